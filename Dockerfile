@@ -18,7 +18,7 @@ ENV NUMBA_CACHE_DIR=/opt/kernels
 ENV COGDX_HOME=/opt/state
 ENV COGDX_HOST=0.0.0.0
 ENV COGDX_PORT=8000
-RUN python -c "from cogdx.warmup import compile_kernels; compile_kernels()"
+RUN python -c "from cogdx.jobs.warmup import compile_kernels; compile_kernels()"
 VOLUME /opt/state
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=10s --start-period=5m \

@@ -24,7 +24,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 openapi: $(READY)
-	$(BIN)/python -m cogdx_service.web.openapi > openapi.yaml.new && mv openapi.yaml.new openapi.yaml
+	$(BIN)/python -m cogdx_service.http.openapi > openapi.yaml.new && mv openapi.yaml.new openapi.yaml
 
 $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "cogdx needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12 $(MAKECMDGOALS)")'

@@ -14,15 +14,15 @@ from threadpoolctl import threadpool_limits
 
 import cogdx
 from benchmarks import peers
-from cogdx import bits, threads
 from cogdx.blueprints.accuracy import Exact, Gauge
 from cogdx.blueprints.pool import Pool
-from cogdx.calibration import Calibration
-from cogdx.data import QMatrix
-from cogdx.design import build_design
-from cogdx.model import Model
-from cogdx.parameters import stated
-from cogdx.reading import read_q_matrix
+from cogdx.common import bits, threads
+from cogdx.io.parameters import stated
+from cogdx.io.reading import read_q_matrix
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import QMatrix
+from cogdx.model.design import build_design
+from cogdx.model.specification import Model
 from cogdx.simulation.sampling import draw_sample
 
 PAPER, CANDIDATES = peers.SHARED / "papers/su-k7-q.csv", peers.SHARED / "papers/su-k7-candidates.csv"
@@ -89,7 +89,7 @@ def main() -> None:
         raise SystemExit("Put an Rscript that has CDM or GDINA on PATH.")
     print("One refit:", ", ".join(f"{peer} {seconds:.2f} s" for peer, seconds in refits.items()), flush=True)
     refit, met = min(refits.values()), []
-    timed(**cogdx.kinds.by_command("blueprint").example)
+    timed(**cogdx.jobs.kinds.by_command("blueprint").example)
 
     def report(passed: bool, line: str) -> None:
         met.append(passed)

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 import cogdx
 from benchmarks import peers
 from benchmarks.timing import cpu_time
-from cogdx import threads
+from cogdx.common import threads
 
 
 def frames(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -14,12 +14,13 @@ from pathlib import Path
 import numpy as np
 
 import cogdx
-from cogdx import bits, describe, links
-from cogdx.data import MISSING, Responses, Sample
-from cogdx.jobs import no_progress
-from cogdx.kinds.fit import fit_model
+from cogdx.common import bits
+from cogdx.common.progress import no_progress
+from cogdx.jobs.kinds.fit import fit_model
+from cogdx.model import links
+from cogdx.model.data import MISSING, Responses, Sample
 from cogdx.simulation.sampling import draw_profiles, draw_scores
-from cogdx.statistics import figures, information, standard_errors
+from cogdx.statistics import describe, figures, information, standard_errors
 from cogdx.statistics.coordinates import Coordinates
 from cogdx.statistics.observed import Observed
 

@@ -20,7 +20,7 @@ from pathlib import Path
 
 import requests
 
-from cogdx import kinds
+from cogdx.jobs import kinds
 from tests.service.backends import Postgres, Redis
 from tests.service.server import DATABASE_URL, FINAL, Server, example_files, until
 

@@ -14,9 +14,9 @@ from itertools import product
 from pathlib import Path
 
 import cogdx
-from cogdx.shape import KINDS
+from cogdx.common.threads import set_threads
+from cogdx.model.shape import KINDS
 from cogdx.statistics.comparison import CRITERIA
-from cogdx.threads import set_threads
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/simulation-results.md"

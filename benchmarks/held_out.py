@@ -5,12 +5,12 @@ import sys
 import numpy as np
 
 from benchmarks.peers import SHARED
-from cogdx.data import Sample
-from cogdx.estimation import estimate
-from cogdx.library import LocalSources
-from cogdx.model import Estimation, Model
-from cogdx.posterior import expected_counts
-from cogdx.reading import read_sample
+from cogdx.estimation.fitting import estimate
+from cogdx.io.reading import read_sample
+from cogdx.jobs.library import LocalSources
+from cogdx.model.data import Sample
+from cogdx.model.specification import Estimation, Model
+from cogdx.scoring.posterior import expected_counts
 
 DATA_SETS = ("ecpe", "fraction", "students")
 SHUFFLES = 10

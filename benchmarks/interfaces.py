@@ -19,8 +19,9 @@ import cogdx
 from benchmarks import peers
 from benchmarks.shapes import SHAPES, draw
 from benchmarks.timing import wall_time
-from cogdx import document, kinds
-from cogdx.results import REPORTS
+from cogdx.io import document
+from cogdx.jobs import kinds
+from cogdx.statistics.results import REPORTS
 from tests.service.server import Server
 
 ML = {"estimation": {"method": "ml"}, "report": []}

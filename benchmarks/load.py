@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cogdx import kinds
+from cogdx.jobs import kinds
 from tests.service.server import DATABASE_URL, FINAL, Server, example_files
 
 QUIZ = kinds.by_command("fit").example

@@ -10,10 +10,11 @@ import pandas as pd
 
 import cogdx
 from benchmarks.question_truths import ATTRIBUTES, link_of, needs, ordered_model, q_matrix_of, true_model
-from cogdx import bits, links
-from cogdx.calibration import Calibration
-from cogdx.data import QMatrix
-from cogdx.model import LINKS
+from cogdx.common import bits
+from cogdx.model import links
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import QMatrix
+from cogdx.model.specification import LINKS
 from cogdx.simulation import population
 from cogdx.simulation.sampling import draw_profiles, draw_scores
 

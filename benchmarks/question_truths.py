@@ -5,12 +5,13 @@ from operator import or_
 
 import numpy as np
 
-from cogdx import bits, links
-from cogdx.calibration import Calibration
-from cogdx.data import QMatrix
-from cogdx.design import Design, build_design
-from cogdx.model import LINKS, Model
-from cogdx.shape import Shape
+from cogdx.common import bits
+from cogdx.model import links
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import QMatrix
+from cogdx.model.design import Design, build_design
+from cogdx.model.shape import Shape
+from cogdx.model.specification import LINKS, Model
 from cogdx.simulation import population
 from cogdx.simulation.parameters import GAP, draw_coefficients
 

@@ -25,8 +25,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks import peers
 from benchmarks import question_cases as cases
 from benchmarks.question_truths import ATTRIBUTES, TESTS, ranged_model, true_model
-from cogdx import bits, threads
-from cogdx.model import LINKS
+from cogdx.common import bits, threads
+from cogdx.model.specification import LINKS
 
 THREE_RULES = cases.RULES[:3]
 FIRST_SEED = 1001

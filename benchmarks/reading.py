@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 
 from benchmarks.timing import cpu_time, least_times
-from cogdx.library import LocalSources
-from cogdx.reading import Upload, decode_json, read_q_matrix, read_responses, read_sample
+from cogdx.io.reading import Upload, decode_json, read_q_matrix, read_responses, read_sample
+from cogdx.jobs.library import LocalSources
 
 SOURCES = LocalSources()
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import cogdx
 from benchmarks import peers
 from benchmarks.timing import cpu_time
-from cogdx.threads import set_threads
+from cogdx.common.threads import set_threads
 from tests.service.server import Server
 
 CASE = "gao-k7-continuation-lcdm"

@@ -10,17 +10,17 @@ import cogdx
 from benchmarks import peers
 from benchmarks.cases import frames
 from benchmarks.timing import cpu_time, wall_time
-from cogdx import threads
-from cogdx.design import build_design
+from cogdx.common import threads
 from cogdx.engine import estep
 from cogdx.engine.jit import kernel
 from cogdx.engine.lanes import WIDTH, splat, total
 from cogdx.engine.problem import Climb, Problem, find_patterns
-from cogdx.engine.starts import Starts
 from cogdx.engine.tree import END, FIRST
-from cogdx.library import LocalSources
-from cogdx.model import Model
-from cogdx.reading import read_sample
+from cogdx.estimation.starts import Starts
+from cogdx.io.reading import read_sample
+from cogdx.jobs.library import LocalSources
+from cogdx.model.design import build_design
+from cogdx.model.specification import Model
 
 PEAK = """
 import re, sys, cogdx

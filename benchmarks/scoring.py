@@ -20,10 +20,11 @@ import cogdx
 from benchmarks.cases import frames
 from benchmarks.peers import ONE_THREAD, folder_of, generated
 from benchmarks.timing import cpu_time
-from cogdx import bits, document, schemas
-from cogdx.live.recalibration import GatesSchema, Live, recalibrate
+from cogdx.common import bits
+from cogdx.common.threads import set_threads
+from cogdx.io import document, schemas
+from cogdx.jobs.recalibration import GatesSchema, Live, recalibrate
 from cogdx.simulation.sampling import draw_sample
-from cogdx.threads import set_threads
 from tests.live.worlds import draw, truth, with_scores
 from tests.service.server import Server, until
 

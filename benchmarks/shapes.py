@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 import cogdx
 from benchmarks import peers
 from benchmarks.cases import frames, time_ours
-from cogdx import threads
+from cogdx.common import threads
 
 SHAPES = {  # attributes, items, persons, top score, share missing, and the model
     "200 items": (6, 200, 3000, 1, 0, {}),

@@ -1,6 +1,7 @@
 """The data sets and reference values that lie beside the checkout."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,8 @@ SHARED = Path(__file__).parents[2] / "shared"
 def shared_path(name):
     path = SHARED / name
     if not path.exists():
-        pytest.skip(f"../shared/{name} is absent")
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop(f"../shared/{name} is absent")
     return path
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from cogdx import kinds
-from cogdx.model import EFFECTS, LINKS, NAMED_MODELS, Q_LEVELS, RULES, STRUCTURES
-from cogdx.schemas import EstimationSchema
+from cogdx.io.schemas import EstimationSchema
+from cogdx.jobs import kinds
+from cogdx.model.specification import EFFECTS, LINKS, NAMED_MODELS, Q_LEVELS, RULES, STRUCTURES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -6,17 +6,18 @@ Each job kind is a function here, named as its command is: `cogdx.fit(responses,
 from importlib import import_module
 from typing import Any
 
-from cogdx import kinds
-from cogdx.errors import InputError, LimitError
+from cogdx import document
+from cogdx.common.errors import InputError, LimitError
+from cogdx.jobs import kinds
 
-__all__ = ["InputError", "LimitError"]
+__all__ = ["InputError", "LimitError", "document"]
 
 
 def __getattr__(name: str) -> Any:
     # Looked up on first use, so that a command loads only the kind that it runs.
     if name not in kinds.commands():
         raise AttributeError(f"module 'cogdx' has no attribute {name!r}")
-    return globals().setdefault(name, import_module("cogdx.library").function_of(kinds.by_command(name)))
+    return globals().setdefault(name, import_module("cogdx.jobs.library").function_of(kinds.by_command(name)))
 
 
 def __dir__() -> list[str]:

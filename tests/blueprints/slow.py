@@ -4,10 +4,11 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from cogdx import bits, schemas
 from cogdx.blueprints.problem import Problem, resolve
 from cogdx.blueprints.schemas import BlueprintRequest
-from cogdx.library import LocalSources
+from cogdx.common import bits
+from cogdx.io import schemas
+from cogdx.jobs.library import LocalSources
 
 
 def problem_of(**request):

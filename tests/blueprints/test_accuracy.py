@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cogdx
-from cogdx import bits
 from cogdx.blueprints.accuracy import Exact, Gauge, Simulated, standard_error
-from cogdx.classify import classify
-from cogdx.model import LINKS, RULES
+from cogdx.common import bits
+from cogdx.model.specification import LINKS, RULES
+from cogdx.scoring.classify import classify
 from cogdx.simulation.sampling import draw_sample
 from tests.blueprints import slow
 from tests.shared import shared_path

@@ -6,11 +6,12 @@ import pytest
 
 import cogdx
 from benchmarks.blueprint import SEARCHES, bank_of, best_random_draw
-from cogdx import schemas
 from cogdx.blueprints.balance import balanced
-from cogdx.jobs import Part, no_progress
-from cogdx.kinds.blueprint import KIND
-from cogdx.library import LocalSources
+from cogdx.common.progress import no_progress
+from cogdx.io import schemas
+from cogdx.jobs.kind import Part
+from cogdx.jobs.kinds.blueprint import KIND
+from cogdx.jobs.library import LocalSources
 from tests.blueprints import slow
 from tests.shared import shared_path
 

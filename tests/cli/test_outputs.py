@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import cogdx
-from cogdx import document
+from cogdx.io import document
 
 
 def rename(old, new):

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from marshmallow import Schema, fields
 
 import cogdx
-from cogdx import kinds
+from cogdx.jobs import kinds
 from cogdx_service.cli.job import JobCommand
 from cogdx_service.cli.request import RequestCommand
 

@@ -43,7 +43,7 @@ def test_a_cached_kernel_needs_no_compiler_and_can_be_called_by_a_new_one(tmp_pa
 
 UNCOMPILED = """
 import importlib, pkgutil, cogdx
-from cogdx.warmup import compile_kernels
+from cogdx.jobs.warmup import compile_kernels
 
 compile_kernels()
 for found in pkgutil.walk_packages(cogdx.__path__, "cogdx."):

@@ -8,10 +8,11 @@ import pytest
 from scipy.special import expit
 
 import cogdx
-from cogdx import InputError, LimitError, transfer
+from cogdx import InputError, LimitError
 from cogdx.engine import lanes
 from cogdx.engine.jit import kernel
-from cogdx.engine.starts import Starts
+from cogdx.estimation import transfer
+from cogdx.estimation.starts import Starts
 from tests.core import twin
 from tests.core.test_laws import ML, as_frame, deviance, fit
 

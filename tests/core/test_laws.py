@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 import cogdx
-from cogdx import threads
+from cogdx.common import threads
 from cogdx.engine import problem
-from cogdx.model import EFFECTS, LINKS, NAMED_MODELS, Q_LEVELS, RULES, STRUCTURES
+from cogdx.model.specification import EFFECTS, LINKS, NAMED_MODELS, Q_LEVELS, RULES, STRUCTURES
 from tests.core import twin
 
 ML = {"method": "ml", "tolerance": 1e-8}

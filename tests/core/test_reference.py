@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import cogdx
-from cogdx.design import build_design
-from cogdx.estimation import parameter_count
-from cogdx.library import LocalSources
-from cogdx.model import LINKS, Model
-from cogdx.reading import read_q_matrix
+from cogdx.estimation.fitting import parameter_count
+from cogdx.io.reading import read_q_matrix
+from cogdx.jobs.library import LocalSources
+from cogdx.model.design import build_design
+from cogdx.model.specification import LINKS, Model
 from tests.core import twin
 from tests.shared import data_set, reference, shared_path
 

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 import cogdx
-from cogdx import document
-from cogdx.model import LINKS, RULES
-from cogdx.reading import read_q_matrix
+from cogdx.io import document
+from cogdx.io.reading import read_q_matrix
+from cogdx.model.specification import LINKS, RULES
 from tests.live.worlds import EXAMPLES, Q_MATRIX, truth
 from tests.shared import shared_path
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import cogdx
-from cogdx import schemas
-from cogdx.data import QMatrix, Sample
-from cogdx.library import LocalSources
-from cogdx.live.drift import basis_of, find_drift
-from cogdx.live.recalibration import GatesSchema, Live, recalibrate
-from cogdx.reading import read_sample
+from cogdx.diagnostics.drift import basis_of, find_drift
+from cogdx.io import schemas
+from cogdx.io.reading import read_sample
+from cogdx.jobs.library import LocalSources
+from cogdx.jobs.recalibration import GatesSchema, Live, recalibrate
+from cogdx.model.data import QMatrix, Sample
 from tests.live.worlds import EXAMPLES, draw, truth, with_scores
 from tests.shared import shared_path
 

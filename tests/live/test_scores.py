@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 import cogdx
-from cogdx import bits, document
-from cogdx.live.scores import Intake, score_as_records
+from cogdx.common import bits
+from cogdx.io import document
+from cogdx.jobs.live_scores import Intake, score_as_records
 from tests.live.worlds import EXAMPLES, draw, form, truth
 
 

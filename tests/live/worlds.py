@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cogdx import bits, document
+from cogdx.common import bits
+from cogdx.io import document
 from cogdx.simulation.sampling import draw_sample
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

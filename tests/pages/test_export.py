@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cogdx.data import MISSING, Responses
-from cogdx.export import responses_to_csv, to_csv
+from cogdx.io.export import responses_to_csv, to_csv
+from cogdx.model.data import MISSING, Responses
 
 
 def parse(data):

@@ -11,9 +11,11 @@ import numpy as np
 import pytest
 
 import cogdx
-from cogdx import display, kinds, pages
-from cogdx.kinds.fit import REPORTS
-from cogdx.pages.verdicts import findings
+from cogdx import reports
+from cogdx.common import display
+from cogdx.jobs import kinds
+from cogdx.jobs.kinds.fit import REPORTS
+from cogdx.reports.verdicts import findings
 from tests.pages.samples import example
 
 FIT = kinds.by_command("fit")
@@ -89,7 +91,7 @@ def test_a_reversed_key_withholds_trust_on_both_pages():
     said = opening(result.to_html())
     assert said.lstrip().startswith("Do not rely")
     assert "Q05 looks mis-keyed" in said
-    assert "provisional" in pages.render_person(result.to_dict(), result.outcome.profiles.to_list()[0])
+    assert "provisional" in reports.render_person(result.to_dict(), result.outcome.profiles.to_list()[0])
 
 
 @pytest.mark.parametrize(
@@ -132,7 +134,7 @@ def test_any_statistic_may_be_null(fitted):
     result["reliability"]["consistency"] = None
     result["population"]["correlations"][0]["tetrachoric"] = None
     result["item_pairs"][0].update(z=None, p=None, observed=None)
-    assert not re.search(r"\bnan\b|None(?! of the item)", text_of(pages.render(FIT, result)))
+    assert not re.search(r"\bnan\b|None(?! of the item)", text_of(reports.render(FIT, result)))
 
 
 @pytest.mark.parametrize(
@@ -166,12 +168,12 @@ def test_a_persons_page_claims_no_more_than_is_known(fitted):
         "profile": "1101",
         "undetermined": ["Solving"],
     }
-    page = pages.render_person(fitted.to_dict(), person)
+    page = reports.render_person(fitted.to_dict(), person)
     for words in ("Mastered: Negatives.", "To work on: Expanding.", "Unsure: Fractions.", "Cannot tell: Solving."):
         assert words in opening(page)
     assert ">99%" in text_of(page)
     assert "87%" not in text_of(page)
-    absent = text_of(pages.render_person({}, person | {"no_answers": True}))
+    absent = text_of(reports.render_person({}, person | {"no_answers": True}))
     assert "No answers" in absent
     assert "Mastered" not in absent
 
@@ -181,14 +183,14 @@ def test_a_comparison_names_a_model_that_failed():
     result["tests"] = []
     for position, words in ((0, "Only"), (1, "No model could be fitted")):
         result["models"][position].update(dict.fromkeys(["id", "fit", "rank", "delta"]), error=f"Reason {position}.")
-        said = text_of(pages.render(kinds.by_command("compare"), result))
+        said = text_of(reports.render(kinds.by_command("compare"), result))
         assert words in said
         assert f"Reason {position}." in said
 
 
 def test_a_kind_with_no_page_shows_its_tables():
     kind = replace(FIT, name="novelty", tables=lambda _: {"things": [{"name": "<b>", "rmse": 0.12345}], "none": []})
-    page = pages.render(kind, {"warnings": ["Mind the gap."]})
+    page = reports.render(kind, {"warnings": ["Mind the gap."]})
     assert all(words in text_of(page) for words in ("Things", "RMSE", "<b>", "0.123", "Mind the gap."))
     assert "None" not in text_of(page)
 
@@ -211,6 +213,6 @@ def test_a_share_is_never_rounded_to_none_or_all(share, shown):
 def test_a_person_is_not_compared_with_an_arbitrary_rate(fitted):
     result, person = copy.deepcopy(fitted.to_dict()), fitted.outcome.profiles.to_list()[0]
     result["attributes"][1].update(mastery=0.37)
-    assert "37%" in text_of(pages.render_person(result, person))
+    assert "37%" in text_of(reports.render_person(result, person))
     result["attributes"][1].update(mastery_bounds=[0.1, 0.9])
-    assert "37%" not in text_of(pages.render_person(result, person))
+    assert "37%" not in text_of(reports.render_person(result, person))

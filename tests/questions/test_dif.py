@@ -9,8 +9,8 @@ import pytest
 import cogdx
 from benchmarks import question_cases as cases
 from benchmarks import question_truths as truths
-from cogdx.model import LINKS
-from cogdx.pages import dif as dif_page
+from cogdx.model.specification import LINKS
+from cogdx.reports import dif as dif_page
 from tests.questions.common import checked, q_matrix, rates, roughened
 from tests.shared import shared_path
 

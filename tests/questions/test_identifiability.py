@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 import cogdx
-from cogdx import bits, identifiability, reading
-from cogdx.calibration import Calibration
-from cogdx.design import build_design
-from cogdx.model import LINKS, Model
+from cogdx.common import bits
+from cogdx.io import reading
+from cogdx.model.calibration import Calibration
+from cogdx.model.design import build_design
+from cogdx.model.specification import LINKS, Model
+from cogdx.statistics import identifiability
 from tests.questions.common import checked, q_matrix
 from tests.shared import shared_path
 

@@ -6,7 +6,7 @@ import pytest
 
 import cogdx
 from benchmarks import question_cases as cases
-from cogdx.model import EFFECTS, LINKS, Q_LEVELS, RULES, STRUCTURES
+from cogdx.model.specification import EFFECTS, LINKS, Q_LEVELS, RULES, STRUCTURES
 from tests.questions.common import checked, q_matrix
 
 

@@ -5,9 +5,10 @@ from scipy.stats import gamma
 import cogdx
 from benchmarks import question_cases as cases
 from benchmarks import question_truths as truths
-from cogdx import bits, person_fit
-from cogdx.classify import classify
-from cogdx.data import Responses
+from cogdx.common import bits
+from cogdx.model.data import Responses
+from cogdx.scoring import person_fit
+from cogdx.scoring.classify import classify
 from cogdx.simulation.sampling import draw_sample
 
 

@@ -8,10 +8,10 @@ from scipy.special import expit, logit
 import cogdx
 from benchmarks import question_cases as cases
 from benchmarks import question_truths as truths
+from cogdx.diagnostics import rule_fit
+from cogdx.diagnostics.testing import holm
 from cogdx.engine.response import SCALES
-from cogdx.model import LINKS
-from cogdx.questions import rule_fit
-from cogdx.questions.testing import holm
+from cogdx.model.specification import LINKS
 from tests.questions.common import checked, rates, roughened
 from tests.shared import shared_path
 

@@ -6,16 +6,17 @@ import pytest
 
 import cogdx
 from benchmarks import coverage
-from cogdx import bits, document, reading
-from cogdx.calibration import Calibration
-from cogdx.classify import classify
-from cogdx.design import build_design
-from cogdx.model import Model
-from cogdx.parameters.values import normal
+from cogdx.common import bits
+from cogdx.io import document, reading
+from cogdx.io.parameters.values import normal
+from cogdx.model.calibration import Calibration
+from cogdx.model.design import build_design
+from cogdx.model.specification import Model
+from cogdx.model.structure import terms, weights_and_jacobian
+from cogdx.scoring.classify import classify
 from cogdx.simulation.parameters import draw_coefficients
 from cogdx.simulation.sampling import draw_sample
 from cogdx.statistics import figures
-from cogdx.structure import terms, weights_and_jacobian
 from tests.questions.common import checked, q_matrix
 
 Q = q_matrix([*"abcd" * 3, "ab", "cd", "a c", "b d"])

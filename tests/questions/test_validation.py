@@ -7,15 +7,16 @@ import pytest
 import cogdx
 from benchmarks import question_cases as cases
 from benchmarks import question_truths as truths
-from cogdx import bits, reading
-from cogdx.data import QMatrix
-from cogdx.estimation import estimate
-from cogdx.jobs import no_progress
-from cogdx.model import LINKS
-from cogdx.posterior import posterior_blocks
-from cogdx.questions import evidence, fits, validation
-from cogdx.questions.evidence import Posteriors, add_products, gather
-from cogdx.questions.testing import outcomes
+from cogdx.common import bits
+from cogdx.common.progress import no_progress
+from cogdx.diagnostics import evidence, fits, validation
+from cogdx.diagnostics.evidence import Posteriors, add_products, gather
+from cogdx.diagnostics.testing import outcomes
+from cogdx.estimation.fitting import estimate
+from cogdx.io import reading
+from cogdx.model.data import QMatrix
+from cogdx.model.specification import LINKS
+from cogdx.scoring.posterior import posterior_blocks
 from cogdx.simulation.sampling import draw_sample
 from cogdx.statistics import observed
 from cogdx.statistics.observed import Observed

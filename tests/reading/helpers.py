@@ -4,9 +4,10 @@ import numpy as np
 import openpyxl
 import pytest
 
-from cogdx import InputError, schemas
-from cogdx.library import LocalSources
-from cogdx.reading import ReadSchema, Upload, read_sample
+from cogdx import InputError
+from cogdx.io import schemas
+from cogdx.io.reading import ReadSchema, Upload, read_sample
+from cogdx.jobs.library import LocalSources
 
 Q = {"attributes": ["add", "carry"], "items": {"i1": [1, 0], "i2": [0, 1], "i3": [1, 1]}}
 CLEAN = "id,i1,i2,i3\n007,1,0,1\nZoë,0,,1\np3,1,1,0\np4,0,0,0\n"

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from cogdx.reading import ReadSchema, Table, preview, read_table
+from cogdx.io.reading import ReadSchema, Table, preview, read_table
 from tests.reading.helpers import CLEAN, PERSONS, SCORES, Q, read, refusal, upload
 
 VERSION_1 = (

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cogdx.reading import Table, read_table
-from cogdx.reading.erasure import Known, erase
-from cogdx.reading.table import Column
+from cogdx.io.reading import Table, read_table
+from cogdx.io.reading.erasure import Known, erase
+from cogdx.io.reading.table import Column
 from tests.reading.helpers import CLEAN, upload, workbook
 
 

@@ -14,8 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cogdx import InputError, LimitError
-from cogdx.data import QMatrix
-from cogdx.reading import Table, decode_json, delimited, large_csv, limits, read_responses, read_sample, read_table
+from cogdx.io.reading import Table, decode_json, delimited, large_csv, limits, read_responses, read_sample, read_table
+from cogdx.model.data import QMatrix
 from tests.reading.helpers import CLEAN, PERSONS, SCORES, Q, read, refusal, scores, upload, workbook
 
 ROWS = [["id", "i1", "i2", "i3"], ["007", 1, 0, 1], ["Zoë", 0, None, 1], ["p3", 1, 1, 0], ["p4", 0, 0, 0]]

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import cogdx
-from cogdx.export import to_csv
+from cogdx.io.export import to_csv
 from tests.reading.helpers import refusal, upload
 
 ITEMS = [f"i{j}" for j in range(8)]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import cogdx
-from cogdx.reading import Table, read_table
+from cogdx.io.reading import Table, read_table
 from tests.reading.helpers import read, refusal, scores, upload
 from tests.shared import shared_path
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from cogdx import LimitError
-from cogdx.data import QMatrix
-from cogdx.library import LocalSources
-from cogdx.reading import Table, declare_top_scores, read_q_matrix, read_table
+from cogdx.io.reading import Table, declare_top_scores, read_q_matrix, read_table
+from cogdx.jobs.library import LocalSources
+from cogdx.model.data import QMatrix
 from tests.reading.helpers import Q, read, refusal, upload, workbook
 
 ITEMS = QMatrix(("add", "carry"), {"i1": (1,), "i2": (2,), "i3": (3,)})

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cogdx import InputError, LimitError
-from cogdx.reading import read_q_matrix, read_responses, sample, scoring_settings
+from cogdx.io.reading import read_q_matrix, read_responses, sample, scoring_settings
 from tests.reading.helpers import CLEAN, Q, form, read, refusal, scores, upload
 
 KEY = {"i1": "B", "i2": 2, "i3": ["a", "c"]}

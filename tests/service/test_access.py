@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from cogdx import kinds
+from cogdx.jobs import kinds
 from tests.service.server import Server, problem
 
 FIT = kinds.by_command("fit").example

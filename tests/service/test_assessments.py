@@ -6,7 +6,7 @@ from itertools import permutations
 import pandas as pd
 import pytest
 
-from cogdx import document
+from cogdx.io import document
 from tests.live.worlds import Q_MATRIX, truth
 from tests.service.platforms import WAIT, Assessment, ok, one
 from tests.service.server import example_files, problem

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sqlalchemy import inspect
 
-from cogdx import kinds
+from cogdx.jobs import kinds
 from tests.live.worlds import Q_MATRIX, draw, form, truth
 from tests.service.platforms import Assessment, ok, one
 from tests.service.server import DATABASE_URL, problem

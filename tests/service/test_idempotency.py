@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cogdx import kinds
+from cogdx.jobs import kinds
 from tests.service.platforms import Assessment, Receiver, ok, one
 from tests.service.server import example_files, problem
 

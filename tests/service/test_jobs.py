@@ -7,8 +7,8 @@ import jsonschema_rs
 import pytest
 
 import cogdx
-from cogdx import kinds
-from cogdx.threads import CORES
+from cogdx.common.threads import CORES
+from cogdx.jobs import kinds
 from tests.service.server import ROOT, example_files, problem, until
 
 FIT = kinds.by_command("fit").example

@@ -12,10 +12,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from prometheus_client.parser import text_string_to_metric_families
 
-from cogdx import kinds
-from cogdx_service import broker, routes
-from cogdx_service.problems import TYPES
-from cogdx_service.settings import Settings
+from cogdx.jobs import kinds
+from cogdx_service import routes
+from cogdx_service.common.problems import TYPES
+from cogdx_service.common.settings import Settings
+from cogdx_service.queue import broker
 from cogdx_service.store.tables import metadata
 from tests.service.backends import postgres_program
 from tests.service.server import COGDX, DATABASE_URL, ROOT, Server, until

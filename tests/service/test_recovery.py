@@ -12,7 +12,7 @@ import numpy as np
 import psycopg
 import pytest
 
-from cogdx import kinds
+from cogdx.jobs import kinds
 from tests.service.backends import Postgres, Redis
 from tests.service.server import BROKER_URL, DATABASE_URL, Server, problem, until
 

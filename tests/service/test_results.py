@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import cogdx
-from cogdx import kinds
-from cogdx.export import to_csv
+from cogdx.io.export import to_csv
+from cogdx.jobs import kinds
 from cogdx_service.store.formats import CHUNK_PERSONS
 from tests.service.server import example_files
 

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from cogdx_service.live.times import next_run, parse
+from cogdx_service.assessments.times import next_run, parse
 from tests.service.platforms import Assessment, ok
 from tests.service.server import until
 

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from cogdx import kinds
+from cogdx.jobs import kinds
 
 FIT = kinds.by_command("fit").example
 CHECKS = (

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cogdx import document
-from cogdx_service.live.express import MOST_BYTES
+from cogdx.io import document
+from cogdx_service.http.express import MOST_BYTES
 from tests.live.worlds import EXAMPLES, Q_MATRIX, draw, form, truth
 from tests.service.platforms import WAIT, ok, one
 from tests.service.server import example_files, problem

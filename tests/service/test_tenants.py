@@ -12,10 +12,10 @@ from types import SimpleNamespace
 import pytest
 from marshmallow import fields
 
-from cogdx import kinds
-from cogdx.reading import QMatrixField, ResponsesField
-from cogdx.schemas import FitReference
-from cogdx_service.web.app import create_app
+from cogdx.io.reading import QMatrixField, ResponsesField
+from cogdx.io.schemas import FitReference
+from cogdx.jobs import kinds
+from cogdx_service.app import create_app
 from tests.service.server import Server, problem
 
 FIT = kinds.by_command("fit").example

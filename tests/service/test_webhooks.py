@@ -11,8 +11,8 @@ from ipaddress import ip_network
 
 import pytest
 
-from cogdx.errors import InputError
-from cogdx_service.live import sending
+from cogdx.common.errors import InputError
+from cogdx_service.webhooks import sending
 from tests.service.platforms import Assessment, Receiver, ok
 from tests.service.server import problem, until
 

@@ -3,7 +3,7 @@
 import runpy
 from pathlib import Path
 
-from cogdx import kinds
+from cogdx.jobs import kinds
 
 kinds.__path__.append(str(Path(__file__).with_name("kinds")))
 runpy.run_module("cogdx_worker", run_name="__main__")

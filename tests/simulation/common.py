@@ -4,10 +4,10 @@ from pathlib import Path
 import numpy as np
 
 import cogdx
-from cogdx.calibration import Calibration
-from cogdx.design import build_design
-from cogdx.model import Model
-from cogdx.reading import read_q_matrix
+from cogdx.io.reading import read_q_matrix
+from cogdx.model.calibration import Calibration
+from cogdx.model.design import build_design
+from cogdx.model.specification import Model
 from cogdx.simulation.parameters import draw_coefficients
 from cogdx.simulation.population import draw_weights
 

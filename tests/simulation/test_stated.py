@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from cogdx import InputError, describe, document, schemas
-from cogdx.model import EFFECTS, LINKS, RULES
-from cogdx.parameters import stated
+from cogdx import InputError
+from cogdx.io import document, schemas
+from cogdx.io.parameters import stated
+from cogdx.model.specification import EFFECTS, LINKS, RULES
+from cogdx.statistics import describe
 from tests.core import twin
 from tests.simulation.common import GRADED, RIGHT_WRONG, design_of, drawn, items_of
 

@@ -8,10 +8,13 @@ from pytest import approx
 
 import cogdx
 from benchmarks import gao, held_out
-from cogdx import InputError, LimitError, library, schemas
-from cogdx.jobs import Part, no_progress
-from cogdx.kinds.simulate import KIND
-from cogdx.shape import KINDS
+from cogdx import InputError, LimitError
+from cogdx.common.progress import no_progress
+from cogdx.io import schemas
+from cogdx.jobs import library
+from cogdx.jobs.kind import Part
+from cogdx.jobs.kinds.simulate import KIND
+from cogdx.model.shape import KINDS
 from cogdx.simulation import study as running
 from tests.pages.samples import EXAMPLES
 from tests.shared import shared_path

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 import cogdx
-from cogdx import reading
-from cogdx.library import LocalSources
-from cogdx.model import LINKS, NAMED_MODELS, RULES
+from cogdx.io import reading
+from cogdx.jobs.library import LocalSources
+from cogdx.model.specification import LINKS, NAMED_MODELS, RULES
 from tests.core.twin import make_test
 
 MODELS = [

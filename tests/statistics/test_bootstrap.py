@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import cogdx
-from cogdx import schemas
-from cogdx.jobs import Part, no_progress
-from cogdx.kinds.fit import KIND
-from cogdx.library import LocalSources
+from cogdx.common.progress import no_progress
+from cogdx.io import schemas
+from cogdx.jobs.kind import Part
+from cogdx.jobs.kinds.fit import KIND
+from cogdx.jobs.library import LocalSources
 from cogdx.statistics import bootstrap, figures
 from tests.pages.samples import example
 from tests.statistics.cases import READS, label, make_data, numbers

@@ -5,12 +5,13 @@ from pytest import approx
 from scipy.stats import chi2
 
 import cogdx
-from cogdx import limits, reading
-from cogdx.design import build_design
-from cogdx.library import LocalSources
-from cogdx.model import Model
-from cogdx.results import ComparisonResult, FitResult
+from cogdx.common import limits
+from cogdx.io import reading
+from cogdx.jobs.library import LocalSources
+from cogdx.model.design import build_design
+from cogdx.model.specification import Model
 from cogdx.statistics import comparison, nesting
+from cogdx.statistics.results import ComparisonResult, FitResult
 from tests.statistics.cases import make_data
 
 GRADED = {

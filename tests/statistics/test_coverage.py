@@ -4,7 +4,7 @@ import pytest
 
 import cogdx
 from benchmarks import coverage, unusual_items
-from cogdx.model import LINKS
+from cogdx.model.specification import LINKS
 from tests.statistics.cases import make_data
 
 

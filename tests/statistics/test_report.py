@@ -14,9 +14,9 @@ from marshmallow import fields
 from pytest import approx
 
 import cogdx
-from cogdx import results, threads
-from cogdx.kinds import fit as fit_kind
-from cogdx.statistics import costs, information, observed, pairs
+from cogdx.common import threads
+from cogdx.jobs.kinds import fit as fit_kind
+from cogdx.statistics import costs, information, observed, pairs, results
 from tests.statistics.cases import MODELS, READS, label, make_data, numbers
 
 STATISTICS = ("fit", "reliability", "attributes", "population", "items", "item_pairs")

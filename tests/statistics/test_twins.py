@@ -9,11 +9,22 @@ from pytest import approx
 from scipy.stats import chi2, multivariate_normal, ncx2, norm
 
 import cogdx
-from cogdx import describe, prior, reading
-from cogdx.estimation import estimate
-from cogdx.library import LocalSources
-from cogdx.model import Estimation, Model
-from cogdx.statistics import coordinates, figures, information, m2, observed, pairs, shrinkage, standard_errors
+from cogdx.estimation import prior
+from cogdx.estimation.fitting import estimate
+from cogdx.io import reading
+from cogdx.jobs.library import LocalSources
+from cogdx.model.specification import Estimation, Model
+from cogdx.statistics import (
+    coordinates,
+    describe,
+    figures,
+    information,
+    m2,
+    observed,
+    pairs,
+    shrinkage,
+    standard_errors,
+)
 from cogdx.statistics.population import tetrachoric
 from tests.statistics import twin
 from tests.statistics.cases import MODELS, READS, fit_and_read, label, make_data

@@ -6,7 +6,8 @@ from itertools import combinations, product
 import numpy as np
 from scipy.special import softmax
 
-from cogdx import bits, structure
+from cogdx.common import bits
+from cogdx.model import structure
 
 
 class Case:

@@ -2,7 +2,7 @@
 
 import sys
 
-from cogdx_service.settings import ROLES, SetupError
+from cogdx_service.common.settings import ROLES, SetupError
 from cogdx_worker.startup import serve
 
 try:

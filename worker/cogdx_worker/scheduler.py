@@ -3,10 +3,10 @@
 import threading
 import time
 
-from cogdx_service import broker, hooks, logs
-from cogdx_service.problems import DATABASE_AWAY, reason
-from cogdx_service.settings import settings
-from cogdx_service.store import expiry, lifecycle
+from cogdx_service.common import logs
+from cogdx_service.common.problems import DATABASE_AWAY, reason
+from cogdx_service.common.settings import settings
+from cogdx_service.queue import broker, expiry, hooks, lifecycle
 
 TICK_SECONDS = 0.5
 

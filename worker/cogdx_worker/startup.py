@@ -10,16 +10,17 @@ from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
 
+from cogdx.common.threads import set_threads
 from cogdx.engine.jit import is_compiled
-from cogdx.threads import set_threads
-from cogdx.warmup import compile_kernels
-from cogdx_service import broker, logs
-from cogdx_service.problems import DATABASE_AWAY, reason
-from cogdx_service.settings import SetupError, is_loopback, settings
+from cogdx.jobs.warmup import compile_kernels
+from cogdx_service.app import create_app
+from cogdx_service.common import logs
+from cogdx_service.common.problems import DATABASE_AWAY, reason
+from cogdx_service.common.settings import SetupError, is_loopback, settings
+from cogdx_service.http.server import Server
+from cogdx_service.queue import broker
 from cogdx_service.store import database, keys
 from cogdx_service.store.migrate import migrate
-from cogdx_service.web.app import create_app
-from cogdx_service.web.server import Server
 from cogdx_worker import scheduler, tasks
 from cogdx_worker.supervisor import Role, Supervisor
 
@@ -105,7 +106,7 @@ def _warm_up() -> None:
         "pandas",
         "scipy.special",
         "scipy.linalg",
-        "cogdx.pages",
+        "cogdx.reports",
         "celery.worker.consumer",
         "kombu.transport.redis",
     ):

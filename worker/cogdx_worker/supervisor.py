@@ -14,10 +14,10 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple, NoReturn
 
-from cogdx_service import broker, logs
-from cogdx_service.problems import DATABASE_AWAY
-from cogdx_service.store import lifecycle
-from cogdx_service.web.server import STOP_SECONDS
+from cogdx_service.common import logs
+from cogdx_service.common.problems import DATABASE_AWAY
+from cogdx_service.http.server import STOP_SECONDS
+from cogdx_service.queue import broker, lifecycle
 
 Role = Callable[[], object]
 

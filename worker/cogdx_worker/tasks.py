@@ -4,13 +4,15 @@ import os
 import time
 from functools import lru_cache
 
-from cogdx.jobs import Fanout, Outcome, Progress, Request
-from cogdx.types import Json
-from cogdx_service import broker, hooks, logs
-from cogdx_service.problems import DATABASE_AWAY, Problem, is_disk_full, problem_of, reason
-from cogdx_service.settings import settings
-from cogdx_service.store import jobs, lifecycle
-from cogdx_service.store.lifecycle import Job
+from cogdx.common.progress import Progress
+from cogdx.common.types import Json
+from cogdx.jobs.kind import Fanout, Outcome, Request
+from cogdx_service.common import logs
+from cogdx_service.common.problems import DATABASE_AWAY, Problem, is_disk_full, problem_of, reason
+from cogdx_service.common.settings import settings
+from cogdx_service.queue import broker, hooks, lifecycle
+from cogdx_service.queue.lifecycle import Job
+from cogdx_service.store import jobs
 from cogdx_service.store.outputs import Outputs
 from cogdx_worker.supervisor import worker_name
 from cogdx_worker.watch import Stopped, Watch

@@ -7,12 +7,12 @@ from contextlib import suppress
 from contextvars import copy_context
 from typing import Self
 
-from cogdx import threads
-from cogdx.types import Json
-from cogdx_service import logs
-from cogdx_service.problems import DATABASE_AWAY, Problem
-from cogdx_service.settings import settings
-from cogdx_service.store import lifecycle
+from cogdx.common import threads
+from cogdx.common.types import Json
+from cogdx_service.common import logs
+from cogdx_service.common.problems import DATABASE_AWAY, Problem
+from cogdx_service.common.settings import settings
+from cogdx_service.queue import lifecycle
 from cogdx_worker.supervisor import group_name
 
 LOOK_SECONDS = 0.25

@@ -10,11 +10,11 @@ from math import comb, factorial, inf, prod
 
 import numpy as np
 
-from cogdx.blueprints import kernels
-from cogdx.blueprints.kernels import LANES
 from cogdx.blueprints.pool import Pool
+from cogdx.common.types import Floats, Ints
+from cogdx.engine import blueprint_kernels as kernels
+from cogdx.engine.blueprint_kernels import LANES
 from cogdx.simulation.sampling import draw_profiles
-from cogdx.types import Floats, Ints
 
 HELD_CELLS = 2**22
 TALLIES = 2**11

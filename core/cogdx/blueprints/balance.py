@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cogdx import bits
 from cogdx.blueprints.constraints import Constraints
 from cogdx.blueprints.pool import Pool
-from cogdx.types import Floats, Ints
+from cogdx.common import bits
+from cogdx.common.types import Floats, Ints
 
 
 def balanced(pool: Pool, constraints: Constraints, weights: Floats, minutes: Floats) -> Ints:

@@ -5,18 +5,18 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from cogdx import bits, limits
 from cogdx.blueprints.pool import Pool
-from cogdx.calibration import Calibration
-from cogdx.data import QMatrix
-from cogdx.design import Design, build_design
-from cogdx.errors import InputError, LimitError, blame
-from cogdx.jobs import Sources
-from cogdx.model import Model
-from cogdx.reading import names, read_q_matrix
+from cogdx.common import bits, limits
+from cogdx.common.errors import InputError, LimitError, blame
+from cogdx.common.types import Json
+from cogdx.io.reading import names, read_q_matrix
+from cogdx.io.sources import Sources
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import QMatrix
+from cogdx.model.design import Design, build_design
+from cogdx.model.specification import Model
 from cogdx.simulation import population
 from cogdx.simulation.parameters import ParametersSchema, draw_coefficients
-from cogdx.types import Json
 
 SOURCES = ("candidates", "combinations", "bank")
 PAPER_ITEMS = {"pi": 0.85, "r": 0.2}

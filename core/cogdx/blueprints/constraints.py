@@ -7,9 +7,9 @@ from math import inf
 
 import numpy as np
 
-from cogdx.display import listing
-from cogdx.errors import InputError
-from cogdx.types import Floats, Ints
+from cogdx.common.display import listing
+from cogdx.common.errors import InputError
+from cogdx.common.types import Floats, Ints
 
 SLACK = 1e-6
 INFEASIBLE = 2

@@ -8,8 +8,9 @@ import numpy as np
 
 from cogdx.blueprints.problem import Problem
 from cogdx.blueprints.search import Search
-from cogdx.jobs import Fanout, Progress
-from cogdx.types import Ints, Json
+from cogdx.common.progress import Progress
+from cogdx.common.types import Ints, Json
+from cogdx.jobs.kind import Fanout
 
 RESTARTS = 4
 MANY_ATTRIBUTES = 11

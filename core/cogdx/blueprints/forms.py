@@ -9,8 +9,8 @@ from statistics import median_high, median_low
 
 import numpy as np
 
-from cogdx.display import count
-from cogdx.errors import InputError
+from cogdx.common.display import count
+from cogdx.common.errors import InputError
 
 BLOCKS = ("easy", "medium", "hard")
 MEDIUM = 1

@@ -6,12 +6,12 @@ from operator import or_
 
 import numpy as np
 
-from cogdx import bits
-from cogdx.calibration import Calibration
-from cogdx.data import QMatrix
-from cogdx.design import build_design
-from cogdx.model import Model
-from cogdx.types import Floats, Ints
+from cogdx.common import bits
+from cogdx.common.types import Floats, Ints
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import QMatrix
+from cogdx.model.design import build_design
+from cogdx.model.specification import Model
 
 
 class Pool:

@@ -9,16 +9,16 @@ from math import inf
 
 import numpy as np
 
-from cogdx import document
 from cogdx.blueprints.accuracy import Exact, Objective
 from cogdx.blueprints.candidates import SOURCES, positions, read_candidates
 from cogdx.blueprints.constraints import Constraints, Limit
 from cogdx.blueprints.pool import Pool
 from cogdx.blueprints.schemas import LENGTH
-from cogdx.display import count
-from cogdx.errors import InputError, LimitError
-from cogdx.jobs import Sources
-from cogdx.types import Floats, Ints, Json
+from cogdx.common.display import count
+from cogdx.common.errors import InputError, LimitError
+from cogdx.common.types import Floats, Ints, Json
+from cogdx.io import document
+from cogdx.io.sources import Sources
 
 MEASURES = 3
 TARGET_LENGTH = 100

@@ -5,18 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from cogdx import bits
 from cogdx.blueprints.exchange import KEPT
 from cogdx.blueprints.problem import Problem, Stream
-from cogdx.calibration import Calibration
-from cogdx.classify import classify
-from cogdx.data import Sample
-from cogdx.errors import InputError, LimitError
-from cogdx.estimation import estimate
-from cogdx.jobs import Fanout, Progress
-from cogdx.model import Estimation
+from cogdx.common import bits
+from cogdx.common.errors import InputError, LimitError
+from cogdx.common.progress import Progress
+from cogdx.common.types import Floats, Ints, Json
+from cogdx.estimation.fitting import estimate
+from cogdx.jobs.kind import Fanout
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import Sample
+from cogdx.model.specification import Estimation
+from cogdx.scoring.classify import classify
 from cogdx.simulation.sampling import draw_sample
-from cogdx.types import Floats, Ints, Json
 
 PERSONS = 500
 DRAWS = 4_000

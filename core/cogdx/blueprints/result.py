@@ -4,18 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cogdx import bits, identifiability
 from cogdx.blueprints import refits
 from cogdx.blueprints.accuracy import Gauge, affordable, standard_error
 from cogdx.blueprints.exchange import SHARED_STREAM
 from cogdx.blueprints.problem import COPIES, MEASURES, Problem, Stream
 from cogdx.blueprints.schemas import LENGTH
 from cogdx.blueprints.search import Search
-from cogdx.display import count, listing
-from cogdx.errors import InputError
-from cogdx.export import q_matrix_rows
-from cogdx.jobs import Progress, Tables
-from cogdx.types import Floats, Ints, Json
+from cogdx.common import bits
+from cogdx.common.display import count, listing
+from cogdx.common.errors import InputError
+from cogdx.common.progress import Progress
+from cogdx.common.types import Floats, Ints, Json, Tables
+from cogdx.io.export import q_matrix_rows
+from cogdx.statistics import identifiability
 
 EXACT_CELLS = 2**30
 """The most answer patterns x profiles that a reported figure sums over: under a second."""

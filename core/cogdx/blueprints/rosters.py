@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from cogdx import limits
 from cogdx.blueprints.forms import BLOCKS
-from cogdx.errors import InputError, blame
-from cogdx.jobs import Sources
-from cogdx.reading import Table, cells, names
-from cogdx.reading.limits import check
-from cogdx.reading.sources import resolve
+from cogdx.common import limits
+from cogdx.common.errors import InputError, blame
+from cogdx.io.reading import Table, cells, names
+from cogdx.io.reading.limits import check
+from cogdx.io.reading.sources import resolve
+from cogdx.io.sources import Sources
 
 STUDENTS = 200_000
 RATERS = 100

@@ -4,13 +4,13 @@ from typing import Any
 
 from marshmallow import Schema, fields, validate
 
-from cogdx import limits
-from cogdx.parameters.values import OneOrMany
-from cogdx.reading import QMatrixField
-from cogdx.results import Identifiability
-from cogdx.schemas import FitReference, ModelSchema, Strict, about, choice, seed, whole
+from cogdx.common import limits
+from cogdx.io.parameters.values import OneOrMany
+from cogdx.io.reading import QMatrixField
+from cogdx.io.schemas import FitReference, ModelSchema, Strict, about, choice, seed, whole
 from cogdx.simulation.parameters import ParametersSchema
 from cogdx.simulation.population import ProfilesField
+from cogdx.statistics.results import Identifiability
 
 LENGTH = 200
 """The longest test. Up to here no likelihood underflows, and a count of copies fits in a byte."""

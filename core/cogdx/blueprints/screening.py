@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from math import ceil
 from typing import NamedTuple
 
-from cogdx import limits
-from cogdx.display import count, listing
-from cogdx.types import Json
+from cogdx.common import limits
+from cogdx.common.display import count, listing
+from cogdx.common.types import Json
 
 FACTORS = ("binary", "size", "separable", "familiar")
 PAPER_LENGTH, PAPER_LEAST, PAPER_MOST, PAPER_MEASURES = 20, 4, 8, 3

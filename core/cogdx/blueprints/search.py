@@ -8,8 +8,8 @@ from cogdx.blueprints.accuracy import Gauge, affordable, standard_error
 from cogdx.blueprints.balance import balanced
 from cogdx.blueprints.constraints import Constraints
 from cogdx.blueprints.problem import Problem, Stream
-from cogdx.jobs import Progress
-from cogdx.types import Floats, Ints
+from cogdx.common.progress import Progress
+from cogdx.common.types import Floats, Ints
 
 Score = Callable[[Floats], Floats]
 GAIN = 1e-12

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
+from cogdx.common.types import Floats
 from cogdx.engine.jit import inner
-from cogdx.types import Floats
 
 RIDGE = 1e-7
 """In persons. It keeps a coefficient that no data bear on from moving, and changes no optimum."""

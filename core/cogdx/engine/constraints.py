@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
+from cogdx.common.types import Floats
 from cogdx.engine import algebra
 from cogdx.engine.algebra import add, copy, dot
 from cogdx.engine.jit import inner
 from cogdx.engine.tables import COLUMN, END_LIMIT, FIRST_LIMIT, ItemRoom, Items
-from cogdx.types import Floats
 
 SLIP = 1e-12
 """A violation that is rounding."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cogdx.common.types import Floats
 from cogdx.engine import algebra
 from cogdx.engine.algebra import add, copy, dot
 from cogdx.engine.constraints import constrain
@@ -20,7 +21,6 @@ from cogdx.engine.packing import Blocks
 from cogdx.engine.population import SATURATED, Population, class_weights, limit_step, maximize_population
 from cogdx.engine.tables import ItemRoom, Items, Prior
 from cogdx.engine.tree import Tree
-from cogdx.types import Floats
 
 MEMORY = 12
 POINT, TRIAL, TARGET, GRADIENT, NEW_GRADIENT, CURVATURE, DIRECTION, MOVES = range(8)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cogdx.common.types import Floats, Ints
 from cogdx.engine import lanes
 from cogdx.engine.jit import inner, kernel
 from cogdx.engine.lanes import TALLY, WIDTH, Lanes, load, log, maximum, splat, store, tally, total, where_code
 from cogdx.engine.packing import Blocks
 from cogdx.engine.tree import END, FIRST, LEFT, RIGHT, SHIFT, Tree, class_count
-from cogdx.types import Floats, Ints
 
 FACTORS = 24
 """A product of more probabilities than this is rescaled, so that a long test does not underflow."""

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from cogdx.common.types import Floats
 from cogdx.engine import algebra, response
 from cogdx.engine.constraints import constrain
 from cogdx.engine.jit import inner, kernel
 from cogdx.engine.response import CUMULATIVE, FAIL, GRADIENT, LEAST, LOGIT, PASS, PREDICTOR, SCORE
 from cogdx.engine.tables import CELLS, COLUMN, FIRST_ROW, LINK, PLACE, SCALE, STEPS, ItemRoom, Items, Prior
-from cogdx.types import Floats
 
 LONGEST_STEP = 4.0
 """In a coefficient. Beyond it the quadratic model of a logistic curve means nothing."""

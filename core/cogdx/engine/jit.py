@@ -106,5 +106,5 @@ def compiled_mark() -> Path:
 
 
 def is_compiled() -> bool:
-    """Whether `cogdx.warmup.compile_kernels` has run for these sources."""
+    """Whether `cogdx.jobs.warmup.compile_kernels` has run for these sources."""
     return compiled_mark().exists()

@@ -13,8 +13,8 @@ from numba import extending
 from numba.core import cgutils, types
 from numba.extending import models, overload, register_model
 
+from cogdx.common.types import Floats
 from cogdx.engine.jit import inner
-from cogdx.types import Floats
 
 WIDTH = 32
 TALLY = 8

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogdx import limits
-from cogdx.design import Design, Item
+from cogdx.common import limits
+from cogdx.common.errors import LimitError
+from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine import units
 from cogdx.engine.response import CELL_ROWS
 from cogdx.engine.tables import ItemRoom, Items
 from cogdx.engine.tree import Cells, Tree, build_tree
 from cogdx.engine.units import Rows, Unit
-from cogdx.errors import LimitError
-from cogdx.types import Bools, Floats, Ints
+from cogdx.model.design import Design, Item
 
 
 class Placed(NamedTuple):

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogdx import limits
-from cogdx.data import MISSING
+from cogdx.common import limits
+from cogdx.common.types import Floats, Ints
 from cogdx.engine.jit import inner, kernel
 from cogdx.engine.lanes import WIDTH, recode
-from cogdx.types import Floats, Ints
+from cogdx.model.data import MISSING
 
 
 class Blocks(NamedTuple):

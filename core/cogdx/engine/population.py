@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cogdx.common.types import Floats, Ints
 from cogdx.engine import algebra
 from cogdx.engine.items import ANGLE_REACH, COEFFICIENT_REACH, revived
 from cogdx.engine.jit import inner, kernel
 from cogdx.engine.response import LEAST
-from cogdx.types import Floats, Ints
 
 SATURATED, LOGLINEAR, HIGHER_ORDER = range(3)
 

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cogdx import structure, threads
-from cogdx.data import Responses
-from cogdx.design import Design
+from cogdx.common import threads
+from cogdx.common.types import Floats, Ints
 from cogdx.engine import em, estep, packing
 from cogdx.engine.layout import lay_out
 from cogdx.engine.population import SATURATED, Population
 from cogdx.engine.tables import Prior
 from cogdx.engine.tree import END, class_count
-from cogdx.types import Floats, Ints
+from cogdx.model import structure
+from cogdx.model.data import Responses
+from cogdx.model.design import Design
 
 PART_COST = 200_000
 """An E-step is cut into parts of at least this many operations on lanes, about a millisecond, for the threads."""

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from cogdx import links
-from cogdx.calibration import Calibration
+from cogdx.common.types import Floats
 from cogdx.engine import units
 from cogdx.engine.population import SATURATED, weigh
 from cogdx.engine.problem import Problem
-from cogdx.shape import Shape
-from cogdx.types import Floats
+from cogdx.model import links
+from cogdx.model.calibration import Calibration
+from cogdx.model.shape import Shape
 
 EDGE = 1e-10
 """A closed form's probability of 0 is reported as this, so that its coefficients are finite."""

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
+from cogdx.common.types import Floats
 from cogdx.engine.jit import inner, kernel
-from cogdx.types import Floats
 
 CONTINUATION, ADJACENT, CUMULATIVE = range(3)
 LINKS = {"continuation": CONTINUATION, "adjacent": ADJACENT, "cumulative": CUMULATIVE}

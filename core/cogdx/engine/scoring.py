@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from cogdx.common.types import Floats, Ints
 from cogdx.engine.estep import TINY, Room, likelihoods
 from cogdx.engine.jit import inner, kernel
 from cogdx.engine.lanes import ABSENT, WIDTH, Lanes, load, log, maximum, splat, store, where_code, where_greater
 from cogdx.engine.packing import Blocks
 from cogdx.engine.tree import FIRST, Tree
-from cogdx.types import Floats, Ints
 
 MARGINAL, MAP_CLASS, MAP_CHANCE, MLE_CLASS, MASTERY = range(5)
 """Slots of the scratch lanes. From MASTERY on, four for each attribute: see `_summarize`."""

@@ -7,7 +7,7 @@ so that a maximum at 0 or 1 is an ordinary maximum, and not one at infinity.
 
 from typing import NamedTuple
 
-from cogdx.types import Floats, Ints
+from cogdx.common.types import Floats, Ints
 
 LINK, SCALE, STEPS, CELLS, FIRST_ROW, FIRST_LIMIT, END_LIMIT, COLUMN, PLACE = range(9)
 """The columns of `Items.units`."""

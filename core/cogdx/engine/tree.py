@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cogdx.common.types import Ints
 from cogdx.engine.jit import inner, kernel
-from cogdx.types import Ints
 
 FIRST, END, LEFT, RIGHT, SHIFT = range(5)
 """The columns of `Tree.nodes`."""

@@ -12,10 +12,10 @@ from operator import or_
 
 import numpy as np
 
-from cogdx import bits
+from cogdx.common import bits
+from cogdx.common.types import Floats, Ints
 from cogdx.engine.response import CONTINUATION, LINKS, SCALES
-from cogdx.shape import Shape
-from cogdx.types import Floats, Ints
+from cogdx.model.shape import Shape
 
 EDGE = 1e-9
 """How near a probability on the identity or log scale may come to 0 or 1."""

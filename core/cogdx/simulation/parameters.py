@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from cogdx import links
-from cogdx.design import Design
-from cogdx.errors import InputError, field_path
-from cogdx.parameters import stated, values
-from cogdx.parameters.predictors import check_predictors, held_in_order, is_saturated
-from cogdx.parameters.values import Value, normal, uniform
-from cogdx.shape import KINDS, Shape
-from cogdx.types import Bools, Floats, Json
+from cogdx.common.errors import InputError, field_path
+from cogdx.common.types import Bools, Floats, Json
+from cogdx.io.parameters import stated, values
+from cogdx.io.parameters.predictors import check_predictors, held_in_order, is_saturated
+from cogdx.io.parameters.values import Value, normal, uniform
+from cogdx.model import links
+from cogdx.model.design import Design
+from cogdx.model.shape import KINDS, Shape
 
 GAO = {"intercept": normal(-2, 0.5), "main": normal(4, 0.5), "interaction": normal(0, 0.5)}
 NIDA = {"guess": uniform(0.1, 0.3), "slip": uniform(0.05, 0.2)}

@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 from marshmallow import ValidationError, fields
 
-from cogdx import bits, structure
-from cogdx.calibration import Calibration
-from cogdx.design import Design
-from cogdx.errors import InputError
-from cogdx.jobs import Sources
-from cogdx.parameters import stated, values
-from cogdx.parameters.values import Value, normal
-from cogdx.schemas import FitReference, Strict, about
-from cogdx.types import Floats, Json
+from cogdx.common import bits
+from cogdx.common.errors import InputError
+from cogdx.common.types import Floats, Json
+from cogdx.io.parameters import stated, values
+from cogdx.io.parameters.values import Value, normal
+from cogdx.io.schemas import FitReference, Strict, about
+from cogdx.io.sources import Sources
+from cogdx.model import structure
+from cogdx.model.calibration import Calibration
+from cogdx.model.design import Design
 
 GAO = {"intercept": normal(0, 1), "slope": {"distribution": "lognormal", "mean": 0, "sd": 1}}
 ABILITIES = np.linspace(-6, 6, 241)

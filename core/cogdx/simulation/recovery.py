@@ -4,10 +4,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from cogdx import bits, links
-from cogdx.calibration import Calibration
-from cogdx.shape import KINDS, Shape
-from cogdx.types import Floats, Ints, Json
+from cogdx.common import bits
+from cogdx.common.types import Floats, Ints, Json
+from cogdx.model import links
+from cogdx.model.calibration import Calibration
+from cogdx.model.shape import KINDS, Shape
 
 EXACT = 1e-6
 """A model holds the truth if it can give the true predictors to within this."""

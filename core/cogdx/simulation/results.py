@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from itertools import compress
 
-from cogdx.display import count, listing
-from cogdx.export import to_csv
-from cogdx.jobs import Outcome, Part, Tables
-from cogdx.model import Estimation, Model
-from cogdx.shape import KINDS
+from cogdx.common.display import count, listing
+from cogdx.common.types import Json, Tables
+from cogdx.io.export import to_csv
+from cogdx.jobs.kind import Outcome, Part
+from cogdx.model.shape import KINDS
+from cogdx.model.specification import Estimation, Model
 from cogdx.simulation import study, summary
-from cogdx.types import Json
 
 
 def merge(spec: Json, planned: list[Json], parts: Sequence[Part]) -> Outcome:

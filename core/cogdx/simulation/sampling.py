@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cogdx.calibration import Calibration
-from cogdx.data import MISSING, Responses, Sample
+from cogdx.common.types import Floats, Ints
 from cogdx.engine.jit import kernel
-from cogdx.types import Floats, Ints
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import MISSING, Responses, Sample
 
 BLOCK_CELLS = 1 << 18
 """Random numbers held at a time."""

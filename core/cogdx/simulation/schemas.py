@@ -4,13 +4,13 @@ from typing import Any
 
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
 
-from cogdx import limits
-from cogdx.result_fields import by_name, flag, integer, many, number, one, text
-from cogdx.schemas import EstimationSchema, ModelSchema, Strict, Thresholds, about, choice, whole
-from cogdx.shape import KINDS
+from cogdx.common import limits
+from cogdx.common.types import Json
+from cogdx.io.result_fields import by_name, flag, integer, many, number, one, text
+from cogdx.io.schemas import EstimationSchema, ModelSchema, Strict, Thresholds, about, choice, whole
+from cogdx.model.shape import KINDS
 from cogdx.simulation.truth import TruthSchema
 from cogdx.statistics.comparison import CRITERIA
-from cogdx.types import Json
 
 MOST_MODELS = 24
 MOST_SIZES = 24

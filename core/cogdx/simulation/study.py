@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil, isfinite
 
-from cogdx.calibration import Calibration
-from cogdx.classify import THRESHOLD, classify
-from cogdx.data import Sample
-from cogdx.design import Design, build_design
-from cogdx.errors import InputError, LimitError
-from cogdx.estimation import estimate, memory_needed, unconstrained
-from cogdx.jobs import Progress
-from cogdx.model import NAMED_MODELS, Estimation, Model
+from cogdx.common.errors import InputError, LimitError
+from cogdx.common.progress import Progress
+from cogdx.common.types import Ints, Json
+from cogdx.estimation.fitting import estimate, memory_needed, unconstrained
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import Sample
+from cogdx.model.design import Design, build_design
+from cogdx.model.specification import NAMED_MODELS, Estimation, Model
+from cogdx.scoring.classify import THRESHOLD, classify
 from cogdx.simulation import recovery
 from cogdx.simulation.truth import Truth, model_at
-from cogdx.types import Ints, Json
 
 MOST_PAIRS = 144
 """Of a generating and a fitted model: twelve by twelve."""

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from cogdx.shape import KINDS
+from cogdx.common.types import Json
+from cogdx.model.shape import KINDS
 from cogdx.statistics.comparison import CRITERIA, TIE
-from cogdx.types import Json
 
 MARGIN = 2
 """Standard errors by which a target must be met to be called clearly met."""

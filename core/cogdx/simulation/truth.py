@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from marshmallow import fields, validate
 
-from cogdx import document, reading, schemas
-from cogdx.calibration import Calibration
-from cogdx.data import QMatrix, Sample
-from cogdx.design import Design, build_design
-from cogdx.errors import InputError
-from cogdx.jobs import Sources
-from cogdx.model import Model
-from cogdx.schemas import FitReference, Strict, about
+from cogdx.common.errors import InputError
+from cogdx.common.types import Ints, Json
+from cogdx.io import document, reading, schemas
+from cogdx.io.schemas import FitReference, Strict, about
+from cogdx.io.sources import Sources
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import QMatrix, Sample
+from cogdx.model.design import Design, build_design
+from cogdx.model.specification import Model
 from cogdx.simulation import population
 from cogdx.simulation.parameters import ParametersSchema, draw_coefficients
 from cogdx.simulation.sampling import draw_sample
-from cogdx.types import Ints, Json
 
 
 class TrueParametersSchema(ParametersSchema):

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from cogdx.threads import one_thread
-from cogdx.types import Floats, Ints
+from cogdx.common.threads import one_thread
+from cogdx.common.types import Floats, Ints
 
 DEPENDENT = 1e-10
 """A variable of which the others leave less than this share of the variance is a combination of them."""

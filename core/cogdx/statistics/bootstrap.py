@@ -5,17 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from cogdx import describe
-from cogdx.calibration import Calibration
-from cogdx.data import Sample
-from cogdx.errors import InputError
-from cogdx.estimation import estimate
-from cogdx.jobs import Progress, no_progress
-from cogdx.model import Estimation, Model
-from cogdx.statistics import figures, standard_errors
+from cogdx.common.errors import InputError
+from cogdx.common.progress import Progress, no_progress
+from cogdx.common.types import Floats, Json
+from cogdx.estimation.fitting import estimate
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import Sample
+from cogdx.model.specification import Estimation, Model
+from cogdx.statistics import describe, figures, standard_errors
 from cogdx.statistics.algebra import ratio
 from cogdx.statistics.observed import Observed
-from cogdx.types import Floats, Json
 
 MOST_PARTS = 40
 RUN_OFF = 12.0

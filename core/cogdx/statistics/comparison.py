@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from itertools import permutations, product
 
-from cogdx.design import Design
-from cogdx.model import EFFECTS, LINKS, Q_LEVELS, Model
+from cogdx.common.types import Json
+from cogdx.model.design import Design
+from cogdx.model.specification import EFFECTS, LINKS, Q_LEVELS, Model
 from cogdx.statistics import nesting
 from cogdx.statistics.distributions import chi_square_p
-from cogdx.types import Json
 
 CRITERIA = ("aic", "bic", "caic")
 TIE = 0.01

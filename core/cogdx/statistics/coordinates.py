@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cogdx import links, structure
-from cogdx.shape import Shape
+from cogdx.common.types import Bools, Floats, Ints
+from cogdx.model import links, structure
+from cogdx.model.shape import Shape
 from cogdx.statistics.observed import Observed
-from cogdx.types import Bools, Floats, Ints
 
 EMPTY = 1e-4
 """A cell with fewer expected persons says nothing."""

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogdx.data import Responses
-from cogdx.design import Design
+from cogdx.model.data import Responses
+from cogdx.model.design import Design
 
 CHEAP_MEMORY = 300e6
 MOST_MEMORY = 4e9

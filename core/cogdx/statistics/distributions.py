@@ -4,7 +4,7 @@ from math import erfc, exp, lgamma, log, sqrt
 
 import numpy as np
 
-from cogdx.types import Floats
+from cogdx.common.types import Floats
 
 
 def two_sided_p(z: Floats) -> Floats:

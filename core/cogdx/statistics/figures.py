@@ -6,8 +6,8 @@ hierarchy allows, and its guess, slip and IDI.
 
 import numpy as np
 
+from cogdx.common.types import Floats, Json
 from cogdx.statistics.algebra import plain
-from cogdx.types import Floats, Json
 
 SUMMARIES = ("guess", "slip", "idi")
 

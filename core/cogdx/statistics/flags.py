@@ -2,7 +2,7 @@
 
 from operator import gt, lt
 
-from cogdx.types import Json
+from cogdx.common.types import Json
 
 FLAGS = {
     "mis_keyed": "masters score lower than others, so its key may be wrong",

@@ -6,15 +6,17 @@ from itertools import islice
 
 import numpy as np
 
-from cogdx import prior, structure, threads
-from cogdx.data import Responses
+from cogdx.common import threads
+from cogdx.common.types import Bools, Floats, Ints
+from cogdx.engine.information_kernels import Slopes, add_scores, sparse_products
 from cogdx.engine.lanes import WIDTH
-from cogdx.estimation import Estimate
+from cogdx.estimation import prior
+from cogdx.estimation.fitting import Estimate
+from cogdx.model import structure
+from cogdx.model.data import Responses
 from cogdx.statistics.algebra import factorize, invert_lower
 from cogdx.statistics.coordinates import Coordinates
-from cogdx.statistics.kernels import Slopes, add_scores, sparse_products
 from cogdx.statistics.observed import Block, Observed
-from cogdx.types import Bools, Floats, Ints
 
 THREADED_PERSONS = 20_000
 BATCH_COORDINATES = 3_000

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cogdx.posterior import expected_counts
+from cogdx.common.types import Floats, Json
+from cogdx.scoring.posterior import expected_counts
 from cogdx.statistics.algebra import plain, ratio
 from cogdx.statistics.observed import Observed
-from cogdx.types import Floats, Json
 
 
 def item_summaries(observed: Observed) -> list[Json]:

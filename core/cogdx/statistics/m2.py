@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from cogdx.common.types import Floats, Ints, Json
 from cogdx.statistics.algebra import factorize, ratio, solve_lower
 from cogdx.statistics.coordinates import Coordinates
 from cogdx.statistics.distributions import chi_square_p, noncentrality
 from cogdx.statistics.observed import Observed
 from cogdx.statistics.pairs import PairSums
-from cogdx.types import Floats, Ints, Json
 
 LEAST_PERSONS = 10
 """A moment that rests on fewer is far from normal, and is left out."""

@@ -8,11 +8,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from cogdx import links
-from cogdx.calibration import Calibration
-from cogdx.design import Design
-from cogdx.shape import Shape
-from cogdx.types import Floats
+from cogdx.common.types import Floats
+from cogdx.model import links
+from cogdx.model.calibration import Calibration
+from cogdx.model.design import Design
+from cogdx.model.shape import Shape
 
 _WITHIN = {"independent": ("loglinear", "higher_order")}
 """Besides itself and the saturated one, the structures that hold each."""

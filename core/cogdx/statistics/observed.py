@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from cogdx.calibration import Calibration
-from cogdx.data import MISSING, Responses
-from cogdx.posterior import person_weights, posterior_blocks, scorer_of
-from cogdx.types import Bools, Floats, Ints
+from cogdx.common.types import Bools, Floats, Ints
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import MISSING, Responses
+from cogdx.scoring.posterior import person_weights, posterior_blocks, scorer_of
 
 BLOCK = 2048
 """The most persons in a block."""

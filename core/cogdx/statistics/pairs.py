@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cogdx.common.types import Floats, Ints, Json
 from cogdx.statistics.algebra import ratio
 from cogdx.statistics.distributions import two_sided_p
 from cogdx.statistics.observed import Observed
-from cogdx.types import Floats, Ints, Json
 
 MOST_LISTED = 20_000
 

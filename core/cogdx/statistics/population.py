@@ -5,12 +5,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from cogdx import bits
-from cogdx.calibration import Calibration
-from cogdx.profiles import Profiles
+from cogdx.common import bits
+from cogdx.common.types import Floats, Json
+from cogdx.model.calibration import Calibration
+from cogdx.scoring.profiles import Profiles
 from cogdx.statistics.algebra import plain
 from cogdx.statistics.observed import Observed
-from cogdx.types import Floats, Json
 
 COMMONEST = 10
 MOST_SETS, MOST_LABELS = 100, 64

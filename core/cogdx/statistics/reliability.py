@@ -5,11 +5,11 @@ from itertools import groupby
 
 import numpy as np
 
-from cogdx import bits
-from cogdx.profiles import Profiles
+from cogdx.common import bits
+from cogdx.common.types import Floats
+from cogdx.scoring.profiles import Profiles
 from cogdx.statistics.algebra import ratio
 from cogdx.statistics.observed import Observed
-from cogdx.types import Floats
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,14 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from cogdx import structure
-from cogdx.data import Responses
-from cogdx.display import count, listing
-from cogdx.estimation import Estimate
-from cogdx.jobs import Progress
-from cogdx.profiles import Profiles
+from cogdx.common.display import count, listing
+from cogdx.common.progress import Progress
+from cogdx.common.threads import one_thread
+from cogdx.common.types import Json
+from cogdx.estimation.fitting import Estimate
+from cogdx.model import structure
+from cogdx.model.data import Responses
+from cogdx.scoring.profiles import Profiles
 from cogdx.statistics import costs, figures, information, items, m2, pairs, shrinkage, standard_errors
 from cogdx.statistics.algebra import plain
 from cogdx.statistics.coordinates import OCCUPIED, Coordinates
@@ -18,8 +20,6 @@ from cogdx.statistics.flags import flags_of
 from cogdx.statistics.observed import Observed
 from cogdx.statistics.population import population
 from cogdx.statistics.reliability import reliability
-from cogdx.threads import one_thread
-from cogdx.types import Json
 
 
 class Report:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cogdx import prior
+from cogdx.estimation import prior
 from cogdx.statistics.information import Covariance
 
 DOUBT, CONFLICT = 2.0, 2.5

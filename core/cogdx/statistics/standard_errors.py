@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from cogdx import bits, links, structure
-from cogdx.shape import Shape
+from cogdx.common import bits
+from cogdx.common.types import Floats, Ints
+from cogdx.model import links, structure
+from cogdx.model.shape import Shape
 from cogdx.statistics.coordinates import Coordinates, log_slopes, pass_slopes
 from cogdx.statistics.information import Covariance
-from cogdx.types import Floats, Ints
 
 BOUNDARY = 1e-6
 """A probability this near to 0 or 1 has an infinite logit, and no normal distribution."""

@@ -17,12 +17,12 @@ from cogdx_service.cli.terminal import Failure, Interrupted
 
 class Commands(click.Group):
     def list_commands(self, context: click.Context) -> list[str]:
-        from cogdx import kinds
+        from cogdx.jobs import kinds
 
         return [*kinds.commands(), "check", *_service_commands()]
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
-        from cogdx import kinds
+        from cogdx.jobs import kinds
 
         if name in kinds.commands():
             from cogdx_service.cli.job import JobCommand
@@ -55,7 +55,7 @@ class Commands(click.Group):
 
 
 def _service_commands() -> dict[str, click.Command]:
-    from cogdx_service.operate import COMMANDS
+    from cogdx_service.cli.operate import COMMANDS
 
     return {str(command.name): command for command in COMMANDS}
 

@@ -3,9 +3,9 @@
 import click
 from marshmallow import fields
 
-from cogdx import reading, schemas
-from cogdx.library import LocalSources
-from cogdx.types import Json
+from cogdx.common.types import Json
+from cogdx.io import reading, schemas
+from cogdx.jobs.library import LocalSources
 from cogdx_service.cli.request import RequestCommand
 from cogdx_service.cli.terminal import as_json, print_warnings
 

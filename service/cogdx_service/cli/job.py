@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from cogdx.jobs import Kind
-from cogdx.types import Json
+from cogdx.common.types import Json
+from cogdx.jobs.kind import Kind
 from cogdx_service.cli.outputs import Finished, Outputs
 from cogdx_service.cli.progress import Bar
 from cogdx_service.cli.request import RequestCommand

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from cogdx import document, library
-from cogdx.export import responses_to_csv, to_csv
-from cogdx.jobs import Kind, Progress
-from cogdx.threads import set_threads
-from cogdx.types import Json
+from cogdx.common.progress import Progress
+from cogdx.common.threads import set_threads
+from cogdx.common.types import Json
+from cogdx.io import document
+from cogdx.io.export import responses_to_csv, to_csv
+from cogdx.jobs import library
+from cogdx.jobs.kind import Kind
 from cogdx_service.cli.outputs import Maker
 from cogdx_service.cli.terminal import as_json, say
 

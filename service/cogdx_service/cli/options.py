@@ -8,10 +8,10 @@ import click
 import msgspec
 from marshmallow import Schema, fields, validate
 
-from cogdx.errors import InputError
-from cogdx.reading import decode_json
-from cogdx.schemas import ModelSchema
-from cogdx.types import Json
+from cogdx.common.errors import InputError
+from cogdx.common.types import Json
+from cogdx.io.reading import decode_json
+from cogdx.io.schemas import ModelSchema
 
 FieldPath = tuple[str, ...]
 

@@ -9,13 +9,13 @@ from typing import Any, Protocol
 import click
 import msgspec
 
-from cogdx.display import count, heading
-from cogdx.errors import InputError
-from cogdx.export import to_csv
-from cogdx.jobs import Kind, Tables
-from cogdx.types import Json
+from cogdx.common.display import count, heading
+from cogdx.common.errors import InputError
+from cogdx.common.types import Json, Tables
+from cogdx.io.export import to_csv
+from cogdx.jobs.kind import Kind
 from cogdx_service.cli.terminal import Failure, Refusal, as_json, plain, print_json_with_list, print_warnings, say
-from cogdx_service.encoding import encode
+from cogdx_service.common.encoding import encode
 
 SHOWN_TABLES = 3
 SHOWN_ROWS = 40
@@ -161,9 +161,9 @@ def _print_first(tables: Tables, sizes: dict[str, int]) -> None:
 
 
 def _page(kind: Kind, result: Json) -> bytes:
-    from cogdx import pages
+    from cogdx import reports
 
-    return pages.render(kind, result).encode()
+    return reports.render(kind, result).encode()
 
 
 def _absent(path: Path, name: str, made: list[str]) -> bytes:

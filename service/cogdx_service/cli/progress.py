@@ -4,8 +4,8 @@ import sys
 import threading
 from typing import TYPE_CHECKING
 
-from cogdx.display import show
-from cogdx.types import Json
+from cogdx.common.display import show
+from cogdx.common.types import Json
 from cogdx_service.cli.terminal import plain
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ _DELAY = 0.25
 
 
 class Bar:
-    """A `cogdx.jobs.Progress` within its `with` block. It draws only on a terminal, and leaves nothing behind."""
+    """A `Progress` within its `with` block. It draws only on a terminal, and leaves nothing behind."""
 
     def __init__(self, wanted: bool) -> None:
         self._latest: Json = {"stage": "reading"}

@@ -12,10 +12,11 @@ from urllib.parse import quote
 import msgspec
 import urllib3
 
-from cogdx import schemas
-from cogdx.jobs import Kind, Progress
-from cogdx.reading.files import read_file
-from cogdx.types import Json
+from cogdx.common.progress import Progress
+from cogdx.common.types import Json
+from cogdx.io import schemas
+from cogdx.io.reading.files import read_file
+from cogdx.jobs.kind import Kind
 from cogdx_service.cli.outputs import Maker
 from cogdx_service.cli.terminal import Failure, Interrupted, Refusal, as_json
 

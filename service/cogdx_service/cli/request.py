@@ -12,11 +12,11 @@ from typing import Any
 import click
 from marshmallow import Schema
 
-from cogdx.display import listing
-from cogdx.errors import InputError
-from cogdx.reading.files import parse, read_file
-from cogdx.schemas import FitReference
-from cogdx.types import Json
+from cogdx.common.display import listing
+from cogdx.common.errors import InputError
+from cogdx.common.types import Json
+from cogdx.io.reading.files import parse, read_file
+from cogdx.io.schemas import FitReference
 from cogdx_service.cli.options import description_of, flag_of, from_json, leaves, option_of, value_of
 from cogdx_service.cli.terminal import Refusal
 

@@ -9,9 +9,9 @@ from textwrap import wrap
 import click
 from rich.cells import cell_len, chop_cells
 
-from cogdx.display import heading, is_empty, is_number, show
-from cogdx.export import columns_of
-from cogdx.types import Json
+from cogdx.common.display import heading, is_empty, is_number, show
+from cogdx.common.types import Json
+from cogdx.io.export import columns_of
 from cogdx_service.cli.terminal import plain
 
 _WIDEST = 48

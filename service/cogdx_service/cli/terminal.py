@@ -7,7 +7,7 @@ from typing import IO, Any
 import click
 import msgspec
 
-from cogdx_service.encoding import encode
+from cogdx_service.common.encoding import encode
 
 # Control characters, and the marks that reorder the text after them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -8,21 +8,26 @@ from flask import Response, url_for
 from flask_smorest import Blueprint
 from marshmallow import RAISE, ValidationError, fields
 
-from cogdx.classify import THRESHOLD, thresholds_of
-from cogdx.export import to_csv
-from cogdx.reading import limits
-from cogdx.schemas import about
-from cogdx.types import Json
-from cogdx_service.encoding import timestamp
-from cogdx_service.live import answers, assessments, definition, express, idempotency, receiving, scoring, times
-from cogdx_service.live.assessments import Assessment
-from cogdx_service.live.definition import DefinitionSchema
-from cogdx_service.live.scoring import AssessmentScoringSchema
-from cogdx_service.live.shapes import AppendedSchema, AssessmentListSchema, AssessmentSchema, AssessmentScoresSchema
+from cogdx.common.types import Json
+from cogdx.io.export import to_csv
+from cogdx.io.reading import limits
+from cogdx.io.schemas import about
+from cogdx.scoring.classify import THRESHOLD, thresholds_of
+from cogdx_service.assessments import answers, assessments, definition, receiving, scoring, times
+from cogdx_service.assessments.assessments import Assessment
+from cogdx_service.assessments.definition import DefinitionSchema
+from cogdx_service.assessments.scoring import AssessmentScoringSchema
+from cogdx_service.assessments.shapes import (
+    AppendedSchema,
+    AssessmentListSchema,
+    AssessmentSchema,
+    AssessmentScoresSchema,
+)
+from cogdx_service.common.encoding import timestamp
+from cogdx_service.http import access, bodies, express, idempotency, replies, shapes
 from cogdx_service.routes import scores
 from cogdx_service.store import database, datasets
 from cogdx_service.store.sources import StoredSources
-from cogdx_service.web import access, bodies, replies, shapes
 
 blueprint = Blueprint(
     "Assessments", __name__, url_prefix="/v1/assessments", description="Tests in use, which calibrate themselves."

@@ -7,13 +7,13 @@ from flask import Response, g, request
 from flask_smorest import Blueprint
 from marshmallow import RAISE, ValidationError, fields, validate, validates_schema
 
-from cogdx.schemas import FitReference, Strict, about, whole
-from cogdx.types import Json
-from cogdx_service.live import assessments, idempotency, numbered, runs
-from cogdx_service.live.shapes import CalibrationListSchema, CalibrationSchema, CalibrationSummarySchema
+from cogdx.common.types import Json
+from cogdx.io.schemas import FitReference, Strict, about, whole
+from cogdx_service.assessments import assessments, numbered, runs
+from cogdx_service.assessments.shapes import CalibrationListSchema, CalibrationSchema, CalibrationSummarySchema
+from cogdx_service.http import access, bodies, idempotency, replies, shapes
 from cogdx_service.store import database, jobs
 from cogdx_service.store.sources import StoredSources
-from cogdx_service.web import access, bodies, replies, shapes
 
 blueprint = Blueprint(
     "Calibrations",

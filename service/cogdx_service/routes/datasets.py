@@ -5,17 +5,16 @@ from flask_smorest import Blueprint
 from marshmallow import RAISE, Schema, fields
 from sqlalchemy import Row
 
-from cogdx.errors import InputError
-from cogdx.reading import QMatrixField, ReadSchema, ResponsesField, Table, Upload, preview, read_table
-from cogdx.result_fields import many, one, text
-from cogdx.schemas import Strict, about
-from cogdx.types import Json
-from cogdx_service.encoding import encode, timestamp
-from cogdx_service.live import idempotency
-from cogdx_service.problems import not_found
+from cogdx.common.errors import InputError
+from cogdx.common.types import Json
+from cogdx.io.reading import QMatrixField, ReadSchema, ResponsesField, Table, Upload, preview, read_table
+from cogdx.io.result_fields import many, one, text
+from cogdx.io.schemas import Strict, about
+from cogdx_service.common.encoding import encode, timestamp
+from cogdx_service.common.problems import not_found
+from cogdx_service.http import access, bodies, idempotency, replies, shapes
 from cogdx_service.store import chunks, database, datasets, formats, jobs
 from cogdx_service.store.sources import StoredSources
-from cogdx_service.web import access, bodies, replies, shapes
 
 blueprint = Blueprint(
     "Datasets", __name__, url_prefix="/v1", description='Store a file once, and use it as `{"dataset": id}`.'

@@ -5,16 +5,16 @@ from flask_smorest import Blueprint
 from marshmallow import Schema, fields
 from sqlalchemy import Row, delete, insert, select
 
-from cogdx.errors import InputError
-from cogdx.result_fields import many, text
-from cogdx.schemas import Strict, about
-from cogdx.types import Json
-from cogdx_service.encoding import timestamp
-from cogdx_service.live import assessments, idempotency, times
-from cogdx_service.live.tables import exclusions
-from cogdx_service.problems import not_found
+from cogdx.common.errors import InputError
+from cogdx.common.types import Json
+from cogdx.io.result_fields import many, text
+from cogdx.io.schemas import Strict, about
+from cogdx_service.assessments import assessments, times
+from cogdx_service.common.encoding import timestamp
+from cogdx_service.common.problems import not_found
+from cogdx_service.http import access, bodies, idempotency, replies, shapes
 from cogdx_service.store import database
-from cogdx_service.web import access, bodies, replies, shapes
+from cogdx_service.store.assessment_tables import exclusions
 
 blueprint = Blueprint(
     "Exclusions", __name__, url_prefix="/v1/assessments/<name>", description="Keep faulty answers out of later runs."

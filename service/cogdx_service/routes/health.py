@@ -9,12 +9,12 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from sqlalchemy import select
 from werkzeug import Response as BaseResponse
 
-from cogdx.result_fields import text
-from cogdx_service.encoding import encode
-from cogdx_service.metrics import Metrics
+from cogdx.io.result_fields import text
+from cogdx_service.common.encoding import encode
+from cogdx_service.http import access, openapi, replies, shapes
+from cogdx_service.queue.metrics import Metrics
 from cogdx_service.store import database
 from cogdx_service.store.tables import tallies
-from cogdx_service.web import access, openapi, replies, shapes
 
 blueprint = Blueprint("Operations", __name__, description="Health and metrics.")
 

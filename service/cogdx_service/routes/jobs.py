@@ -4,11 +4,12 @@ from flask import Response
 from flask_smorest import Blueprint
 from marshmallow import RAISE, Schema, fields, validate
 
-from cogdx.result_fields import many
-from cogdx.schemas import about, choice
-from cogdx.types import Json
-from cogdx_service.store import jobs, lifecycle
-from cogdx_service.web import access, replies, shapes
+from cogdx.common.types import Json
+from cogdx.io.result_fields import many
+from cogdx.io.schemas import about, choice
+from cogdx_service.http import access, replies, shapes
+from cogdx_service.queue import lifecycle
+from cogdx_service.store import jobs
 
 blueprint = Blueprint("Jobs", __name__, url_prefix="/v1/jobs", description="Follow jobs of every kind.")
 

@@ -4,12 +4,12 @@ from flask import Response
 from flask_smorest import Blueprint
 from marshmallow import RAISE, Schema, fields
 
-from cogdx.reading import names
-from cogdx.result_fields import integer
-from cogdx.schemas import Strict, about
-from cogdx.types import Json
-from cogdx_service.live import erasure
-from cogdx_service.web import access, replies
+from cogdx.common.types import Json
+from cogdx.io.reading import names
+from cogdx.io.result_fields import integer
+from cogdx.io.schemas import Strict, about
+from cogdx_service.http import access, replies
+from cogdx_service.privacy import erasure
 
 blueprint = Blueprint("Persons", __name__, url_prefix="/v1/persons", description="Forget a person.")
 

@@ -7,13 +7,13 @@ from flask import Response, request, url_for
 from flask_smorest import Blueprint
 from marshmallow import RAISE, Schema, fields
 
-from cogdx.export import to_csv
-from cogdx.result_fields import integer, many
-from cogdx.schemas import Strict, about, choice
-from cogdx.types import Json
-from cogdx_service.problems import Problem
+from cogdx.common.types import Json
+from cogdx.io.export import to_csv
+from cogdx.io.result_fields import integer, many
+from cogdx.io.schemas import Strict, about, choice
+from cogdx_service.common.problems import Problem
+from cogdx_service.http import access, replies, shapes
 from cogdx_service.store import chunks, formats, jobs
-from cogdx_service.web import access, replies, shapes
 
 blueprint = Blueprint("Profiles", __name__, url_prefix="/v1/fits/<id:id>", description="Who has mastered what.")
 
@@ -61,11 +61,11 @@ def download_profiles(id: str) -> Response:
 @blueprint.response(200, shapes.TEXT, content_type="text/html")
 def get_person_report(id: str, person: str) -> Response:
     """Read one person's skill report, as one self-contained page"""
-    from cogdx import pages
+    from cogdx import reports
 
     job = jobs.holding("profiles", access.tenant(), id, with_result=True)
     (profile,) = formats.to_profiles(_person(id, person)).to_list()
-    return replies.html(pages.render_person(msgspec.json.decode(job.result), profile))
+    return replies.html(reports.render_person(msgspec.json.decode(job.result), profile))
 
 
 def _person(id: str, person: str) -> formats.Chunk:

@@ -7,13 +7,13 @@ from flask import Response, url_for
 from flask_smorest import Blueprint
 from marshmallow import Schema, fields
 
-from cogdx.export import responses_to_csv, to_csv
-from cogdx.jobs import Tables
-from cogdx.result_fields import by_name
-from cogdx_service import hooks
-from cogdx_service.problems import Problem
+from cogdx.common.types import Tables
+from cogdx.io.export import responses_to_csv, to_csv
+from cogdx.io.result_fields import by_name
+from cogdx_service.common.problems import Problem
+from cogdx_service.http import access, replies, shapes
+from cogdx_service.queue import hooks
 from cogdx_service.store import chunks, formats, jobs, outputs
-from cogdx_service.web import access, replies, shapes
 
 blueprint = Blueprint("Results", __name__, url_prefix="/v1/jobs/<id:id>", description="Download what a job made.")
 
@@ -26,10 +26,10 @@ class TableListSchema(Schema):
 @blueprint.response(200, shapes.TEXT, content_type="text/html")
 def get_report(id: str) -> Response:
     """Read the report, as one self-contained page"""
-    from cogdx import pages
+    from cogdx import reports
 
     job = jobs.succeeded(access.tenant(), id)
-    return replies.html(pages.render(hooks.all_kinds()[job.kind], msgspec.json.decode(job.result)))
+    return replies.html(reports.render(hooks.all_kinds()[job.kind], msgspec.json.decode(job.result)))
 
 
 def _tables(id: str) -> Tables:

@@ -4,16 +4,17 @@ from flask import Response, url_for
 from flask_smorest import Blueprint
 from marshmallow import Schema
 
-from cogdx import document, kinds
-from cogdx.live.scores import ScoringSchema
-from cogdx.result_fields import text
-from cogdx.types import Json
-from cogdx_service.live import express, idempotency, scoring
-from cogdx_service.live.shapes import FitScoresSchema
+from cogdx.common.types import Json
+from cogdx.io import document
+from cogdx.io.result_fields import text
+from cogdx.jobs import kinds
+from cogdx.jobs.live_scores import ScoringSchema
+from cogdx_service.assessments import scoring
+from cogdx_service.assessments.shapes import FitScoresSchema
+from cogdx_service.http import access, bodies, express, idempotency, replies, shapes
 from cogdx_service.routes import submit
 from cogdx_service.store import calibrations, database, jobs
 from cogdx_service.store.sources import StoredSources
-from cogdx_service.web import access, bodies, replies, shapes
 
 blueprint = Blueprint("Scores", __name__, url_prefix="/v1", description="Score persons at once, with no queue.")
 

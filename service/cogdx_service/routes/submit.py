@@ -8,15 +8,16 @@ from flask import Response, g
 from flask_smorest import Blueprint
 from sqlalchemy import Row
 
-from cogdx import kinds
-from cogdx.jobs import Kind, Outcome, Request, no_progress
-from cogdx.types import Json
-from cogdx_service import logs
-from cogdx_service.live import idempotency
-from cogdx_service.store import database, datasets, jobs, lifecycle
+from cogdx.common.progress import no_progress
+from cogdx.common.types import Json
+from cogdx.jobs import kinds
+from cogdx.jobs.kind import Kind, Outcome, Request
+from cogdx_service.common import logs
+from cogdx_service.http import access, bodies, idempotency, replies, shapes
+from cogdx_service.queue import lifecycle
+from cogdx_service.store import database, datasets, jobs
 from cogdx_service.store.outputs import Outputs
 from cogdx_service.store.sources import StoredSources
-from cogdx_service.web import access, bodies, replies, shapes
 
 blueprint = Blueprint("Submit", __name__, url_prefix="/v1", description="Make a job of any kind.")
 

@@ -6,18 +6,18 @@ from flask_smorest import Blueprint
 from marshmallow import RAISE, Schema, fields, validate
 from sqlalchemy import Connection, Row, delete, func, insert, select
 
-from cogdx.errors import LimitError
-from cogdx.result_fields import integer, many, text
-from cogdx.schemas import Strict, about, choice
-from cogdx.types import Json
-from cogdx_service.encoding import timestamp
-from cogdx_service.live import idempotency, sending
-from cogdx_service.live.outbox import EVENTS
-from cogdx_service.live.tables import outbox, webhooks
-from cogdx_service.problems import not_found
-from cogdx_service.settings import settings
+from cogdx.common.errors import LimitError
+from cogdx.common.types import Json
+from cogdx.io.result_fields import integer, many, text
+from cogdx.io.schemas import Strict, about, choice
+from cogdx_service.common.encoding import timestamp
+from cogdx_service.common.problems import not_found
+from cogdx_service.common.settings import settings
+from cogdx_service.http import access, bodies, idempotency, replies, shapes
 from cogdx_service.store import database
-from cogdx_service.web import access, bodies, replies, shapes
+from cogdx_service.store.tables import outbox, webhooks
+from cogdx_service.webhooks import sending
+from cogdx_service.webhooks.outbox import EVENTS
 
 blueprint = Blueprint("Webhooks", __name__, url_prefix="/v1/webhooks", description="Be told, in place of polling.")
 

@@ -5,10 +5,10 @@ from functools import lru_cache
 
 from sqlalchemy import Connection, delete, exists, insert, select
 
-from cogdx import document
-from cogdx.calibration import Calibration
-from cogdx.types import Json
-from cogdx_service.problems import not_found
+from cogdx.common.types import Json
+from cogdx.io import document
+from cogdx.model.calibration import Calibration
+from cogdx_service.common.problems import not_found
 from cogdx_service.store import database, freshness
 from cogdx_service.store.tables import calibrations, jobs
 

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
-from cogdx.types import Json
-from cogdx_service.encoding import encode
-from cogdx_service.problems import not_found
+from cogdx.common.types import Json
+from cogdx_service.common.encoding import encode
+from cogdx_service.common.problems import not_found
 from cogdx_service.store import database, formats
 from cogdx_service.store.formats import Chunk
 from cogdx_service.store.tables import chunks

@@ -16,8 +16,8 @@ from sqlalchemy.exc import ArgumentError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.expression import FunctionElement
 
-from cogdx.types import Json
-from cogdx_service.settings import SetupError, settings
+from cogdx.common.types import Json
+from cogdx_service.common.settings import SetupError, settings
 
 ID_PATTERN = "[0-9a-f]{32}"
 

@@ -4,13 +4,13 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, delete, insert, select, update
 
-from cogdx.data import Sample
-from cogdx.reading import Table
-from cogdx.types import Json
-from cogdx_service.settings import settings
+from cogdx.common.types import Json
+from cogdx.io.reading import Table
+from cogdx.model.data import Sample
+from cogdx_service.common.settings import settings
 from cogdx_service.store import database
+from cogdx_service.store.assessment_tables import datasets
 from cogdx_service.store.database import now
-from cogdx_service.store.tables import datasets
 
 _SUMMARY = (datasets.c.id, datasets.c.name, datasets.c.created_at)
 

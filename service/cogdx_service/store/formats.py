@@ -11,10 +11,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from cogdx.data import QMatrix, Responses, Sample
-from cogdx.profiles import Profiles
-from cogdx.types import Ints, Json
-from cogdx_service.encoding import encode
+from cogdx.common.types import Ints, Json
+from cogdx.model.data import QMatrix, Responses, Sample
+from cogdx.scoring.profiles import Profiles
+from cogdx_service.common.encoding import encode
 
 VERSION = 1
 CHUNK_PERSONS = 4096

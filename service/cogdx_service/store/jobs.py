@@ -4,10 +4,10 @@ import time
 
 from sqlalchemy import ColumnElement, Row, Select, func, select
 
-from cogdx.jobs import Part, Request
-from cogdx.types import Json
-from cogdx_service.problems import Problem, not_found
-from cogdx_service.settings import settings
+from cogdx.common.types import Json
+from cogdx.jobs.kind import Part, Request
+from cogdx_service.common.problems import Problem, not_found
+from cogdx_service.common.settings import settings
 from cogdx_service.store import chunks, database, formats
 from cogdx_service.store.tables import jobs
 

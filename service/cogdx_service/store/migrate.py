@@ -7,7 +7,7 @@ from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import func, select
 
-from cogdx_service.settings import SetupError
+from cogdx_service.common.settings import SetupError
 from cogdx_service.store import database
 
 _LOCK = int.from_bytes(b"cogdx")

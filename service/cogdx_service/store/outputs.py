@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, Row, insert, select
 
-from cogdx import document
-from cogdx.jobs import Outcome
-from cogdx.types import Json
-from cogdx_service.encoding import encode
-from cogdx_service.problems import not_found
+from cogdx.common.types import Json
+from cogdx.io import document
+from cogdx.jobs.kind import Outcome
+from cogdx_service.common.encoding import encode
+from cogdx_service.common.problems import not_found
 from cogdx_service.store import calibrations, chunks, database, formats
 from cogdx_service.store.tables import files
 

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from cogdx.calibration import Calibration
-from cogdx.errors import InputError
-from cogdx.reading import Table
+from cogdx.common.errors import InputError
+from cogdx.io.reading import Table
+from cogdx.model.calibration import Calibration
 from cogdx_service.store import calibrations, datasets
 from cogdx_service.store.database import ID_PATTERN
 

@@ -21,7 +21,7 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
-from cogdx_service.encoding import encode
+from cogdx_service.common.encoding import encode
 
 metadata = MetaData()
 
@@ -111,20 +111,6 @@ calibrations = Table(
     Index("calibrations_of_job", "job_id"),
 )
 
-datasets = Table(
-    "datasets",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("tenant", Text, nullable=False),
-    Column("name", Text, nullable=False),
-    Column("created_at", Double, nullable=False),
-    Column("used_at", Double, nullable=False),
-    # How it has been read, which tells erasure where its persons are: `datasets.Use`s.
-    Column("uses", JsonText, nullable=False),
-    Column("data", LargeBinary, nullable=False),
-    Index("datasets_of_tenant", "tenant", "id"),
-)
-
 keys = Table(
     "api_keys",
     metadata,
@@ -146,4 +132,32 @@ tallies = Table(
     Column("bucket", Integer, primary_key=True),
     Column("times", BigInteger, nullable=False),
     Column("seconds", Double, nullable=False),
+)
+
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("url", Text, nullable=False),
+    Column("events", JsonText, nullable=False),
+    Column("secret", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Index("webhooks_of_tenant", "tenant", "id"),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("webhook_id", Text, ForeignKey("webhooks.id", ondelete="CASCADE"), nullable=False),
+    Column("created_at", Double, nullable=False),
+    # Null once it is delivered, or given up.
+    Column("due_at", Double),
+    Column("attempts", Integer, nullable=False),
+    Column("delivered_at", Double),
+    Column("error", Text),
+    Column("body", Text, nullable=False),
+    Index("outbox_due", "due_at"),
+    Index("outbox_of_webhook", "webhook_id", "id"),
 )

@@ -2,6 +2,6 @@
 
 from dataclasses import replace
 
-from cogdx.kinds import probe
+from cogdx.jobs.kinds import probe
 
 KIND = replace(probe.KIND, name="glance", route="glances", immediate=True)

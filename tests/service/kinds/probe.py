@@ -7,9 +7,11 @@ import time
 
 from marshmallow import Schema, fields
 
-from cogdx import InputError, library, threads
-from cogdx.jobs import Fanout, Kind, Outcome, Request
-from cogdx.kinds import fit
+from cogdx import InputError
+from cogdx.common import threads
+from cogdx.jobs import library
+from cogdx.jobs.kind import Fanout, Kind, Outcome, Request
+from cogdx.jobs.kinds import fit
 
 
 class Step(Schema):

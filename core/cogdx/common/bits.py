@@ -1,0 +1,37 @@
+"""Profiles and q-vectors as integers: attribute k is bit k, and digit k of the written profile."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+
+import numpy as np
+
+from cogdx.common.types import Ints
+
+
+def mask_of(digits: Iterable[int]) -> int:
+    return sum(1 << k for k, digit in enumerate(digits) if digit)
+
+
+@lru_cache(maxsize=4096)
+def members(mask: int) -> tuple[int, ...]:
+    """The attributes in a mask, in order."""
+    return tuple(k for k in range(mask.bit_length()) if mask >> k & 1)
+
+
+def digits(profiles: Ints, attributes: int) -> Ints:
+    """(...) profiles to (..., attributes) zeros and ones."""
+    return profiles[..., None] >> np.arange(attributes) & 1
+
+
+def reduce(profiles: Ints, attributes: Sequence[int]) -> Ints:
+    """Each profile's reduced profile on the given attributes."""
+    reduced = np.zeros_like(profiles)
+    for position, k in enumerate(attributes):
+        reduced |= (profiles >> k & 1) << position
+    return reduced
+
+
+@cache
+def labels(attributes: int) -> tuple[str, ...]:
+    """Every profile as written, by its integer: "00", "10", "01", "11"."""
+    return tuple(f"{profile:0{attributes}b}"[::-1] for profile in range(1 << attributes))

@@ -1,0 +1,50 @@
+"""The peak bytes of each question beyond its fit's, and the refusal of those that are too large."""
+
+from cogdx.common.errors import LimitError
+from cogdx.estimation.fitting import memory_needed, plan
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import Sample
+from cogdx.model.specification import Estimation, Model
+from cogdx.statistics import costs
+
+ROUNDS = 10
+"""Of validation, by default."""
+SHORTLIST = 6
+"""The attributes that are tried for a q-vector: its own, and those that add most to the variance."""
+MOST_STATED = 8
+"""A q-vector with more attributes is not examined."""
+
+
+def of_validation(sample: Sample, rounds: int) -> int:
+    attributes, memory = len(sample.q_matrix.attributes), 0
+    for steps in sample.q_matrix.items.values():
+        union = sum(any(step >> k & 1 for step in steps) for k in range(attributes))
+        shortlist = min(max(SHORTLIST, union + 1), MOST_STATED + 1, attributes)
+        memory += 8 * (len(steps) + 1) * ((3 << attributes) + rounds * (2 << 2 * shortlist) + 2 * 2048)
+    return _checked(memory, "Validating this Q-matrix")
+
+
+def of_selection(sample: Sample, general: Model, estimation: Estimation) -> int:
+    """With its fit's."""
+    design, _ = plan(sample, general, estimation)
+    persons, classes = len(sample.responses.scores), int(design.allowed.sum())
+    size = design.size + min(classes * (len(sample.responses.group_names) or 1), 2 * persons)
+    errors = costs.standard_errors(design, persons, classes, size)
+    return 3 * memory_needed(design, persons) + _checked(errors.memory, "Testing the rules of this many parameters")
+
+
+def of_dif(sample: Sample, model: Model, estimation: Estimation, start: Calibration | None) -> int:
+    design, _ = plan(sample, model, estimation, start)
+    sizes, groups = [len(item.columns) for item in design.items], len(sample.responses.group_names)
+    factors = sum(item.top_score + 3 for item in design.items) << len(design.attributes)
+    return _checked(8 * (3_000 * sum(sizes) + 6 * groups * sum(n * n for n in sizes) + factors), "Testing these items")
+
+
+def _checked(memory: float, what: str) -> int:
+    if memory > costs.MOST_MEMORY:
+        raise LimitError(
+            f"{what} needs about {memory / 1e9:,.0f} GB, and the limit is {costs.MOST_MEMORY / 1e9:.0f} GB. Take fewer "
+            "items, attributes or groups at a time.",
+            "q_matrix",
+        )
+    return int(memory)

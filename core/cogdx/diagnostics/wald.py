@@ -1,0 +1,121 @@
+"""The evidence on each rule for the items of a general fit: a Wald test, and a marginal likelihood."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from cogdx.common.types import Bools, Floats, Ints
+from cogdx.diagnostics import rule_fit
+from cogdx.diagnostics.testing import Test, outcomes
+from cogdx.engine.response import IDENTITY, SCALES
+from cogdx.model.shape import Shape
+from cogdx.model.specification import RULES
+from cogdx.statistics.information import Covariance
+
+UNKNOWN = 1.0
+"""A probability with this variance is not known at all, and is left out of the test."""
+SMALL_SAMPLE = 2.0
+"""Over a cell's squared persons, it is added to the variance, which a rate near 0 or 1 understates."""
+
+
+class RuleEvidence(NamedTuple):
+    test: Test
+    marginal: float
+    """Minus twice the log of the marginal likelihood, less a constant of the item."""
+    parameters: int
+
+
+class _Cells(NamedTuple):
+    """The probabilities that are free in an item's steps of several attributes, step by step."""
+
+    profiles: Ints
+    """A reduced profile of each."""
+    steps: Ints
+
+
+class _Form(NamedTuple):
+    """A rule on those cells."""
+
+    effects: Floats
+    """(effects, cells)"""
+    effect_steps: Ints
+    scale: int
+    parameters: int
+    """Of the whole item."""
+
+
+def rule_evidence(
+    covariance: Covariance, counts: list[Floats], asked: Sequence[bool], rules: Sequence[str]
+) -> list[dict[str, RuleEvidence]]:
+    """For each item, with its (cells, scores) expected counts. Those that are `asked` about were fitted under `lcdm`
+    with free effects. The others get none, and nor do those in which all rules agree."""
+    found: list[dict[str, RuleEvidence]] = [{} for _ in counts]
+    for shape, every, _ in covariance.coordinates.observed.design.batches:
+        positions = [j for j in every if asked[j]]
+        if not positions or not len(steps := _cells(shape).steps):
+            continue
+        passes, variances = _estimates(covariance, positions, np.array([counts[j] for j in positions]))
+        known = np.einsum("jii->ji", variances) < UNKNOWN
+        whitenings = np.linalg.inv(np.linalg.cholesky(_isolated(variances, ~known, 1.0))) * known[:, None]
+        for j, own, whitening, cells in zip(positions, passes, whitenings, known.sum(axis=1).tolist(), strict=True):
+            for rule in rules:
+                effects, effect_steps, scale, parameters = _form(shape, rule)
+                statistic, rank = rule_fit.wald(own, whitening, steps, effects, scale)
+                marginal = rule_fit.marginal_deviance(own, whitening, steps, effects, effect_steps, scale)
+                found[j][rule] = RuleEvidence(Test(statistic, cells - rank), marginal, parameters)
+    return found
+
+
+@lru_cache(maxsize=512)
+def _cells(shape: Shape) -> _Cells:
+    allowed, profiles, steps = np.flatnonzero(shape.allowed), [], []
+    for step, needs in enumerate(shape.steps):
+        if needs.bit_count() > 1:
+            firsts = np.unique(allowed & needs, return_index=True)[1]
+            profiles += allowed[firsts].tolist()
+            steps += [step] * len(firsts)
+    return _Cells(np.array(profiles, int), np.array(steps, int))
+
+
+@lru_cache(maxsize=2048)
+def _form(shape: Shape, rule: str) -> _Form:
+    simpler, cells = Shape(replace(shape.model, rule=rule), shape.steps, shape.prerequisites), _cells(shape)
+    kept = [c for c, term in enumerate(simpler.reported) if term.subset and term.step - 1 in cells.steps]
+    # Equal probabilities are so on any scale, and on their own scale the test is most powerful near 0 and 1.
+    scale = SCALES[RULES[rule].scale] if RULES[rule].terms == "main" else IDENTITY
+    steps = np.array([simpler.reported[c].step - 1 for c in kept])
+    return _Form(simpler.reported_matrix[cells].T[kept].copy(), steps, scale, len(simpler.terms))
+
+
+def _isolated(variances: Floats, cells: Bools, variance: float) -> Floats:
+    """(items, cells, cells) in which the (items, cells) that are marked have this variance, and no covariance."""
+    return np.where(cells[:, None] | cells[..., None], variance * np.eye(cells.shape[1]), variances)
+
+
+def _estimates(covariance: Covariance, positions: list[int], counts: Floats) -> tuple[Floats, Floats]:
+    """The (items, cells) probabilities of items of one shape, half a person off the boundary, and their covariance."""
+    observed = covariance.coordinates.observed
+    items, unit = [observed.design.items[j] for j in positions], observed.scorer.units[positions[0]]
+    shape = items[0].shape
+    profiles, steps = _cells(shape)
+    rows, identity = shape.matrix[profiles, steps], np.eye(len(steps))
+    logits = (observed.calibration.coefficients[[item.columns for item in items]] @ rows.T).clip(-50, 50)
+    passes, fails = 1 / (1 + np.exp(-logits)), 1 / (1 + np.exp(logits))
+    gradients = zip(positions, rows * (passes * fails)[..., None], strict=True)
+    variances = np.array([covariance.of_items([j], own) for j, own in gradients])
+    variances = _isolated(variances, ~(np.einsum("jii->ji", variances) < 100 * UNKNOWN), 100 * UNKNOWN)
+
+    table, needs = outcomes(shape.model.link, len(shape.steps))[steps, 1:], np.array(shape.steps)[steps, None]
+    by_score = ((unit.examples ^ profiles[:, None]) & needs == 0) @ counts
+    failed, passed = ((by_score * (table == outcome)).sum(axis=-1) for outcome in (0, 1))
+    persons = failed + passed + 1e-3
+    # At the boundary the likelihood still has a slope, which the outer product of the scores does not see. It falls
+    # off as an exponential distribution does, and that much precision is added.
+    slopes = np.where(persons * np.minimum(passes, fails) < 0.1, passed / passes - failed / fails, 0.0)
+    precisions = np.minimum(np.abs(slopes), persons) ** 2 / SMALL_SAMPLE
+    variances = np.linalg.solve(identity + variances * precisions[:, None], variances)
+    small_sample = identity * (SMALL_SAMPLE / persons**2)[:, None]
+    return (persons * passes + 0.5) / (persons + 1), (variances + variances.mT) / 2 + small_sample

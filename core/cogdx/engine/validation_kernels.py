@@ -1,0 +1,221 @@
+"""The loops of Q-matrix validation: over persons, and over the candidate q-vectors of a step."""
+
+import numpy as np
+
+from cogdx.common.types import Floats, Ints
+from cogdx.diagnostics.persons import Persons
+from cogdx.engine.jit import inner, kernel
+from cogdx.engine.lanes import TALLY, WIDTH, load, maximum, splat, store, tally, total, where_code
+
+LEAST_VARIANCE = 0.005
+"""Of one person's outcome. Estimates at 0 or 1 would otherwise let a single answer decide a test."""
+DEPENDENT = 1e-7
+"""A cell of whose information the others leave less than this share cannot be told from them."""
+LEAST_INFORMATION = 0.5
+"""About a tenth of a person's. A cell with less is not tested."""
+RUN = 4
+"""Slots of persons whose regressors are multiplied at a time."""
+
+
+@kernel
+def score_counts(persons: Persons, edges: Ints) -> Floats:
+    """(all items' scores, classes) expected persons. Item j's scores are the rows from `edges[j]`."""
+    counts, slots = np.zeros((edges[-1], persons.classes)), len(persons.weights) // WIDTH
+    # A few slots at a time, so that their posteriors stay in the first cache.
+    for first in range(0, slots, RUN):
+        for j in range(len(edges) - 1):
+            for row in range(edges[j], edges[j + 1]):
+                for c in range(persons.classes):
+                    count, score = splat(0.0), np.uint8(row - edges[j])
+                    for slot in range(first, min(first + RUN, slots)):
+                        weights = where_code(persons.scores[j], slot, score, load(persons.weights, slot), splat(0.0))
+                        count = count + weights * load(persons.posterior, slot * persons.classes + c)
+                    counts[row, c] += total(count)
+    return counts
+
+
+@kernel
+def add_products(
+    persons: Persons,
+    item: int,
+    outcomes: Ints,
+    table: Floats,
+    shares: Floats,
+    places: tuple[Ints, Ints, Ints],
+    room: Floats,
+    sums: Floats,
+) -> None:
+    """Add to `sums` the products of a step's regressors, weighted by each person's information.
+
+    The regressors are the chance of each cell given the other items, and last the outcome. `sums` is (1, regressors,
+    regressors), or has a second matrix, for the persons' weights squared. `outcomes` is (scores + 1,) 1, 0 or -1 for
+    not met, from MISSING up. `table` is the item's (reduced profiles, scores) probabilities. `shares` holds each
+    profile's share of its class, and `places` its class, reduced profile and cell. `room` has RUN slots for each
+    regressor and each matrix, and one for each reduced profile.
+    """
+    size, scores, slots = sums.shape[1], persons.scores[item], len(persons.weights) // WIDTH
+    (classes, reduced, cells), first_factor = places, RUN * (size + len(sums))
+    factors, passes = np.empty(table.shape), np.empty(len(table))
+    _condition(table, outcomes, factors, passes)
+    tallies, zero = np.zeros((len(sums), TALLY * size * (size + 1) // 2)), splat(0.0)
+    for slot in range(slots):
+        if slot % RUN == 0 and slot + RUN > slots:  # the last run is short
+            room[: first_factor * WIDTH] = 0.0
+        for u in range(len(table)):
+            factor = zero
+            for x in range(table.shape[1]):
+                factor = where_code(scores, slot, np.uint8(x), splat(factors[u, x]), factor)
+            store(room, first_factor + u, factor)
+        place, whole, expected, outcome = slot % RUN, zero, zero, zero
+        for cell in range(size - 1):
+            store(room, RUN * cell + place, zero)
+        for p in range(len(cells)):
+            chance = load(persons.posterior, slot * persons.classes + classes[p]) * shares[p]
+            chance = chance * load(room, first_factor + reduced[p])
+            store(room, RUN * cells[p] + place, load(room, RUN * cells[p] + place) + chance)
+            whole, expected = whole + chance, expected + chance * passes[reduced[p]]
+        for x in range(table.shape[1]):
+            if outcomes[x + 1] > 0:
+                outcome = where_code(scores, slot, np.uint8(x), whole, outcome)
+        store(room, RUN * (size - 1) + place, outcome)
+        # The regressors are still `whole` times too large, and all 0 for a person who did not meet the step.
+        weight = 1.0 / (maximum(expected * (whole - expected), whole * whole * LEAST_VARIANCE) + 1e-200)
+        for power in range(len(sums)):
+            weight = weight * load(persons.weights, slot)
+            store(room, RUN * (size + power) + place, weight)
+            if place == RUN - 1 or slot == slots - 1:
+                _tally_run(room, size, RUN * (size + power), tallies[power])
+    for power in range(len(sums)):
+        for a in range(size):
+            for b in range(a + 1):
+                for lane in range(TALLY):
+                    sums[power, a, b] += tallies[power, TALLY * (a * (a + 1) // 2 + b) + lane]
+                sums[power, b, a] = sums[power, a, b]
+
+
+@inner
+def _condition(table: Floats, outcomes: Ints, factors: Floats, passes: Floats) -> None:
+    """Fill the `factors` that take an answer out of the posterior but for that it met the step, and the `passes` of
+    those who meet it. No probability is 0, and each must be the very one that entered the posterior."""
+    for u in range(len(table)):
+        met = passed = 0.0
+        for x in range(table.shape[1]):
+            met += table[u, x] * (outcomes[x + 1] >= 0)
+            passed += table[u, x] * (outcomes[x + 1] > 0)
+        for x in range(table.shape[1]):
+            factors[u, x] = met / table[u, x] * (outcomes[x + 1] >= 0)
+        passes[u] = passed / met
+
+
+@inner
+def _tally_run(room: Floats, size: int, weights: int, tallies: Floats) -> None:
+    """One regressor's run is held in registers while it meets the others, which beats a matrix product this narrow."""
+    for a in range(size):
+        first = load(room, RUN * a) * load(room, weights)
+        second = load(room, RUN * a + 1) * load(room, weights + 1)
+        third = load(room, RUN * a + 2) * load(room, weights + 2)
+        fourth = load(room, RUN * a + 3) * load(room, weights + 3)
+        for b in range(a + 1):
+            product = first * load(room, RUN * b) + second * load(room, RUN * b + 1)
+            product = product + third * load(room, RUN * b + 2) + fourth * load(room, RUN * b + 3)
+            tally(tallies, a * (a + 1) // 2 + b, product)
+
+
+@kernel
+def _merged(cells: int, mask: int) -> Ints:
+    """Each cell's cell under a mask of its attributes."""
+    merged, count = np.empty(cells, np.int64), 0
+    for cell in range(cells):
+        if cell & mask == cell:
+            merged[cell] = count
+            count += 1
+        else:
+            merged[cell] = merged[cell & mask]
+    return merged
+
+
+@kernel
+def _explained(products: Floats, mask: int) -> tuple[float, int, float]:
+    """Regress the outcomes on the cells of a mask, from each step's sums of `add_products`.
+
+    Returns the sum of squares that is explained, its degrees of freedom, and its mean under no effect, which is the
+    same unless persons are weighted.
+    """
+    cells, weighted = products.shape[2] - 1, products.shape[1] > 1
+    merged = _merged(cells, mask)
+    size = merged[mask] + 1
+    statistic, rank, mean = 0.0, 0, 0.0
+    for step in range(len(products)):
+        # Gauss-Jordan pivots in place: the last row is left with the explained part, and the rest with the inverse.
+        matrix, pivoted = np.zeros((size + 1, size + 1)), np.zeros(size, np.bool_)
+        for a in range(cells):
+            for b in range(cells):
+                matrix[merged[a], merged[b]] += products[step, 0, a, b]
+            matrix[merged[a], size] += products[step, 0, a, cells]
+            matrix[size, merged[a]] += products[step, 0, a, cells]
+        floors = np.empty(size)
+        for a in range(size):
+            floors[a] = max(DEPENDENT * matrix[a, a], LEAST_INFORMATION)
+        for k in range(size):
+            pivot = matrix[k, k]
+            if pivot < floors[k]:
+                continue
+            pivoted[k], matrix[k, k] = True, 1.0
+            rank += 1
+            for b in range(size + 1):
+                matrix[k, b] /= pivot
+            for a in range(size + 1):
+                if a != k:
+                    factor, matrix[a, k] = matrix[a, k], 0.0
+                    for b in range(size + 1):
+                        matrix[a, b] -= factor * matrix[k, b]
+        statistic -= matrix[size, size]
+        for a in range(cells if weighted else 0):
+            for b in range(cells):
+                if pivoted[merged[a]] and pivoted[merged[b]]:
+                    mean += matrix[merged[a], merged[b]] * products[step, 1, a, b]
+    return statistic, rank, mean if weighted else float(rank)
+
+
+@kernel
+def tests(products: Floats, mask: int, attributes: int) -> Floats:
+    """(attributes, 2) the statistic and degrees of freedom for whether each matters, beside the others of the mask.
+
+    Weights are met by Rao and Scott's scaling.
+    """
+    found = np.zeros((attributes, 2))
+    statistic, rank, mean = _explained(products, mask)
+    for k in range(attributes):
+        other, sign = _explained(products, mask ^ 1 << k), -1 if mask >> k & 1 else 1
+        df, expected = sign * (other[1] - rank), sign * (other[2] - mean)
+        if expected > 0:
+            found[k, 0], found[k, 1] = sign * (other[0] - statistic) * df / expected, df
+    return found
+
+
+@kernel
+def pvafs(counts: Floats, masks: Ints) -> Floats:
+    """For each mask but the last, the variance of the steps' pass rates over its cells, as a share of the last's.
+
+    `counts` is (steps, 2, cells): the expected persons who fail and who pass.
+    """
+    found, failed, passed = np.zeros(len(masks)), np.empty(counts.shape[2]), np.empty(counts.shape[2])
+    for step in range(len(counts)):
+        rate, everybody = 0.0, 1e-300
+        for cell in range(len(failed)):
+            rate += counts[step, 1, cell]
+            everybody += counts[step, 0, cell] + counts[step, 1, cell]
+        rate /= everybody
+        for place in range(len(masks)):
+            failed[:], passed[:] = 0.0, 0.0
+            for cell in range(len(failed)):
+                failed[cell & masks[place]] += counts[step, 0, cell]
+                passed[cell & masks[place]] += counts[step, 1, cell]
+            for cell in range(len(failed)):
+                persons = failed[cell] + passed[cell]
+                if persons > 0:
+                    found[place] += (passed[cell] - rate * persons) ** 2 / persons
+    for place in range(len(masks) - 1):
+        # Rounded, or the order of the persons would choose among candidates that explain alike.
+        found[place] = min(np.rint(1e12 * found[place] / (found[-1] + 1e-300)) / 1e12, 1.0)
+    return found[:-1]

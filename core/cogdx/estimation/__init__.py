@@ -1,0 +1,1 @@
+"""From a sample and a model to estimates: starting values, priors and the search for the optimum."""

@@ -1,0 +1,112 @@
+"""One calibration as the starting values, and the anchors, of another. Items and attributes match by name."""
+
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from cogdx.common import bits
+from cogdx.common.errors import InputError
+from cogdx.common.types import Floats, Ints
+from cogdx.engine import units
+from cogdx.estimation.starts import Starts
+from cogdx.model import links
+from cogdx.model.calibration import Calibration
+from cogdx.model.design import Design, Item
+from cogdx.model.shape import Shape
+
+
+def check(design: Design, start: Calibration | None, anchors: Collection[str]) -> None:
+    if start is None:
+        if anchors:
+            raise InputError(
+                "Anchors are held at their values in a fit. Name it in estimation.start.", "estimation.anchors"
+            )
+        return
+    if set(start.design.attributes) != set(design.attributes):
+        raise InputError(
+            f"estimation.start has the attributes {', '.join(start.design.attributes)}, and the Q-matrix has "
+            f"{', '.join(design.attributes)}. Start from a fit of the same attributes.",
+            "estimation.start",
+        )
+    new, old = _by_name(design), _by_name(start.design)
+    for name in anchors:
+        if name not in new or name not in old:
+            where = "the Q-matrix" if name not in new else "estimation.start"
+            raise InputError(
+                f"Anchor {name!r} is not an item of {where}. Correct it or remove it.", "estimation.anchors"
+            )
+        _anchor_coefficients(design, design.items[new[name]], start, old[name])
+
+
+def point_near(starts: Starts, start: Calibration, anchors: Collection[str], swapped: int = 0) -> Floats:
+    """Items that `start` lacks begin as they would without it. `swapped` attributes exchange their two labels."""
+    design, old = starts.problem.design, _by_name(start.design)
+    tables = {}
+    for position, item in enumerate(design.items):
+        if item.name in old and start.design.items[old[item.name]].top_score == item.top_score:
+            tables[position] = _table(design, item, start, old[item.name], swapped)
+        if item.name in anchors:
+            starts.hold(item, _anchor_coefficients(design, item, start, old[item.name]))
+    groups = starts.problem.patterns.group_count
+    weights = start.weights if len(start.weights) == groups else np.tile(start.pooled_weights, (groups, 1))
+    profiles = np.arange(len(design.allowed)) ^ swapped
+    return starts.near(tables, weights[:, _translated(profiles, range(len(design.attributes)), design, start.design)])
+
+
+def reversed_attributes(calibration: Calibration) -> int:
+    """A mask of the attributes whose masters score lower than the others, over all items."""
+    design, tables = calibration.design, calibration.probabilities
+    gains = [0.0] * len(design.attributes)
+    for shape, positions, _ in design.batches:
+        own = np.array([tables[position] for position in positions]).reshape(len(positions), -1) @ _contrasts(shape)
+        for position, row in zip(positions, own.tolist(), strict=True):
+            for k, gain in zip(design.items[position].attributes, row, strict=True):
+                gains[k] += gain
+    # A hierarchy says which label is which.
+    return bits.mask_of(gain < 0 for gain in gains) if design.allowed.all() else 0
+
+
+@lru_cache(maxsize=512)
+def _contrasts(shape: Shape) -> Floats:
+    """(reduced profiles x scores, attributes): from an item's probabilities to what each attribute adds to its mean."""
+    signs = 2 * bits.digits(np.arange(len(shape.allowed)), len(shape.prerequisites)) - 1
+    return (signs[:, None] * np.arange(len(shape.steps) + 1)[:, None] / len(signs)).reshape(-1, signs.shape[1])
+
+
+def _by_name(design: Design) -> dict[str, int]:
+    return {item.name: position for position, item in enumerate(design.items)}
+
+
+def _translated(reduced: Ints, attributes: Sequence[int], design: Design, other: Design) -> Ints:
+    """Profiles over some of the design's attributes, as whole profiles of the other design."""
+    places = np.array([1 << other.attributes.index(design.attributes[k]) for k in attributes])
+    return bits.digits(reduced, len(places)) @ places
+
+
+def _table(design: Design, item: Item, start: Calibration, position: int, swapped: int = 0) -> Floats:
+    """The start's score probabilities for each of the item's reduced profiles."""
+    table, attributes = start.probabilities[position], start.design.items[position].attributes
+    if not swapped and design.attributes == start.design.attributes and attributes == item.attributes:
+        return table
+    reduced = np.arange(len(item.shape.allowed)) ^ bits.reduce(np.array(swapped), item.attributes)
+    return table[bits.reduce(_translated(reduced, item.attributes, design, start.design), attributes)]
+
+
+def _anchor_coefficients(design: Design, item: Item, start: Calibration, position: int) -> Floats:
+    old, shape = start.design.items[position], item.shape
+    names = [design.attributes[k] for k in item.attributes]
+    old_names = [start.design.attributes[k] for k in old.attributes]
+    if old.shape == shape and old_names == names:
+        return start.coefficients[list(old.columns)]
+    if old.top_score == item.top_score and set(old_names) <= set(names) and not shape.rule.shares:
+        table = _table(design, item, start, position)[shape.allowed]
+        rows = shape.matrix[shape.allowed].reshape(-1, len(shape.terms))
+        coefficients = np.linalg.lstsq(rows, links.predictors_of(shape, table).ravel())[0].astype(float)
+        if np.allclose(links.score_probabilities(shape, coefficients)[shape.allowed], table, rtol=0, atol=units.GAP):
+            return coefficients
+    raise InputError(
+        f"Anchor {item.name!r} cannot keep its probabilities from estimation.start: its q-vectors, top score or model "
+        "differ there. Make them the same, or do not anchor it.",
+        "estimation.anchors",
+    )

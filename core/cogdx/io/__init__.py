@@ -1,0 +1,1 @@
+"""What comes in and goes out: response files, stated parameters, model documents and exports."""

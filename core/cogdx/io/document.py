@@ -1,0 +1,303 @@
+"""A calibration as one small, versioned JSON document. docs/scoring.md describes it.
+
+`dump` writes `parameters`, the model's own coefficients, which `load` gives back bit for bit. A person may write any
+of the forms of `cogdx.stated` in their place.
+"""
+
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
+from math import isfinite
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+from marshmallow import ValidationError, fields, validate
+
+from cogdx.common import bits, limits
+from cogdx.common.errors import InputError, field_path
+from cogdx.common.types import Floats, Json
+from cogdx.io import schemas
+from cogdx.io.parameters import stated
+from cogdx.io.parameters.predictors import check_predictors
+from cogdx.io.reading import QMatrixField, ReadSchema, names, read_q_matrix
+from cogdx.io.reading.files import parse, read_file
+from cogdx.io.schemas import ModelSchema, Strict, Thresholds, about, whole
+from cogdx.model import links, structure
+from cogdx.model.calibration import Calibration
+from cogdx.model.design import Design, Item, build_design
+from cogdx.model.shape import Shape
+from cogdx.model.specification import Model
+from cogdx.scoring.classify import THRESHOLD, thresholds_of
+
+VERSION = 1
+
+_Number = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
+
+
+class _Parameter(msgspec.Struct, forbid_unknown_fields=True):
+    term: list[str]
+    kind: Literal["intercept", "main", "interaction", "slope"]
+    estimate: _Number
+    category: int = 1
+
+
+class _Typed(fields.Field[Any]):
+    """A large part of the document, over which marshmallow would take a hundred times as long."""
+
+    def __init__(self, type: Any, description: str, shown: Json) -> None:
+        self.type = type
+        super().__init__(metadata=about(description, **shown))
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> Any:
+        try:
+            return msgspec.convert(value, self.type)
+        except msgspec.ValidationError as error:
+            raise ValidationError(f"{error}. Correct it.") from None
+
+
+_PARAMETERS = {
+    "type": "array",
+    "items": {
+        "type": "object",
+        "properties": {
+            "category": {"type": "integer", "description": "The step from 1, or 0 if the steps share it."},
+            "term": {"type": "array", "items": {"type": "string"}},
+            "kind": {"type": "string", "enum": ["intercept", "main", "interaction", "slope"]},
+            "estimate": {"type": "number"},
+        },
+        "required": ["term", "kind", "estimate"],
+        "additionalProperties": False,
+    },
+}
+
+
+class PopulationSchema(Strict):
+    profiles = _Typed(
+        dict[str, _Number],
+        "Each profile's weight. One that is left out has none. All are equal by default.",
+        {"type": "object", "additionalProperties": {"type": "number"}},
+    )
+    structure = _Typed(list[_Parameter], "The parameters of `model.structure`, in place of `profiles`.", _PARAMETERS)
+
+
+class GroupSchema(PopulationSchema):
+    share = fields.Float(required=True, validate=validate.Range(0, 1e12), metadata=about("Of all persons."))
+
+
+class ModelDocumentSchema(stated.StatedSchema, PopulationSchema):
+    version = whole(1, VERSION, "Of this format.", required=True)
+    q_matrix = QMatrixField("The attributes that each item needs, with a q-vector for each step.", required=True)
+    model = fields.Nested(ModelSchema)
+    parameters = _Typed(
+        dict[str, list[_Parameter]],
+        "By item, the model's own coefficients, as an export writes them.",
+        {"type": "object", "additionalProperties": _PARAMETERS},
+    )
+    groups = fields.Dict(
+        fields.String(),
+        fields.Nested(GroupSchema),
+        validate=validate.Length(1, limits.GROUPS),
+        metadata=about("Each group's share and profile weights, in place of `profiles`."),
+    )
+    unused = fields.Dict(
+        fields.String(),
+        whole(1, limits.TOP_SCORE, "Its top score."),
+        validate=validate.Length(max=limits.ITEMS),
+        metadata=about("Items with no parameters. Answers to them are accepted, and say nothing."),
+    )
+    thresholds = Thresholds()
+    read = fields.Nested(ReadSchema)
+
+
+def dump(calibration: Calibration) -> Json:
+    design, values = calibration.design, calibration.coefficients.tolist()
+    document = {
+        "version": VERSION,
+        "q_matrix": design.q_matrix.to_short_dict(),
+        "model": design.model.to_dict(),
+        "parameters": {
+            item.name: [
+                {"category": step, "term": list(term), "kind": kind, "estimate": values[column]}
+                for (step, term, kind), column in zip(_item_terms(design, item), item.columns, strict=True)
+            ]
+            for item in design.items
+        },
+    }
+    if calibration.group_names:
+        groups = enumerate(zip(calibration.group_names, calibration.group_shares, strict=True))
+        document["groups"] = {name: {"share": share, **_population(calibration, row)} for row, (name, share) in groups}
+    else:
+        document |= _population(calibration, 0)
+    optional = {"unused": dict(calibration.unused), "thresholds": calibration.thresholds, "read": calibration.read}
+    return document | {name: value for name, value in optional.items() if value}
+
+
+def load(document: Any) -> Calibration:
+    """Raises InputError for all that is not a whole and valid model."""
+    _check_version(document)
+    given = schemas.load(ModelDocumentSchema, document)
+    q_matrix = read_q_matrix(given["q_matrix"], all_measured=False)
+    design = build_design(q_matrix, Model.from_dict(given.get("model", {})))
+    unused, groups = given.get("unused", {}), given.get("groups", {})
+    names.check([*unused, *groups], "name")
+    for name in unused.keys() & q_matrix.items.keys():
+        raise InputError(f"Item {name!r} is both in the Q-matrix and unused. Take it out of one.", f"unused.{name}")
+    thresholds_of(design.attributes, thresholds := given.get("thresholds", THRESHOLD))
+    weights, shares, parameters = _populations(design, given)
+    return Calibration(
+        design,
+        _coefficients(design, given),
+        weights,
+        tuple(groups),
+        shares,
+        parameters,
+        tuple(unused.items()),
+        thresholds,
+        given.get("read", {}),
+    )
+
+
+def decode(data: bytes) -> Calibration:
+    """From a file's bytes."""
+    return load(parse(data))
+
+
+def read(path: Path) -> Calibration:
+    return decode(read_file(path))
+
+
+def _check_version(document: Any) -> None:
+    """Before all else, since a later format may have any fields."""
+    if not isinstance(document, dict) or "version" not in document:
+        raise InputError(
+            f'A model document is a JSON object with "version": {VERSION}, a q_matrix and the parameters. Export one '
+            "with --save-model or GET /v1/fits/{id}/model. A fit's result is not one.",
+            "version",
+        )
+    if type(version := document["version"]) is int and version > VERSION:
+        raise InputError(
+            f"The model document has version {version}, and this release reads up to {VERSION}. Upgrade cogdx.",
+            "version",
+        )
+
+
+_Key = tuple[int, tuple[str, ...], str]
+"""A parameter's step, attributes and kind."""
+
+
+def _item_terms(design: Design, item: Item) -> tuple[_Key, ...]:
+    return _named_terms(item.shape, tuple([design.attributes[k] for k in item.attributes]))
+
+
+@lru_cache(maxsize=1024)
+def _named_terms(shape: Shape, attributes: tuple[str, ...]) -> tuple[_Key, ...]:
+    return tuple((step, tuple(attributes[k] for k in bits.members(subset)), kind) for step, subset, kind in shape.terms)
+
+
+def _structure_terms(design: Design) -> list[_Key]:
+    return [(1, tuple(design.attributes[k] for k in term), kind) for kind, term in structure.terms(design)]
+
+
+def _population(calibration: Calibration, row: int) -> Json:
+    design = calibration.design
+    if calibration.structure_parameters is None:
+        weights = zip(bits.labels(len(design.attributes)), calibration.weights[row].tolist(), strict=True)
+        return {"profiles": {label: weight for label, weight in weights if weight}}
+    pairs = zip(_structure_terms(design), calibration.structure_parameters[row].tolist(), strict=True)
+    return {"structure": [{"term": list(term), "kind": kind, "estimate": value} for (_, term, kind), value in pairs]}
+
+
+def _in_order(given: list[_Parameter], wanted: Sequence[_Key], where: str) -> list[float]:
+    """The estimates of exactly the wanted parameters."""
+    if [(each.category, tuple(each.term), each.kind) for each in given] == list(wanted):
+        return [each.estimate for each in given]
+    places: dict[Hashable, int] = {(step, tuple(sorted(term)), kind): i for i, (step, term, kind) in enumerate(wanted)}
+    found = [np.nan] * len(wanted)
+    for each in given:
+        place = places.get((each.category, tuple(sorted(each.term)), each.kind))
+        if place is None or isfinite(found[place]):
+            fault = "which the model does not have" if place is None else "for the second time"
+            named = _describe((each.category, tuple(each.term), each.kind))
+            raise InputError(f"{where} gives {named}, {fault}. Correct it or remove it.", where)
+        found[place] = each.estimate
+    for key, value in zip(wanted, found, strict=True):
+        if not isfinite(value):
+            raise InputError(f"{where} lacks {_describe(key)}. Add it.", where)
+    return found
+
+
+def _describe(key: _Key) -> str:
+    return f"the parameter of category {key[0]}, term {list(key[1])} and kind {key[2]!r}"
+
+
+def _coefficients(design: Design, given: Json) -> Floats:
+    exact = given.get("parameters", {})
+    for name in exact.keys() - design.q_matrix.items.keys():
+        raise InputError(
+            f"parameters names {name!r}, which is not in the Q-matrix. Correct it or remove it.", f"parameters.{name}"
+        )
+    found = stated.coefficients(design, given, None, "").tolist()
+    for item in design.items:
+        if item.name not in exact:
+            continue
+        where = f"parameters.{item.name}"
+        values = _in_order(exact[item.name], _item_terms(design, item), where)
+        for column, value in zip(item.columns, values, strict=True):
+            if isfinite(found[column]) and found[column] != value:
+                raise InputError(
+                    f"{where} differs from what another field states, or from an item that shares the parameter. "
+                    "State each parameter one way.",
+                    where,
+                )
+            found[column] = value
+        if item.shape.rule.scale != "logit" or item.shape.model.link == "cumulative":
+            check_predictors(item, links.predictors(item.shape, np.array(values)), where)
+    for item in design.items:
+        if not all(isfinite(found[column]) for column in item.columns):
+            raise InputError(
+                f"Item {item.name!r} has no parameters. Give its guess and slip, pi and r, coefficients or "
+                "probabilities, or move it to `unused`.",
+                "parameters",
+            )
+    return np.array(found)
+
+
+def _populations(design: Design, given: Json) -> tuple[Floats, tuple[float, ...], Floats | None]:
+    """A calibration's `weights`, `group_shares` and `structure_parameters`."""
+    if "groups" in given and given.keys() & {"profiles", "structure"}:
+        raise InputError("With `groups`, give `profiles` or `structure` within each group, and not beside.", "groups")
+    groups = {f"groups.{name}": group for name, group in given.get("groups", {}).items()} or {"": given}
+    written = np.array([group.get("share", 1.0) for group in groups.values()])
+    if not written.any():
+        raise InputError("Every group's share is 0. Give at least one a share.", "groups")
+    shares = tuple(_as_written(written, written / written.sum()).tolist())
+    if not any("structure" in group for group in groups.values()):
+        return np.array([_weights(design, group, where) for where, group in groups.items()]), shares, None
+    parameters = np.array([_structure(design, group, where) for where, group in groups.items()])
+    weights = np.array([structure.weights_and_jacobian(design, row)[0] for row in parameters])
+    if not (np.isfinite(weights).all() and weights.any(axis=1).all()):
+        raise InputError("The structure's parameters are too large to give weights. Correct them.", "structure")
+    return weights, shares, parameters
+
+
+def _weights(design: Design, group: Json, where: str) -> Floats:
+    given = group.get("profiles")
+    scaled = stated.profile_weights(design, given, field_path(where, "profiles"))
+    if given is None:
+        return scaled
+    return _as_written(np.array([given.get(label, 0.0) for label in bits.labels(len(design.attributes))]), scaled)
+
+
+def _as_written(written: Floats, scaled: Floats) -> Floats:
+    """Scaling what already sums to 1 would change its last digits."""
+    return written if abs(written.sum() - 1) < 1e-12 else scaled
+
+
+def _structure(design: Design, group: Json, where: str) -> list[float]:
+    where = field_path(where, "structure")
+    if design.model.structure == "saturated":
+        raise InputError(f"{where} needs model.structure. Name one, or give `profiles` in its place.", where)
+    if "profiles" in group or "structure" not in group:
+        raise InputError(f"Give {where} in place of `profiles`, for every group or for none.", where)
+    return _in_order(group["structure"], _structure_terms(design), where)

@@ -1,0 +1,105 @@
+"""Tables as CSV that is safe to open in a spreadsheet."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from cogdx.common.limits import TOP_SCORE
+from cogdx.common.types import Json
+from cogdx.model.data import Responses
+
+_BLOCK = 16_384
+_SCORES = np.array([*range(TOP_SCORE + 1), None], object)
+"""Each score's cell. MISSING, being -1, takes the last."""
+# Spreadsheets in East Asian locales also take the full-width signs.
+_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
+_NUMBER = re.compile(r"-(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_SEPARATOR = re.compile(r'[",;\t\r\n]')
+_PLAIN = re.compile(r"[\w.]*")
+
+
+def to_csv(table: Sequence[Json] | Mapping[str, NDArray[Any]], header: bool = True) -> bytes:
+    """Rows, or columns by name, as UTF-8 CSV. None and NaN are empty cells, and numbers keep every digit.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe. No other text is changed, so ids such
+    as 007 and profiles such as 010 still match the user's own records; a spreadsheet must import them as text.
+    """
+    if isinstance(table, Sequence):
+        columns = [(name, np.fromiter((row.get(name) for row in table), object)) for name in columns_of(table)]
+    else:
+        columns = [(name, np.asarray(column)) for name, column in table.items()]
+    return _write(columns, header) if columns else b""
+
+
+def responses_to_csv(responses: Responses, header: bool = True) -> bytes:
+    """A row for each person: the id, the group and the weight if there are any, and the scores."""
+    labels = {"person": np.array(responses.persons, object)}
+    if responses.groups is not None:
+        labels["group"] = np.array(responses.group_names, object)[responses.groups]
+    if responses.weights is not None:
+        labels["weight"] = responses.weights
+    return _write([*labels.items(), *zip(responses.items, responses.scores.T, strict=True)], header, len(labels))
+
+
+def q_matrix_rows(q_matrix: Json) -> list[Json]:
+    """As a Q-matrix file has them."""
+    graded = any(isinstance(vectors[0], list) for vectors in q_matrix["items"].values())
+    columns = [f"{name} (attribute)" if name in ("item", "category") else name for name in q_matrix["attributes"]]
+    return [
+        {"item": item, **({"category": step} if graded else {}), **dict(zip(columns, vector, strict=True))}
+        for item, vectors in q_matrix["items"].items()
+        for step, vector in enumerate(vectors if isinstance(vectors[0], list) else [vectors], 1)
+    ]
+
+
+def columns_of(rows: Sequence[Json]) -> list[str]:
+    """Every key of the rows, in the order first seen."""
+    return list(dict.fromkeys(name for row in rows for name in row))
+
+
+def _write(columns: list[tuple[str, NDArray[Any]]], header: bool, first_score: int | None = None) -> bytes:
+    """The columns from `first_score` on hold scores, among which MISSING is an empty cell."""
+    pieces = [_lines([[_cell(name)] for name, _ in columns])] if header else []
+    for start in range(0, len(columns[0][1]), _BLOCK):
+        block = [column[start : start + _BLOCK] for _, column in columns]
+        if first_score is not None:
+            block[first_score:] = [_SCORES[scores] for scores in block[first_score:]]
+        pieces.append(_lines([_cells(column.tolist()) for column in block]))
+    return b"".join(pieces)
+
+
+def _lines(columns: list[list[bytes]]) -> bytes:
+    if len(columns) == 1:
+        # Readers skip a blank line, which would lose the row.
+        columns = [[cell or b'""' for cell in columns[0]]]
+    return b"\n".join(map(b",".join, zip(*columns, strict=True))) + b"\n"
+
+
+def _cells(values: list[Any]) -> list[bytes]:
+    types = set(map(type, values))
+    if types <= {int, float, bool, type(None)}:
+        # JSON writes numbers as CSV does, and msgspec does so ten times faster than `repr`.
+        return msgspec.json.encode(values)[1:-1].replace(b"null", b"").split(b",")
+    if types == {str}:
+        if _PLAIN.fullmatch("".join(values)):
+            return ",".join(values).encode().split(b",")
+        return list(map(cache(_cell), values))
+    return list(map(_cell, values))
+
+
+def _cell(value: Any) -> bytes:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, int | float):
+        return msgspec.json.encode(value).replace(b"null", b"")
+    text = "; ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    if _FORMULA.match(text) and not _NUMBER.fullmatch(text):
+        text = f"'{text}"
+    if _SEPARATOR.search(text):
+        text = '"' + text.replace('"', '""') + '"'
+    return text.encode(errors="replace")

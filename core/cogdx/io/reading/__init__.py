@@ -1,0 +1,31 @@
+"""The one reader of responses and Q-matrices, for the service, the command line and the library.
+
+A source becomes a `Table` of cells (`sources`), whose layout is recognised (`layouts`). Its rows are then chosen
+(`wide`, `long`) and scored (`scoring`, `top_scores`). `sample` runs these steps in order.
+"""
+
+from cogdx.io.reading.fields import QMatrixField, ReadSchema, ResponsesField
+from cogdx.io.reading.files import Upload, read_table
+from cogdx.io.reading.json_text import decode_json
+from cogdx.io.reading.previews import preview
+from cogdx.io.reading.q_matrix import read_q_matrix
+from cogdx.io.reading.sample import read_responses, read_sample
+from cogdx.io.reading.scoring import scoring_settings
+from cogdx.io.reading.table import Table
+from cogdx.io.reading.top_scores import declare_top_scores
+
+__all__ = [
+    "QMatrixField",
+    "ReadSchema",
+    "ResponsesField",
+    "Table",
+    "Upload",
+    "declare_top_scores",
+    "decode_json",
+    "preview",
+    "read_q_matrix",
+    "read_responses",
+    "read_sample",
+    "read_table",
+    "scoring_settings",
+]

@@ -1,0 +1,125 @@
+"""The reader's parts of a request. The fields check little, because marshmallow is slow over a large matrix."""
+
+from typing import Any
+
+from marshmallow import ValidationError, fields, validate, validates_schema
+
+from cogdx.common.types import Json
+from cogdx.io.parameters.values import OneOrMany
+from cogdx.io.reading import cells
+from cogdx.io.schemas import Strict, about, choice
+
+ENCODINGS = (*(f"windows-{page}" for page in range(1250, 1259)), "cp932", "cp949", "gb18030", "big5")
+
+
+def _array(items: Json, description: str | None = None) -> Json:
+    return {"type": "array", "items": items} | ({"description": description} if description else {})
+
+
+def _object(required: list[str], **properties: Json) -> Json:
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+_NAME = {"type": "string"}
+_CELL = {"type": ["number", "string", "boolean", "null"]}
+_DATASET = _object(["dataset"], dataset=_NAME | {"description": "The id of a stored dataset."})
+_VECTOR = _array({"type": "integer", "enum": [0, 1]})
+
+
+class ResponsesField(fields.Raw):
+    def __init__(
+        self, description: str = "The persons' scores or choices, or a stored dataset.", **settings: Any
+    ) -> None:
+        labels = {"items": _array(_NAME, "The columns' names."), "persons": _array(_NAME, "The rows' ids.")}
+        scores = _array(_array(_CELL), "A row for each person, with null for a missing answer.")
+        answers = _array(_array(_CELL), "Raw choices, which need an answer key.")
+        forms = [
+            _object(["scores"], **labels, scores=scores),
+            _object(["answers"], **labels, answers=answers),
+            _DATASET,
+        ]
+        super().__init__(metadata=about(description, oneOf=forms) | settings.pop("metadata", {}), **settings)
+
+
+class QMatrixField(fields.Raw):
+    def __init__(
+        self, description: str = "The attributes that each item needs, or a stored dataset.", **settings: Any
+    ) -> None:
+        items = {
+            "type": "object",
+            "description": "By item: one q-vector, or one for each step.",
+            "additionalProperties": {"anyOf": [_VECTOR, _array(_VECTOR)]},
+        }
+        forms = [_object(["items"], attributes=_array(_NAME), items=items), _DATASET]
+        super().__init__(metadata=about(description, oneOf=forms) | settings.pop("metadata", {}), **settings)
+
+
+class _Code(fields.Field[Any]):
+    """A cell as it is written; with `several`, also a list of them."""
+
+    def __init__(self, several: bool = False, **settings: Any) -> None:
+        self.several = several
+        one = {"type": ["number", "string", "boolean"]}
+        super().__init__(metadata={"oneOf": [one, _array(one), {"type": "null"}]} if several else one, **settings)
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> Any:
+        if self.several and isinstance(value, list | tuple) and value:
+            return [self._one(choice) for choice in value]
+        return self._one(value)
+
+    def _one(self, value: Any) -> Any:
+        # numpy's numbers come from a key that was read with pandas.
+        value = value.item() if getattr(value, "shape", None) == () else value
+        if not isinstance(value, str | int | float) or value != value or (self.several and not cells.text(value)):
+            raise ValidationError("Give a number or text, as the cell is written.")
+        return value
+
+
+def _column(description: str) -> fields.String:
+    return fields.String(metadata=about(description))
+
+
+def _score() -> fields.Integer:
+    return fields.Integer(strict=True, validate=validate.Range(-1000, 1000))
+
+
+class ReadSchema(Strict):
+    id = _column("The column of ids. By default `id`, a name like it, or the platform's own.")
+    weight = _column("The column of weights. None is used unless it is named.")
+    group = _column("The column of groups. None is used unless it is named.")
+    item = _column("In a long file, the column of items. `item` by default.")
+    score = _column("In a long file, the column of scores or choices. `resp`, `score` or a name like them by default.")
+    time = _column("The column of time taken, for `seconds`. By default `seconds`, `duration` or the platform's own.")
+    order = _column("The column that orders attempts, for `repeats`. By default `attempt` or a date, else row order.")
+    sheet = _column("The workbook's sheet. The largest by default.")
+    encoding = choice(ENCODINGS, "The code page of files that are not Unicode. Needed where a name hangs on it.")
+    missing = fields.List(_Code(), metadata=about("Codes for a missing answer, such as 9 or -99."))
+    lowest_score = OneOrMany(_score(), ("object",), "The lowest possible score: one, or by item. 0 by default.")
+    top_score = OneOrMany(_score(), ("object",), "The highest possible score, as it is written: one, or by item.")
+    key = fields.Dict(
+        fields.String(),
+        _Code(several=True, allow_none=True),
+        metadata=about("By item, the right choice or a list of them. Null for an item whose cells are scores."),
+    )
+    blank = choice(("wrong", "missing"), "What a skipped question counts as. Under a key there is no default.")
+    full_marks = OneOrMany(
+        fields.Float(validate=validate.Range(1e-6, 1e6)),
+        ("object",),
+        "Says that cells are marks out of this many: one, or by item. Moodle and Canvas files state their own.",
+    )
+    partial_marks = choice(
+        ("down", "nearest", "up"), "Where a mark goes that falls between two scores. Refused by default."
+    )
+    seconds = fields.List(
+        fields.Float(allow_none=True, validate=validate.Range(min=0)),
+        validate=validate.Length(equal=2),
+        metadata=about("`[least, most]`: attempts that took less or more are dropped. Null leaves an end open."),
+    )
+    repeats = choice(("first", "last", "best"), "Which of a person's attempts is kept. Repeats are refused by default.")
+    complete = fields.Boolean(metadata=about("Drop persons who have any missing answer."))
+
+    @validates_schema
+    def _check_window(self, read: Json, **_: Any) -> None:
+        least, most = read.get("seconds", (None, None))
+        if least is not None and most is not None and least > most:
+            raise ValidationError("Give the least time first.", "seconds")

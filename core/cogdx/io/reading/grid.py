@@ -1,0 +1,96 @@
+"""From rows of cells, as a text file or a sheet gives them, to a table."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice, pairwise
+from typing import Any
+
+import numpy as np
+
+from cogdx.common.errors import InputError
+from cogdx.common.types import Ints, Json
+from cogdx.io.reading import cells, limits, names
+from cogdx.io.reading.table import Codes, Column, Table
+
+HEAD_ROWS = 60
+"""The header is looked for among this many rows."""
+_CHUNK_CELLS = 200_000
+
+
+def find_header(head: Sequence[Sequence[Any]]) -> tuple[int, bool]:
+    """The table's first row, below any title, and whether that row holds names."""
+    limits.check_table(1, max(map(len, head), default=0))
+    rows = [(index, texts) for index, row in enumerate(head) if (texts := _trimmed(row))]
+    if not rows:
+        raise InputError("The file is empty. Give one with a header and a row for each person or item.")
+    fullest = max(_filled(texts) for _, texts in rows)
+    narrow = {index for (index, row), (_, below) in pairwise(rows) if fullest == 2 and _is_half_named(row, below)}
+    full = [(index, texts) for index, texts in rows if 2 * _filled(texts) > fullest or index in narrow]
+    index, texts = next((row for row, (_, below) in pairwise(full) if not _is_title(row[1], below)), full[-1])
+    if _holds_names(texts):
+        return index, True
+    # With no header, the first rows may be persons who answered little.
+    return next((first for first, texts in rows if _has_number(texts) and not _holds_names(texts)), index), False
+
+
+def _is_half_named(row: list[str], below: list[str]) -> bool:
+    """A header of two whose first name is empty, as R leaves it, and not a title in the second cell."""
+    is_title = not below[0] or names.find(below, (*names.ID_COLUMNS, *names.ITEM_COLUMNS, "name", "email")) is not None
+    return len(row) == 2 and not row[0] and not _has_number(row) and not is_title
+
+
+def _is_title(row: list[str], below: list[str]) -> bool:
+    """In a narrow table, a title or a row of group names may fill most of a row. A better header then follows it."""
+    if _has_number(below):
+        return False
+    known = names.ID_COLUMNS + names.ITEM_COLUMNS
+    in_groups = "" in row[1:] or len(set(row)) < len(row)
+    # A word such as `student` may also be a cell, so below a row that could be the header it proves nothing.
+    better = names.find(below, known) if in_groups else names.find(below[:1], ("id", "item"))
+    return len(below) > len(row) or (better is not None and names.find(row, known) is None)
+
+
+def _has_number(texts: list[str]) -> bool:
+    return any(cells.number(cell) is not None for cell in texts)
+
+
+def _trimmed(row: Sequence[Any]) -> list[str]:
+    texts = cells.texts(row)
+    while texts and not texts[-1]:
+        texts.pop()
+    return texts
+
+
+def _filled(texts: list[str]) -> int:
+    return len(texts) - texts.count("")
+
+
+def _holds_names(row: list[str]) -> bool:
+    values = [cells.number(cell) for cell in row if not cells.is_blank(cell)]
+    if None in values[1:] or values == [None] or names.find(row[:1], names.ID_COLUMNS + names.ITEM_COLUMNS) == 0:
+        return True
+    # Items may be named by numbers, which differ from each other as a row of scores does not.
+    numbers = [value for value in values if value is not None]
+    return len(set(numbers)) == len(numbers) and max(numbers, default=0) > 1
+
+
+def columns_of(rows: Iterable[Sequence[Any]], width: int) -> list[Column]:
+    """Rows of one width as columns, a chunk at a time."""
+    coders = [Codes() for _ in range(width)]
+    parts: list[list[Ints]] = [[np.empty(0, np.uint8)] for _ in range(width)]
+    rows, count = iter(rows), 0
+    while chunk := list(islice(rows, _CHUNK_CELLS // width + 1)):
+        count += len(chunk)
+        limits.check_table(count, width)
+        for coder, part, values in zip(coders, parts, zip(*chunk, strict=True), strict=True):
+            part.append(coder.encode(values))
+    return [Column(np.concatenate(part), list(coder)) for coder, part in zip(coders, parts, strict=True)]
+
+
+def table_of(header: Sequence[Any] | None, columns: Sequence[Column], origin: Json) -> Table:
+    """The table, less the columns that have neither a name nor a value."""
+    titles = [""] * len(columns) if header is None else [cells.name(cell) for cell in header]
+    kept = [j for j, title in enumerate(titles) if title or any(map(cells.text, columns[j].coded()[1]))]
+    if header is None and kept:
+        kept = list(range(kept[0], kept[-1] + 1))
+    named = names.numbered("item", len(kept)) if header is None else [titles[j] for j in kept]
+    return Table(tuple(named), tuple(columns[j] for j in kept), origin, header is not None)

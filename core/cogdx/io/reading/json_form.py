@@ -1,0 +1,93 @@
+"""From a JSON value to a table."""
+
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from cogdx.common.errors import InputError
+from cogdx.common.limits import TOP_SCORE
+from cogdx.common.types import Json
+from cogdx.io.reading import cells, grid, limits, names
+from cogdx.io.reading.table import Column, Table
+
+SCORE_BYTES: dict[Any, int] = {None: 255} | {score: score for score in range(TOP_SCORE + 1)}
+"""A plain score as the byte of its int8. 1.0 and true are equal to 1, so they are found too."""
+
+_FORM = ("items", "persons", "scores", "answers")
+_SCALARS = frozenset([str, int, float, bool, type(None)])
+
+
+def table_of_json(value: Any) -> Table:
+    """The request's form, a list of records, a list of rows, or columns by name."""
+    if isinstance(value, list | tuple):
+        return _of_records(value) if value and isinstance(value[0], dict) else _of_rows(value, None)
+    if not isinstance(value, dict):
+        raise InputError('Expected a table, such as `items`, `persons` and `scores`, or `{"dataset": id}`.')
+    if isinstance(value.get("responses"), dict):
+        return _of_form(value["responses"])
+    if not value or value.keys() & _FORM or not all(isinstance(column, list) for column in value.values()):
+        return _of_form(value)
+    if len(set(map(len, value.values()))) > 1:
+        raise InputError(f"The columns {names.listed(list(value))} differ in length. Write null for a missing value.")
+    return _of_rows(list(zip(*value.values(), strict=True)), list(value))
+
+
+def _of_form(form: Json) -> Table:
+    if unknown := [field for field in form if field not in _FORM]:
+        raise InputError(f"Unknown field {names.listed(unknown)}. The fields are {names.listed(_FORM)}.")
+    if ("scores" in form) == ("answers" in form):
+        raise InputError("Give either `scores`, or raw choices as `answers`: a list with a row for each person.")
+    holds: Any = "scores" if "scores" in form else "answers"
+    items, persons = (_names(form.get(field), field) for field in ("items", "persons"))
+    rows = form[holds].tolist() if isinstance(form[holds], np.ndarray) else form[holds]
+    if not isinstance(rows, list | tuple):
+        raise InputError(f"`{holds}` must be a list with a row for each person.")
+    if persons is not None and len(persons) != len(rows):
+        raise InputError(f"There are {len(persons)} `persons` and {len(rows)} rows of `{holds}`. Give each one row.")
+    table = _of_rows(rows, items, persons)
+    if persons is None:
+        return Table(table.names, table.columns, table.origin, table.named, holds)
+    title = "persons" if "id" in table.names else "id"
+    origin = table.origin | {"id": title}
+    return Table((title, *table.names), (Column.of(persons), *table.columns), origin, table.named, holds)
+
+
+def _names(value: Any, field: str) -> Any:
+    if value is not None and not (isinstance(value, list | tuple) and set(map(type, value)) <= {str, int, np.str_}):
+        raise InputError(f"`{field}` must be a list of names.")
+    return value
+
+
+def _of_records(records: Any) -> Table:
+    if not all(isinstance(record, dict) for record in records):
+        raise InputError("Some rows are objects and some are not. Write them all alike.")
+    header = list(dict.fromkeys(chain.from_iterable(records)))
+    limits.check(len(records) * len(header), limits.SHEET_CELLS, "cells in the records", "Send `scores`, or CSV.")
+    return _of_rows([list(map(record.get, header)) for record in records], header)
+
+
+def _of_rows(rows: Any, header: list[Any] | None, persons: list[Any] | None = None) -> Table:
+    if not set(map(type, rows)) <= {list, tuple}:
+        raise InputError("Each row must be a list, with a value for each column: one person's is [[1, 0]].")
+    width = len(header) if header is not None else len(rows[0]) if rows else 0
+    limits.check_table(len(rows), width)
+    if set(map(len, rows)) - {width}:
+        row = next(row for row in range(len(rows)) if len(rows[row]) != width)
+        whose = f"Row {row + 1}" if persons is None else f"The row of person {cells.quote(persons[row])}"
+        raise InputError(
+            f"{whose} has {len(rows[row])} values, where {width} are needed. Write null for a missing one."
+        )
+    titles = names.numbered("item", width) if header is None else map(cells.text, header)
+    return Table(tuple(titles), _columns(rows, width), {"format": "json"}, header is not None)
+
+
+def _columns(rows: Any, width: int) -> tuple[Column, ...]:
+    try:
+        plain = np.frombuffer(bytes(map(SCORE_BYTES.__getitem__, chain.from_iterable(rows))), np.int8)
+    except (KeyError, TypeError):
+        if not all(kind in _SCALARS or issubclass(kind, np.generic) for kind in set(map(type, chain(*rows)))):
+            raise InputError("A cell holds a list or an object. Give one number or text in each cell.") from None
+        return tuple(grid.columns_of(rows, width))
+    scores = np.where(plain < 0, np.float32("nan"), plain).reshape(len(rows), width)
+    return tuple(Column(column) for column in scores.T)

@@ -1,0 +1,88 @@
+"""Responses from a table that has a row for each answer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cogdx.common.errors import InputError
+from cogdx.common.types import Ints
+from cogdx.io.reading import cells, limits, names
+from cogdx.io.reading.attempts import Attempts
+from cogdx.io.reading.scoring import Rule, score_column
+from cogdx.io.reading.table import Codes, Column
+from cogdx.model.data import MISSING, Responses
+
+
+def items_of(column: Column, items: Sequence[str]) -> tuple[Ints, list[str]]:
+    """Each row's position in `items`, or -1; and the names that matched no item. An item may be spelled many ways."""
+    codes, levels = column.coded()
+    exact = {item: j for j, item in enumerate(items)}
+    folded = {names.fold(item): j for j, item in enumerate(items)}
+    written = [cells.text(level) for level in levels]
+    found = [exact.get(name, folded.get(names.fold(name), -1) if len(folded) == len(items) else -1) for name in written]
+    others = [name for name, j in zip(written, found, strict=True) if j < 0 and name]
+    return np.array(found, np.int16)[codes], list(dict.fromkeys(others))
+
+
+def read_long(attempts: Attempts, rules: list[Rule]) -> Responses:
+    assert attempts.layout.long
+    item_column, score_position = attempts.layout.long
+    if attempts.id_column is None:
+        raise InputError("A long file needs a column of persons. Name it in `read.id`.", "read.id")
+    names_of_items = tuple(rule.item for rule in rules)
+    # Numbered first, so that a person who answered only other items is kept.
+    coder = Codes()
+    persons = coder.encode(attempts.ids).astype(np.int64)
+    limits.check_sample(len(coder), len(rules))
+    first = np.unique(persons, return_index=True)[1]
+    weights, (groups, group_names) = attempts.weights(), attempts.groups()
+    for values, what in ((weights, "weight"), (groups, "group")):
+        if values is not None:
+            attempts.check_constant(values, what, what)
+    ids = list(coder)
+
+    items = items_of(attempts.column(item_column), names_of_items)[0]
+    nameless = attempts.column(item_column).map(cells.is_blank, bool) & (items < 0)
+    nameless &= ~attempts.column(score_position).map(cells.is_blank, bool)
+    if nameless.any():
+        person = cells.quote(attempts.ids[int(np.argmax(nameless))])
+        raise InputError(f"Person {person} has an answer with no item. Name the item in every row.")
+    attempts.drop(items < 0, "other_item")
+    persons, items = persons[items >= 0], items[items >= 0]
+    answers = _scores(attempts.column(score_position), items, rules, attempts.ids)
+
+    places = persons * len(rules) + items
+    taken = np.zeros(len(ids) * len(rules), bool)
+    taken[places] = True
+    if np.count_nonzero(taken) < len(places):
+        keys = np.unique(places, return_inverse=True)[1]
+        if "repeats" not in attempts.read:
+            row = int(np.argmax(np.bincount(keys)[keys] > 1))
+            raise InputError(
+                f"Person {cells.quote(attempts.ids[row])} has more than one row for item "
+                f"{cells.quote(names_of_items[items[row]])}. Set `read.repeats` to `first`, `last` or `best`.",
+                "read.repeats",
+            )
+        losers = attempts.repeats(keys, lambda: answers)
+        attempts.drop(losers, "repeated")
+        places, answers = places[~losers], answers[~losers]
+    scores = np.full((len(ids), len(rules)), MISSING, np.int8)
+    scores.ravel()[places] = answers
+
+    weights, groups = None if weights is None else weights[first], None if groups is None else groups[first]
+    responses = Responses(names_of_items, ids, scores, weights, groups, group_names)
+    if not attempts.read.get("complete"):
+        return responses
+    incomplete = scores.min(axis=1) < 0
+    attempts.drop(incomplete[places // len(rules)], "incomplete")
+    return responses.take(np.flatnonzero(~incomplete))
+
+
+def _scores(column: Column, items: Ints, rules: list[Rule], ids: Sequence[str]) -> NDArray[np.int8]:
+    column = Column(*column.coded())
+    scores = np.empty(len(items), np.int8)
+    ends = np.cumsum(np.bincount(items, minlength=len(rules)))
+    for rule, rows in zip(rules, np.split(np.argsort(items, kind="stable"), ends[:-1]), strict=True):
+        scores[rows] = score_column(column.take(rows), rule, lambda row, rows=rows: ids[rows[row]])  # type: ignore[misc]
+    return scores

@@ -1,0 +1,153 @@
+"""Matching and checking the names of columns, items and persons."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from cogdx.common.errors import InputError, LimitError
+from cogdx.common.types import Json
+from cogdx.io.reading import limits
+from cogdx.io.reading.cells import is_error, quote
+
+ID_COLUMNS = (
+    *("id", "personid", "person", "studentid", "student", "respondentid", "respondent", "examineeid", "examinee"),
+    *("participantid", "participant", "candidateid", "candidate", "userid", "subjectid", "idstud"),
+)
+ITEM_COLUMNS = ("item", "items", "itemid", "itemname", "question", "questionid")
+NAMELESS = ("", "Unnamed: 0")
+"""A first column with no name, as it is written and as pandas reads it back."""
+
+# Between two digits a separator counts: Q1.1 is not Q11.
+_SEPARATORS = re.compile(r"(?<![\d\s._-])[\s._-]+|[\s._-](?![\s._-]*\d)|[\u200b\ufeff]")
+# The letters of Windows-1252 that stand for others in Central Europe's code page, or in Turkey's.
+_AMBIGUOUS = "".join(
+    western
+    for western, *others in zip(
+        *(bytes(range(128, 256)).decode(page, "replace") for page in ("cp1252", "cp1250", "cp1254")), strict=True
+    )
+    if western != "\ufffd" and any(other not in (western, "\ufffd") for other in others)
+)
+
+
+def fold(name: str) -> str:
+    """A name without its letter case, stray spaces and separators."""
+    return _fold(name[: limits.NAME_LENGTH + 1])
+
+
+@lru_cache(maxsize=4096)
+def _fold(name: str) -> str:
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKC", name).casefold())
+
+
+def find(names: Sequence[str], folded: Iterable[str]) -> int | None:
+    """The position of the first of the folded names that is present."""
+    present = [fold(name) for name in names]
+    return next((present.index(name) for name in folded if name in present), None)
+
+
+def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
+    """The position of each wanted name: as it is written, or else folded. No name is matched twice."""
+    exact = {name: position for position, name in enumerate(names)}
+    if len(exact) < len(names):
+        counts = Counter(names)
+        for name in wanted:
+            if counts[name] > 1:
+                raise InputError(f"The name {quote(name)} is used {counts[name]} times. Rename or remove all but one.")
+    found = [exact.get(name) for name in wanted]
+    if None not in found:
+        return found
+    taken = set(found)
+    free: dict[str, list[int]] = {}
+    for position, name in enumerate(names):
+        if position not in taken:
+            free.setdefault(fold(name), []).append(position)
+    for index, name in enumerate(wanted):
+        if found[index] is None and (positions := free.pop(fold(name), None)):
+            if len(positions) > 1:
+                alike = listed([names[position] for position in positions])
+                raise InputError(f"{quote(name)} could be any of {alike}. Write it exactly as one of them.")
+            found[index] = positions[0]
+    return found
+
+
+def column(names: Sequence[str], name: str, setting: str) -> int:
+    """The column that a setting names."""
+    position = match([name], names)[0]
+    if position is None:
+        raise InputError(
+            f"`read.{setting}` names the column {quote(name)}, which the responses lack. "
+            f"Choose one of {listed(names, 20)}.",
+            f"read.{setting}",
+        )
+    return position
+
+
+def by_item(setting: Any, items: Sequence[str]) -> list[Any]:
+    """A setting that is one value or a mapping, for each item. None where it says nothing."""
+    if not isinstance(setting, dict):
+        return [setting] * len(items)
+    values = list(setting.values())
+    return [None if position is None else values[position] for position in match(items, list(setting))]
+
+
+def check(names: Sequence[str], what: str, allow_errors: bool = False) -> None:
+    """Names go into databases, pages and files, so they must be text of a modest length."""
+    if max(map(len, names), default=0) > limits.NAME_LENGTH:
+        raise LimitError(
+            f"The {what} {quote(max(names, key=len))} is past the limit of {limits.NAME_LENGTH} characters. Shorten it."
+        )
+    joined = "".join(names)
+    if not allow_errors and ("#" in joined or "Err:" in joined) and (error := next(filter(is_error, names), None)):
+        raise InputError(f"The {what} {quote(error)} is a spreadsheet's error. Correct its formula, or remove its row.")
+    if "\0" in joined or (not joined.isascii() and re.search("[\ud800-\udfff]", joined)):
+        name = next(name for name in names if re.search("[\0\ud800-\udfff]", name))
+        raise InputError(f"The {what} {quote(name)} holds a character that is not text. Remove it.")
+
+
+def check_legible(names: Iterable[str], origin: Json, encoding: str | None) -> list[str]:
+    """Only Unicode says how it is encoded. Refuses names that hang on the code page, unless `encoding` gave it."""
+    if origin.get("encoding") != "cp1252" or encoding == "windows-1252" or (joined := "\n".join(names)).isascii():
+        return []
+    if doubtful := re.search(rf"\w{{0,20}}[{_AMBIGUOUS}]\w{{0,20}}", joined):
+        written = doubtful[0].encode("cp1252")
+        other = next(text for page in ("cp1250", "cp1254") if (text := written.decode(page, "replace")) != doubtful[0])
+        remedy = (
+            "A dataset is decoded as it is uploaded. Upload it again, with this `read.encoding` beside the file."
+            if encoding
+            else "Save it as CSV UTF-8 or xlsx, or, where the job takes `read`, set `read.encoding`: `windows-1252` "
+            "for Western Europe, `windows-1250` for Central Europe, `windows-1251` for Cyrillic, or another."
+        )
+        raise InputError(
+            f"The file is not in Unicode and does not say its code page, so {quote(doubtful[0])} may also be "
+            f"{quote(other)}. {remedy}"
+        )
+    return ["A file was read as Windows-1252. If accents look wrong, save it as CSV UTF-8, or set `read.encoding`."]
+
+
+def any_repeated(names: Sequence[str]) -> bool:
+    if len(names) > 20_000:
+        # A large set outgrows the processor's cache; sorted hashes do not.
+        hashes = np.sort(np.fromiter(map(hash, names), np.int64, len(names)))
+        if (hashes[1:] != hashes[:-1]).all():
+            return False
+    return len(set(names)) < len(names)
+
+
+def repeated(names: Iterable[str]) -> str:
+    """The first name that occurs twice."""
+    return next(name for name, count in Counter(names).items() if count > 1)
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    shown = ", ".join(map(quote, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def numbered(stem: str, count: int) -> list[str]:
+    """Made-up names, from 1."""
+    return [f"{stem}{number}" for number in range(1, count + 1)]

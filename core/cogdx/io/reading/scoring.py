@@ -1,0 +1,227 @@
+"""From cells to scores: the key, missing codes, the lowest score, blanks and partial marks."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cogdx.common.errors import InputError
+from cogdx.common.limits import TOP_SCORE
+from cogdx.common.types import Json
+from cogdx.io.reading import cells, names
+from cogdx.io.reading.table import Column, distinct
+from cogdx.model.data import MISSING, QMatrix
+
+SCORING_SETTINGS = ("key", "missing", "lowest_score", "blank", "full_marks", "partial_marks")
+"""The settings that say what a cell means. All the others are about one file."""
+NOT_GIVEN = object()
+"""The cell of a question that the person never saw. Unlike a blank, it is never wrong."""
+MISSING_REMEDY = "If it stands for a missing answer, list it in `read.missing`."
+
+_BLOCK_CELLS = 2**18
+_PLAIN: dict[Any, int] = {kind(score): score for kind in (int, str) for score in range(TOP_SCORE + 1)}
+_PLAIN |= dict.fromkeys([None, "", "NA"], MISSING)
+_SKIPPED = -99
+"""Qualtrics's code for a question that was seen and not answered. Under a key it would pass for a wrong choice."""
+_ROUNDING = 0.0051
+"""Platforms print marks to two decimals."""
+
+
+def scoring_settings(read: Json | None, q_matrix: QMatrix | None = None) -> Json:
+    """The part of a fit's `read` with which later responses are scored. Pass the Q-matrix if the key may be partial."""
+    settings = {name: value for name, value in (read or {}).items() if name in SCORING_SETTINGS}
+    if settings.get("key") and q_matrix:
+        settings["key"] = dict(zip(q_matrix.items, names.by_item(settings["key"], list(q_matrix.items)), strict=True))
+    return settings
+
+
+class Unscorable(Exception):
+    """Why a cell has no score, and the setting that would give it one."""
+
+
+@dataclass(slots=True)
+class Rule:
+    """How one item's cells are scored."""
+
+    item: str
+    key: frozenset[str | float] | None = None
+    missing: frozenset[str | float] = frozenset()
+    lowest: int = 0
+    blank: str | None = None
+    marks: float | None = None
+    """Full marks, if the cells are marks."""
+    steps: int | None = None
+    """The declared top score, counted from 0."""
+    partial: str | None = None
+    met_unavailable: bool = False
+    """Whether a cell was #N/A, which may be a missing answer or a failed lookup."""
+
+    @property
+    def is_plain(self) -> bool:
+        return not (self.key or self.missing or self.lowest or self.marks is not None or self.blank == "wrong")
+
+    def score(self, cell: Any) -> int:
+        if cell is NOT_GIVEN:
+            return MISSING
+        if self.key and cells.choice(cell) in self.key:
+            return 1
+        code = cells.code(cell)
+        if code in self.missing:
+            return MISSING
+        if cells.is_error(cell):
+            if not cells.is_blank(cell):
+                raise Unscorable(f"That is a spreadsheet's error. Correct its formula. {MISSING_REMEDY}")
+            self.met_unavailable = True
+        if (isinstance(code, str) and cells.is_blank(code)) or (self.key and code == _SKIPPED):
+            if self.key and self.blank is None:
+                raise Unscorable("Set `read.blank` to `wrong` or `missing`, to say what a skipped question is.")
+            return 0 if self.blank == "wrong" else MISSING
+        if self.key:
+            return 0
+        if isinstance(code, str):
+            raise Unscorable(f"That is not a number. If it is a choice, give `read.key`. {MISSING_REMEDY}")
+        return self._of_score(code) if self.marks is None else self._of_mark(code, self.marks)
+
+    def _of_score(self, value: float) -> int:
+        if not value.is_integer():
+            raise Unscorable("A score is a whole number. If these are marks, give `read.full_marks`.")
+        if value < self.lowest:
+            raise Unscorable(
+                f"Scores start at {self.lowest}. {MISSING_REMEDY} If scores start lower, set `read.lowest_score`."
+            )
+        if value > self.lowest + TOP_SCORE:
+            raise Unscorable(f"The limit on a score is {self.lowest + TOP_SCORE}. {MISSING_REMEDY}")
+        return int(value) - self.lowest
+
+    def _of_mark(self, mark: float, full: float) -> int:
+        if full <= 0:
+            raise Unscorable("The question carries no marks. Take it out of the Q-matrix.")
+        if abs(mark) > full + _ROUNDING:
+            raise Unscorable(f"Full marks are {full:g}. Correct it, or `read.full_marks`. {MISSING_REMEDY}")
+        steps = self.steps or 1
+        # A penalty for a wrong choice is still a wrong answer.
+        position = min(max(mark, 0) / full, 1) * steps
+        if _on_step(mark, full, steps) or self.partial == "nearest":
+            return math.floor(position + 0.5)
+        if self.partial is None:
+            raise Unscorable(
+                f"That is a partial mark out of {full:g}, and falls between the item's scores of 0 to {steps}. Give "
+                "the item a `read.top_score` that fits, or set `read.partial_marks` to `down`, `nearest` or `up`."
+            )
+        return math.floor(position) if self.partial == "down" else math.ceil(position)
+
+    def steps_for(self, levels: Iterable[Any]) -> int | None:
+        """Undeclared marks take equal steps, if they are all of 0, 1/m, ..., 1 of full marks."""
+        if not self.marks or self.steps or self.partial or self.key:
+            return self.steps
+        codes = {cells.code(level) for level in levels if level is not NOT_GIVEN} - self.missing
+        partial = {code for code in codes if isinstance(code, float) and not _on_step(code, self.marks, 1)}
+        steps = len(partial) + 1
+        fits = steps <= TOP_SCORE and all(_on_step(mark, self.marks, steps) for mark in partial)
+        return steps if fits else 1
+
+
+def _on_step(mark: float, full: float, steps: int) -> bool:
+    step = full / steps
+    return mark <= 0 or abs(mark - round(mark / step) * step) <= min(_ROUNDING, step / 4)
+
+
+def rules_for(items: Sequence[str], steps: Sequence[int | None], read: Json, holds: str | None) -> list[Rule]:
+    if holds == "answers" and not read.get("key"):
+        raise InputError("Raw `answers` need an answer key. Give `read.key`, or send `scores`.", "read.key")
+    missing = frozenset(map(cells.code, read.get("missing", ())))
+    blank, partial = read.get("blank"), read.get("partial_marks")
+    settings = (names.by_item(read.get(name), items) for name in ("key", "lowest_score", "full_marks"))
+    rules = []
+    for item, top, key, lowest, marks in zip(items, steps, *settings, strict=True):
+        if key is None:
+            rules.append(Rule(item, None, missing, lowest or 0, blank, marks, top, partial))
+        elif holds == "scores":
+            # Already marked, so the codes that were used among the choices mean nothing here.
+            rules.append(Rule(item, blank=blank, steps=top))
+        else:
+            right = frozenset(map(cells.choice, key if isinstance(key, list) else [key]))
+            rules.append(Rule(item, right, missing, blank=blank, steps=top or 1))
+    return rules
+
+
+def score_column(column: Column, rule: Rule, person: Callable[[int], str]) -> NDArray[np.int8]:
+    """Each distinct cell is scored once. Steps that are found from the marks are left in the rule."""
+    codes, levels = column if column.levels is not None else column.coded()
+    assert levels is not None
+    present = {code: levels[code] for code in distinct(codes).tolist()}
+    rule.steps = rule.steps_for(present.values())
+    scores = np.empty(len(levels), np.int8)
+    for code, level in present.items():
+        try:
+            scores[code] = rule.score(level)
+        except Unscorable as error:
+            who = cells.quote(person(int(np.argmax(codes == code))))
+            what = "no answer" if cells.is_blank(level) else cells.quote(level)
+            field = "read.blank" if rule.key and (cells.is_blank(level) or not cells.is_error(level)) else None
+            raise InputError(f"Person {who} has {what} on item {cells.quote(rule.item)}. {error}", field) from None
+    return scores.take(codes)
+
+
+def score_columns(columns: Sequence[Column | None], rules: Sequence[Rule], persons: Sequence[str]) -> NDArray[np.int8]:
+    """(persons, items). An item with no column is missing."""
+    present = [column for column in columns if column]
+    if len(present) == len(rules) and all(rule.is_plain for rule in rules):
+        plain = None
+        if all(column.is_numeric for column in present):
+            plain = _plain_numbers([column.values for column in present])
+        elif all(column.levels is not None for column in present):
+            plain = _plain_levels(present)
+        if plain is not None:
+            return plain
+    by_item = np.full((len(rules), len(persons)), MISSING, np.int8)
+    for scores, column, rule in zip(by_item, columns, rules, strict=True):
+        if column:
+            scores[:] = score_column(column, rule, persons.__getitem__)
+    return np.ascontiguousarray(by_item.T)
+
+
+def _plain_levels(columns: list[Column]) -> NDArray[np.int8] | None:
+    """Cells that are scores as they are usually written. None if any is not."""
+    by_item = np.empty((len(columns), len(columns[0].values)), np.int8)
+    shared: Sequence[Any] | None = None
+    for scores, (codes, levels) in zip(by_item, columns, strict=True):
+        if levels is not shared:
+            shared, by_code = levels, np.array([_PLAIN.get(level, TOP_SCORE + 1) for level in levels or ()], np.int8)
+        by_code.take(codes, out=scores, mode="clip")
+    return np.ascontiguousarray(by_item.T) if by_item.max() <= TOP_SCORE else None
+
+
+def _plain_numbers(columns: list[NDArray[Any]]) -> NDArray[np.int8] | None:
+    """Numbers that are already scores, copied in blocks. None if any is not, for `Rule` to say which."""
+    scores = np.empty((len(columns[0]), len(columns)), np.int8)
+    rows = _BLOCK_CELLS // len(columns)
+    for start in range(0, len(scores), rows):
+        block = np.array([column[start : start + rows] for column in columns])
+        if np.fmin.reduce(block, axis=None) < 0 or np.fmax.reduce(block, axis=None) > TOP_SCORE:
+            return None
+        if block.dtype.kind == "f":
+            block = np.fmax(block, MISSING)
+            if (block != np.rint(block)).any():
+                return None
+        scores[start : start + rows] = block.astype(np.int8).T
+    return scores
+
+
+def check_key(scores: NDArray[np.int8], rules: Sequence[Rule]) -> list[str]:
+    """A key that is written otherwise than the cells would mark everybody wrong. Returns warnings."""
+    keyed = [j for j, rule in enumerate(rules) if rule.key]
+    if not keyed or len(scores) < 10:
+        return []
+    best = scores.max(axis=0)
+    unchosen = [rules[j].item for j in keyed if best[j] == 0]
+    if 2 * len(unchosen) > np.count_nonzero(best[keyed] >= 0):
+        raise InputError(
+            f"Nobody gave the keyed answer to {names.listed(unchosen)}. Write `read.key` as the cells are written "
+            "(number, letter or text), or leave it out if they already hold scores.",
+            "read.key",
+        )
+    return [f"Nobody gave the keyed answer to {names.listed(unchosen)}. Check `read.key`."] if unchosen else []

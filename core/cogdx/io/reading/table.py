@@ -1,0 +1,148 @@
+"""A parsed file: named columns of cells, not yet interpreted. This is what a dataset stores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from cogdx.common.errors import InputError
+from cogdx.common.limits import TOP_SCORE
+from cogdx.common.types import Bools, Ints, Json
+from cogdx.io.reading import cells
+from cogdx.model.data import Sample
+
+FORMAT_VERSION = 1
+
+
+class Codes(dict[Any, int]):
+    """Numbers distinct values in the order in which they are met."""
+
+    def __missing__(self, value: Any) -> int:
+        code = self[value] = len(self)
+        return code
+
+    def encode(self, values: Sequence[Any]) -> Ints:
+        codes = np.fromiter(map(self.__getitem__, values), np.int32, len(values))
+        return codes.astype(np.min_scalar_type(len(self)))
+
+
+class Column(NamedTuple):
+    """Cells; or, with `levels`, each cell's position among them, so that a value is interpreted only once."""
+
+    values: NDArray[Any]
+    levels: Sequence[Any] | None = None
+
+    @classmethod
+    def of(cls, values: Sequence[Any]) -> "Column":
+        return cls(np.fromiter(values, object, len(values)))
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.levels is None and self.values.dtype.kind in "biuf"
+
+    def take(self, rows: Ints | Bools | slice) -> "Column":
+        return Column(self.values[rows], self.levels)
+
+    def cell(self, row: int) -> Any:
+        value = self.values.item(row)
+        return value if self.levels is None else self.levels[value]
+
+    def cells(self) -> list[Any]:
+        values = self.values.tolist()
+        return values if self.levels is None else list(map(self.levels.__getitem__, values))
+
+    def texts(self) -> list[str]:
+        if self.is_numeric and self.values.dtype.kind != "f":
+            return list(map(str, self.cells()))
+        return cells.texts(self.cells())
+
+    def coded(self) -> tuple[Ints, Sequence[Any]]:
+        """Each cell's code, and the values that occur."""
+        if self.levels is not None:
+            used = distinct(self.values)
+            if len(used) == len(self.levels):
+                return self.values, self.levels
+            renumbered = np.zeros(len(self.levels), np.min_scalar_type(len(used)))
+            renumbered[used] = np.arange(len(used))
+            return renumbered.take(self.values), [self.levels[level] for level in used.tolist()]
+        if self.is_numeric:
+            levels = np.unique(self.values)
+            return np.searchsorted(levels, self.values), levels.tolist()
+        codes = Codes()
+        try:
+            return codes.encode(self.values.tolist()), list(codes)
+        except TypeError:
+            raise InputError("A cell holds a list or an object. Give one number or text in each cell.") from None
+
+    def map(self, function: Any, dtype: Any) -> NDArray[Any]:
+        codes, levels = self.coded()
+        return np.array([function(level) for level in levels], dtype).take(codes)
+
+
+def distinct(codes: Ints) -> Ints:
+    """The codes that occur, in order."""
+    if codes.itemsize > 1 or not len(codes):
+        return np.flatnonzero(np.bincount(codes))
+    # Searching bytes is several times faster than counting them.
+    data = codes.tobytes()
+    return np.array([code for code in range(int(codes.min()), int(codes.max()) + 1) if code in data])
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    names: tuple[str, ...]
+    columns: tuple[Column, ...]
+    origin: Json = field(default_factory=dict)
+    """What the parser found: `format`, and for a file such things as `delimiter` and `header_row`."""
+    named: bool = True
+    """False if there was no header, so that the names are made up."""
+    holds: Literal["scores", "answers"] | None = None
+    """What the JSON form said its cells are. A file does not say."""
+
+    def __len__(self) -> int:
+        return len(self.columns[0].values) if self.columns else 0
+
+    def take(self, rows: Ints | Bools | slice) -> "Table":
+        return replace(self, columns=tuple(column.take(rows) for column in self.columns))
+
+    def row(self, row: int) -> list[str]:
+        return cells.texts([column.cell(row) for column in self.columns])
+
+    def is_bare_list(self) -> bool:
+        """Whether it is one column of ids with no heading, whose first id was therefore taken for one."""
+        return self.named and len(self.names) == 1 and any(map(str.isdigit, self.names[0]))
+
+    def to_bytes(self) -> bytes:
+        columns = []
+        for column in self.columns:
+            # Only the values that occur are written, so nothing is left of a row that was taken out.
+            codes, levels = column.coded()
+            codes = codes.astype(np.min_scalar_type(len(levels)).newbyteorder("<"))
+            columns.append([codes.dtype.str, codes.tobytes(), cells.texts(levels)])
+        about = {"names": self.names, "origin": self.origin, "named": self.named, "holds": self.holds}
+        return msgspec.msgpack.encode({"version": FORMAT_VERSION, **about, "columns": columns})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Table":
+        stored = msgspec.msgpack.decode(data)
+        if stored["version"] > FORMAT_VERSION:
+            raise InputError("The dataset was stored by a later release of cogdx. Upgrade, or upload the file again.")
+        columns = tuple(Column(np.frombuffer(codes, dtype), levels) for dtype, codes, levels in stored["columns"])
+        return cls(tuple(stored["names"]), columns, stored["origin"], stored["named"], stored["holds"])
+
+    @classmethod
+    def from_sample(cls, sample: Sample) -> "Table":
+        """Columns `id`, the items, and `weight` and `group` if there are any."""
+        responses = sample.responses
+        levels = [None, *range(TOP_SCORE + 1)]
+        named = [("id", Column.of(responses.persons))]
+        named += [(item, Column(responses.scores[:, j] + 1, levels)) for j, item in enumerate(responses.items)]
+        if responses.weights is not None:
+            named.append(("weight", Column(responses.weights)))
+        if responses.groups is not None:
+            named.append(("group", Column(responses.groups, responses.group_names)))
+        names, columns = zip(*named, strict=True)
+        return cls(names, columns, {"format": "json", "id": "id"}, holds="scores")

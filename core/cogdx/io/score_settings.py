@@ -1,0 +1,19 @@
+"""What a calibration keeps of its fit's request, so that later responses are scored as the fit's were."""
+
+from dataclasses import replace
+
+from cogdx.common.types import Json
+from cogdx.io import reading
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import Sample
+from cogdx.scoring.classify import THRESHOLD
+
+COLUMNS = ("id", "group", "item", "score")
+"""Settings that name a column. A later table need not have it."""
+
+
+def remember(calibration: Calibration, spec: Json, sample: Sample) -> Calibration:
+    """With the `read` and `thresholds` of the request that made it."""
+    read = spec.get("read", {})
+    kept = {name: read[name] for name in COLUMNS if name in read} | reading.scoring_settings(read, sample.q_matrix)
+    return replace(calibration, thresholds=spec.get("thresholds", THRESHOLD), read=kept)

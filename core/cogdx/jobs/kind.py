@@ -1,0 +1,84 @@
+"""What a job kind is. The routes, the worker, the command line and the library all run kinds through this."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from marshmallow import Schema
+
+from cogdx.common.progress import Progress
+from cogdx.common.types import Json, Tables
+from cogdx.io.sources import Sources
+from cogdx.model.data import Sample
+
+if TYPE_CHECKING:
+    from cogdx.model.calibration import Calibration
+    from cogdx.scoring.profiles import Profiles
+
+
+@dataclass(frozen=True)
+class Request:
+    """A checked request that refers to nothing outside itself. Persons' data are in `sample` and nowhere else."""
+
+    spec: Json
+    sample: Sample | None = None
+    memory: int = 0
+    """Estimated peak bytes of one worker."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a job or a part leaves. With a calibration, it is usable as a fit."""
+
+    result: Json
+    """Finite JSON that names no person."""
+    calibration: "Calibration | None" = None
+    profiles: "Profiles | None" = None
+    sample: Sample | None = None
+    """Generated data, to download or keep as a dataset."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """Further downloads, by file name."""
+
+
+@dataclass(frozen=True)
+class Fanout:
+    """Parts that may run anywhere and in any order. Each holds its own seed."""
+
+    parts: list[Json]
+    state: Json = field(default_factory=dict)
+    """Handed to every part, and to the merge."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """A finished part: its result, or why it failed. A part that left a calibration is a fit under `id`."""
+
+    id: str
+    result: Json | None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    """The job's `kind`, such as "comparison"."""
+    route: str
+    """The path under /v1, such as "comparisons"."""
+    summary: str
+    request: type[Schema]
+    result: type[Schema]
+    example: Json
+    """A small request that runs."""
+    prepare: Callable[[Json, Sources], Request]
+    """From the loaded request. It is quick, and raises InputError for all that can be seen to be wrong."""
+    run: Callable[[Request, Progress], Outcome | Fanout]
+    tables: Callable[[Json], Tables]
+    """A result's tables, the most useful first."""
+    inputs: tuple[str, ...] = ()
+    """Fields that may be files: parts of a form, arguments of the command, positional in the library."""
+    run_part: Callable[[Request, Json, Json, Progress], Outcome] | None = None
+    """Takes the request, the fanout's state and one part."""
+    merge: Callable[[Request, Json, Sequence[Part], Progress], Outcome] | None = None
+    """Takes the request, the fanout's state and the parts in their order."""
+    immediate: bool = False
+    """Answered in the request, with no queue."""

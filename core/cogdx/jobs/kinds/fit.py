@@ -1,0 +1,171 @@
+"""A fit: calibrate one model, classify every person, and say how good the model and the test are."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+
+from marshmallow import fields, validate
+
+from cogdx.common.errors import InputError, blame
+from cogdx.common.progress import Progress
+from cogdx.common.types import Json
+from cogdx.estimation.fitting import estimate, memory_needed, plan, unconstrained
+from cogdx.io import document, reading
+from cogdx.io.schemas import EstimationSchema, ModelSchema, Strict, Thresholds, about, choice, whole
+from cogdx.io.score_settings import remember
+from cogdx.io.sources import Sources
+from cogdx.jobs.kind import Fanout, Kind, Outcome, Part, Request
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import Sample
+from cogdx.model.specification import Estimation, Model
+from cogdx.scoring.classify import THRESHOLD, classify, thresholds_of
+from cogdx.statistics import costs, describe, result_tables
+from cogdx.statistics.results import REPORTS, FitResult
+
+
+class OnResponses(Strict):
+    """What every kind that fits a model takes."""
+
+    responses = reading.ResponsesField(required=True)
+    q_matrix = reading.QMatrixField(required=True)
+    read = fields.Nested(reading.ReadSchema)
+    model = fields.Nested(ModelSchema)
+    estimation = fields.Nested(EstimationSchema)
+
+
+class Fitting(OnResponses):
+    """What the kinds that return fits take."""
+
+    thresholds = Thresholds()
+    report = fields.List(
+        choice(REPORTS, "A statistic."),
+        metadata=about("The statistics to compute, whatever they cost; `[]` for none. By default, all that are cheap."),
+    )
+    expected_mastery = fields.Dict(
+        fields.String(),
+        fields.Float(validate=validate.Range(0, 1)),
+        metadata=about("The mastery rates that experts expect, by attribute, to show beside the estimates."),
+    )
+
+
+class FitRequest(Fitting):
+    bootstrap = whole(20, 10_000, "Take standard errors from this many resamples of the persons.")
+
+
+def read_request(request: Json, sources: Sources) -> tuple[Json, Sample, Calibration | None]:
+    """The spec, the sample and the start, checked but for the model."""
+    spec = {key: value for key, value in request.items() if key not in ("responses", "q_matrix")}
+    sample = reading.read_sample(request["responses"], request["q_matrix"], spec.get("read", {}), sources)
+    settings, start, attributes = spec.get("estimation", {}), None, sample.q_matrix.attributes
+    if "start" in settings:
+        with blame("estimation.start"):
+            start = sources.calibration(settings["start"])
+        spec["estimation"] = {**settings, "start": document.dump(start)}
+    thresholds_of(attributes, spec.get("thresholds", THRESHOLD))
+    for name in spec.get("expected_mastery", ()):
+        if name not in attributes:
+            raise InputError(
+                f"expected_mastery names {name!r}, which is not an attribute. Use one of: {', '.join(attributes)}.",
+                f"expected_mastery.{name}",
+            )
+    return spec, sample, start
+
+
+def check_model(spec: Json, sample: Sample, start: Calibration | None) -> int:
+    """Raises InputError if the spec's model does not suit the sample. Returns the peak bytes of its fit."""
+    model, estimation = settings_of(spec)
+    design, _ = plan(sample, model, estimation, start)
+    responses = sample.responses
+    fitting = memory_needed(design, len(responses.scores), max(len(responses.group_names), 1))
+    return fitting + costs.memory_needed(design, responses, spec.get("report"))
+
+
+def fit_model(spec: Json, sample: Sample, progress: Progress, criteria: bool = False) -> Outcome:
+    """With `criteria`, they are computed whatever the spec's `report` says."""
+    asked, thresholds = spec.get("report"), spec.get("thresholds", THRESHOLD)
+    model, estimation = settings_of(spec)
+    fitted = estimate(sample, model, estimation, start_of(spec), progress)
+    result = describe.result(fitted, sample, model)
+    for attribute, cut in zip(
+        result["attributes"], thresholds_of(sample.q_matrix.attributes, thresholds).tolist(), strict=True
+    ):
+        attribute.update(threshold=cut, expected_mastery=spec.get("expected_mastery", {}).get(attribute["name"]))
+    if criteria or fitted.is_unconstrained_ml or asked is None or "criteria" in asked:
+        describe.add_criteria(result, fitted, unconstrained(fitted, progress))
+    progress({"stage": "classifying"})
+    profiles = classify(fitted.calibration, sample.responses, thresholds)
+    if asked is None or set(asked) - {"criteria"}:
+        from cogdx.statistics.report import Report
+
+        Report(result, fitted, sample.responses, profiles, asked).write(progress)
+    return Outcome(result, remember(fitted.calibration, spec, sample), profiles)
+
+
+def prepare(request: Json, sources: Sources) -> Request:
+    spec, sample, start = read_request(request, sources)
+    if "bootstrap" in spec and "report" in spec:
+        # The outer product is what tells which estimates the data do not determine.
+        spec["report"] = [*spec["report"], "standard_errors"]
+    return Request(spec, sample, check_model(spec, sample, start))
+
+
+def run(request: Request, progress: Progress) -> Outcome | Fanout:
+    assert request.sample
+    outcome = fit_model(request.spec, request.sample, progress)
+    if "bootstrap" not in request.spec:
+        return outcome
+    from cogdx.statistics import bootstrap
+
+    assert outcome.calibration
+    state = {"result": outcome.result, "calibration": document.dump(outcome.calibration)}
+    return Fanout(bootstrap.split(request.spec["bootstrap"]), state)
+
+
+def run_part(request: Request, state: Json, part: Json, progress: Progress) -> Outcome:
+    from cogdx.statistics import bootstrap
+
+    assert request.sample
+    calibration = document.load(state["calibration"])
+    return Outcome(bootstrap.replicate(request.sample, *settings_of(request.spec), calibration, part, progress))
+
+
+def merge(request: Request, state: Json, parts: Sequence[Part], progress: Progress) -> Outcome:
+    from cogdx.statistics import bootstrap
+
+    assert request.sample
+    result, calibration = deepcopy(state["result"]), document.load(state["calibration"])
+    bootstrap.attach(result, calibration, request.spec["bootstrap"], [part.result for part in parts if part.result])
+    progress({"stage": "classifying"})
+    profiles = classify(calibration, request.sample.responses, request.spec.get("thresholds", THRESHOLD))
+    return Outcome(result, calibration, profiles)
+
+
+def settings_of(spec: Json) -> tuple[Model, Estimation]:
+    return Model.from_dict(spec.get("model", {})), Estimation.from_dict(spec.get("estimation", {}))
+
+
+def start_of(spec: Json) -> Calibration | None:
+    settings = spec.get("estimation", {})
+    return document.load(settings["start"]) if "start" in settings else None
+
+
+KIND = Kind(
+    name="fit",
+    route="fits",
+    summary="Calibrate a model and classify every person.",
+    request=FitRequest,
+    result=FitResult,
+    example={
+        "responses": {
+            "items": ["i1", "i2", "i3"],
+            "persons": ["p1", "p2", "p3", "p4", "p5"],
+            "scores": [[1, 2, 1], [None, 0, 0], [0, 0, 1], [1, 1, 0], [1, 2, 1]],
+        },
+        "q_matrix": {"attributes": ["add", "carry"], "items": {"i1": [1, 0], "i2": [[1, 0], [0, 1]], "i3": [0, 1]}},
+    },
+    prepare=prepare,
+    run=run,
+    tables=result_tables.of_fit,
+    inputs=("responses", "q_matrix"),
+    run_part=run_part,
+    merge=merge,
+)

@@ -1,0 +1,123 @@
+"""Scoring: classify persons by a calibration that is already made."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from marshmallow import Schema, fields
+
+from cogdx.common import bits
+from cogdx.common.errors import InputError
+from cogdx.common.progress import Progress
+from cogdx.common.types import Json, Tables
+from cogdx.io import document
+from cogdx.io.reading import Upload
+from cogdx.io.result_fields import by_name, free_form, integer, many, number, text
+from cogdx.io.schemas import about
+from cogdx.io.sources import Sources
+from cogdx.jobs.kind import Kind, Outcome, Request
+from cogdx.jobs.live_scores import Intake, ScoringSchema, score, with_groups
+from cogdx.model.calibration import Calibration
+from cogdx.scoring.classify import thresholds_of
+
+
+class ScoreRequest(ScoringSchema):
+    model = fields.Raw(
+        required=True,
+        metadata=about(
+            'A model document, or on a server the id of a fit or an imported model, bare or as {"fit": id}.',
+            oneOf=[{"type": "string"}, {"type": "object"}],
+        ),
+    )
+
+
+class ScoredAttributeSchema(Schema):
+    name = text("The attribute's.")
+    mastery = number("The persons' mean probability.", null=False)
+    called = number("The share who are called masters.", null=False)
+
+
+class ScoreResult(Schema):
+    persons = integer("How many were scored.")
+    calibration = text("Its id, if it was given by one.", null=True)
+    attributes = many(ScoredAttributeSchema, "In the order of a profile's digits.")
+    counts = by_name(fields.Integer(), "Persons, by their calls.")
+    reading = free_form("How the responses were read.")
+    warnings = many(fields.String(), "Such as columns or rows that were left out.")
+
+
+def prepare(request: Json, sources: Sources) -> Request:
+    model = request["model"]
+    model = model["fit"] if isinstance(model, dict) and model.keys() == {"fit"} else model
+    calibration = _calibration(model, sources)
+    sample = Intake.of(calibration).sample(request, sources)
+    responses = with_groups(calibration, sample.responses, request.get("group"))
+    attributes = calibration.design.attributes
+    thresholds_of(attributes, request.get("thresholds", calibration.thresholds))
+    spec: Json = {name: request[name] for name in ("thresholds", "next_items") if name in request}
+    spec |= {"model": document.dump(calibration), "id": model if type(model) is str and not sources.files else None}
+    for_each_person = 300 + 2 * len(responses.items) + 24 * len(attributes) + 64 * request.get("next_items", 0)
+    return Request(spec, replace(sample, responses=responses), len(responses.scores) * for_each_person)
+
+
+def _calibration(model: Any, sources: Sources) -> Calibration:
+    try:
+        if isinstance(model, Upload):
+            return document.decode(model.data)
+        return document.load(model) if isinstance(model, dict) else sources.calibration(model)
+    except InputError as error:
+        raise type(error)(f"The model: {error.detail}", "model") from None
+
+
+def run(request: Request, progress: Progress) -> Outcome:
+    spec, sample = request.spec, request.sample
+    assert sample
+    progress({"stage": "classifying"})
+    profiles = score(document.load(spec["model"]), sample.responses, spec)
+    width, persons = len(profiles.attributes), max(len(profiles), 1)
+    counts = np.bincount(profiles.profile, minlength=1 << width)
+    # A product sums a few long columns several times faster than a mean does.
+    mastery = np.ones(len(profiles)) @ profiles.mastery / persons
+    called = counts @ bits.digits(np.arange(len(counts)), width) / persons
+    rates = zip(profiles.attributes, mastery.tolist(), called.tolist(), strict=True)
+    commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
+    result = {
+        "persons": len(profiles),
+        "calibration": spec["id"],
+        "attributes": [{"name": name, "mastery": mean, "called": share} for name, mean, share in rates],
+        "counts": {bits.labels(width)[profile]: int(counts[profile]) for profile in commonest},
+        "reading": sample.reading,
+        "warnings": list(sample.warnings),
+    }
+    return Outcome(result, profiles=profiles)
+
+
+def tables(result: Json) -> Tables:
+    return {
+        "attributes": result["attributes"],
+        "counts": [{"profile": profile, "persons": persons} for profile, persons in result["counts"].items()],
+    }
+
+
+KIND = Kind(
+    name="score",
+    route="scores",
+    summary="Classify persons by a calibration that is already made.",
+    request=ScoreRequest,
+    result=ScoreResult,
+    example={
+        "responses": {"items": ["i1", "i2"], "persons": ["p1", "p2"], "scores": [[1, 0], [None, 1]]},
+        "model": {
+            "version": 1,
+            "q_matrix": {"attributes": ["add", "carry"], "items": {"i1": [1, 0], "i2": [1, 1], "i3": [0, 1]}},
+            "model": {"rule": "dina"},
+            "guess": {"i1": 0.2, "i2": 0.1, "i3": 0.25},
+            "slip": 0.1,
+        },
+        "next_items": 1,
+    },
+    prepare=prepare,
+    run=run,
+    tables=tables,
+    inputs=("responses", "model"),
+)

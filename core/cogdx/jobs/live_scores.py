@@ -1,0 +1,139 @@
+"""New responses, read and scored by a calibration that is already made."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import msgspec
+import numpy as np
+from marshmallow import ValidationError, fields
+
+from cogdx.common.errors import InputError, blame
+from cogdx.common.types import Json
+from cogdx.io import reading
+from cogdx.io.reading import cells, names
+from cogdx.io.reading.sources import as_table
+from cogdx.io.schemas import Strict, Thresholds, about, whole
+from cogdx.io.score_settings import COLUMNS
+from cogdx.io.sources import Sources
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import QMatrix, Responses, Sample
+from cogdx.scoring.adaptive import next_items
+from cogdx.scoring.classify import classify
+from cogdx.scoring.profiles import Profiles
+
+MOST_NEXT_ITEMS = 100
+
+
+class _Group(fields.Field[str | list[str | None]]):
+    def __init__(self, description: str) -> None:
+        forms = [{"type": "string"}, {"type": "array", "items": {"type": ["string", "null"]}}]
+        super().__init__(metadata=about(description, oneOf=forms))
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> Any:
+        listed = value if isinstance(value, list) else [value]
+        if not all(name is None or type(name) in (str, int) for name in listed):
+            raise ValidationError("Give a group's name, or a list with a name or null for each person.")
+        return [name if name is None else str(name) for name in value] if listed is value else str(value)
+
+
+class ScoringSchema(Strict):
+    responses = reading.ResponsesField("Any of the items, in any order.", required=True)
+    read = fields.Nested(reading.ReadSchema)
+    thresholds = Thresholds()
+    next_items = whole(0, MOST_NEXT_ITEMS, "Also name this many of the most informative unanswered items.")
+    group = _Group("If the fit had groups: everybody's, or each person's. Without one, the groups are pooled.")
+
+
+@dataclass(frozen=True)
+class Intake:
+    """How responses to one test are read."""
+
+    q_matrix: QMatrix
+    read: Json
+
+    @classmethod
+    def of(cls, calibration: Calibration) -> "Intake":
+        if (intake := _intakes.get(calibration)) is None:
+            design = calibration.design
+            items = design.q_matrix.items | {name: (0,) * top for name, top in calibration.unused}
+            intake = _intakes[calibration] = cls(QMatrix(design.attributes, items), calibration.read)
+        return intake
+
+    @cached_property
+    def _cell_settings(self) -> Json:
+        return reading.scoring_settings(self.read, self.q_matrix)
+
+    def sample(self, request: Json, sources: Sources | None) -> Sample:
+        """From what `ScoringSchema` loads. The request's `read` is laid over the test's."""
+        source, own = request["responses"], request.get("read", {})
+        read = self._cell_settings
+        # The JSON form has no columns but its items, and skipping the table halves the time of one person's score.
+        is_form = type(source) is dict and type(source.get("items")) is list
+        if not is_form or ("group" in self.read and self.read["group"] in source["items"]):
+            with blame("responses"):
+                source = as_table(source, sources, {"encoding": self.read.get("encoding")} | own)
+            titles = set(map(names.fold, source.names))
+            absent = [name for name in COLUMNS if name in self.read and names.fold(self.read[name]) not in titles]
+            read = {name: value for name, value in self.read.items() if name not in absent} | read
+        return reading.read_responses(source, self.q_matrix, read | own, sources)
+
+
+_intakes: WeakKeyDictionary[Calibration, Intake] = WeakKeyDictionary()
+
+
+def with_groups(calibration: Calibration, responses: Responses, group: str | list[str | None] | None) -> Responses:
+    """With the request's `group`, and every group's name as the calibration has it. A strange name is refused."""
+    if group is not None:
+        listed = [group] * len(responses.scores) if isinstance(group, str) else group
+        if len(listed) != len(responses.scores):
+            raise InputError(
+                f"`group` has {len(listed)} entries, for {len(responses.scores)} persons. Give one for each.", "group"
+            )
+        present, codes = np.unique(np.array([name or "" for name in listed], object), return_inverse=True)
+        responses = replace(responses, groups=codes, group_names=tuple(present))
+    if responses.groups is None:
+        return responses
+    known = {cells.code(name): name for name in calibration.group_names} | {"": ""}
+    for name in responses.group_names:
+        if cells.code(name) not in known:
+            groups = names.listed(calibration.group_names)
+            remedy = f"Use one of {groups}, or leave the group out." if groups else "It has none: leave the group out."
+            raise InputError(f"The calibration has no group {cells.quote(name)}. {remedy}", "group")
+    return replace(responses, group_names=tuple(known[cells.code(name)] for name in responses.group_names))
+
+
+def score(calibration: Calibration, responses: Responses, request: Json) -> Profiles:
+    """For a table: any next items are spread over the columns `next_item_1`, `next_information_1` and so on."""
+    profiles = classify(calibration, responses, _thresholds(calibration, request))
+    if not request.get("next_items"):
+        return profiles
+    positions, information = next_items(calibration, responses, request["next_items"])
+    items, extra = np.array([*calibration.design.q_matrix.items, None], object), dict(profiles.extra)
+    for rank in range(positions.shape[1]):
+        extra[f"next_item_{rank + 1}"] = items[positions[:, rank]]
+        extra[f"next_information_{rank + 1}"] = information[:, rank]
+    return replace(profiles, extra=extra)
+
+
+def score_as_records(calibration: Calibration, responses: Responses, request: Json) -> list[msgspec.Struct]:
+    """For a reply: any next items are each person's list `next_items`."""
+    profiles = classify(calibration, responses, _thresholds(calibration, request))
+    if not request.get("next_items"):
+        return profiles.records()
+    items = calibration.design.items
+    positions, information = next_items(calibration, responses, request["next_items"])
+    chosen = [
+        [{"item": items[j].name, "information": gain} for j, gain in zip(best, gains, strict=True) if j >= 0]
+        for best, gains in zip(positions.tolist(), information.tolist(), strict=True)
+    ]
+    return profiles.records(next_items=chosen)
+
+
+def _thresholds(calibration: Calibration, request: Json) -> float | dict[str, float]:
+    """An attribute that the request does not name keeps the calibration's."""
+    own, given = calibration.thresholds, request.get("thresholds")
+    if not isinstance(given, dict):
+        return given or own
+    return (own if isinstance(own, dict) else dict.fromkeys(calibration.design.attributes, own)) | given

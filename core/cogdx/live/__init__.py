@@ -1,1 +1,0 @@
-"""A calibration in use: scoring, choosing the next item, watching for drift, and recalibrating."""

@@ -1,0 +1,1 @@
+"""What a model is: the data, rules, links, designs, population structures and the calibration."""

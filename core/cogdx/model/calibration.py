@@ -1,0 +1,41 @@
+"""A model with values for all of its parameters."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from cogdx.common.types import Floats, Json
+from cogdx.model import links
+from cogdx.model.design import Design
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    design: Design
+    coefficients: Floats
+    """(design.size,) on each rule's scale; `gdina` is held as `lcdm`."""
+    weights: Floats
+    """(groups, profiles) each row sums to 1; a profile that the hierarchy rules out has 0."""
+    group_names: tuple[str, ...] = ()
+    group_shares: tuple[float, ...] = (1.0,)
+    structure_parameters: Floats | None = None
+    """(groups, parameters) behind `weights`, unless the structure is saturated."""
+    unused: tuple[tuple[str, int], ...] = ()
+    """The name and top score of each item that the fit left out. Answers to them are accepted, and say nothing."""
+    thresholds: float | dict[str, float] = 0.5
+    read: Json = field(default_factory=dict)
+    """The fit's key, missing codes and the like, with which later responses are scored."""
+
+    @cached_property
+    def pooled_weights(self) -> Floats:
+        """(profiles,) over all groups."""
+        return np.array(self.group_shares) @ self.weights
+
+    @cached_property
+    def probabilities(self) -> list[Floats]:
+        """For each item, (reduced profiles, scores)."""
+        tables: dict[int, Floats] = {}
+        for shape, positions, columns in self.design.batches:
+            tables.update(zip(positions, links.score_probabilities(shape, self.coefficients[columns]), strict=True))
+        return [tables[j] for j in range(len(tables))]

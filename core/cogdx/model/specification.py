@@ -1,0 +1,119 @@
+"""The choices that make a model: rules, links and the named special cases."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cogdx.common.errors import InputError
+from cogdx.common.types import Json
+
+LINKS = ("continuation", "adjacent", "cumulative")
+Q_LEVELS = ("category", "item")
+EFFECTS = ("free", "equal")
+STRUCTURES = ("saturated", "independent", "loglinear", "higher_order")
+
+
+@dataclass(frozen=True)
+class Rule:
+    terms: Literal["every", "main", "all", "any"]
+    """An effect for every subset, for each attribute, for having all of them, or for having any."""
+    scale: Literal["logit", "identity", "log"] = "logit"
+    """The scale of a step's probability on which effects add."""
+    shares: Literal["attributes", "steps"] | None = None
+    """What items have in common: each attribute's two parameters, or the step offsets."""
+    reports_probabilities: bool = False
+
+
+RULES = {
+    "lcdm": Rule("every"),
+    "gdina": Rule("every", reports_probabilities=True),
+    "dina": Rule("all"),
+    "dino": Rule("any"),
+    "llm": Rule("main"),
+    "acdm": Rule("main", "identity"),
+    "rrum": Rule("main", "log"),
+    "nida": Rule("main", "log", shares="attributes"),
+    "rsdm": Rule("every", shares="steps"),
+}
+
+NAMED_MODELS = {
+    "sequential_gdina": {"rule": "gdina", "link": "continuation", "q_level": "category"},
+    "plcdm": {"rule": "lcdm", "link": "cumulative", "q_level": "item"},
+    "pgdm": {"rule": "llm", "link": "adjacent", "q_level": "item"},
+    "pcdina": {"rule": "dina", "link": "adjacent"},
+    "rsdm": {"rule": "rsdm", "link": "adjacent", "q_level": "item", "effects": "equal"},
+}
+
+
+@dataclass(frozen=True)
+class ItemModel:
+    rule: str = "lcdm"
+    link: str = "continuation"
+    q_level: str = "category"
+    effects: str = "free"
+
+    def overridden(self, choices: Json, where: str) -> "ItemModel":
+        """This model with some choices replaced. A named model sets the choices that define it."""
+        given = {key: choices[key] for key in vars(self) if key in choices}
+        name = given.get("rule", self.rule)
+        fixed = NAMED_MODELS.get(name, {})
+        for key, value in fixed.items():
+            if key != "rule" and given.get(key, value) != value:
+                raise InputError(
+                    f"{where}.{key} is {given[key]!r}, but rule {name!r} means {value!r}. Leave {key} out.",
+                    f"{where}.{key}",
+                )
+        return ItemModel(**{**vars(self), **given, **fixed})
+
+
+@dataclass(frozen=True)
+class Model:
+    default: ItemModel = ItemModel()
+    items: dict[str, ItemModel] = field(default_factory=dict)
+    hierarchy: tuple[tuple[str, str], ...] = ()
+    """Pairs of prerequisite and dependent."""
+    structure: str = "saturated"
+
+    @classmethod
+    def from_dict(cls, model: Json) -> "Model":
+        """From what `ModelSchema` loads."""
+        default = ItemModel().overridden(model, "model")
+        items = {name: default.overridden(own, f"model.items.{name}") for name, own in model.get("items", {}).items()}
+        hierarchy = tuple((first, second) for first, second in model.get("hierarchy", ()))
+        return cls(default, items, hierarchy, model.get("structure", "saturated"))
+
+    def to_dict(self) -> Json:
+        model: Json = dict(vars(self.default))
+        if self.items:
+            model["items"] = {name: dict(vars(own)) for name, own in self.items.items()}
+        if self.hierarchy:
+            model["hierarchy"] = [list(pair) for pair in self.hierarchy]
+        if self.structure != "saturated":
+            model["structure"] = self.structure
+        return model
+
+    def of(self, item: str) -> ItemModel:
+        return self.items.get(item, self.default)
+
+
+@dataclass(frozen=True)
+class Estimation:
+    """`EstimationSchema` describes each setting."""
+
+    method: str = "map"
+    seed: int = 1
+    monotone: bool | None = None
+    stop: str = "optimum"
+    tolerance: float | None = None
+    max_iterations: int | None = None
+    starts: int | None = None
+    anchors: tuple[str, ...] = ()
+
+    @classmethod
+    def from_dict(cls, estimation: Json) -> "Estimation":
+        """From what `EstimationSchema` loads. Its `start` is a calibration, and is passed apart."""
+        settings = {key: value for key, value in estimation.items() if key != "start"}
+        return cls(**{**settings, "anchors": tuple(settings.get("anchors", ()))})
+
+    @property
+    def is_monotone(self) -> bool:
+        return self.method == "map" if self.monotone is None else self.monotone

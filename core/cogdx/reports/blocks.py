@@ -1,0 +1,170 @@
+"""What a page is made of. A block that is None or empty is left out, and so is a section with no blocks."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from markupsafe import Markup
+
+from cogdx.common.display import heading, is_empty, is_number, show
+from cogdx.common.types import Json
+from cogdx.io.export import columns_of
+
+Tone = Literal["good", "caution", "bad", "neutral"]
+
+MOST_ROWS = 5_000
+"""Of one table. The CSV download has them all."""
+
+
+class Block:
+    macro: ClassVar[str]
+    """The macro of `templates/blocks.html` that writes it."""
+
+
+Content = Block | str | None
+"""A string is a paragraph."""
+
+
+@dataclass(frozen=True)
+class Finding(Block):
+    """A sentence or two that the reader should not miss, led by `lead` in bold."""
+
+    macro = "finding"
+    text: str
+    tone: Tone = "neutral"
+    lead: str = ""
+    lines: Sequence[str] = ()
+    """Listed beneath."""
+
+
+class Figures(Block):
+    """Headline figures side by side, by their label. Those that are None are left out."""
+
+    macro = "figures"
+
+    def __init__(self, figures: Mapping[str, Any]) -> None:
+        self.figures = {label: show(value) for label, value in figures.items() if value is not None}
+
+    def __bool__(self) -> bool:
+        return bool(self.figures)
+
+
+@dataclass(frozen=True)
+class Bullets(Block):
+    macro = "bullets"
+    lines: Sequence[str]
+
+    def __bool__(self) -> bool:
+        return bool(self.lines)
+
+
+@dataclass(frozen=True)
+class Plot(Block):
+    """Made by `cogdx.reports.plots`."""
+
+    macro = "plot"
+    svg: Markup
+    caption: str
+    width: float
+    """In inches."""
+
+
+class Panel(NamedTuple):
+    title: str
+    note: str
+    bars: Mapping[str, Sequence[float]]
+    """By label, shares that sum to 1."""
+
+
+@dataclass(frozen=True)
+class Stacks(Block):
+    """Many small panels of stacked bars. They need no axes, so the browser lays them out, in a tenth of the time."""
+
+    macro = "stacks"
+    panels: Sequence[Panel]
+    key: Mapping[str, str]
+    """Each share's name and colour, from the top of a bar."""
+    caption: str
+
+    def __bool__(self) -> bool:
+        return bool(self.panels)
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str
+    title: str | None = None
+    """By default, made from the key."""
+    show: Callable[[Any], str] = show
+    """Never called with None."""
+    tone: Callable[[Json], Tone | None] | None = None
+    """Marks a cell, given its row."""
+    bar: bool = False
+    """Draws a value from 0 to 1 as a bar beside it."""
+
+
+Columns = list[Column | str]
+"""A bare key is a column with every default."""
+
+
+class Cell(NamedTuple):
+    text: str
+    tone: Tone | None
+    bar: float | None
+
+
+class Table(Block):
+    """Rows of plain values; by default every key is a column. A column with no value in any row is left out."""
+
+    macro = "table"
+
+    def __init__(self, rows: Sequence[Json], columns: Sequence[Column | str] = (), caption: str = "") -> None:
+        wanted = [Column(each) if isinstance(each, str) else each for each in columns or columns_of(rows)]
+        kept = [column for column in wanted if not all(is_empty(row.get(column.key)) for row in rows)]
+        cut = f" The first {MOST_ROWS:,} of {len(rows):,} rows are shown." if len(rows) > MOST_ROWS else ""
+        self.caption = (caption + cut).strip()
+        self.titles = [heading(column.key) if column.title is None else column.title for column in kept]
+        self.numeric = [not column.bar and any(is_number(row.get(column.key)) for row in rows) for column in kept]
+        self.rows = [[_cell(column, row) for column in kept] for row in rows[:MOST_ROWS]]
+
+    def __bool__(self) -> bool:
+        return bool(self.titles)
+
+
+def _cell(column: Column, row: Json) -> Cell:
+    value = row.get(column.key)
+    if value is None:
+        return Cell(show(None), None, None)
+    return Cell(column.show(value), column.tone(row) if column.tone else None, value if column.bar else None)
+
+
+class _Group(Block):
+    def __init__(self, title: str, *blocks: Content) -> None:
+        self.title = title
+        self.blocks = [block for block in blocks if block]
+
+    def __bool__(self) -> bool:
+        return bool(self.blocks)
+
+
+class Section(_Group):
+    """Blocks under a heading. A section within a section has a smaller one."""
+
+    macro = "section"
+
+
+class Details(_Group):
+    """Blocks that stay folded until the reader opens them."""
+
+    macro = "details"
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    blocks: Sequence[Content]
+
+
+def warnings_of(result: Json) -> Section:
+    return Section("Warnings", Bullets(result.get("warnings") or ()))

@@ -1,0 +1,308 @@
+"""A fit's report. Any statistic may be null or absent, and its part is then left out."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from cogdx.common.display import count, listing, p_value, percent, show
+from cogdx.common.types import Json
+from cogdx.reports import identification, item_plots, plots, verdicts
+from cogdx.reports.blocks import (
+    Bullets,
+    Column,
+    Columns,
+    Content,
+    Details,
+    Figures,
+    Page,
+    Section,
+    Table,
+    Tone,
+    warnings_of,
+)
+
+_METHODS = {"map": "maximum a posteriori", "ml": "maximum likelihood"}
+_OPEN_ITEMS = 15
+"""More graded items than this are plotted behind a fold."""
+_FLAG_NAMES = {"mis_keyed": "mis-keyed", "low_idi": "low IDI"}
+
+
+def page(result: Json) -> Page:
+    sizes = zip(
+        (result["persons"], len(result["items"]), len(result["attributes"])),
+        ("person", "item", "attribute"),
+        strict=True,
+    )
+    subtitle = " · ".join([*(count(number, noun) for number, noun in sizes), _model_name(result)])
+    sections = (_attributes, _items, _profiles, _fit, _checks, _parameters, _method)
+    blocks = [*verdicts.findings(result), warnings_of(result), *(section(result) for section in sections)]
+    return Page("Test report", subtitle, blocks)
+
+
+def _model_name(result: Json) -> str:
+    model = result["model"]
+    name = f"{model['rule'].upper()}{' with overrides by item' if model.get('items') else ''}"
+    return f"{name}, {model['link']} link" if _graded(result["items"]) else name
+
+
+def _graded(items: list[Json]) -> list[Json]:
+    return [item for item in items if item["top_score"] > 1]
+
+
+def _tenths(share: float) -> str:
+    return percent(share, 1)
+
+
+def _attributes(result: Json) -> Section:
+    attributes, groups = result["attributes"], result.get("groups") or []
+    names = [each["name"] for each in attributes]
+    marks = {"Expected by the experts": [each.get("expected_mastery") for each in attributes]}
+    if len(groups) < len(plots.COLOURS) - 2:
+        marks |= {f"Group {group['name']}": [group["mastery"][name] for name in names] for group in groups}
+    unsettled = [each["mastery_bounds"] if verdicts.is_unsettled(each) else None for each in attributes]
+    caption = "The share of persons who have mastered each attribute."
+    if any(unsettled):
+        caption += " A line spans the rates that fit the answers equally well."
+    rows = [
+        {
+            **each,
+            "items": sum(each["name"] in item["attributes"] for item in result["items"]),
+            "range": bounds and " to ".join(map(percent, bounds)),
+            "threshold": each.get("threshold") if any(other.get("threshold") != 0.5 for other in attributes) else None,
+        }
+        for each, bounds in zip(attributes, unsettled, strict=True)
+    ]
+    columns: Columns = [
+        Column("name", "Attribute"),
+        "items",
+        Column("mastery", show=_tenths),
+        Column("mastery_se", "SE", _tenths),
+        Column("range", "Could be"),
+        Column("expected_mastery", "Expected", _tenths),
+        "threshold",
+        Column("called", "Called masters", _tenths),
+        Column("accuracy", tone=lambda row: verdicts.accuracy_tone(row["accuracy"])),
+        "consistency",
+    ]
+    meaning = (
+        "Accuracy is the chance that a call is right, and consistency the chance that a like test would repeat it."
+    )
+    by_group = [
+        {"name": each["name"], "share": each["share"], **{f"of {name}": each["mastery"][name] for name in names}}
+        for each in groups
+    ]
+    errors = [
+        {"name": each["name"], **{f"of {name}": each["mastery_se"][name] for name in names}}
+        for each in groups
+        if each.get("mastery_se")
+    ]
+    group_columns = [Column("name", "Group"), Column("share", "Share of persons", _tenths)]
+    return Section(
+        "Attributes",
+        plots.bars(
+            names,
+            [each["mastery"] for each in attributes],
+            caption,
+            marks={name: values for name, values in marks.items() if any(value is not None for value in values)},
+            spans=unsettled,
+        ),
+        Table(rows, columns, meaning if result.get("reliability") else ""),
+        Section(
+            "Mastery by group",
+            Table(by_group, [*group_columns, *(Column(f"of {name}", name, percent) for name in names)]),
+            Details(
+                "Their standard errors",
+                Table(errors, [group_columns[0], *(Column(f"of {name}", name, _tenths) for name in names)]),
+            ),
+        ),
+    )
+
+
+def _correlations(names: list[str], pairs: list[Json]) -> Section | None:
+    if not pairs:
+        return None
+    matrix = np.full((len(names), len(names)), None)
+    for pair in pairs:
+        first, second = sorted(map(names.index, pair["attributes"]))
+        matrix[second, first] = pair["tetrachoric"]
+    alike = [" with ".join(pair["attributes"]) for pair in pairs if pair["may_be_one"]]
+    caption = "Tetrachoric correlations of mastery."
+    return Section(
+        "How the attributes go together",
+        f"These go together so closely that each pair may be one attribute: {listing(alike)}." if alike else None,
+        plots.heat_map(names[1:], names[:-1], matrix[1:, :-1], caption, limits=(-1, 1), numbers=".2f"),
+    )
+
+
+def _profiles(result: Json) -> Section:
+    names, population = [each["name"] for each in result["attributes"]], result.get("population") or {}
+    heaviest = sorted(result["profiles"].items(), key=lambda entry: -entry[1])[:10]
+    commonest = population.get("commonest") or [{"profile": label, "weight": weight} for label, weight in heaviest]
+    columns: Columns = [
+        "profile",
+        Column("mastered"),
+        Column("weight", "Share of persons", _tenths, bar=True),
+        Column("cumulative", "Running total", _tenths),
+        Column("persons", "Persons called so"),
+    ]
+    whole = result.get("reliability") or {}
+    merged = [
+        {
+            **each,
+            "profiles": ", ".join(each["profiles"][:8]) + (", \N{HORIZONTAL ELLIPSIS}" if each["size"] > 8 else ""),
+        }
+        for each in (population.get("indistinguishable") or [])[:20]
+    ]
+    return Section(
+        "Profiles",
+        Table(
+            [{**row, "mastered": _mastered(row["profile"], names)} for row in commonest],
+            columns,
+            f"The commonest profiles. The digits stand for {listing(names, len(names))}.",
+        ),
+        f"The whole profile is right for {percent(whole['accuracy'])} of persons, and a like test would give the same "
+        f"one for {percent(whole.get('consistency'))}."
+        if whole.get("accuracy") is not None
+        else None,
+        Details(
+            "Profiles that the test cannot tell apart",
+            Table(
+                merged,
+                ["profiles", Column("size", "Number"), Column("weight", "Share of persons", _tenths)],
+                f"The largest such sets. The test tells {population.get('classes')} sets apart in all.",
+            ),
+        ),
+        _correlations(names, population.get("correlations") or []),
+    )
+
+
+def _mastered(profile: str, names: list[str]) -> str:
+    held = [name for name, digit in zip(names, profile, strict=True) if digit == "1"]
+    lacking = [name for name in names if name not in held]
+    if not held or not lacking:
+        return "all" if held else "none"
+    return f"all but {listing(lacking, len(names))}" if 2 * len(lacking) < len(held) else ", ".join(held)
+
+
+def _marked_by(flag: str) -> Callable[[Json], Tone | None]:
+    return lambda item: "caution" if flag in (item.get("flags") or ()) else None
+
+
+def _flag_names(flags: list[str]) -> str:
+    return ", ".join(_FLAG_NAMES.get(flag, flag.replace("_", " ")) for flag in flags)
+
+
+def _items(result: Json) -> Section:
+    items = result["items"]
+    plotted = item_plots.worst(items, "idi", -1)
+    graded = _graded(plotted)
+    columns: Columns = [
+        Column("name", "Item"),
+        "attributes",
+        Column("rule", show=str.upper),
+        *([Column("top_score", "Top score")] if _graded(items) else []),
+        Column("p_value", "p-value"),
+        Column("guess", tone=_marked_by("high_guess")),
+        Column("slip", tone=_marked_by("high_slip")),
+        Column("idi", tone=_marked_by("low_idi")),
+        Column("rmsea", tone=_marked_by("poor_fit")),
+        *([Column("chance_rmsea", "By chance")] if any((item["rmsea"] or 0) > 0.1 for item in items) else []),
+        Column("flags", show=_flag_names, tone=lambda item: "bad" if "mis_keyed" in item["flags"] else "caution"),
+    ]
+    rows = [{**item, "rule": item["model"]["rule"]} for item in items] if result["model"].get("items") else items
+    meaning = (
+        "The p-value is the mean share of the top score. Guess is the share earned with none of the item's attributes, "
+        "and slip the share lost with all of them; over 0.5 is high. IDI is the gap between the two groups; under 0.4 "
+        "is low. An RMSEA over 0.10 is poor, if it is also 1.5 times what chance alone gives."
+    )
+    return Section(
+        "Items",
+        f"The {len(plotted)} items with the lowest IDI are plotted." if len(plotted) < len(items) else None,
+        *item_plots.expected_scores(plotted),
+        Table(rows, columns, meaning if any(item.get("idi") is not None for item in items) else ""),
+        (Details if len(graded) > _OPEN_ITEMS else Section)("Graded items", item_plots.score_probabilities(graded)),
+    )
+
+
+def _fit(result: Json) -> Section:
+    fit, pairs = result["fit"], [pair for pair in result.get("item_pairs") or [] if pair["z"] is not None]
+    interval = fit.get("rmsea2_interval")
+    absolute = {
+        "SRMSR": fit.get("srmsr"),
+        f"RMSEA2 (90%: {' to '.join(map(show, interval))})" if interval else "RMSEA2": fit.get("rmsea2"),
+        f"M2, on {fit.get('m2_df')} df": None if fit.get("m2") is None else f"{fit['m2']:,.1f}",
+        "p of M2": None if fit.get("m2_p") is None else p_value(fit["m2_p"]),
+    }
+    unconstrained = None if fit.get("ml_deviance") == fit["deviance"] else fit.get("ml_deviance")
+    relative = {"Deviance": fit["deviance"], "ML deviance": unconstrained, "Parameters": fit["parameters"]}
+    relative |= {name.upper(): fit.get(name) for name in ("aic", "bic", "caic")}
+    residuals: list[Content] = []
+    if pairs:
+        items = item_plots.worst(result["items"], "max_z", 1)
+        largest = sorted(pairs, key=lambda pair: -abs(pair["z"]))[:8]
+        columns: Columns = ["items", "persons", Column("observed", "Observed r"), Column("implied", "Implied r"), "z"]
+        residuals = [
+            f"The {len(items)} items with the largest residuals are plotted." if items != result["items"] else None,
+            item_plots.residuals(items, pairs),
+            Table(largest, [*columns, Column("p", show=p_value)], "The largest residuals. p is for the pair alone."),
+        ]
+    return Section("Model fit", Figures(absolute), Figures(relative), Section("Pairs of items", *residuals))
+
+
+def _checks(result: Json) -> Section:
+    return identification.section(result.get("identifiability"))
+
+
+def _parameters(result: Json) -> Section:
+    items = result["items"]
+    coefficients = [
+        {"item": item["name"], **each, "term": " & ".join(each["term"]) or "intercept"}
+        for item in items
+        for each in item["coefficients"]
+    ]
+    probabilities = [
+        {"item": item["name"], "attributes": item["attributes"], "profile": label}
+        | {f"score {score}": probability for score, probability in enumerate(row)}
+        for item in items
+        for label, row in item["probabilities"].items()
+    ]
+    step = [Column("category", "Step")] if _graded(items) else []
+    by_rule = [{"item": item["name"], **each} for item in items for each in item.get("rrum") or item.get("nida") or ()]
+    summaries: Columns = [
+        Column("name", "Item"),
+        *(column for key in ("guess", "slip", "idi") for column in (Column(key), Column(f"{key}_se", "SE"))),
+        Column("pair_p", "Pair test's p", p_value),
+        Column("worst_pair", "Worst with"),
+    ]
+    return Section(
+        "Parameters",
+        f"The prior pulls the estimates for {listing(widened)} towards those of the other items. Their standard "
+        "errors allow for that."
+        if (widened := (result.get("standard_errors") or {}).get("widened"))
+        else None,
+        Details("Guess, slip and IDI with their errors, and the pair test", Table(items, summaries)),
+        Details("Coefficients", Table(coefficients, ["item", *step, "term", "estimate", "se"])),
+        Details("Probabilities of each score", Table(probabilities)),
+        Details("R-RUM and NIDA parameters", Table(by_rule)),
+        Details("Parameters of the attribute structure", Table(result.get("structure") or [])),
+    )
+
+
+def _method(result: Json) -> Section:
+    model, estimation, reading = result["model"], result["estimation"], result.get("reading") or {}
+    steps = f", {model['link']} link, {model['q_level']}-level Q-matrix, {model['effects']} effects"
+    chain = [f"{first} before {second}" for first, second in model.get("hierarchy", ())]
+    dropped = [f"{rows:,} {reason.replace('_', ' ')}" for reason, rows in (reading.get("dropped") or {}).items()]
+    lines = [
+        f"Model: {model['rule'].upper()}{steps if _graded(result['items']) else ''}; "
+        f"{model.get('structure', 'saturated').replace('_', '-')} profile weights.",
+        chain and f"Hierarchy: {listing(chain, len(chain))}.",
+        f"Estimated by {'weighted ' if result.get('weighted') else ''}{_METHODS[estimation['method']]}"
+        f"{', with monotone items' if estimation.get('monotone') else ''}. "
+        f"It {'converged' if estimation['converged'] else 'had not converged'} after "
+        f"{count(estimation['iterations'], 'iteration')}, and {estimation['agreeing_starts']} of "
+        f"{count(estimation['starts'], 'start')} reached this optimum.",
+        dropped and f"Rows dropped in reading: {listing(dropped, len(dropped))}.",
+        reading.get("ignored_columns") and f"Columns ignored: {listing(reading['ignored_columns'], 12)}.",
+    ]
+    return Section("Method", Bullets([line for line in lines if line]))

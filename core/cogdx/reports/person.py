@@ -1,0 +1,98 @@
+"""One person's skill report, written for that person and their teacher."""
+
+from cogdx.common.display import listing, percent
+from cogdx.common.types import Json
+from cogdx.reports.blocks import Bullets, Column, Columns, Finding, Page, Section, Table, Tone
+from cogdx.reports.verdicts import grave_doubts, is_unsettled
+
+SURE = 0.8
+"""A call that is less likely than this to be right is marked as unsure."""
+
+_TONES: dict[str, Tone] = {
+    "Mastered": "good",
+    "Mastered (unsure)": "caution",
+    "Not yet (unsure)": "caution",
+    "Not yet": "bad",
+    "Cannot tell": "neutral",
+}
+
+
+def page(result: Json, person: Json) -> Page:
+    # A batch that was only scored may be one person, so only a fit has a group to compare with.
+    compared = result["attributes"] if "estimation" in result else []
+    rates = {each["name"]: each["mastery"] for each in compared if not is_unsettled(each)}
+    rows = [
+        {
+            "skill": name,
+            "result": _call(person, name, digit == "1"),
+            "chance": chance,
+            "answered": person["answered"][name],
+            "rate": rates.get(name),
+        }
+        for (name, chance), digit in zip(person["mastery"].items(), person["profile"], strict=True)
+    ]
+    for row in rows:
+        if row["result"] == "Cannot tell":
+            row["chance"] = None
+
+    def tone(row: Json) -> Tone:
+        return _TONES[row["result"]]
+
+    columns: Columns = [
+        "skill",
+        Column("result", tone=tone),
+        Column("chance", "Chance of mastery", percent, tone, bar=True),
+        Column("answered", "Answers"),
+        Column("rate", "Whole group", percent),
+    ]
+    notes = [
+        "Answers counts the questions answered that need the skill."
+        + (" Whole group is the share of everyone tested who has mastered it." if any(rates.values()) else ""),
+        "The chance comes from the whole pattern of answers. It is not a mark, nor the share of questions got right.",
+        "Anyone can slip or guess, so a result may be wrong. It describes one day, and practice changes it.",
+    ]
+    blocks = [
+        _provisional(result),
+        _misfit(person),
+        *_findings(person, rows),
+        Section("Skills", Table(rows, columns)),
+        Section("How to read this", Bullets(notes)),
+    ]
+    return Page("Skill report", person["person"], blocks)
+
+
+def _provisional(result: Json) -> Finding | None:
+    """Only a fit's result says how good the calibration is."""
+    if "estimation" not in result or not (doubts := grave_doubts(result)):
+        return None
+    return Finding(" ".join(doubts), "bad", "These results are provisional, as the test needs checking.")
+
+
+def _misfit(person: Json) -> Finding | None:
+    if not person.get("misfit"):
+        return None
+    text = "They fit no set of skills well, as can happen after guessing or rushing. Read the results with care."
+    return Finding(text, "caution", "These answers are unusual.")
+
+
+def _call(person: Json, name: str, called: bool) -> str:
+    if person["no_answers"] or name in person["undetermined"]:
+        return "Cannot tell"
+    chance = person["mastery"][name]
+    return ("Mastered" if called else "Not yet") + ("" if (chance if called else 1 - chance) >= SURE else " (unsure)")
+
+
+def _findings(person: Json, rows: list[Json]) -> list[Finding]:
+    if person["no_answers"]:
+        return [Finding("Nothing can be said about any skill.", "caution", "No answers were recorded.")]
+    wording: dict[Tone, tuple[str, str]] = {
+        "good": ("Mastered:", ""),
+        "bad": ("To work on:", ""),
+        "caution": ("Unsure:", " A few more questions would help to settle it."),
+        "neutral": ("Cannot tell:", " These answers say nothing either way."),
+    }
+    return [
+        Finding(f"{listing(skills)}.{advice}", tone, lead)
+        for tone, (lead, advice) in wording.items()
+        if (skills := [row["skill"] for row in rows if _TONES[row["result"]] == tone])
+    ]

@@ -1,0 +1,1 @@
+"""A calibration applied to persons: posteriors, calls, person fit and the next item."""

@@ -1,0 +1,145 @@
+"""A calibration applied to responses: posteriors, expected counts and the deviance.
+
+Posteriors are over classes, the sets of profiles that the test cannot tell apart. Responses may hold any of the
+calibration's items, in any order. A person of a group that the calibration does not know has the pooled weights.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from cogdx.common import bits
+from cogdx.common.types import Floats, Ints
+from cogdx.engine import estep, packing, scoring, units
+from cogdx.engine.layout import Placed, tree_of
+from cogdx.engine.packing import Blocks
+from cogdx.engine.tree import class_count
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import Responses
+
+BLOCK_CELLS = 1 << 19
+"""Persons x classes in one block of posteriors."""
+
+
+class Scorer:
+    """A calibration laid out for the kernels, each item as one unit. Get it from `scorer_of`."""
+
+    def __init__(self, calibration: Calibration) -> None:
+        self.design = design = calibration.design
+        self.group_names = calibration.group_names
+        self.units = [units.whole(item.shape) for item in design.items]
+        self.tree = tree_of(design, [Placed(j, item, self.units[j]) for j, item in enumerate(design.items)])
+        self.class_of: Ints = self.tree.class_of
+        """(profiles,) -1 for one that is ruled out."""
+        self.classes = class_count(self.tree)
+        tables = zip(calibration.probabilities, self.units, strict=True)
+        self.probabilities = np.concatenate([table[unit.examples] for table, unit in tables], axis=None)
+        self.spans = np.array([unit.span for unit in self.units])
+        profile_weights = calibration.weights
+        if len(profile_weights) > 1:
+            profile_weights = np.vstack([profile_weights, calibration.pooled_weights])
+        self.profile_weights = profile_weights
+        """(groups, profiles); with several groups, a last row holds the pooled weights."""
+        self.weights = np.array([np.bincount(self.class_of + 1, row)[1:] for row in profile_weights]) + 1e-30
+        """(groups, classes), likewise."""
+
+    @cached_property
+    def examples(self) -> Ints:
+        """(classes,) the lowest profile of each."""
+        examples = np.zeros(self.classes + 1, np.int64)
+        examples[self.class_of[::-1]] = np.arange(len(self.class_of))[::-1]
+        return examples[:-1]
+
+    @cached_property
+    def summary(self) -> tuple[Floats, Ints]:
+        """The `classes` and `names` of `scoring.classify_blocks`."""
+        return scoring.summarize_classes(self.class_of, self.profile_weights, self.classes, len(self.design.attributes))
+
+    @cached_property
+    def unit_masks(self) -> Ints:
+        return np.array([sum([1 << k for k in item.attributes]) for item in self.design.items])
+
+    def reduced(self, position: int) -> Ints:
+        """(classes,) a reduced profile of this item in each; all of a class's have the same probabilities."""
+        return bits.reduce(self.examples, self.design.items[position].attributes)
+
+    def columns(self, responses: Responses) -> Ints:
+        """(items,) each one's column of the scores, or -1."""
+        column_of = {name: j for j, name in enumerate(responses.items)}
+        return np.array([column_of.get(item.name, -1) for item in self.design.items])
+
+    def groups(self, responses: Responses) -> Ints:
+        """(persons,) each one's row of the weights."""
+        pooled = len(self.weights) - 1
+        if responses.groups is None or not pooled:
+            return np.full(len(responses.scores), pooled, np.int32)
+        known = self.group_names
+        rows = [known.index(name) if name in known else pooled for name in responses.group_names]
+        return np.array(rows, np.int32)[responses.groups]
+
+    def pack(self, scores: Ints, columns: Ints, groups: Ints, weights: Floats | None = None) -> Blocks:
+        rows = np.arange(len(scores)) if len(self.weights) == 1 else groups.argsort(kind="stable")
+        weights = np.ones(len(rows)) if weights is None else weights[rows]
+        return packing.pack(np.ascontiguousarray(scores), rows, weights, groups, columns, self.spans)
+
+    def make_room(self) -> estep.Room:
+        return estep.make_room(self.tree, len(self.probabilities), len(self.weights))
+
+
+_scorers: WeakKeyDictionary[Calibration, Scorer] = WeakKeyDictionary()
+
+
+def scorer_of(calibration: Calibration) -> Scorer:
+    if calibration not in _scorers:
+        _scorers[calibration] = Scorer(calibration)
+    return _scorers[calibration]
+
+
+def person_weights(responses: Responses, columns: Ints) -> Floats:
+    """(persons,) as the likelihood has them: 0 with no answer in `columns`, and a mean of 1 among those above 0."""
+    weights = packing.has_answers(np.ascontiguousarray(responses.scores), columns[columns >= 0])
+    if responses.weights is not None:
+        weights *= responses.weights
+        weights *= np.count_nonzero(weights) / max(weights.sum(), 1e-300)
+    return weights
+
+
+def posterior_blocks(calibration: Calibration, responses: Responses) -> Iterator[tuple[slice, Floats, Floats]]:
+    """Runs of persons, in order: their rows, (persons, classes) posteriors and (persons,) log-likelihoods."""
+    scorer = scorer_of(calibration)
+    columns, groups, room = scorer.columns(responses), scorer.groups(responses), scorer.make_room()
+    size = min(max(BLOCK_CELLS // scorer.classes, 32), 8192)
+    for first in range(0, len(groups), size):
+        rows = slice(first, min(first + size, len(groups)))
+        blocks = scorer.pack(responses.scores[rows], columns, groups[rows])
+        posterior, loglik = np.empty((rows.stop - first, scorer.classes)), np.empty(rows.stop - first)
+        scoring.posteriors(scorer.tree, blocks, scorer.probabilities, scorer.weights, room, posterior, loglik)
+        yield rows, posterior, loglik
+
+
+@dataclass(frozen=True)
+class Counts:
+    items: list[Floats]
+    """For each item, (cells, scores) expected persons, by the cells of `Scorer.units`."""
+    classes: Floats
+    """(groups, classes) expected persons, with the rows of `Scorer.weights`."""
+    deviance: float
+
+
+def expected_counts(calibration: Calibration, responses: Responses) -> Counts:
+    """One E-step, with the weights of `person_weights`."""
+    scorer = scorer_of(calibration)
+    columns, places = scorer.columns(responses), len(scorer.probabilities)
+    blocks = scorer.pack(responses.scores, columns, scorer.groups(responses), person_weights(responses, columns))
+    sums = np.zeros(places + scorer.weights.size + 1)
+    estep.expect(
+        scorer.tree, blocks, 0, len(blocks.groups), scorer.probabilities, scorer.weights, scorer.make_room(), sums
+    )
+    items = [
+        sums[place : place + scores * cells].reshape(cells, scores)
+        for _, place, scores, cells in scorer.tree.units.tolist()
+    ]
+    return Counts(items, sums[places:-1].reshape(scorer.weights.shape) * scorer.weights, -2 * float(sums[-1]))

@@ -1,0 +1,293 @@
+"""What a Q-matrix says before any data: whether the test can tell profiles apart, and its parameters can be found.
+
+Every fit carries these findings, so they are plain arithmetic on masks, done once for each distinct item.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import reduce
+from itertools import accumulate
+from math import prod
+from operator import or_
+from typing import NamedTuple
+
+from cogdx.common import bits
+from cogdx.common.display import listing
+from cogdx.common.types import Json
+from cogdx.model.data import QMatrix
+from cogdx.model.design import close_hierarchy
+from cogdx.model.shape import allowed_profiles
+from cogdx.model.specification import RULES, ItemModel, Model
+
+VERDICTS = ("identified", "generically_identified", "not_identified", "not_known")
+MEASURES = 3
+"""The items that should measure each attribute."""
+_NOT_STRICT = "Some values of the parameters cannot be recovered, and it is not known whether most can."
+
+
+class _Items(NamedTuple):
+    """Items with the same q-vectors and model."""
+
+    copies: int
+    steps: tuple[int, ...]
+    """What each step needs under the model."""
+    union: int
+    alone: tuple[int, ...]
+    """For each step, the one attribute that it depends on, as a mask; 0 if there are several."""
+    terms: str
+    """As `Rule.terms`; "one" if each step has one attribute, so that all rules agree."""
+    shares: bool
+    tied: bool
+    """Whether its steps have coefficients in common, which may identify what would otherwise not be."""
+    has_binary: bool
+    """Whether scoring above 0 depends on the first step alone, which is then a 0/1 item."""
+
+
+def findings(q_matrix: QMatrix, model: Model, groups: int = 1) -> Json:
+    names = q_matrix.attributes
+    needs = close_hierarchy(names, model.hierarchy) if model.hierarchy else (0,) * len(names)
+    plain = Counter([steps for name, steps in q_matrix.items.items() if name not in model.items])
+    special = Counter([(q_matrix.items[name], own) for name, own in model.items.items() if name in q_matrix.items])
+    items = [_describe(steps, model.default, copies, needs) for steps, copies in plain.items()]
+    items += [_describe(steps, own, copies, needs) for (steps, own), copies in special.items()]
+
+    measured = _counts([(each.union, each.copies) for each in items], len(names))
+    alone = reduce(or_, [mask for each in items for mask in each.alone])
+    together: dict[int, list[str]] = {}
+    for name, column in zip(names, _columns([step for each in items for step in each.steps], len(names)), strict=True):
+        together.setdefault(column, []).append(name)
+    found: Json = {
+        "complete": alone == (1 << len(names)) - 1,
+        "never_alone": [name for k, name in enumerate(names) if not alone >> k & 1],
+        "always_together": [each for column, each in together.items() if column and len(each) > 1],
+        "measured": dict(zip(names, measured, strict=True)),
+        "rarely_measured": [name for name, count in zip(names, measured, strict=True) if count < MEASURES],
+    }
+    if fault := _fault(items, model, found, needs, groups):
+        verdict, reason = "not_identified", fault
+    elif doubt := _doubt(items, model, found):
+        verdict, reason = "not_known", doubt
+    else:
+        verdict, reason = _proof(items, model, found)
+    return {"verdict": verdict, "reason": reason, **found}
+
+
+def warnings(found: Json) -> list[str]:
+    if found["verdict"] == "not_identified":
+        return [f"The model is not identified. {found['reason']}"]
+    return [f"The model may not be identified. {found['reason']}"] if _NOT_STRICT in found["reason"] else []
+
+
+def by_attribute(found: Json) -> list[Json]:
+    """The findings as a table."""
+    together = {name: names for names in found["always_together"] for name in names}
+    return [
+        {
+            "attribute": name,
+            "items": items,
+            "alone": name not in found["never_alone"],
+            "always_with": " & ".join(other for other in together.get(name, ()) if other != name),
+        }
+        for name, items in found["measured"].items()
+    ]
+
+
+def _describe(steps: tuple[int, ...], model: ItemModel, copies: int, needs: tuple[int, ...]) -> _Items:
+    union, rule = reduce(or_, steps), RULES[model.rule]
+    if model.q_level == "item":
+        steps = (union,) * len(steps)
+    elif model.link == "cumulative":
+        steps = tuple(accumulate(steps, or_))
+    deciding = steps
+    if any(needs) and rule.terms in ("all", "any"):
+        deciding = tuple([_deciding(step, rule.terms, needs) for step in steps])
+    alone = tuple([0 if step & (step - 1) else step for step in deciding])
+    terms = "one" if all(alone) else rule.terms
+    tied, has_binary = model.effects == "equal" and len(steps) > 1, model.link != "adjacent" or len(set(steps)) == 1
+    return _Items(copies, steps, union, alone, terms, bool(rule.shares), tied, has_binary)
+
+
+def _deciding(step: int, terms: str, needs: tuple[int, ...]) -> int:
+    """Under DINA an attribute's prerequisites add nothing to it, and under DINO its dependents do not."""
+    if terms == "all":
+        return step & ~reduce(or_, [needs[k] for k in bits.members(step)])
+    return sum([1 << k for k in bits.members(step) if not needs[k] & step])
+
+
+def _counts(masks: Sequence[tuple[int, int]], attributes: int) -> list[int]:
+    """From masks with their copies, how many hold each attribute."""
+    counts = [0] * attributes
+    for mask, copies in masks:
+        while mask:
+            counts[(mask & -mask).bit_length() - 1] += copies
+            mask &= mask - 1
+    return counts
+
+
+def _columns(rows: Sequence[int], attributes: int) -> list[int]:
+    """The transpose of the distinct rows."""
+    return _counts([(row, 1 << place) for place, row in enumerate(set(rows))], attributes)
+
+
+def _is_two_valued(items: list[_Items]) -> bool:
+    """Whether the test is all DINA or all DINO."""
+    return {each.terms for each in items} - {"one"} in (set(), {"all"}, {"any"})
+
+
+def _quoted(names: list[str]) -> str:
+    return listing([repr(name) for name in names])
+
+
+def _is_plain(items: list[_Items]) -> bool:
+    """Whether each item splits the profiles in two, all as DINA or all as DINO, and is free on each side."""
+    return _is_two_valued(items) and all(len(set(each.steps)) == 1 and not each.tied for each in items)
+
+
+def _has_free_parts(items: list[_Items], model: Model) -> bool:
+    """Whether neither the profile weights nor shared coefficients can make up for too few items."""
+    return model.structure == "saturated" and not model.hierarchy and not any(each.shares for each in items)
+
+
+def _fault(items: list[_Items], model: Model, found: Json, needs: tuple[int, ...], groups: int) -> str | None:
+    """Why almost no values of the parameters can be recovered."""
+    if unmeasured := [name for name, count in found["measured"].items() if not count]:
+        return f"No item measures {_quoted(unmeasured)}. Add items, or remove the attribute."
+    if model.structure == "higher_order" and (profiles := int(allowed_profiles(needs).sum())) <= 2 * len(needs):
+        return (
+            f"A higher-order structure has {2 * len(needs)} parameters here, more than the weights of {profiles} "
+            "profiles can determine. Use the saturated one."
+        )
+    if model.structure == "saturated" and _is_two_valued(items) and not found["complete"]:
+        return (
+            f"No step needs {_quoted(found['never_alone'])} alone, so under this rule some profiles answer alike. Add "
+            "an item for each that needs nothing else."
+        )
+    if not _has_free_parts(items, model):
+        return None
+    # Groups share the items but not the weights, so each one adds more to what is seen than to what is unknown.
+    return _measured_once(items, found) or (_too_few_items(items, found) if groups < 2 else None)
+
+
+def _measured_once(items: list[_Items], found: Json) -> str | None:
+    free = [each for each in items if len(each.steps) == 1 and each.terms in ("one", "every")]
+    mask = reduce(or_, [each.union for each in (items if _is_plain(items) else free)], 0)
+    if once := [name for k, (name, count) in enumerate(found["measured"].items()) if count == 1 and mask >> k & 1]:
+        return f"Only one item measures {_quoted(once)}, so mastery cannot be told from guessing. Add items."
+    return None
+
+
+def _too_few_items(items: list[_Items], found: Json) -> str | None:
+    attributes, rare = len(found["measured"]), found["rarely_measured"]
+    if _is_plain(items):
+        # In both cases one table of two items is all that there is to determine a mixture by.
+        if rare and any(each.union.bit_count() == attributes for each in items):
+            return f"Only two items measure {_quoted(rare)}, and one of them needs every attribute. Add items."
+        if attributes == 2 and (alike := _alike(items, found)):
+            return f"{alike}. Add an item that needs only one of them."
+    least = (1 << attributes) - 1 + sum([(len(each.steps) + 1) * each.copies for each in items])
+    if rare and least >= prod([(len(each.steps) + 1) ** each.copies for each in items]):
+        return "The model has more parameters than the test has patterns of answers. Add items."
+    return None
+
+
+def _doubt(items: list[_Items], model: Model, found: Json) -> str | None:
+    """Gu and Xu's conditions are needed for all values to be recovered. Without them, almost all often still are."""
+    if model.structure == "higher_order" and model.hierarchy:
+        return "No condition is known for a higher-order structure under a hierarchy."
+    if _has_free_parts(items, model) and _is_plain(items):
+        if rare := found["rarely_measured"]:
+            return f"Fewer than three items measure {_quoted(rare)} (Gu & Xu 2019). {_NOT_STRICT} Add items."
+        if alike := _alike(items, found):
+            return f"{alike} (Gu & Xu 2019). {_NOT_STRICT} Add an item that needs only one of them."
+    return None
+
+
+def _alike(items: list[_Items], found: Json) -> str | None:
+    names = list(found["measured"])
+    alike = [names[k] for k in _alike_columns(items, len(names))]
+    return f"Apart from one item for each alone, {_quoted(alike)} are measured by the same items" if alike else None
+
+
+def _alike_columns(items: list[_Items], attributes: int) -> list[int]:
+    """Attributes with one column among the first steps, once a step for each attribute alone is set aside."""
+    rows: Counter[int] = Counter()
+    for each in items:
+        rows[each.steps[0]] += each.copies
+    columns = _columns([row for row, copies in rows.items() if copies > 1 or row & (row - 1)], attributes)
+    repeated = next((column for column in columns if columns.count(column) > 1), None)
+    return [k for k, column in enumerate(columns) if column == repeated]
+
+
+def _proof(items: list[_Items], model: Model, found: Json) -> tuple[str, str]:
+    """A sufficient condition that holds. For the strict ones, a graded item counts by its first step."""
+    binary, attributes = [each for each in items if each.has_binary], len(found["measured"])
+    fewest_alone = min(_counts([(each.alone[0], each.copies) for each in binary], attributes))
+    if fewest_alone >= MEASURES:
+        return "identified", "Each attribute is measured alone by three items or more."
+    if (
+        fewest_alone
+        and _is_two_valued(items)
+        and not model.hierarchy
+        and all(each.has_binary for each in items)
+        and min(_counts([(each.steps[0], each.copies) for each in items], attributes)) >= MEASURES
+        and not _alike_columns(items, attributes)
+    ):
+        return "identified", (
+            "Each attribute is measured alone once, by three items in all, and by other items than any other "
+            "attribute is (Gu & Xu 2019)."
+        )
+    # An item can stand for any attribute that has an effect of its own in some step: with the other effects at 0 and
+    # the other steps certain, it is a 0/1 item on that attribute alone, and a rank that is full there is generic.
+    offers = [
+        (each.union if each.terms in ("every", "main") else reduce(or_, each.alone), each.copies)
+        for each in items
+        if not each.shares
+    ]
+    if _has_three_parts(offers, attributes):
+        labels = " The data cannot say which is which among attributes that are always together."
+        return "generically_identified", (
+            "Two separate sets of items each give every attribute an item of its own, and the rest measure every "
+            "attribute again (Gu & Xu 2021). Only special values of the parameters cannot be recovered."
+            + (labels if found["always_together"] else "")
+        )
+    return "not_known", (
+        "The Q-matrix meets no condition that is known to be enough for this model, and breaks none that is known to "
+        "be needed. Three items for each attribute alone would settle it."
+    )
+
+
+def _has_three_parts(offers: list[tuple[int, int]], attributes: int) -> bool:
+    """Whether two items can be matched to each attribute so that the rest still measure them all.
+
+    Narrow items are matched first, which leaves the widest. Failing that, three for each attribute will do as well.
+    """
+    rows = sorted([mask for mask, copies in offers if mask for _ in range(min(copies, 3 * attributes))])
+    rows.sort(key=int.bit_count)
+    for each in (2, 3):
+        held: list[list[int]] = [[] for _ in range(attributes)]
+        open_, rest = each * attributes, 0
+        for row in rows:
+            if open_ and _match(row, held, each, set()):
+                open_ -= 1
+            else:
+                rest |= row
+        if open_:
+            return False
+        if each == 3 or rest == (1 << attributes) - 1:
+            break
+    return True
+
+
+def _match(row: int, held: list[list[int]], most: int, tried: set[int]) -> bool:
+    """Give the row to one of its attributes, moving others along an augmenting path if need be."""
+    while row_left := row & ~sum([1 << k for k in tried]):
+        k = (row_left & -row_left).bit_length() - 1
+        tried.add(k)
+        if len(held[k]) < most:
+            held[k].append(row)
+            return True
+        for place, other in enumerate(held[k]):
+            if other != 1 << k and _match(other, held, most, tried):
+                held[k][place] = row
+                return True
+    return False

@@ -1,0 +1,92 @@
+"""The Flask application."""
+
+from typing import Any, NoReturn
+
+import flask_smorest
+from flask import Flask, Response, g, request
+from flask_swagger_ui import get_swaggerui_blueprint
+from marshmallow import ValidationError
+from werkzeug.exceptions import HTTPException, MethodNotAllowed
+from werkzeug.routing import BaseConverter
+
+from cogdx.common.errors import InputError
+from cogdx_service import routes
+from cogdx_service.common.problems import Problem, problem_of
+from cogdx_service.common.settings import settings
+from cogdx_service.http import access, bodies, replies
+from cogdx_service.http.exchange import Exchange
+from cogdx_service.http.express import Express
+from cogdx_service.http.openapi import Api
+from cogdx_service.store.database import ID_PATTERN
+
+
+class IdConverter(BaseConverter):
+    regex = ID_PATTERN
+
+
+class PersonConverter(BaseConverter):
+    """A person's id may hold slashes, and even begin with one, as an id in base64 can."""
+
+    regex = ".+?"
+    part_isolating = False
+
+
+def create_app() -> Flask:
+    """Opens no connection, so it may be called before a fork."""
+    app = Flask("cogdx", static_folder=None)
+    app.request_class = bodies.Request
+    most = int(settings().max_body_mb * 2**20)
+    app.config.update(MAX_CONTENT_LENGTH=most, MAX_FORM_MEMORY_SIZE=most, MAX_FORM_PARTS=20)
+    app.url_map.converters.update(id=IdConverter, person=PersonConverter)
+    app.url_map.merge_slashes = False
+    app.before_request(_begin)
+    app.before_request(access.admit)
+    app.after_request(_end)
+    app.register_error_handler(Exception, _explain)
+
+    api = app.extensions["api"] = Api(app)
+    api.register_converter(IdConverter, lambda _: {"type": "string", "pattern": f"^{ID_PATTERN}$"})
+    for blueprint in routes.blueprints():
+        api.register_blueprint(blueprint)
+    # By default the page would send its address to an outside validator.
+    viewer = {"app_name": "cogdx", "validatorUrl": None, "layout": "BaseLayout"}
+    app.register_blueprint(get_swaggerui_blueprint("/docs", "/openapi.json", viewer))
+    app.wsgi_app = Express(app.wsgi_app)  # type: ignore[method-assign]
+    return app
+
+
+def _begin() -> None:
+    g.exchange = Exchange(request.environ)
+    g.request_id = g.exchange.id
+
+
+def _end(response: Response) -> Response:
+    rule, id = request.url_rule and request.url_rule.rule, (request.view_args or {}).get("id")
+    for name, value in g.exchange.end(rule, id, response.status_code).items():
+        response.headers.setdefault(name, value)
+    return response
+
+
+@flask_smorest.Blueprint.ARGUMENTS_PARSER.error_handler
+def _refuse_query(error: ValidationError, *_: Any, **__: Any) -> NoReturn:
+    name, messages = next(iter(error.normalized_messages()["query"].items()))
+    raise InputError(f"The query's {name}: {' '.join(messages)}", name)
+
+
+def _explain(error: Exception) -> Response:
+    return replies.problem(_of_http(error) if isinstance(error, HTTPException) else problem_of(error))
+
+
+def _of_http(error: HTTPException) -> Problem:
+    if isinstance(error, MethodNotAllowed):
+        allowed = ", ".join(sorted(error.valid_methods or ()))
+        return Problem("method-not-allowed", f"This address takes only {allowed}.", headers={"Allow": allowed})
+    if error.code == 404:
+        return Problem("not-found", "There is nothing at this address. Check it, and any id in it, against /docs.")
+    if error.code == 413:
+        return Problem(
+            "body-too-large",
+            f"The limit on a body is {settings().max_body_mb:g} MB (COGDX_MAX_BODY_MB), in at most 20 parts. "
+            "Send the file gzipped, in a form.",
+        )
+    return Problem("bad-request", error.description or error.name)

@@ -1,0 +1,1 @@
+"""Assessments: their definitions, their answers and their scheduled calibrations."""

@@ -1,0 +1,173 @@
+"""Assessments and their definitions.
+
+Every change first locks the assessment's row, so its revisions are committed in the order of their numbers.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy import Connection, Row, Select, bindparam, delete, exists, select, update
+
+from cogdx.common.errors import InputError
+from cogdx.common.types import Json
+from cogdx.io.reading import names, read_q_matrix
+from cogdx.jobs.live_scores import Intake
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import QMatrix
+from cogdx.scoring.classify import THRESHOLD
+from cogdx_service.assessments import times
+from cogdx_service.common.encoding import encode
+from cogdx_service.common.problems import Problem, not_found
+from cogdx_service.store import calibrations, database, freshness, tables
+from cogdx_service.store.assessment_tables import assessments, attempts, numbered
+from cogdx_service.store.database import now
+
+Assessment = Row
+LONGEST_NAME = 200
+
+_NAMED = (assessments.c.tenant == bindparam("tenant")) & (assessments.c.name == bindparam("name"))
+_LIVE = (numbered.c.assessment_id == assessments.c.id) & (numbered.c.number == assessments.c.live)
+_STATE = (
+    select(assessments.c.id, assessments.c.edition, assessments.c.live, numbered.c.id)
+    .outerjoin(numbered, _LIVE)
+    .where(_NAMED)
+)
+
+
+@dataclass(frozen=True)
+class Serving:
+    """All that an append or a score needs of an assessment."""
+
+    id: str
+    intake: Intake
+    top_scores: dict[str, int]
+    """Of all the items that it ever had."""
+    zone: tzinfo
+    live: int | None
+    calibration: Calibration | None
+
+
+def _named(tenant: str, name: str) -> Json:
+    """The parameters of `_NAMED`."""
+    if len(name) > LONGEST_NAME or not name.isprintable():
+        raise InputError(f"An assessment's name is text of at most {LONGEST_NAME} characters. Choose another.", "name")
+    return {"tenant": tenant, "name": name}
+
+
+def _find(connection: Connection, query: Select, tenant: str, name: str) -> Row:
+    if found := connection.execute(query, _named(tenant, name)).first():
+        return found
+    raise not_found("assessment", name)
+
+
+def serving(tenant: str, name: str) -> Serving:
+    """As it is now, for the price of one small query."""
+    with database.read() as connection:
+        state = _find(connection, _STATE, tenant, name)
+    return _serving(tenant, name, *state)
+
+
+def recently_serving(tenant: str, name: str) -> Serving:
+    """Mostly with no query, for live scoring."""
+    return _serving_in(freshness.period(), tenant, name)
+
+
+@lru_cache(maxsize=64)
+def _serving_in(_period: Hashable, tenant: str, name: str) -> Serving:
+    return serving(tenant, name)
+
+
+@lru_cache(maxsize=256)
+def _serving(tenant: str, name: str, _id: str, _edition: int, live: int | None, model: str | None) -> Serving:
+    assessment = get(tenant, name)
+    definition, calibration = assessment.definition, model and calibrations.find(tenant, model)
+    return Serving(
+        assessment.id,
+        Intake(q_matrix_of(assessment), definition.get("read", {})),
+        assessment.top_scores,
+        times.zone_of(definition["schedule"]),
+        live,
+        replace(calibration, thresholds=definition.get("thresholds", THRESHOLD)) if calibration else None,
+    )
+
+
+def q_matrix_of(assessment: Assessment) -> QMatrix:
+    return read_q_matrix(assessment.definition["q_matrix"])
+
+
+def get(tenant: str, name: str) -> Assessment:
+    with database.read() as connection:
+        return _find(connection, select(assessments).where(_NAMED), tenant, name)
+
+
+def lock(connection: Connection, tenant: str, name: str) -> Assessment:
+    return _find(connection, select(assessments).where(_NAMED).with_for_update(key_share=True), tenant, name)
+
+
+def of_tenant(tenant: str) -> Select:
+    return select(assessments).filter_by(tenant=tenant)
+
+
+def change(connection: Connection, id: str, **values: Any) -> None:
+    connection.execute(update(assessments).where(assessments.c.id == id).values(values))
+
+
+def revise(connection: Connection, id: str) -> None:
+    """Note that the next run has something new."""
+    change(connection, id, revision=assessments.c.revision + 1)
+
+
+def put(tenant: str, name: str, definition: Json) -> bool:
+    """Returns whether it is new."""
+    blank = {"edition": 0, "revision": 0, "calibrated_revision": 0, "definition": {}, "top_scores": {}}
+    row = {"id": database.new_id(), **_named(tenant, name), "created_at": now(), **blank}
+    with database.write() as connection:
+        connection.execute(database.upsert(assessments).values(row).on_conflict_do_nothing())
+        old = lock(connection, tenant, name)
+        values: Json = {"definition": definition, "edition": old.edition + 1}
+        if old.definition.get("schedule") != definition["schedule"]:
+            values["next_run_at"] = times.next_run(definition["schedule"], database.time_in(connection))
+        values["top_scores"] = _top_scores(connection, old, definition["q_matrix"])
+        if old.revision and not runs_alike(old.definition, definition):
+            values["revision"] = old.revision + 1
+        # Text is compared, since the order of the items counts.
+        if encode(old.definition) != encode(definition):
+            change(connection, old.id, **values)
+    return not old.edition
+
+
+def runs_alike(first: Json, second: Json) -> bool:
+    """Whether two definitions differ at most in their schedule."""
+    return first | {"schedule": None} == second | {"schedule": None}
+
+
+def _top_scores(connection: Connection, old: Assessment, q_matrix: Json) -> dict[str, int]:
+    """Of the items old and new. Raises a conflict where stored answers or parameters would change their meaning."""
+    tops = {item: len(steps) for item, steps in q_matrix["items"].items()}
+    if old.live is None and not connection.scalar(select(exists().where(attempts.c.assessment_id == old.id))):
+        return tops
+    for item, top in tops.items():
+        if old.top_scores.get(item, top) != top:
+            detail = (
+                f"Item {item!r} has a top score of {old.top_scores[item]}, which cannot become {top} now that it is in "
+                "use. Give the changed item a new name."
+            )
+            raise Problem("conflict", detail, "q_matrix")
+    if old.live and (attributes := old.definition["q_matrix"]["attributes"]) != list(q_matrix["attributes"]):
+        detail = (
+            f"The live calibration has the attributes {names.listed(attributes)}, and a profile's digits are in that "
+            "order. Keep them so, or make a new assessment."
+        )
+        raise Problem("conflict", detail, "q_matrix")
+    return old.top_scores | tops
+
+
+def remove(tenant: str, name: str) -> None:
+    with database.write() as connection:
+        id = lock(connection, tenant, name).id
+        models = select(numbered.c.id).where(numbered.c.assessment_id == id)
+        connection.execute(delete(tables.calibrations).where(tables.calibrations.c.id.in_(models)))
+        connection.execute(delete(assessments).where(assessments.c.id == id))

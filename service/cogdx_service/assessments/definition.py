@@ -1,0 +1,71 @@
+"""What `PUT /v1/assessments/{name}` holds."""
+
+from marshmallow import fields, validate
+
+from cogdx.common.errors import InputError
+from cogdx.common.types import Json
+from cogdx.io import reading, schemas
+from cogdx.io.reading import names
+from cogdx.io.schemas import EstimationSchema, ModelSchema, Strict, Thresholds, about
+from cogdx.io.sources import Sources
+from cogdx.jobs.recalibration import GatesSchema
+from cogdx.model.design import build_design
+from cogdx.model.specification import Model
+from cogdx.scoring.classify import THRESHOLD, thresholds_of
+from cogdx_service.assessments import times
+
+
+class ScheduleSchema(Strict):
+    cron = fields.String(required=True, validate=validate.Length(1, 500), metadata=about("Such as `0 2 * * *`."))
+    timezone = fields.String(load_default="UTC", metadata=about("Such as `Europe/Vienna`."))
+
+
+class RunEstimationSchema(EstimationSchema):
+    class Meta:
+        exclude = ("start",)
+
+    anchors = fields.List(fields.String(), metadata=about("Items that are held at their live values."))
+
+
+class DefinitionSchema(Strict):
+    q_matrix = reading.QMatrixField(required=True)
+    model = fields.Nested(ModelSchema)
+    read = fields.Nested(reading.ReadSchema)
+    estimation = fields.Nested(RunEstimationSchema)
+    thresholds = Thresholds()
+    schedule = fields.Nested(ScheduleSchema, allow_none=True, metadata=about("Without one, runs are started by hand."))
+    window_days = fields.Float(
+        allow_none=True,
+        validate=validate.Range(0, 100_000, min_inclusive=False),
+        metadata=about("Calibrate on the answers of this many days. On all by default."),
+    )
+    gates = fields.Nested(GatesSchema)
+
+
+def checked(body: Json, sources: Sources) -> Json:
+    """The definition to store: its Q-matrix has a q-vector for each step, and its gates are filled in."""
+    read = body.get("read", {})
+    check_read(read)
+    given = reading.read_q_matrix(body["q_matrix"], sources, encoding=read.get("encoding"))
+    q_matrix = reading.declare_top_scores(given, read)
+    build_design(q_matrix, Model.from_dict(body.get("model", {})))
+    thresholds_of(q_matrix.attributes, body.get("thresholds", THRESHOLD))
+    by_item = {f"read.{name}": list(value) for name, value in read.items() if isinstance(value, dict)}
+    for field, named in by_item.items():
+        positions = names.match(named, list(q_matrix.items))
+        _refuse_unknown(field, [name for name, position in zip(named, positions, strict=True) if position is None])
+    anchors = body.get("estimation", {}).get("anchors", ())
+    _refuse_unknown("estimation.anchors", [name for name in anchors if name not in q_matrix.items])
+    times.next_run(body.get("schedule"), 0)
+    gates = body.get("gates") or schemas.load(GatesSchema, {})
+    return {"schedule": None, "window_days": None, **body, "q_matrix": q_matrix.to_dict(), "gates": gates}
+
+
+def check_read(read: Json) -> None:
+    for setting in read.keys() & {"weight", "group"}:
+        raise InputError(f"An assessment keeps no {setting}s. Remove read.{setting}, or run a fit.", f"read.{setting}")
+
+
+def _refuse_unknown(field: str, unknown: list[str]) -> None:
+    if unknown:
+        raise InputError(f"{field} names {names.listed(unknown)}, which is not an item. Correct or remove it.", field)

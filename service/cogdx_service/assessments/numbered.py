@@ -1,0 +1,94 @@
+"""An assessment's numbered calibrations, and which of them is live."""
+
+from typing import Any
+
+from sqlalchemy import Connection, Row, Select, func, insert, select, update
+
+from cogdx.common.errors import InputError
+from cogdx.common.types import Json
+from cogdx.io import document
+from cogdx.io.reading import names
+from cogdx.jobs.recalibration import describe_calibration
+from cogdx.model.calibration import Calibration
+from cogdx_service.assessments import assessments
+from cogdx_service.assessments.assessments import Assessment
+from cogdx_service.common.encoding import timestamp
+from cogdx_service.common.problems import Problem
+from cogdx_service.store import calibrations, database
+from cogdx_service.store.assessment_tables import numbered
+from cogdx_service.store.database import now
+from cogdx_service.store.tables import calibrations as models
+
+
+def add(connection: Connection, assessment: Assessment, **values: Any) -> int:
+    """Give a stored calibration the locked assessment's next number."""
+    last = connection.scalar(select(func.max(numbered.c.number)).where(numbered.c.assessment_id == assessment.id))
+    number = (last or 0) + 1
+    connection.execute(insert(numbered).values(assessment_id=assessment.id, number=number, created_at=now(), **values))
+    return number
+
+
+def get(connection: Connection, assessment: Assessment, number: int) -> Row:
+    query = select(numbered).where(numbered.c.assessment_id == assessment.id, numbered.c.number == number)
+    if found := connection.execute(query).first():
+        return found
+    raise Problem("not-found", f"Assessment {assessment.name!r} has no calibration {number}. List those that it has.")
+
+
+def summaries(assessment: Assessment) -> Select:
+    small = (column for column in numbered.c if column.name not in ("report", "basis"))
+    return select(*small).filter_by(assessment_id=assessment.id)
+
+
+def promote(connection: Connection, assessment: Assessment, number: int) -> None:
+    this = (numbered.c.assessment_id == assessment.id) & (numbered.c.number == number)
+    connection.execute(update(numbered).where(this).values(promoted_at=now()))
+    assessments.change(connection, assessment.id, live=number)
+
+
+def check_suits(assessment: Assessment, model: Calibration) -> None:
+    """Refuse a calibration that could not score the assessment's responses."""
+    attributes, items = assessment.definition["q_matrix"]["attributes"], model.design.q_matrix.items
+    if list(model.design.attributes) != attributes:
+        raise InputError(
+            f"That calibration has the attributes {names.listed(model.design.attributes)}, and the assessment has "
+            f"{names.listed(attributes)}. They must be the same, in the same order, since a profile's digits follow it."
+        )
+    if not items.keys() & assessment.definition["q_matrix"]["items"].keys():
+        raise InputError(
+            "That calibration has none of the assessment's items. Choose another, or make the names agree."
+        )
+    for item, steps in items.items():
+        if (top := assessment.top_scores.get(item, len(steps))) != len(steps):
+            raise InputError(
+                f"Item {item!r} has a top score of {len(steps)} in that calibration, and of {top} in the assessment. "
+                "Declare it in read.top_score, or choose another calibration."
+            )
+
+
+def adopt(connection: Connection, assessment: Assessment, model: Calibration) -> int:
+    """Number a copy of a calibration from elsewhere. It has seen none of the responses, and is taken as exact."""
+    id, written = database.new_id(), document.dump(model)
+    if assessment.live:
+        live = get(connection, assessment, assessment.live)
+        # A PUT that is sent again must change nothing.
+        if connection.scalar(select(models.c.document).filter_by(id=live.id)) == written:
+            return assessment.live
+    calibrations.save(connection, assessment.tenant, id, written)
+    summary: Json = {"persons": None, "compared_with": None, "reasons": []}
+    report: Json = {**describe_calibration(model), "drift": None, "warnings": []}
+    return add(connection, assessment, id=id, revision=0, summary=summary, report=report, basis={})
+
+
+def show(name: str, row: Row, live: int | None) -> Json:
+    """A numbered calibration, without its report."""
+    return {
+        "assessment": name,
+        "calibration": row.number,
+        "id": row.id,
+        "status": "live" if row.number == live else "retired" if row.promoted_at else "held",
+        "live": row.number == live,
+        "created_at": timestamp(row.created_at),
+        "promoted_at": timestamp(row.promoted_at),
+        **row.summary,
+    }

@@ -1,0 +1,136 @@
+"""Who is calling, and whether they may. A route needs a full key unless it says otherwise."""
+
+import time
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlsplit
+
+from flask import current_app, g, request
+
+from cogdx.common.types import Json
+from cogdx_service.common import logs
+from cogdx_service.common.problems import Problem
+from cogdx_service.common.settings import is_loopback, settings
+from cogdx_service.http import rate
+from cogdx_service.store import keys
+
+View = TypeVar("View", bound=Callable[..., Any])
+
+KEYLESS_TENANT = "default"
+
+
+class Caller(NamedTuple):
+    tenant: str
+    scope: str | None
+    """None while the service has no keys, when everything is allowed."""
+    key_id: str | None
+    tenant_number: int = 0
+    """In the order of the tenants' first keys, and so the same in every process."""
+
+
+def allow(*scopes: str) -> Callable[[View], View]:
+    """Name the scopes of key that may call a view: "full", "score" or "metrics". It goes below `route`."""
+
+    def mark(view: View) -> View:
+        view.scopes = scopes  # type: ignore[attr-defined]
+        return view
+
+    return mark
+
+
+public = allow()
+"""For a view that needs no key, and no database to admit its caller."""
+
+
+def tenant() -> str:
+    return g.tenant
+
+
+class _Keyring:
+    """The keys, read again when they may have changed, so that a request costs no query."""
+
+    def __init__(self) -> None:
+        self._read_at = -keys.STALE_SECONDS
+        self._callers: dict[str, Caller] | None = None
+
+    def callers(self) -> dict[str, Caller] | None:
+        """By digest. None if no key was ever made: revoking the last does not open the service."""
+        if (started := time.monotonic()) - self._read_at >= keys.STALE_SECONDS:
+            rows = keys.every()
+            numbers = {name: n for n, name in enumerate(dict.fromkeys(row.tenant for row in rows))}
+            valid = {
+                row.digest: Caller(row.tenant, row.scope, row.id, numbers[row.tenant])
+                for row in rows
+                if row.revoked_at is None
+            }
+            self._callers, self._read_at = valid if rows else None, started
+        return self._callers
+
+
+_keyring = _Keyring()
+
+
+def admit() -> None:
+    """Runs before every request."""
+    view = current_app.view_functions.get(request.endpoint or "")
+    scopes = getattr(view, "scopes", ("full",)) if view and request.blueprint != "swagger_ui" else ()
+    if not scopes:
+        if _on_loopback() and _foreign_header(request.environ) and _keyring.callers() is None:
+            _keyless_caller(request.environ)
+        return
+    caller = caller_of(request.environ)
+    logs.note(tenant=caller.tenant, key_id=caller.key_id)
+    g.tenant, g.scope = caller.tenant, caller.scope
+    require(*scopes)
+    rate.spend(caller.tenant_number)
+
+
+def caller_of(environ: Json) -> Caller:
+    callers = _keyring.callers()
+    return _keyless_caller(environ) if callers is None and _on_loopback() else _key_holder(environ, callers or {})
+
+
+@cache
+def _on_loopback() -> bool:
+    return is_loopback(settings().host)
+
+
+def require(*scopes: str) -> None:
+    """Refuse a caller whose key has none of these scopes."""
+    if g.scope and g.scope not in scopes:
+        needed = " or ".join(map(repr, scopes))
+        raise Problem("forbidden", f"This key's scope is {g.scope!r}. Use a key whose scope is {needed}.")
+
+
+def _key_holder(environ: Json, callers: dict[str, Caller]) -> Caller:
+    scheme, _, key = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
+    if scheme.lower() == "bearer" and (caller := callers.get(keys.digest(key.strip()))):
+        return caller
+    detail = "Send a valid key as `Authorization: Bearer KEY`. The operator makes one with `cogdx keys create`."
+    raise Problem("unauthorized", detail, headers={"WWW-Authenticate": "Bearer"})
+
+
+def _keyless_caller(environ: Json) -> Caller:
+    if header := _foreign_header(environ):
+        raise Problem(
+            "forbidden",
+            f"The {header} header is foreign. With no keys, the service answers only its own machine, and no other "
+            "site's pages. Use 127.0.0.1, or make a key with `cogdx keys create`.",
+        )
+    return Caller(KEYLESS_TENANT, None, None)
+
+
+def _foreign_header(environ: Json) -> str | None:
+    """Any web page can make a browser call loopback, directly or under a name that it points there."""
+    if not _is_local(host := environ.get("HTTP_HOST", "")):
+        return "Host"
+    return None if environ.get("HTTP_ORIGIN") in (None, f"http://{host}") else "Origin"
+
+
+@lru_cache(maxsize=16)
+def _is_local(host: str) -> bool:
+    try:
+        return "@" not in host and is_loopback(urlsplit(f"//{host}").hostname or "")
+    except ValueError:
+        return False

@@ -1,0 +1,117 @@
+"""The shapes of replies."""
+
+import re
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import msgspec
+from flask import Response, request, url_for
+from sqlalchemy import Row, Select
+
+from cogdx.common.types import Json
+from cogdx_service.common.encoding import encode, timestamp
+from cogdx_service.common.problems import DATABASE_AWAY, Problem
+from cogdx_service.common.settings import settings
+from cogdx_service.store import database, jobs
+
+THREADS = 256
+"""Of one API process. They start as they are needed."""
+
+_waiters = threading.BoundedSemaphore(THREADS - 56)
+"""Clients that wait may not take the threads that health checks and scoring need."""
+
+
+def json(body: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(encode(body), status, headers, content_type="application/json")
+
+
+def problem(error: Problem) -> Response:
+    return Response(encode(error.to_dict()), error.status, error.headers, content_type="application/problem+json")
+
+
+def nothing() -> Response:
+    response = Response(status=204)
+    del response.headers["Content-Type"]
+    return response
+
+
+def download(name: str, data: bytes | Iterable[bytes], mimetype: str = "text/csv") -> Response:
+    safe_name = re.sub(r"[^A-Za-z0-9._-]", "_", name)
+    return Response(data, mimetype=mimetype, headers={"Content-Disposition": f'attachment; filename="{safe_name}"'})
+
+
+def html(page: str) -> Response:
+    from cogdx.reports import CONTENT_SECURITY_POLICY
+
+    return Response(page, mimetype="text/html", headers={"Content-Security-Policy": CONTENT_SECURITY_POLICY})
+
+
+def listing(name: str, rows: Select, show: Callable[[Row], Json], query: Json, by: str = "id") -> Response:
+    """One page of the rows, newest first. `query` has its `limit`, and may have the value of `by` to begin `before`."""
+    key, limit = rows.selected_columns[by], query["limit"]
+    if "before" in query:
+        rows = rows.where(key < query["before"])
+    with database.read() as connection:
+        found = connection.execute(rows.order_by(key.desc()).limit(limit + 1)).all()
+    following = None
+    if len(found) > limit:
+        place = {**(request.view_args or {}), **query, "before": getattr(found[limit - 1], by)}
+        following = url_for(str(request.endpoint), **place)
+    return json({name: list(map(show, found[:limit])), "next": following})
+
+
+def job_summary(job: Row) -> Json:
+    return {
+        "id": job.id,
+        "kind": job.kind,
+        "status": job.status,
+        "progress": job.progress,
+        "error": job.error,
+        "created_at": timestamp(job.created_at),
+        "started_at": timestamp(job.started_at),
+        "finished_at": timestamp(job.finished_at),
+        "downloads": _downloads(job.id, job.outputs) if job.outputs else {},
+    }
+
+
+def _downloads(id: str, outputs: Json) -> dict[str, str]:
+    found = {"report.html": url_for("Results.get_report", id=id)}
+    if outputs["model"]:
+        found["model.json"] = url_for("Scores.export_model", id=id)
+    if outputs["profiles"]:
+        found["profiles.csv"] = url_for("Profiles.download_profiles", id=id)
+    if outputs["sample"]:
+        found["responses.csv"] = url_for("Results.download_responses", id=id)
+    return found | {name: url_for("Results.download_file", id=id, name=name) for name in outputs["files"]}
+
+
+def job(row: Row, status: int = 200) -> Response:
+    return json({**job_summary(row), "result": msgspec.Raw(row.result) if row.result else None}, status)
+
+
+def new_job(row: Row, status: int) -> Response:
+    reply = job(row, status)
+    reply.location = url_for("Jobs.get_job", id=row.id)
+    return reply
+
+
+def wait_if_asked(tenant: str, id: str) -> bool:
+    """Honour `Prefer: wait=N` (RFC 7240), as far as there is room. Returns whether the client asked."""
+    asked = re.search(r'\bwait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', request.headers.get("Prefer", ""), re.IGNORECASE)
+    if asked and _waiters.acquire(blocking=False):
+        try:
+            jobs.wait(tenant, id, min(float(asked[1]), settings().max_wait_seconds))
+        finally:
+            _waiters.release()
+    return asked is not None
+
+
+def accepted(tenant: str, created: Row) -> Response:
+    """The reply to a POST that made a job: 202, or 200 if the client waited and the job ended in time."""
+    try:
+        row = jobs.get(tenant, created.id) if wait_if_asked(tenant, created.id) else created
+    except DATABASE_AWAY:
+        # The job is stored, and an error would have the client send it again.
+        row = created
+    return new_job(row, 202 if row.status in jobs.UNFINISHED else 200)

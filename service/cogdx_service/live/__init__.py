@@ -1,1 +1,0 @@
-"""The service for platforms: assessments and their runs, webhooks, safe retries and erasure."""

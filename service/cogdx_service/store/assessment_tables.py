@@ -1,0 +1,97 @@
+"""The schema of datasets, assessments and idempotency keys."""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Integer, LargeBinary, Table, Text
+
+from cogdx_service.store.tables import JsonText, metadata
+
+
+def _assessment(**settings: Any) -> Column[Any]:
+    return Column("assessment_id", Text, ForeignKey("assessments.id", ondelete="CASCADE"), **settings)
+
+
+datasets = Table(
+    "datasets",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("used_at", Double, nullable=False),
+    # How it has been read, which tells erasure where its persons are: `datasets.Use`s.
+    Column("uses", JsonText, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+    Index("datasets_of_tenant", "tenant", "id"),
+)
+
+assessments = Table(
+    "assessments",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    # `edition` rises with each new definition, and `revision` with every change to what a run would read.
+    Column("edition", Integer, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("calibrated_revision", BigInteger, nullable=False),
+    Column("live", Integer),
+    Column("next_run_at", Double),
+    Column("last_run", JsonText),
+    Column("definition", JsonText, nullable=False),
+    # Every item that it ever had, by name. A stored answer refers to an item by its position here.
+    Column("top_scores", JsonText, nullable=False),
+    Index("assessments_by_name", "tenant", "name", unique=True),
+    Index("assessments_due", "next_run_at"),
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    _assessment(primary_key=True),
+    Column("person", Text, primary_key=True),
+    Column("attempt", Text, primary_key=True),
+    # Of its latest answer.
+    Column("answered_at", Double, nullable=False),
+    Column("answers", LargeBinary, nullable=False),
+)
+
+exclusions = Table(
+    "exclusions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _assessment(nullable=False),
+    Column("item", Text, nullable=False),
+    Column("starts_at", Double),
+    Column("ends_at", Double),
+    Index("exclusions_of_assessment", "assessment_id"),
+)
+
+# An assessment's numbered calibrations. The parameters are in `calibrations`, under the same id.
+numbered = Table(
+    "numbered_calibrations",
+    metadata,
+    _assessment(primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("id", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("promoted_at", Double),
+    # The assessment's revision that it was made from. Answers of later ones are new to it.
+    Column("revision", BigInteger, nullable=False),
+    Column("summary", JsonText, nullable=False),
+    Column("report", JsonText, nullable=False),
+    Column("basis", JsonText, nullable=False),
+)
+
+# Only digests are kept, since a client's key may hold a person's id.
+idempotency_keys = Table(
+    "idempotency_keys",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Column("fingerprint", Text, nullable=False),
+    Column("made", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Index("idempotency_keys_by_age", "created_at"),
+)

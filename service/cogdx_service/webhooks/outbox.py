@@ -1,0 +1,106 @@
+"""Events for webhooks. One is stored in the transaction that makes it true, and sent until it is taken."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPException
+
+from sqlalchemy import Connection, Row, delete, insert, select, update
+
+from cogdx.common.errors import InputError
+from cogdx.common.types import Json
+from cogdx.jobs.kind import Outcome
+from cogdx_service.common import logs
+from cogdx_service.common.encoding import encode, timestamp
+from cogdx_service.common.settings import settings
+from cogdx_service.queue import hooks
+from cogdx_service.store import database
+from cogdx_service.store.database import now
+from cogdx_service.store.tables import outbox, webhooks
+from cogdx_service.webhooks import sending
+
+EVENTS = ("job.finished", "calibration.held")
+DELAYS = (2, 5, 30, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400)
+"""Seconds before each retry."""
+KEEP_DAYS = 30
+_LEASE_SECONDS = 6 * sending.TIMEOUT_SECONDS
+_SENDERS = 16
+_SENDERS_OF_TENANT = 4
+"""So that one tenant's dead receivers do not hold up the others'."""
+
+_pool = ThreadPoolExecutor(_SENDERS, "webhook")
+_sending: dict[str, str] = {}
+"""The webhooks that this process is sending to, with their tenants."""
+
+
+def publish(connection: Connection, tenant: str, event: str, data: Json) -> None:
+    query = select(webhooks.c.id, webhooks.c.events, now().label("now")).where(webhooks.c.tenant == tenant)
+    for webhook in connection.execute(query.with_for_update(read=True, key_share=True)).all():
+        if event in webhook.events:
+            body = encode({"type": event, "timestamp": timestamp(webhook.now), "data": data}).decode()
+            row = {"id": database.new_id(), "webhook_id": webhook.id, "body": body, "attempts": 0}
+            connection.execute(insert(outbox).values(**row, created_at=now(), due_at=now()))
+
+
+@hooks.on_finish
+def job_finished(connection: Connection, job: Row, _: Outcome | None) -> None:
+    # An error's detail may name a person, so only its type leaves the service.
+    data = {"id": job.id, "kind": job.kind, "status": job.status, "error": job.error and job.error["type"]}
+    publish(connection, job.tenant, "job.finished", data)
+
+
+@hooks.duty(every=0.5)
+def deliver_due() -> None:
+    due = select(webhooks).where(webhooks.c.id.in_(select(outbox.c.webhook_id).where(outbox.c.due_at <= now())))
+    with database.read() as connection:
+        waiting = connection.execute(due).all()
+    for webhook in waiting:
+        busy = Counter(_sending.copy().values())
+        if webhook.id not in _sending and busy[webhook.tenant] < _SENDERS_OF_TENANT:
+            _sending[webhook.id] = webhook.tenant
+            _pool.submit(_drain, webhook)
+
+
+def _drain(webhook: Row) -> None:
+    """Send what is due, oldest first, until none is left or one fails."""
+    try:
+        while (message := _claim(webhook.id)) and _deliver(webhook, message):
+            pass
+    except Exception:
+        logs.log.exception("Sending to a webhook failed")
+    finally:
+        del _sending[webhook.id]
+
+
+def _claim(webhook_id: str) -> Row | None:
+    """If this process dies, the message falls due again when the lease ends."""
+    due = outbox.c.due_at <= now()
+    oldest = select(outbox.c.id).where(outbox.c.webhook_id == webhook_id, due).order_by(outbox.c.id).limit(1)
+    taking = update(outbox).where(outbox.c.id == oldest.scalar_subquery(), due).returning(outbox)
+    with database.write() as connection:
+        return connection.execute(taking.values(due_at=now() + _LEASE_SECONDS, attempts=outbox.c.attempts + 1)).first()
+
+
+def _deliver(webhook: Row, message: Row) -> bool:
+    try:
+        status = sending.send(
+            webhook.url, webhook.secret, message.id, message.body.encode(), settings().private_networks
+        )
+        error = None if 200 <= status < 300 else f"The receiver answered {status}."
+    except InputError as refusal:
+        error = refusal.detail
+    except (OSError, HTTPException) as failure:
+        error = f"The receiver gave no answer ({type(failure).__name__})."
+    values: Json = {"error": error, "due_at": None, "delivered_at": None if error else now()}
+    if error and message.attempts <= len(DELAYS):
+        values["due_at"] = now() + DELAYS[message.attempts - 1]
+    with database.write() as connection:
+        connection.execute(update(outbox).filter_by(id=message.id, attempts=message.attempts).values(values))
+    logs.event("webhook sent", tenant=webhook.tenant, webhook=webhook.id, attempt=message.attempts, error=error)
+    return not error
+
+
+@hooks.duty(every=3600)
+def expire() -> None:
+    old = outbox.c.due_at.is_(None) & (outbox.c.created_at < now() - KEEP_DAYS * 86_400)
+    with database.write() as connection:
+        connection.execute(delete(outbox).where(old))
