@@ -1,12 +1,10 @@
 import io
-import json
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from cogdx.io import document
-from cogdx_service.http.express import MOST_BYTES
 from tests.live.worlds import EXAMPLES, Q_MATRIX, draw, form, truth
 from tests.service.platforms import WAIT, ok, one
 from tests.service.server import example_files, problem
@@ -103,16 +101,3 @@ def test_limits_keys_and_deletion_hold_in_every_process(start):
     assert statuses() == {200}
     full.delete(f"/v1/jobs/{id}")
     assert statuses() == {404}
-
-
-@pytest.mark.parametrize("scores", [{"Q01": 1}, {"Q01": 7}])
-def test_the_short_way_and_flask_answer_and_log_alike(server, fit, scores):
-    body, path = json.dumps({"responses": one("ann", scores)}), f"/v1/fits/{fit['id']}/scores"
-    headers = {"X-Request-Id": f"alike-{scores['Q01']}", "Content-Type": "application/json"}
-    short, long = (server.post(path, data=body + " " * padding, headers=headers) for padding in (0, MOST_BYTES))
-    assert (short.status_code, short.content) == (long.status_code, long.content)
-    assert {**short.headers, "Date": 0} == {**long.headers, "Date": 0}
-    lines = [line for line in server.log() if line.get("request_id") == headers["X-Request-Id"]]
-    first, second = (line | {"time": 0, "seconds": 0} for line in lines)
-    assert first == second
-    problem(server.post(path, data=body, headers=headers | {"Origin": "https://elsewhere.example"}), 403, "forbidden")

@@ -24,7 +24,7 @@ from cogdx_service.assessments.shapes import (
     AssessmentScoresSchema,
 )
 from cogdx_service.common.encoding import timestamp
-from cogdx_service.http import access, bodies, express, idempotency, replies, shapes
+from cogdx_service.http import access, bodies, idempotency, replies, shapes
 from cogdx_service.routes import scores
 from cogdx_service.store import database, datasets
 from cogdx_service.store.sources import StoredSources
@@ -153,7 +153,7 @@ def download_answers(name: str) -> Response:
 @blueprint.route("/<name>/scores", methods=["POST"])
 @blueprint.doc(requestBody=bodies.describe(AssessmentScoringSchema, scores.INPUTS, scores.EXAMPLE))
 @blueprint.response(200, AssessmentScoresSchema)
-@access.allow(*express.SCOPES)
+@access.allow("full", "score")
 def score_by_assessment(name: str) -> Response:
     """Score persons by the live calibration, and store nothing"""
     body = bodies.load(AssessmentScoringSchema, scores.INPUTS)

@@ -1,6 +1,6 @@
 """Live scoring by a fit, and calibrations as model documents."""
 
-from flask import Response, url_for
+from flask import Response, request, url_for
 from flask_smorest import Blueprint
 from marshmallow import Schema
 
@@ -11,9 +11,9 @@ from cogdx.jobs import kinds
 from cogdx.jobs.live_scores import ScoringSchema
 from cogdx_service.assessments import scoring
 from cogdx_service.assessments.shapes import FitScoresSchema
-from cogdx_service.http import access, bodies, express, idempotency, replies, shapes
+from cogdx_service.http import access, bodies, idempotency, replies, shapes
 from cogdx_service.routes import submit
-from cogdx_service.store import calibrations, database, jobs
+from cogdx_service.store import calibrations, database, freshness, jobs
 from cogdx_service.store.sources import StoredSources
 
 blueprint = Blueprint("Scores", __name__, url_prefix="/v1", description="Score persons at once, with no queue.")
@@ -25,6 +25,14 @@ _SCORE = kinds.by_command("score")
 
 class ImportedModelSchema(Schema):
     id = text("It scores like a fit's id.")
+
+
+@blueprint.after_app_request
+def _expire_cached_calibrations(response: Response) -> Response:
+    """Any request but a live score may have changed a calibration, or told its client of a change."""
+    if request.path.startswith("/v1/") and not request.path.endswith("/scores"):
+        freshness.renew()
+    return response
 
 
 def sources_for(body: Json) -> StoredSources | None:
@@ -39,7 +47,7 @@ def sources_for(body: Json) -> StoredSources | None:
 @blueprint.doc(requestBody=bodies.describe(ScoringSchema, INPUTS, EXAMPLE), parameters=[idempotency.HEADER])
 @blueprint.response(200, FitScoresSchema)
 @blueprint.alt_response(202, schema=shapes.job_schema(_SCORE), description="A dataset is queued.", success=True)
-@access.allow(*express.SCOPES)
+@access.allow("full", "score")
 def score_by_fit(id: str) -> Response:
     """Score persons by a fit or an imported model
 
