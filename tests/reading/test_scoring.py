@@ -3,11 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from cogdx import InputError, LimitError
-from cogdx.io.reading import read_q_matrix, read_responses, sample, scoring_settings
+from cogdx.io.reading import read_q_matrix, read_responses, scoring_settings
 from tests.reading.helpers import CLEAN, Q, form, read, refusal, scores, upload
 
 KEY = {"i1": "B", "i2": 2, "i3": ["a", "c"]}
@@ -177,31 +175,6 @@ def test_later_responses_reuse_what_cells_mean_and_nothing_about_the_file():
         assert read_responses(sent, GRADED, kept, None).responses.scores.tolist() == [expected]
 
 
-@settings(max_examples=400, deadline=None, derandomize=True)
-@given(
-    st.lists(st.sampled_from(["i1", "i2", "i3", "i1", "i2", "i3", "I1", "x"]), min_size=1, max_size=3),
-    st.sampled_from(["scores", "scores", "answers"]),
-    st.sampled_from([{}, {}, {"missing": [9], "lowest_score": 1}, {"key": KEY}, {"key": KEY, "blank": "wrong"}]),
-    st.sampled_from([{}, {"persons": ["a", "b"]}, {"persons": ["a", "a"]}, {"persons": ["a", " b"]}]),
-    st.data(),
-)
-def test_the_short_way_for_a_few_persons_agrees_with_the_full_reader(items, holds, rules, persons, data):
-    cell = st.sampled_from([0, 1, 1, 0, 1, 2, None, True, 1.0, 9, "B", "1", -1, [1]])
-    rows = data.draw(st.lists(st.lists(cell, min_size=len(items), max_size=len(items)), min_size=2, max_size=2))
-
-    def outcome():
-        try:
-            found = read_responses({"items": items, holds: rows, **persons}, GRADED, rules, None)
-        except InputError as error:
-            return error.detail
-        return found.responses.scores.tolist(), found.responses.persons, found.reading, found.warnings
-
-    short = outcome()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sample, "read_few", lambda *_: None)
-        assert outcome() == short
-
-
 @pytest.mark.parametrize("others", [0, 20])
 @pytest.mark.parametrize("id", ["#N/A", "#REF!", "Err:502"])
 def test_a_spreadsheets_error_is_no_id_among_few_persons_or_many(id, others):
@@ -261,3 +234,19 @@ def test_weights_too_small_to_be_scaled_are_refused():
 def test_a_frames_time_taken_may_be_a_timedelta():
     frame = pd.DataFrame({"i1": [1, 0, 0], "time": pd.to_timedelta([845, 100, None], unit="s")})
     assert scores(frame, {"items": {"i1": [1]}}, seconds=[300, None]) == [[1]]
+
+
+@pytest.mark.parametrize(
+    "responses",
+    [
+        {"items": ["Ab3X"], "persons": ["p"], "scores": [[1]]},
+        {"items": ["aB3x", "ab3y"], "persons": ["p"], "scores": [[1, 0]]},
+        [{"id": "p", "Ab3X": 1}],
+        [{"id": "p", "item": "Ab3X", "score": 1}],
+    ],
+)
+def test_exact_names_in_json_suggest_the_near_one(responses):
+    q_matrix = read_q_matrix({"items": {"aB3x": [1]}})
+    assert read_responses(responses, q_matrix, None, None).responses.scores.tolist() == [[1]]
+    with pytest.raises(InputError, match=r"no item '(Ab3X|ab3y)'.*Did you mean 'aB3x'"):
+        read_responses(responses, q_matrix, None, None, exact_json=True)

@@ -6,6 +6,7 @@ A source becomes a `Table` of cells (`sources`), whose layout is recognised (`la
 
 from cogdx.io.reading.fields import QMatrixField, ReadSchema, ResponsesField
 from cogdx.io.reading.files import Upload, read_table
+from cogdx.io.reading.ids import Ids, find_ids
 from cogdx.io.reading.json_text import decode_json
 from cogdx.io.reading.previews import preview
 from cogdx.io.reading.q_matrix import read_q_matrix
@@ -15,6 +16,7 @@ from cogdx.io.reading.table import Table
 from cogdx.io.reading.top_scores import declare_top_scores
 
 __all__ = [
+    "Ids",
     "QMatrixField",
     "ReadSchema",
     "ResponsesField",
@@ -22,6 +24,7 @@ __all__ = [
     "Upload",
     "declare_top_scores",
     "decode_json",
+    "find_ids",
     "preview",
     "read_q_matrix",
     "read_responses",

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
@@ -73,6 +74,20 @@ def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
                 raise InputError(f"{quote(name)} could be any of {alike}. Write it exactly as one of them.")
             found[index] = positions[0]
     return found
+
+
+def refuse_near(written: Sequence[str], items: Sequence[str], strange: Sequence[str]) -> None:
+    """Refuse a name that is an item's only when folded, and any of the `strange` ones, suggesting the nearest item."""
+    exact = set(items)
+    if inexact := [name for name in written if name not in exact]:
+        folded = {fold(item): item for item in items}
+        for name in inexact:
+            if fold(name) in folded or name in strange:
+                near = get_close_matches(fold(name), folded, 1)
+                remedy = (
+                    f"Did you mean {quote(folded[near[0]])}?" if near else "Add it to the Q-matrix, or leave it out."
+                )
+                raise InputError(f"The test has no item {quote(name)}, and names in JSON must match exactly. {remedy}")
 
 
 def column(names: Sequence[str], name: str, setting: str) -> int:

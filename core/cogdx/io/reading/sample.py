@@ -11,7 +11,6 @@ from cogdx.common.types import Json
 from cogdx.io.reading import names, top_scores
 from cogdx.io.reading.attempts import Attempts
 from cogdx.io.reading.layouts import Layout, recognise
-from cogdx.io.reading.live import read_few
 from cogdx.io.reading.long import items_of, read_long
 from cogdx.io.reading.q_matrix import reading_of
 from cogdx.io.reading.scoring import Rule, check_key, rules_for
@@ -57,14 +56,21 @@ def read_sample(responses: Any, q_matrix: Any, read: Json | None, sources: Sourc
         return Sample(scored, top_scores.with_steps(q, tops), reader.account(scored), tuple(dict.fromkeys(warnings)))
 
 
-def read_responses(responses: Any, q_matrix: QMatrix, read: Json | None, sources: Sources | None) -> Sample:
-    """For scoring: any of the items, in any order. Top scores are the Q-matrix's, and absent items are missing."""
+def read_responses(
+    responses: Any, q_matrix: QMatrix, read: Json | None, sources: Sources | None, exact_json: bool = False
+) -> Sample:
+    """For scoring: any of the items, in any order. Top scores are the Q-matrix's, and absent items are missing.
+
+    With `exact_json`, the names of items in JSON must be written exactly as the test has them.
+    """
     read = read or {}
-    if sample := read_few(responses, q_matrix, read):
-        return sample
     with blame("responses"):
         reader = _Reader(responses, read, sources)
         items = reader.match(list(q_matrix.items), True)
+        if exact_json and reader.table.origin["format"] == "json":
+            long, table = reader.layout.long, reader.table
+            written = table.columns[long[0]].texts() if long else table.names
+            names.refuse_near(list(dict.fromkeys(written)), items, reader.others if table.holds else ())
         reader.check_absent()
         # A file has other columns as a rule. In JSON, a strange name beside an absent item is a slip.
         if len(reader.absent) == len(items) or (reader.table.holds and reader.absent and reader.others):
