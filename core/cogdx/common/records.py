@@ -1,8 +1,9 @@
 """Typed, frozen records, which state each result's shape once: for Python, for JSON and for OpenAPI."""
 
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import msgspec
+import numpy as np
 
 from cogdx.common.types import Json
 
@@ -13,10 +14,18 @@ def doc(description: str) -> msgspec.Meta:
 
 
 class Record(msgspec.Struct, frozen=True):
-    """A result, or a part of one. Its fields hold Python's own numbers, strings, tuples, mappings and other records.
+    """A result, or a part of one. Nothing in it can be changed.
+
+    Its fields hold Python's own numbers and strings, tuples, mappings and other records. The lists, dictionaries and
+    numpy values that it is given are copied into those.
 
     A field that a release adds needs a default, so that the results which earlier releases stored still load.
     """
+
+    def __post_init__(self) -> None:
+        for name in self.__struct_fields__:
+            if type(value := getattr(self, name)) not in _SCALARS:
+                msgspec.structs.force_setattr(self, name, _frozen(value))
 
     def to_dict(self) -> Json:
         """The record as plain JSON values. It is a copy, so changing it leaves the record as it was."""
@@ -26,3 +35,28 @@ class Record(msgspec.Struct, frozen=True):
     def from_dict(cls, value: Any) -> Self:
         """The record that `to_dict` gave this value for."""
         return msgspec.convert(value, cls)
+
+
+class FrozenDict(dict[str, Any]):
+    """A read-only dictionary. Unlike `types.MappingProxyType` it pickles, and msgspec and pandas take it."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("A result cannot be changed. Change a copy, such as the one that to_dict() returns.")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FrozenDict, (dict(self),)
+
+
+_SCALARS = frozenset((str, int, float, bool, type(None)))
+
+
+def _frozen(value: Any) -> Any:
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, list | tuple):
+        return tuple(map(_frozen, value))
+    if isinstance(value, dict):
+        return FrozenDict(zip(value, map(_frozen, value.values()), strict=True))
+    return _frozen(value.tolist()) if isinstance(value, np.ndarray | np.generic) else value

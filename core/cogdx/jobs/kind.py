@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any, Generic, TypeVar
 
+import msgspec
 from marshmallow import Schema
 
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
 from cogdx.io.sources import Sources
+from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
+from cogdx.scoring.profiles import Profiles
 
-if TYPE_CHECKING:
-    from cogdx.model.calibration import Calibration
-    from cogdx.scoring.profiles import Profiles
+R = TypeVar("R")
+"""The type of a result: a `Record`, or plain JSON for a part whose result only the merge reads."""
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,13 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Outcome(Generic[R]):
     """What a job or a part leaves. With a calibration, it is usable as a fit."""
 
-    result: Json
-    """Finite JSON that names no person."""
-    calibration: "Calibration | None" = None
-    profiles: "Profiles | None" = None
+    result: R
+    """Its numbers are finite, and it names no person."""
+    calibration: Calibration | None = None
+    profiles: Profiles | None = None
     sample: Sample | None = None
     """Generated data, to download or keep as a dataset."""
     files: dict[str, bytes] = field(default_factory=dict)
@@ -42,7 +44,10 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Fanout:
-    """Parts that may run anywhere and in any order. Each holds its own seed."""
+    """Parts that may run anywhere and in any order. Each holds its own seed.
+
+    The parts, their state and their results pass between workers, so they are plain JSON wherever the job runs.
+    """
 
     parts: list[Json]
     state: Json = field(default_factory=dict)
@@ -59,26 +64,33 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Kind:
+class Kind(Generic[R]):
+    """A kind of job: its request, its result, and the steps from one to the other."""
+
     name: str
     """The job's `kind`, such as "comparison"."""
     route: str
     """The path under /v1, such as "comparisons"."""
     summary: str
     request: type[Schema]
-    result: type[Schema]
+    result: type[R]
     example: Json
     """A small request that runs."""
     prepare: Callable[[Json, Sources], Request]
     """From the loaded request. It is quick, and raises InputError for all that can be seen to be wrong."""
-    run: Callable[[Request, Progress], Outcome | Fanout]
-    tables: Callable[[Json], Tables]
+    run: Callable[[Request, Progress], Outcome[R] | Fanout]
+    tables: Callable[[R], Tables]
     """A result's tables, the most useful first."""
     inputs: tuple[str, ...] = ()
     """Fields that may be files: parts of a form, arguments of the command, positional in the library."""
-    run_part: Callable[[Request, Json, Json, Progress], Outcome] | None = None
+    run_part: Callable[[Request, Json, Json, Progress], Outcome[Any]] | None = None
     """Takes the request, the fanout's state and one part."""
-    merge: Callable[[Request, Json, Sequence[Part], Progress], Outcome] | None = None
+    merge: Callable[[Request, Json, Sequence[Part], Progress], Outcome[R]] | None = None
     """Takes the request, the fanout's state and the parts in their order."""
     immediate: bool = False
     """Answered in the request, with no queue."""
+
+    def load_result(self, stored: Json) -> R:
+        """A result from its JSON, as this release or an earlier one stored it."""
+        wanted: Any = dict if issubclass(self.result, Schema) else self.result
+        return msgspec.convert(stored, wanted)

@@ -13,6 +13,7 @@ import numpy as np
 from cogdx.common import threads
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress, no_progress
+from cogdx.common.records import Record
 from cogdx.common.types import Json
 from cogdx.io import schemas
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Part, Request
@@ -33,11 +34,11 @@ class Result:
     """The parts that are fits, such as a comparison's candidates, by their id in the result."""
 
     def __repr__(self) -> str:
-        return f"<cogdx {self.kind.name}: {', '.join(self.outcome.result)}>"
+        return f"<cogdx {self.kind.name}: {', '.join(self.to_dict())}>"
 
     def to_dict(self) -> Json:
         """The same as the job's `result`."""
-        return self.outcome.result
+        return _as_json(self.outcome.result)
 
     @cached_property
     def tables(self) -> "dict[str, pd.DataFrame]":
@@ -75,6 +76,10 @@ class Result:
             raise InputError(f"This {self.kind.name} has no person {person!r}. Give an id from its profiles.", "person")
         (row,) = profiles.take(np.array([profiles.persons.index(person)])).to_list()
         return reports.render_person(self.outcome.result, row)
+
+
+def _as_json(result: Record | Json) -> Json:
+    return result.to_dict() if isinstance(result, Record) else result
 
 
 class LocalSources:
@@ -130,7 +135,10 @@ def _run_parts(kind: Kind, request: Request, fanout: Fanout, progress: Progress)
         with threads.one_thread():
             for done, outcome in enumerate(threads.stream(attempt, fanout.parts), 1):
                 id = str(done)
-                parts.append(Part(id, outcome.result) if isinstance(outcome, Outcome) else Part(id, None, str(outcome)))
+                if isinstance(outcome, Outcome):
+                    parts.append(Part(id, _as_json(outcome.result)))
+                else:
+                    parts.append(Part(id, None, str(outcome)))
                 if isinstance(outcome, Outcome) and outcome.calibration:
                     fits[id] = Result(kinds.by_command("fit"), outcome)
                 progress({"stage": "parts", "done": done, "total": len(fanout.parts)})

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, NamedTuple
-
-from markupsafe import Markup
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from cogdx.common.display import heading, is_empty, is_number, show
+from cogdx.common.records import Record
 from cogdx.common.types import Json
 from cogdx.io.export import columns_of
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 Tone = Literal["good", "caution", "bad", "neutral"]
 
+WIDTH = 8.6
+"""The width, in inches, of a plot that fills the page's column."""
 MOST_ROWS = 5_000
 """Of one table. The CSV download has them all."""
 
@@ -60,13 +64,18 @@ class Bullets(Block):
 
 @dataclass(frozen=True)
 class Plot(Block):
-    """Made by `cogdx.reports.plots`."""
+    """A plot that is drawn only when it is wanted: as SVG on a page, or as a matplotlib figure in the library."""
 
     macro = "plot"
-    svg: Markup
+    name: str
+    """Its key in a result's `plots`, such as "mastery". No other plot of the page has it."""
     caption: str
-    width: float
-    """In inches."""
+    """How to read it."""
+    draw: Callable[["Figure"], None]
+    """Draws on a blank figure, in the pages' style."""
+    height: float = 3.2
+    width: float = WIDTH
+    """The height and the width are in inches."""
 
 
 class Panel(NamedTuple):
@@ -85,6 +94,7 @@ class Stacks(Block):
     key: Mapping[str, str]
     """Each share's name and colour, from the top of a bar."""
     caption: str
+    name: str = "score_probabilities"
 
     def __bool__(self) -> bool:
         return bool(self.panels)
@@ -114,11 +124,12 @@ class Cell(NamedTuple):
 
 
 class Table(Block):
-    """Rows of plain values; by default every key is a column. A column with no value in any row is left out."""
+    """Rows, each a dictionary or a record; by default every key is a column. An empty column is left out."""
 
     macro = "table"
 
-    def __init__(self, rows: Sequence[Json], columns: Sequence[Column | str] = (), caption: str = "") -> None:
+    def __init__(self, data: Sequence[Json | Record], columns: Sequence[Column | str] = (), caption: str = "") -> None:
+        rows = [row.to_dict() if isinstance(row, Record) else row for row in data]
         wanted = [Column(each) if isinstance(each, str) else each for each in columns or columns_of(rows)]
         kept = [column for column in wanted if not all(is_empty(row.get(column.key)) for row in rows)]
         cut = f" The first {MOST_ROWS:,} of {len(rows):,} rows are shown." if len(rows) > MOST_ROWS else ""
@@ -166,5 +177,5 @@ class Page:
     blocks: Sequence[Content]
 
 
-def warnings_of(result: Json) -> Section:
-    return Section("Warnings", Bullets(result.get("warnings") or ()))
+def warnings_of(result: Any) -> Section:
+    return Section("Warnings", Bullets(result.get("warnings") or () if isinstance(result, dict) else result.warnings))

@@ -1,90 +1,47 @@
-"""Plots as inline SVG, drawn by matplotlib. `drawing` gives a blank figure; the rest are common plots."""
+"""The colours and the common plots of the pages. matplotlib is slow to import, so it is loaded only to draw."""
 
-import re
-import threading
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from io import StringIO
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from markupsafe import Markup
-from matplotlib import style
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_svg import FigureCanvasSVG
-from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.rcsetup import cycler
-from matplotlib.ticker import MaxNLocator, PercentFormatter
-from matplotlib.transforms import offset_copy
 
-from cogdx.reports.blocks import Plot
+from cogdx.reports.blocks import WIDTH, Plot
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 INK, MUTED, GRID = "#1c2733", "#5b6875", "#e3e8ed"
 BLUE, ORANGE, GREEN, RED, GREY = "#1f6fb2", "#e08a1e", "#1d8a63", "#c43d32", "#a9b4bf"
 COLOURS = (BLUE, ORANGE, GREEN, RED, "#7a5cb0", "#4fb3d9", "#8c6a4a", MUTED)
-WIDTH = 8.6
-"""Inches. A figure this wide fills the page's column."""
 ROW = 0.24
 """Inches for one labelled row."""
 
 Values = Sequence[float | None]
 
-_STYLE = {
-    "text.parse_math": False,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "cogdx",
-    "font.size": 9,
-    "text.color": INK,
-    "axes.prop_cycle": cycler(color=COLOURS),
-    "axes.edgecolor": GREY,
-    "axes.labelcolor": MUTED,
-    "axes.titlesize": 9.5,
-    "axes.titlelocation": "left",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "axes.formatter.useoffset": False,
-    "grid.color": GRID,
-    "xtick.color": GREY,
-    "ytick.color": GREY,
-    "xtick.labelcolor": MUTED,
-    "ytick.labelcolor": INK,
-    "legend.frameon": False,
-}
 _MARKERS = "osD^vP"
-# matplotlib keeps its settings and its fonts in globals.
-_LOCK = threading.RLock()
 
 
 class Drawing:
-    """Draw on `figure`. Once the `with` block has ended, `plot` is the block for the page."""
-
     plot: Plot
-
-    def __init__(self, figure: Figure) -> None:
-        self.figure = figure
+    figure: Any
 
 
 @contextmanager
 def drawing(caption: str, height: float = 3.2, width: float = WIDTH) -> Iterator[Drawing]:
-    """A blank figure in the pages' style, on which `$x$` is plain text. The caption says how to read it."""
-    with _LOCK, style.context(["default", _STYLE]), warnings.catch_warnings():
-        # The browser draws the text, with its own fonts.
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        layout = ConstrainedLayoutEngine()
-        made = Drawing(Figure((width, height), dpi=72, layout=layout))
+    """Superseded by `Plot(name, caption, draw)`."""
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
+    from matplotlib.figure import Figure
+
+    from cogdx.reports.drawing import _styled
+
+    with _styled():
+        made = Drawing()
+        made.figure = Figure((width, height), dpi=72, layout="constrained")
         FigureCanvasSVG(made.figure)
         yield made
-        # A figure that has a layout engine of its own is drawn twice when it is saved.
-        layout.execute(made.figure)
-        made.figure.set_layout_engine(None)
-        svg = StringIO()
-        made.figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    # Groups are numbered afresh in each figure, so their ids would clash on a page.
-    text = re.sub(r'<g id="[^"]*"', "<g", svg.getvalue())
-    made.plot = Plot(Markup(text[text.index("<svg") :]), caption, width)
+    made.plot = Plot("", caption, made.figure, height, width)
 
 
 def short(name: str, most: int = 30) -> str:
@@ -93,7 +50,7 @@ def short(name: str, most: int = 30) -> str:
     return name if len(name) <= most else f"{name[: most - 7]}\N{HORIZONTAL ELLIPSIS}{name[-6:]}"
 
 
-def label_rows(axes: Axes, names: Sequence[str], most: int = 30) -> None:
+def label_rows(axes: "Axes", names: Sequence[str], most: int = 30) -> None:
     """Name rows 0, 1, ... from the top down."""
     _label(axes, "y", dict(enumerate(short(name, most) for name in names)))
     axes.set_ylim(len(names) - 0.4, -0.6)
@@ -101,18 +58,20 @@ def label_rows(axes: Axes, names: Sequence[str], most: int = 30) -> None:
     axes.grid(axis="x")
 
 
-def _label(axes: Axes, axis: str, labels: Mapping[int, str], **look: Any) -> None:
+def _label(axes: "Axes", axis: str, labels: Mapping[int, str], **look: Any) -> None:
     """Names along an axis. They are plain text, since ticks take several times as long to make and to lay out."""
+    from matplotlib.transforms import offset_copy
+
     is_x = axis == "x"
     (axes.xaxis if is_x else axes.yaxis).set_ticks([])
     along = axes.get_xaxis_transform() if is_x else axes.get_yaxis_transform()
-    beside = offset_copy(along, cast(Figure, axes.figure), 0 if is_x else -6, -4 if is_x else 0, "points")
+    beside = offset_copy(along, cast("Figure", axes.figure), 0 if is_x else -6, -4 if is_x else 0, "points")
     look |= {"ha": "center", "va": "top"} if is_x else {"ha": "right", "va": "center_baseline"}
     for place, text in labels.items():
         axes.text(*((place, 0) if is_x else (0, place)), text, transform=beside, **look)
 
 
-def legend(figure: Figure, entries: Mapping[str, Any]) -> None:
+def legend(figure: "Figure", entries: Mapping[str, Any]) -> None:
     """A key above the plot, from each label's artist."""
     labels = [short(label, 48) for label in entries]
     columns = max(1, int(figure.get_figwidth() * 13) // (max(map(len, labels)) + 8))
@@ -124,13 +83,17 @@ def bars(
     values: Values,
     caption: str,
     *,
+    name: str = "",
     marks: Mapping[str, Values] | None = None,
     spans: Sequence[Sequence[float] | None] = (),
 ) -> Plot:
     """A bar from 0 to 100% for each name. `marks` are further series, drawn as points, and `spans`
     each name's (low, high), drawn as a line."""
-    with drawing(caption, 0.7 + 0.3 * bool(marks) + 1.25 * ROW * len(names)) as made:
-        axes = made.figure.subplots()
+
+    def draw(figure: "Figure") -> None:
+        from matplotlib.ticker import PercentFormatter
+
+        axes = figure.subplots()
         rows = np.arange(len(names))
         axes.barh(rows, np.array(values, float), 0.62)
         for row, span in enumerate(spans):
@@ -144,14 +107,16 @@ def bars(
                 name: axes.plot(np.array(each, float), rows, marker, color=colour, mec="white", ms=7, clip_on=False)[0]
                 for (name, each), marker, colour in zip(marks.items(), "DosP^v", COLOURS[1:], strict=False)
             }
-            legend(made.figure, points)
-    return made.plot
+            legend(figure, points)
+
+    return Plot(name, caption, draw, 0.7 + 0.3 * bool(marks) + 1.25 * ROW * len(names))
 
 
 def lines(
     panels: Mapping[str, Mapping[str, tuple[Values, Values]]],
     caption: str,
     *,
+    name: str = "",
     x_label: str,
     y_label: str = "",
     target: float | None = None,
@@ -160,10 +125,13 @@ def lines(
     names = list(dict.fromkeys(name for series in panels.values() for name in series))
     across = min(len(panels), 2 if len(panels) == 4 else 3)
     down = -(-len(panels) // across)
-    with drawing(caption, 2.6 * down + 0.2 + 0.12 * len(names)) as made:
+
+    def draw(figure: "Figure") -> None:
+        from matplotlib.ticker import MaxNLocator
+
         drawn = {}
         for position, (title, series) in enumerate(panels.items(), 1):
-            axes = made.figure.add_subplot(down, across, position, title=short(title, 100 // across), xlabel=x_label)
+            axes = figure.add_subplot(down, across, position, title=short(title, 100 // across), xlabel=x_label)
             for name, (x, y) in series.items():
                 n = names.index(name)
                 look: dict[str, Any] = {
@@ -179,8 +147,9 @@ def lines(
             axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
             axes.grid(axis="y")
         if len(drawn) > 1:
-            legend(made.figure, drawn)
-    return made.plot
+            legend(figure, drawn)
+
+    return Plot(name, caption, draw, 2.6 * down + 0.2 + 0.12 * len(names))
 
 
 def heat_map(
@@ -189,6 +158,7 @@ def heat_map(
     values: Any,
     caption: str,
     *,
+    name: str = "",
     limits: tuple[float, float] = (0, 1),
     label: str = "",
     numbers: str = "",
@@ -200,10 +170,9 @@ def heat_map(
     tall = min(cell, 0.3, 9 / len(rows))
     left, top = (0.3 + 0.075 * max(len(short(name, 24)) for name in names) for names in (rows, columns))
     level = top - 0.2 <= cell
-    with drawing(
-        caption, (0.3 if level else top) + max(tall * len(rows), 1.2), min(WIDTH, left + cell * len(columns) + 1.2)
-    ) as made:
-        axes = made.figure.subplots(subplot_kw={"facecolor": GRID})
+
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots(subplot_kw={"facecolor": GRID})
         colours = "RdBu" if limits[0] < 0 else "Blues"
         image = axes.imshow(matrix, colours, vmin=limits[0], vmax=limits[1], aspect="auto", interpolation="none")
         for axis, names, size, turn in (("x", columns, cell, 0 if level else 90), ("y", rows, tall, 0)):
@@ -211,7 +180,7 @@ def heat_map(
             _label(axes, axis, {n: short(names[n], 24) for n in shown}, size=8, rotation=turn)
         axes.spines[:].set_visible(False)
         if label:
-            made.figure.colorbar(image, label=label, shrink=0.7, aspect=25).outline.set_visible(False)
+            figure.colorbar(image, label=label, shrink=0.7, aspect=25).outline.set_visible(False)
         if numbers and cell >= 0.36 and tall >= 0.16:
             for row, column in np.argwhere(np.isfinite(matrix)):
                 value = matrix[row, column]
@@ -219,4 +188,6 @@ def heat_map(
                 axes.text(
                     column, row, format(value, numbers), ha="center", va="center", size=8, color=colour, in_layout=False
                 )
-    return made.plot
+
+    height = (0.3 if level else top) + max(tall * len(rows), 1.2)
+    return Plot(name, caption, draw, height, min(WIDTH, left + cell * len(columns) + 1.2))

@@ -30,7 +30,7 @@ class LocalJob:
         with _notice_of_compiling(progress, quiet):
             self._finished = library.run(kind, request, progress)
         outcome = self._finished.outcome
-        self.result = outcome.result
+        self.result = self._finished.to_dict()
         self.files: dict[str, Maker] = {name: data.__bytes__ for name, data in outcome.files.items()}
         if (profiles := outcome.profiles) is not None:
             self.files["profiles.csv"] = lambda: to_csv(profiles.columns())

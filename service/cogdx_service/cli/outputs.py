@@ -102,7 +102,7 @@ class Outputs:
         } | job.files
         if self.out:
             yield from ((self.out / name, make) for name, make in made.items())
-            for name, rows in kind.tables(job.result).items():
+            for name, rows in kind.tables(kind.load_result(job.result)).items():
                 yield self.out / "tables" / f"{name}.csv", partial(to_csv, rows)
         if self.html:
             yield self.html, made["report.html"] if self.person is None else partial(job.person_page, self.person)
@@ -119,7 +119,7 @@ class Outputs:
         elif self.json:
             click.echo(as_json(job.result), nl=False)
         elif self.tables or not self.quiet:
-            tables = kind.tables(job.result)
+            tables = kind.tables(kind.load_result(job.result))
             sizes = {name: len(rows) for name, rows in tables.items()}
             if lists_persons:
                 sizes["profiles"] = job.result["persons"]
@@ -163,7 +163,7 @@ def _print_first(tables: Tables, sizes: dict[str, int]) -> None:
 def _page(kind: Kind, result: Json) -> bytes:
     from cogdx import reports
 
-    return reports.render(kind, result).encode()
+    return reports.render(kind, kind.load_result(result)).encode()
 
 
 def _absent(path: Path, name: str, made: list[str]) -> bytes:

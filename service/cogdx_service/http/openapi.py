@@ -16,6 +16,7 @@ from cogdx.common.types import Json
 from cogdx.io.schemas import Strict
 from cogdx_service.http.shapes import ProblemSchema
 
+_REFERENCE = "#/components/schemas/{name}"
 _DESCRIPTION = """\
 Calibrate a diagnostic test, tell which skills each person has mastered, run studies and design the next test.
 
@@ -84,9 +85,18 @@ def _give_arrays_items(node: Any) -> None:
 
 
 def document(app: Flask) -> Json:
+    api, records = app.extensions["api"], {}
+
+    def reference(record: type) -> str:
+        return records.setdefault(record, _REFERENCE.format(name=record.__name__))
+
     # The round trip leaves plain lists and dictionaries, none of them shared.
-    api = app.extensions["api"]
-    spec = msgspec.json.decode(msgspec.json.encode(api.spec.to_dict()))
+    spec = msgspec.json.decode(msgspec.json.encode(api.spec.to_dict(), enc_hook=reference))
+    _, derived = msgspec.json.schema_components(list(records), ref_template=_REFERENCE)
+    # msgspec tells two records of one name apart by their modules, which would leave references dangling.
+    clashes = [name for name in derived if name in spec["components"]["schemas"] or "__" in name]
+    assert not clashes, f"Each of these names two schemas: {clashes}"
+    spec["components"]["schemas"] |= derived
     _give_arrays_items(spec["components"])
     for name, schema in spec["components"]["schemas"].items():
         # A reply may gain fields, and a generated client must not refuse them.

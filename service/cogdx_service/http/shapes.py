@@ -5,6 +5,8 @@ from typing import Any
 
 from marshmallow import Schema, fields, validate
 
+from cogdx.common.records import Record
+from cogdx.common.types import Json
 from cogdx.io.result_fields import by_name, flag, many, number, text
 from cogdx.io.schemas import Strict, about, choice
 from cogdx.jobs.kind import Kind
@@ -20,6 +22,11 @@ PREFER = {
 }
 LOCATION = {"Location": {"description": "Where to read it.", "schema": {"type": "string"}}}
 TEXT = {"type": "string"}
+
+
+def schema_of(record: type[Record]) -> Json:
+    """A reply's schema, for `blueprint.response`. `openapi.document` turns the class into a component."""
+    return {"$ref": record}
 
 
 def moment(description: str, **settings: Any) -> fields.DateTime:
@@ -81,7 +88,10 @@ def job_schema(kind: Kind) -> type[Schema]:
 
 
 @cache
-def _job_of(result: type[Schema], name: str) -> type[Schema]:
+def _job_of(result: Any, name: str) -> type[Schema]:
+    if issubclass(result, Record):
+        field = fields.Raw(required=True, metadata={"anyOf": [schema_of(result), {"type": "null"}]})
+        return JobSummarySchema.from_dict({"result": field}, name=name)
     return JobSummarySchema.from_dict({"result": fields.Nested(result, required=True, allow_none=True)}, name=name)
 
 

@@ -29,12 +29,14 @@ def get_report(id: str) -> Response:
     from cogdx import reports
 
     job = jobs.succeeded(access.tenant(), id)
-    return replies.html(reports.render(hooks.all_kinds()[job.kind], msgspec.json.decode(job.result)))
+    kind = hooks.all_kinds()[job.kind]
+    return replies.html(reports.render(kind, kind.load_result(msgspec.json.decode(job.result))))
 
 
 def _tables(id: str) -> Tables:
     job = jobs.succeeded(access.tenant(), id)
-    return hooks.all_kinds()[job.kind].tables(msgspec.json.decode(job.result))
+    kind = hooks.all_kinds()[job.kind]
+    return kind.tables(kind.load_result(msgspec.json.decode(job.result)))
 
 
 @blueprint.route("/tables")

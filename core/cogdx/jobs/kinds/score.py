@@ -1,23 +1,25 @@
 """Scoring: classify persons by a calibration that is already made."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from marshmallow import Schema, fields
+from marshmallow import fields
 
 from cogdx.common import bits
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
+from cogdx.common.records import Record, doc
 from cogdx.common.types import Json, Tables
 from cogdx.io import document
 from cogdx.io.reading import Upload
-from cogdx.io.result_fields import by_name, free_form, integer, many, number, text
 from cogdx.io.schemas import about
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.live_scores import Intake, ScoringSchema, score, with_groups
 from cogdx.model.calibration import Calibration
+from cogdx.model.reading_summary import ReadingSummary
 from cogdx.scoring.classify import thresholds_of
 
 
@@ -31,19 +33,23 @@ class ScoreRequest(ScoringSchema):
     )
 
 
-class ScoredAttributeSchema(Schema):
-    name = text("The attribute's.")
-    mastery = number("The persons' mean probability.", null=False)
-    called = number("The share who are called masters.", null=False)
+class ScoredAttribute(Record):
+    """One attribute, over the persons who were scored."""
+
+    name: Annotated[str, doc("The attribute's name.")]
+    mastery: Annotated[float, doc("The mean of the persons' probabilities of mastering it.")]
+    called: Annotated[float, doc("The share of persons who are called masters of it.")]
 
 
-class ScoreResult(Schema):
-    persons = integer("How many were scored.")
-    calibration = text("Its id, if it was given by one.", null=True)
-    attributes = many(ScoredAttributeSchema, "In the order of a profile's digits.")
-    counts = by_name(fields.Integer(), "Persons, by their calls.")
-    reading = free_form("How the responses were read.")
-    warnings = many(fields.String(), "Such as columns or rows that were left out.")
+class ScoreResult(Record):
+    """A summary of the persons who were scored. Each person's own classification is in the job's profiles."""
+
+    persons: Annotated[int, doc("The number of persons who were scored.")]
+    calibration: Annotated[str | None, doc("The calibration's id, or null if the request gave a model document.")]
+    attributes: Annotated[tuple[ScoredAttribute, ...], doc("The attributes, in the order of a profile's digits.")]
+    counts: Annotated[Mapping[str, int], doc("The number of persons who are called each profile, commonest first.")]
+    reading: Annotated[ReadingSummary, doc("How the responses were read.")]
+    warnings: Annotated[tuple[str, ...], doc("What needs attention, such as columns or rows that were left out.")]
 
 
 def prepare(request: Json, sources: Sources) -> Request:
@@ -69,7 +75,7 @@ def _calibration(model: Any, sources: Sources) -> Calibration:
         raise type(error)(f"The model: {error.detail}", "model") from None
 
 
-def run(request: Request, progress: Progress) -> Outcome:
+def run(request: Request, progress: Progress) -> Outcome[ScoreResult]:
     spec, sample = request.spec, request.sample
     assert sample
     progress({"stage": "classifying"})
@@ -81,21 +87,21 @@ def run(request: Request, progress: Progress) -> Outcome:
     called = counts @ bits.digits(np.arange(len(counts)), width) / persons
     rates = zip(profiles.attributes, mastery.tolist(), called.tolist(), strict=True)
     commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
-    result = {
-        "persons": len(profiles),
-        "calibration": spec["id"],
-        "attributes": [{"name": name, "mastery": mean, "called": share} for name, mean, share in rates],
-        "counts": {bits.labels(width)[profile]: int(counts[profile]) for profile in commonest},
-        "reading": sample.reading,
-        "warnings": list(sample.warnings),
-    }
+    result = ScoreResult(
+        persons=len(profiles),
+        calibration=spec["id"],
+        attributes=tuple(ScoredAttribute(name, mean, share) for name, mean, share in rates),
+        counts={bits.labels(width)[profile]: int(counts[profile]) for profile in commonest},
+        reading=ReadingSummary.from_dict(sample.reading),
+        warnings=tuple(sample.warnings),
+    )
     return Outcome(result, profiles=profiles)
 
 
-def tables(result: Json) -> Tables:
+def tables(result: ScoreResult) -> Tables:
     return {
-        "attributes": result["attributes"],
-        "counts": [{"profile": profile, "persons": persons} for profile, persons in result["counts"].items()],
+        "attributes": [attribute.to_dict() for attribute in result.attributes],
+        "counts": [{"profile": profile, "persons": persons} for profile, persons in result.counts.items()],
     }
 
 

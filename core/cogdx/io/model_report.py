@@ -1,0 +1,23 @@
+"""A model as a result states it."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from cogdx.common.records import Record, doc
+
+
+class ItemModelReport(Record):
+    """The model of an item, with its defaults filled in."""
+
+    rule: Annotated[str, doc("The rule, which says what effects a step has.")]
+    link: Annotated[str, doc("How the steps make the scores of a graded item.")]
+    q_level: Annotated[str, doc("Whether a step needs its own attributes (`category`) or all the item's (`item`).")]
+    effects: Annotated[str, doc("Whether an item's steps have their own effects (`free`) or share them (`equal`).")]
+
+
+class ModelReport(ItemModelReport, omit_defaults=True):
+    """The model of a test, with its defaults filled in. It can be sent again as a request's `model`."""
+
+    items: Annotated[Mapping[str, ItemModelReport] | None, doc("The items with a model of their own, if any.")] = None
+    hierarchy: Annotated[tuple[tuple[str, ...], ...], doc("Pairs of prerequisite and dependent, if any.")] = ()
+    structure: Annotated[str, doc("The model of the profile weights. It is left out if saturated.")] = "saturated"
