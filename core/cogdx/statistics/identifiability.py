@@ -1,28 +1,51 @@
 """What a Q-matrix says before any data: whether the test can tell profiles apart, and its parameters can be found.
 
-Every fit carries these findings, so they are plain arithmetic on masks, done once for each distinct item.
+Every fit carries these checks, so they are plain arithmetic on bit masks, done once for each distinct item.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import accumulate
 from math import prod
 from operator import or_
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple
+
+from msgspec.structs import asdict
 
 from cogdx.common import bits
 from cogdx.common.display import listing
+from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.model.data import QMatrix
 from cogdx.model.design import close_hierarchy
 from cogdx.model.shape import allowed_profiles
 from cogdx.model.specification import RULES, ItemModel, Model
 
+Identification = Literal["identified", "generically_identified", "not_identified", "not_known"]
 VERDICTS = ("identified", "generically_identified", "not_identified", "not_known")
 MEASURES = 3
 """The items that should measure each attribute."""
 _NOT_STRICT = "Some values of the parameters cannot be recovered, and it is not known whether most can."
+
+
+class Coverage(Record, kw_only=True):
+    """How the Q-matrix measures each attribute."""
+
+    complete: Annotated[bool, doc("Whether each attribute has a step that needs it alone.")]
+    never_alone: Annotated[tuple[str, ...], doc("The attributes that no step needs alone.")]
+    always_together: Annotated[
+        tuple[tuple[str, ...], ...], doc("The sets of attributes of which every step needs all or none.")
+    ]
+    measured: Annotated[Mapping[str, int], doc("How many items measure each attribute.")]
+    rarely_measured: Annotated[tuple[str, ...], doc("The attributes that fewer than three items measure.")]
+
+
+class Identifiability(Coverage):
+    """Whether the Q-matrix lets the model's parameters be determined."""
+
+    verdict: Annotated[Identification, doc("Whether enough persons would determine the parameters.")]
+    reason: Annotated[str, doc("The condition that holds or fails, and the remedy.")]
 
 
 class _Items(NamedTuple):
@@ -44,6 +67,18 @@ class _Items(NamedTuple):
 
 
 def findings(q_matrix: QMatrix, model: Model, groups: int = 1) -> Json:
+    return check(q_matrix, model, groups).to_dict()
+
+
+def warnings(found: Json) -> list[str]:
+    return warnings_of(Identifiability.from_dict(found))
+
+
+def by_attribute(found: Json) -> list[Json]:
+    return attribute_rows(Identifiability.from_dict(found))
+
+
+def check(q_matrix: QMatrix, model: Model, groups: int = 1) -> Identifiability:
     names = q_matrix.attributes
     needs = close_hierarchy(names, model.hierarchy) if model.hierarchy else (0,) * len(names)
     plain = Counter([steps for name, steps in q_matrix.items.items() if name not in model.items])
@@ -56,39 +91,37 @@ def findings(q_matrix: QMatrix, model: Model, groups: int = 1) -> Json:
     together: dict[int, list[str]] = {}
     for name, column in zip(names, _columns([step for each in items for step in each.steps], len(names)), strict=True):
         together.setdefault(column, []).append(name)
-    found: Json = {
-        "complete": alone == (1 << len(names)) - 1,
-        "never_alone": [name for k, name in enumerate(names) if not alone >> k & 1],
-        "always_together": [each for column, each in together.items() if column and len(each) > 1],
-        "measured": dict(zip(names, measured, strict=True)),
-        "rarely_measured": [name for name, count in zip(names, measured, strict=True) if count < MEASURES],
-    }
+    found = Coverage(
+        complete=alone == (1 << len(names)) - 1,
+        never_alone=tuple(name for k, name in enumerate(names) if not alone >> k & 1),
+        always_together=tuple(tuple(each) for column, each in together.items() if column and len(each) > 1),
+        measured=dict(zip(names, measured, strict=True)),
+        rarely_measured=tuple(name for name, count in zip(names, measured, strict=True) if count < MEASURES),
+    )
     if fault := _fault(items, model, found, needs, groups):
-        verdict, reason = "not_identified", fault
-    elif doubt := _doubt(items, model, found):
-        verdict, reason = "not_known", doubt
-    else:
-        verdict, reason = _proof(items, model, found)
-    return {"verdict": verdict, "reason": reason, **found}
+        return Identifiability("not_identified", fault, **asdict(found))
+    if doubt := _doubt(items, model, found):
+        return Identifiability("not_known", doubt, **asdict(found))
+    return Identifiability(*_proof(items, model, found), **asdict(found))
 
 
-def warnings(found: Json) -> list[str]:
-    if found["verdict"] == "not_identified":
-        return [f"The model is not identified. {found['reason']}"]
-    return [f"The model may not be identified. {found['reason']}"] if _NOT_STRICT in found["reason"] else []
+def warnings_of(checks: Identifiability) -> list[str]:
+    if checks.verdict == "not_identified":
+        return [f"The model is not identified. {checks.reason}"]
+    return [f"The model may not be identified. {checks.reason}"] if _NOT_STRICT in checks.reason else []
 
 
-def by_attribute(found: Json) -> list[Json]:
-    """The findings as a table."""
-    together = {name: names for names in found["always_together"] for name in names}
+def attribute_rows(found: Coverage) -> list[Json]:
+    """A table with a row for each attribute."""
+    together = {name: names for names in found.always_together for name in names}
     return [
         {
             "attribute": name,
             "items": items,
-            "alone": name not in found["never_alone"],
+            "alone": name not in found.never_alone,
             "always_with": " & ".join(other for other in together.get(name, ()) if other != name),
         }
-        for name, items in found["measured"].items()
+        for name, items in found.measured.items()
     ]
 
 
@@ -134,7 +167,7 @@ def _is_two_valued(items: list[_Items]) -> bool:
     return {each.terms for each in items} - {"one"} in (set(), {"all"}, {"any"})
 
 
-def _quoted(names: list[str]) -> str:
+def _quoted(names: Sequence[str]) -> str:
     return listing([repr(name) for name in names])
 
 
@@ -148,18 +181,18 @@ def _has_free_parts(items: list[_Items], model: Model) -> bool:
     return model.structure == "saturated" and not model.hierarchy and not any(each.shares for each in items)
 
 
-def _fault(items: list[_Items], model: Model, found: Json, needs: tuple[int, ...], groups: int) -> str | None:
+def _fault(items: list[_Items], model: Model, found: Coverage, needs: tuple[int, ...], groups: int) -> str | None:
     """Why almost no values of the parameters can be recovered."""
-    if unmeasured := [name for name, count in found["measured"].items() if not count]:
+    if unmeasured := [name for name, count in found.measured.items() if not count]:
         return f"No item measures {_quoted(unmeasured)}. Add items, or remove the attribute."
     if model.structure == "higher_order" and (profiles := int(allowed_profiles(needs).sum())) <= 2 * len(needs):
         return (
             f"A higher-order structure has {2 * len(needs)} parameters here, more than the weights of {profiles} "
             "profiles can determine. Use the saturated one."
         )
-    if model.structure == "saturated" and _is_two_valued(items) and not found["complete"]:
+    if model.structure == "saturated" and _is_two_valued(items) and not found.complete:
         return (
-            f"No step needs {_quoted(found['never_alone'])} alone, so under this rule some profiles answer alike. Add "
+            f"No step needs {_quoted(found.never_alone)} alone, so under this rule some profiles answer alike. Add "
             "an item for each that needs nothing else."
         )
     if not _has_free_parts(items, model):
@@ -168,16 +201,16 @@ def _fault(items: list[_Items], model: Model, found: Json, needs: tuple[int, ...
     return _measured_once(items, found) or (_too_few_items(items, found) if groups < 2 else None)
 
 
-def _measured_once(items: list[_Items], found: Json) -> str | None:
+def _measured_once(items: list[_Items], found: Coverage) -> str | None:
     free = [each for each in items if len(each.steps) == 1 and each.terms in ("one", "every")]
     mask = reduce(or_, [each.union for each in (items if _is_plain(items) else free)], 0)
-    if once := [name for k, (name, count) in enumerate(found["measured"].items()) if count == 1 and mask >> k & 1]:
+    if once := [name for k, (name, count) in enumerate(found.measured.items()) if count == 1 and mask >> k & 1]:
         return f"Only one item measures {_quoted(once)}, so mastery cannot be told from guessing. Add items."
     return None
 
 
-def _too_few_items(items: list[_Items], found: Json) -> str | None:
-    attributes, rare = len(found["measured"]), found["rarely_measured"]
+def _too_few_items(items: list[_Items], found: Coverage) -> str | None:
+    attributes, rare = len(found.measured), found.rarely_measured
     if _is_plain(items):
         # In both cases one table of two items is all that there is to determine a mixture by.
         if rare and any(each.union.bit_count() == attributes for each in items):
@@ -190,20 +223,20 @@ def _too_few_items(items: list[_Items], found: Json) -> str | None:
     return None
 
 
-def _doubt(items: list[_Items], model: Model, found: Json) -> str | None:
+def _doubt(items: list[_Items], model: Model, found: Coverage) -> str | None:
     """Gu and Xu's conditions are needed for all values to be recovered. Without them, almost all often still are."""
     if model.structure == "higher_order" and model.hierarchy:
         return "No condition is known for a higher-order structure under a hierarchy."
     if _has_free_parts(items, model) and _is_plain(items):
-        if rare := found["rarely_measured"]:
+        if rare := found.rarely_measured:
             return f"Fewer than three items measure {_quoted(rare)} (Gu & Xu 2019). {_NOT_STRICT} Add items."
         if alike := _alike(items, found):
             return f"{alike} (Gu & Xu 2019). {_NOT_STRICT} Add an item that needs only one of them."
     return None
 
 
-def _alike(items: list[_Items], found: Json) -> str | None:
-    names = list(found["measured"])
+def _alike(items: list[_Items], found: Coverage) -> str | None:
+    names = list(found.measured)
     alike = [names[k] for k in _alike_columns(items, len(names))]
     return f"Apart from one item for each alone, {_quoted(alike)} are measured by the same items" if alike else None
 
@@ -218,9 +251,9 @@ def _alike_columns(items: list[_Items], attributes: int) -> list[int]:
     return [k for k, column in enumerate(columns) if column == repeated]
 
 
-def _proof(items: list[_Items], model: Model, found: Json) -> tuple[str, str]:
+def _proof(items: list[_Items], model: Model, found: Coverage) -> tuple[Identification, str]:
     """A sufficient condition that holds. For the strict ones, a graded item counts by its first step."""
-    binary, attributes = [each for each in items if each.has_binary], len(found["measured"])
+    binary, attributes = [each for each in items if each.has_binary], len(found.measured)
     fewest_alone = min(_counts([(each.alone[0], each.copies) for each in binary], attributes))
     if fewest_alone >= MEASURES:
         return "identified", "Each attribute is measured alone by three items or more."
@@ -248,7 +281,7 @@ def _proof(items: list[_Items], model: Model, found: Json) -> tuple[str, str]:
         return "generically_identified", (
             "Two separate sets of items each give every attribute an item of its own, and the rest measure every "
             "attribute again (Gu & Xu 2021). Only special values of the parameters cannot be recovered."
-            + (labels if found["always_together"] else "")
+            + (labels if found.always_together else "")
         )
     return "not_known", (
         "The Q-matrix meets no condition that is known to be enough for this model, and breaks none that is known to "

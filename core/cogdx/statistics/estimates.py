@@ -1,0 +1,196 @@
+"""A calibration's estimates as the records of a result: its attributes, groups, profile weights and items.
+
+Standard errors are passed as flat arrays, in the orders that `figures` defines.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice, repeat
+from math import exp
+from operator import mul
+
+import numpy as np
+from msgspec import UNSET
+
+from cogdx.common import bits
+from cogdx.common.types import Floats
+from cogdx.estimation.fitting import Estimate
+from cogdx.model import links, structure
+from cogdx.model.calibration import Calibration
+from cogdx.model.design import Item
+from cogdx.model.shape import Term
+from cogdx.scoring.posterior import scorer_of
+from cogdx.statistics.algebra import plain
+from cogdx.statistics.fit_result import (
+    AttributeReport,
+    Coefficient,
+    EstimationReport,
+    GroupReport,
+    ItemFit,
+    ItemModelReport,
+    ItemReport,
+    NidaAttribute,
+    Normal,
+    RrumStep,
+    StructureParameter,
+)
+from cogdx.statistics.item_flags import flags_of
+
+
+def estimation(fitted: Estimate) -> EstimationReport:
+    settings, normals = fitted.estimation, fitted.normals
+    prior = normals and {kind: Normal(**own) for kind, own in normals.to_dict(fitted.calibration.design).items()}
+    return EstimationReport(
+        method=settings.method,
+        monotone=settings.is_monotone,
+        converged=fitted.converged,
+        iterations=fitted.iterations,
+        starts=fitted.starts,
+        agreeing_starts=fitted.agreeing_starts,
+        seed=settings.seed,
+        anchors=settings.anchors,
+        prior=prior,
+    )
+
+
+def warnings(fitted: Estimate) -> list[str]:
+    """What went wrong in the estimation."""
+    found = [f"Item {name!r} was left out of the model: {reason}." for name, reason in fitted.left_out.items()]
+    if not fitted.converged:
+        found.append(
+            f"The estimates had not converged after {fitted.iterations:,} iterations. Raise estimation.max_iterations."
+        )
+    if fitted.starts > 2 and fitted.agreeing_starts == 1:
+        found.append(
+            f"The best optimum was reached from only one of {fitted.starts} starts, so a better one may exist. Raise "
+            "estimation.starts, or use a simpler rule."
+        )
+    return found
+
+
+def mastery_rates(calibration: Calibration) -> Floats:
+    """(3, attributes) the mastery rates, and the least and the most that they can be.
+
+    The bounds differ where a rate depends on how the weight is split among profiles that answer alike.
+    """
+    attributes = len(calibration.design.attributes)
+    classes = scorer_of(calibration).summary[0][-1]
+    shares, weights = classes[:, :attributes], classes[:, attributes]
+    tables = [shares, shares == 1, shares > 0] if calibration.structure_parameters is None else [shares] * 3
+    return np.minimum([weights @ table for table in tables], 1)
+
+
+def attributes(calibration: Calibration) -> tuple[AttributeReport, ...]:
+    rows = zip(calibration.design.attributes, *mastery_rates(calibration).tolist(), strict=True)
+    return tuple(AttributeReport(name, rate, (least, most)) for name, rate, least, most in rows)
+
+
+def groups(calibration: Calibration, errors: Floats | None = None) -> tuple[GroupReport, ...]:
+    names, se = calibration.design.attributes, _each(errors)
+    if not calibration.group_names:
+        return ()
+    rates = (calibration.weights @ bits.digits(np.arange(1 << len(names)), len(names))).clip(0, 1)
+    return tuple(
+        GroupReport(
+            name,
+            share,
+            mastery=dict(zip(names, row, strict=True)),
+            mastery_se=None if errors is None else dict(zip(names, se, strict=False)),
+        )
+        for name, share, row in zip(calibration.group_names, calibration.group_shares, rates.tolist(), strict=True)
+    )
+
+
+def profiles(calibration: Calibration) -> dict[str, float]:
+    """The weight of each profile that the hierarchy allows."""
+    design = calibration.design
+    rows = zip(
+        bits.labels(len(design.attributes)), calibration.pooled_weights.tolist(), design.allowed.tolist(), strict=True
+    )
+    return {label: weight for label, weight, allowed in rows if allowed}
+
+
+def structure_parameters(calibration: Calibration, errors: Floats | None = None) -> tuple[StructureParameter, ...]:
+    if calibration.structure_parameters is None:
+        return ()
+    names, values, se = calibration.design.attributes, calibration.structure_parameters.copy(), _each(errors)
+    if calibration.design.model.structure == "higher_order":
+        # The weights are the same with the ability reversed. It is reported as rising with mastery.
+        values[values[:, len(names) :].sum(axis=1) < 0, len(names) :] *= -1
+    return tuple(
+        StructureParameter(group, kind, tuple(names[k] for k in term), estimate, next(se))
+        for group, row in zip(calibration.group_names or [None], values.tolist(), strict=True)
+        for (kind, term), estimate in zip(structure.terms(calibration.design), row, strict=True)
+    )
+
+
+def items(
+    calibration: Calibration, errors: Sequence[Floats] | None = None, fits: Sequence[ItemFit] | None = None
+) -> tuple[ItemReport, ...]:
+    """The items in the design's order, which `errors` and `fits` follow too."""
+    reported: dict[int, list[float]] = {}
+    for shape, positions, columns in calibration.design.batches:
+        values = links.reported_coefficients(shape, calibration.coefficients[columns])
+        reported.update(zip(positions, values.tolist(), strict=True))
+    return tuple(
+        _item(calibration, j, reported[j], errors[j] if errors else None, fits[j] if fits else ItemFit())
+        for j in range(len(reported))
+    )
+
+
+def _item(calibration: Calibration, j: int, reported: list[float], errors: Floats | None, fit: ItemFit) -> ItemReport:
+    item, rows, se = calibration.design.items[j], calibration.probabilities[j].tolist(), _each(errors)
+    shape, names = item.shape, tuple([calibration.design.attributes[k] for k in item.attributes])
+    coefficients = tuple(
+        Coefficient(step, tuple([names[k] for k in bits.members(subset)]), kind, estimate, next(se))
+        for (step, subset, kind), estimate in zip(shape.reported, reported, strict=True)
+    )
+    table = zip(bits.labels(len(names)), rows, shape.allowed.tolist(), strict=True)
+    probabilities = {label: tuple(row) for label, row, allowed in table if allowed}
+    probabilities_se = {label: tuple(islice(se, len(row))) for label, row in probabilities.items()}
+    marks = [score / item.top_score for score in range(item.top_score + 1)]
+    guess, success = sum(map(mul, rows[0], marks)), sum(map(mul, rows[-1], marks))
+    is_log = shape.rule.scale == "log"
+    return ItemReport(
+        name=item.name,
+        attributes=names,
+        top_score=item.top_score,
+        model=ItemModelReport(**vars(shape.model)),
+        probabilities=probabilities,
+        probabilities_se=None if errors is None else probabilities_se,
+        coefficients=coefficients,
+        guess=guess,
+        slip=1 - success,
+        idi=success - guess,
+        guess_se=next(se),
+        slip_se=next(se),
+        idi_se=next(se),
+        flags=flags_of(guess, 1 - success, fit),
+        rrum=_rrum(coefficients, item.top_score) if is_log and not shape.rule.shares else UNSET,
+        nida=_nida(calibration, item) if is_log and shape.rule.shares else UNSET,
+        **{name: getattr(fit, name) for name in ItemFit.__struct_fields__},
+    )
+
+
+def _rrum(coefficients: Sequence[Coefficient], top_score: int) -> tuple[RrumStep, ...]:
+    steps = [[each for each in coefficients if each.category == step + 1] for step in range(top_score)]
+    return tuple(
+        RrumStep(
+            category=step[0].category,
+            pi=exp(sum(each.estimate for each in step)),
+            r={each.term[0]: exp(-each.estimate) for each in step[1:]},
+        )
+        for step in steps
+    )
+
+
+def _nida(calibration: Calibration, item: Item) -> tuple[NidaAttribute, ...]:
+    values = dict(zip(item.shape.terms, calibration.coefficients[list(item.columns)].tolist(), strict=True))
+    logs = [[values[Term(0, 1 << i, kind)] for kind in ("intercept", "main")] for i in range(len(item.attributes))]
+    return tuple(
+        NidaAttribute(calibration.design.attributes[k], guess=exp(intercept), slip=1 - exp(intercept + effect))
+        for k, (intercept, effect) in zip(item.attributes, logs, strict=True)
+    )
+
+
+def _each(errors: Floats | None) -> Iterator[float | None]:
+    return repeat(None) if errors is None else iter(plain(errors))
