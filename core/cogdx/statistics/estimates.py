@@ -7,16 +7,20 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, repeat
 from math import exp
 from operator import mul
+from typing import Any
 
 import numpy as np
 from msgspec import UNSET
+from msgspec.structs import asdict
 
 from cogdx.common import bits
 from cogdx.common.types import Floats
 from cogdx.estimation.fitting import Estimate
 from cogdx.model import links, structure
 from cogdx.model.calibration import Calibration
+from cogdx.model.data import Sample
 from cogdx.model.design import Item
+from cogdx.model.reading_summary import ReadingSummary
 from cogdx.model.shape import Term
 from cogdx.scoring.posterior import scorer_of
 from cogdx.statistics.algebra import plain
@@ -31,9 +35,11 @@ from cogdx.statistics.fit_result import (
     NidaAttribute,
     Normal,
     RrumStep,
+    SampleResult,
     StructureParameter,
 )
 from cogdx.statistics.item_flags import flags_of
+from cogdx.statistics.observed import is_weighted
 
 
 def estimation(fitted: Estimate) -> EstimationReport:
@@ -194,3 +200,14 @@ def _nida(calibration: Calibration, item: Item) -> tuple[NidaAttribute, ...]:
 
 def _each(errors: Floats | None) -> Iterator[float | None]:
     return repeat(None) if errors is None else iter(plain(errors))
+
+
+def sample_fields(fitted: Estimate, sample: Sample, more_warnings: Sequence[str] = ()) -> dict[str, Any]:
+    """The fields of a `SampleResult`, as keyword arguments for one of its subclasses."""
+    common = SampleResult(
+        persons=fitted.persons,
+        weighted=is_weighted(sample.responses.weights),
+        reading=ReadingSummary.from_dict(sample.reading),
+        warnings=(*sample.warnings, *warnings(fitted), *more_warnings),
+    )
+    return asdict(common)

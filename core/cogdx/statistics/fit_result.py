@@ -1,11 +1,12 @@
 """The result of a fit, and its parts. A statistic that was not asked for, or cannot be computed, is None."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from msgspec import UNSET, UnsetType
 
 from cogdx.common.records import Record, doc
+from cogdx.model.reading_summary import ReadingSummary
 from cogdx.model.specification import Model
 from cogdx.statistics.identifiability import Identifiability
 
@@ -271,7 +272,7 @@ class SampleResult(Record):
 
     persons: Annotated[int, doc("How many persons have an answer and a weight above 0.")]
     weighted: Annotated[bool, doc("Whether the persons' weights differ.")]
-    reading: Annotated[Mapping[str, Any], doc("How the input was read.")]
+    reading: Annotated[ReadingSummary, doc("How the input was read.")]
     warnings: Annotated[tuple[str, ...], doc("What needs attention, mis-keyed items first, and why a figure is null.")]
 
 
