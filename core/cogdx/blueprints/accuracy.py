@@ -4,7 +4,7 @@ An accuracy is an array of (attributes + 1,): each attribute's, then the whole p
 """
 
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import combinations_with_replacement
 from math import comb, factorial, inf, prod
 
@@ -13,7 +13,7 @@ import numpy as np
 from cogdx.blueprints.pool import Pool
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import blueprint_kernels as kernels
-from cogdx.engine.blueprint_kernels import LANES
+from cogdx.engine.blueprint_kernels import BLOCK
 from cogdx.simulation.sampling import draw_profiles
 
 HELD_CELLS = 2**22
@@ -61,27 +61,25 @@ class Exact:
         first, second = ([size for size, _, _ in half] for half in self._halves(counts))
         if max(first, default=0) > TALLIES or max(prod(first), prod(second)) * self.profiles > HELD_CELLS:
             return inf
-        return max(prod(first), LANES) * prod(second)
+        return max(prod(first), BLOCK) * prod(second)
 
     def extended(self, counts: Ints, candidates: Ints, whole: bool) -> Floats:
         """(1, candidates, attributes + 1) the accuracy with each candidate added."""
         first, second = map(self._table, self._halves(counts))
-        lanes = np.zeros((-len(first) // LANES * -LANES, self.profiles))
-        lanes[: len(first)] = first * self.pool.weights
-        blocks = np.ascontiguousarray(lanes.reshape(-1, LANES, self.profiles).transpose(0, 2, 1))
+        blocks = kernels.to_blocks(first * self.pool.weights)
         right = np.zeros((1, len(candidates), len(self.pool.attributes) + 1))
         sums = _sums(self.pool, candidates)
         kernels.enumerate_patterns(blocks, second, sums, self.pool.terms, candidates, whole, right[0])
         return right
 
     def _halves(self, counts: Ints) -> tuple[list[tuple[int, int, int]], ...]:
-        """Patterns, candidate and copies of each set of identical items, in two lists; the first fills the lanes."""
+        """Patterns, candidate and copies of each set of identical items, in two lists; the first fills a block."""
         merged = np.bincount(self.pool.twins, counts).astype(int).tolist()
         groups = [(comb(n + self.pool.tables[j].shape[1] - 1, n), j, n) for j, n in enumerate(merged) if n]
         halves: tuple[list[tuple[int, int, int]], ...] = [], []
         sizes = [1, 4]
         for group in sorted(groups, reverse=True):
-            side = int(sizes[0] >= LANES and sizes[1] < sizes[0])
+            side = int(sizes[0] >= BLOCK and sizes[1] < sizes[0])
             halves[side].append(group)
             sizes[side] *= group[0]
         return halves
@@ -113,8 +111,8 @@ class Simulated:
 
     def __init__(self, pool: Pool, persons: int, seed: tuple[int, ...]) -> None:
         self.pool, self.seed = pool, seed
-        self.persons = max(persons // LANES, 2) * LANES
-        self.batches = max(n for n in range(2, BATCHES + 1) if self.persons // LANES % n == 0)
+        self.persons = max(persons // BLOCK, 2) * BLOCK
+        self.batches = max(n for n in range(2, BATCHES + 1) if self.persons // BLOCK % n == 0)
         self.profiles = draw_profiles(pool.weights, self.persons, np.random.default_rng([*seed, 0]))
         self._answers = lru_cache(2**25 // self.persons)(self._answer)
         width = max(table.shape[1] for table in pool.tables)
@@ -168,7 +166,7 @@ class Gauge:
 
 def affordable(pool: Pool, cells: int, most: int) -> int:
     """How many persons, a power of two, make about this many persons x profiles."""
-    return int(np.clip(cells >> len(pool.attributes), 4 * LANES, most))
+    return int(np.clip(cells >> len(pool.attributes), 4 * BLOCK, most))
 
 
 def standard_error(batches: Floats) -> Floats:
@@ -178,18 +176,7 @@ def standard_error(batches: Floats) -> Floats:
 
 def _sums(pool: Pool, candidates: Ints) -> Ints:
     widest = np.bitwise_count(pool.masks[candidates[candidates < len(pool)]]).max(initial=0)
-    return _superset_sums(len(pool.attributes), int(widest) + 1)
-
-
-@cache
-def _superset_sums(attributes: int, widest: int) -> Ints:
-    """The additions of rows that sum a block over supersets, for sets of at most `widest` attributes."""
-    profiles = np.arange(1 << attributes)
-    pairs = []
-    for k in reversed(range(attributes)):
-        targets = profiles[(profiles >> k & 1 == 0) & (np.bitwise_count(profiles >> k) <= widest)]
-        pairs.append(np.column_stack([targets, targets | 1 << k]))
-    return np.concatenate(pairs)
+    return kernels.superset_sums(len(pool.attributes), int(widest) + 1)
 
 
 @lru_cache(64)

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cogdx.common.types import Floats, Ints
-from cogdx.engine.jit import kernel
+from cogdx.engine.sampling_kernels import draw_answers
 from cogdx.model.calibration import Calibration
-from cogdx.model.data import MISSING, Responses, Sample
+from cogdx.model.data import Responses, Sample
 
 BLOCK_CELLS = 1 << 18
 """Random numbers held at a time."""
@@ -41,28 +41,5 @@ def draw_scores(
     for first in range(0, len(profiles), size):
         block = scores[first : first + size]
         uniforms = rng.random(block.shape[::-1])
-        _answer(probabilities, masks, widths, profiles[first : first + size], uniforms, float(missing), block)
+        draw_answers(probabilities, masks, widths, profiles[first : first + size], uniforms, float(missing), block)
     return scores
-
-
-@kernel
-def _answer(
-    probabilities: Floats, masks: Ints, widths: Ints, profiles: Ints, uniforms: Floats, missing: float, scores: Ints
-) -> None:
-    """One uniform decides both whether an answer is missing and, stretched over what remains, its score."""
-    place, reduced = 0, np.empty(len(profiles), np.int64)
-    for j in range(len(masks)):
-        reduced[:] = 0
-        position = 0
-        for k in range(63):
-            if masks[j] >> k & 1:
-                for i in range(len(profiles)):
-                    reduced[i] |= (profiles[i] >> k & 1) << position
-                position += 1
-        for i in range(len(profiles)):
-            left, row, score = (uniforms[j, i] - missing) / (1 - missing), place + reduced[i] * widths[j], 0
-            for below in range(widths[j] - 1):
-                left -= probabilities[row + below]
-                score += left >= 0
-            scores[i, j] = score if uniforms[j, i] >= missing else MISSING
-        place += widths[j] << position
