@@ -14,7 +14,7 @@ from marshmallow import fields, validate
 
 from cogdx.common.types import Json
 from cogdx.io.schemas import Strict
-from cogdx_service.http.shapes import ProblemSchema
+from cogdx_service.http.shapes import Problem, schema_of
 
 _REFERENCE = "#/components/schemas/{name}"
 _DESCRIPTION = """\
@@ -53,8 +53,8 @@ class Api(flask_smorest.Api):
         return name
 
     def _register_responses(self) -> None:
-        response = {"description": "An error.", "content": {"application/problem+json": {"schema": ProblemSchema}}}
-        self.spec.components.response("Problem", response)
+        content = {"application/problem+json": {"schema": schema_of(Problem)}}
+        self.spec.components.response("Problem", {"description": "An error.", "content": content})
 
     def _register_error_handlers(self) -> None:
         """The app has one handler for every error."""

@@ -1,14 +1,16 @@
 """Schemas of the service's own queries and replies. The kinds bring theirs."""
 
+from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import Annotated, Any
 
 from marshmallow import Schema, fields, validate
+from msgspec import UNSET, Meta, Struct, UnsetType, defstruct
 
-from cogdx.common.records import Record
+from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io.result_fields import by_name, flag, many, number, text
-from cogdx.io.schemas import Strict, about, choice
+from cogdx.io.schemas import Strict, about
 from cogdx.jobs.kind import Kind
 from cogdx_service.store.database import ID_PATTERN
 from cogdx_service.store.jobs import STATUSES
@@ -23,8 +25,12 @@ PREFER = {
 LOCATION = {"Location": {"description": "Where to read it.", "schema": {"type": "string"}}}
 TEXT = {"type": "string"}
 
+Moment = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
+"""A time, as `encoding.timestamp` writes it."""
+NextPage = Annotated[str | None, doc("The address of the next page, or null on the last.")]
 
-def schema_of(record: type[Record]) -> Json:
+
+def schema_of(record: type[Struct]) -> Json:
     """A reply's schema, for `blueprint.response`. `openapi.document` turns the class into a component."""
     return {"$ref": record}
 
@@ -38,61 +44,94 @@ def next_page() -> fields.String:
 
 
 def in_query(least: int, most: int, default: int, description: str) -> fields.Integer:
-    """A whole number."""
+    """A whole number in the query string."""
     return fields.Integer(load_default=default, validate=validate.Range(least, most), metadata=about(description))
 
 
 class ListQuery(Strict):
-    limit = in_query(1, 1000, 100, "The most to list.")
+    limit = in_query(1, 1000, 100, "The most entries to list.")
     before = fields.String(
-        validate=validate.Regexp(f"^{ID_PATTERN}$"), metadata=about("Only those older than this id.")
+        validate=validate.Regexp(f"^{ID_PATTERN}$"),
+        metadata=about("List only the entries that are older than this id."),
     )
 
 
-class ProblemSchema(Schema):
-    type = text("Stable, such as `urn:cogdx:invalid-input`.")
-    title = text("The same for every problem of the type.")
-    status = fields.Integer(required=True)
-    detail = text("Names the item, person or field, and the remedy.")
-    field = fields.String(metadata=about("The dotted path of the field at fault."))
+class Problem(Record):
+    """An error, as RFC 9457 describes it."""
+
+    type: Annotated[str, doc("The type of the error, such as `urn:cogdx:invalid-input`. It is stable.")]
+    title: Annotated[str, doc("A summary, which is the same for every error of the type.")]
+    status: Annotated[int, doc("The HTTP status code.")]
+    detail: Annotated[str, doc("The item, person or field at fault, and the remedy.")]
+    field: Annotated[str | UnsetType, doc("The dotted path of the field at fault, if there is one.")] = UNSET
 
 
-class ProgressSchema(Schema):
-    stage = fields.String()
-    done = fields.Float(allow_none=True)
-    total = fields.Float(allow_none=True)
-    seconds_left = fields.Float(allow_none=True, metadata=about("An estimate, for a job that runs in parts."))
+class Progress(Record):
+    """How far a running job has got. A stage may report further figures of its own."""
+
+    stage: Annotated[str | UnsetType, doc("What the job is doing, such as `classifying`.")] = UNSET
+    done: Annotated[float | UnsetType | None, doc("How many steps of this stage are done.")] = UNSET
+    total: Annotated[float | UnsetType | None, doc("How many steps this stage has, if that is known.")] = UNSET
+    seconds_left: Annotated[float | UnsetType | None, doc("The estimated time left, for a job in parts.")] = UNSET
 
 
-class JobSummarySchema(Schema):
-    id = text("A fit's id is its job's id.")
-    kind = text("Such as `fit`.")
-    status = choice(STATUSES, "The last three are final.", required=True)
-    progress = fields.Nested(ProgressSchema, required=True)
-    error = fields.Nested(ProblemSchema, required=True, allow_none=True)
-    created_at = moment("When it was accepted.")
-    started_at = moment("When a worker first took it.", allow_none=True)
-    finished_at = moment("When it became final.", allow_none=True)
-    downloads = by_name(fields.String(), "Addresses, by file name.")
+class JobSummary(Record):
+    """A job, without its result."""
+
+    id: Annotated[str, doc("The job's id. A fit is referred to by the id of its job.")]
+    kind: Annotated[str, doc("The kind of job, such as `fit`.")]
+    status: Annotated[
+        str,
+        doc("Where the job stands. It ends as `succeeded`, `failed` or `cancelled`."),
+        Meta(extra_json_schema={"enum": list(STATUSES)}),
+    ]
+    progress: Progress
+    error: Annotated[Problem | None, doc("Why the job failed, or null if it has not.")]
+    created_at: Annotated[Moment, doc("When the job was accepted.")]
+    started_at: Annotated[Moment | None, doc("When a worker first took the job.")]
+    finished_at: Annotated[Moment | None, doc("When the job ended.")]
+    downloads: Annotated[Mapping[str, str], doc("The address of each file that the job made, by the file's name.")]
 
 
-class JobSchema(JobSummarySchema):
-    result = fields.Dict(
-        required=True, allow_none=True, metadata=about("Null until it succeeds. The kind's POST gives its schema.")
-    )
+class Job(JobSummary):
+    """A job of any kind, with its result."""
+
+    result: Annotated[
+        Mapping[str, Any] | None, doc("The result, or null until the job succeeds. The kind's POST gives its schema.")
+    ]
 
 
-def job_schema(kind: Kind) -> type[Schema]:
-    """A job with that kind's result."""
+def job_schema(kind: Kind) -> Any:
+    """The schema of a job with that kind's result."""
     return _job_of(kind.result, f"{kind.name.title().replace('_', '')}Job")
 
 
 @cache
-def _job_of(result: Any, name: str) -> type[Schema]:
-    if issubclass(result, Record):
-        field = fields.Raw(required=True, metadata={"anyOf": [schema_of(result), {"type": "null"}]})
-        return JobSummarySchema.from_dict({"result": field}, name=name)
-    return JobSummarySchema.from_dict({"result": fields.Nested(result, required=True, allow_none=True)}, name=name)
+def _job_of(result: Any, name: str) -> Any:
+    if not issubclass(result, Record):
+        return Schema.from_dict({"result": fields.Nested(result, required=True, allow_none=True)}, name=name)
+    field = Annotated[result | None, doc("The result, or null until the job succeeds.")]
+    return schema_of(defstruct(name, [("result", field)], bases=(JobSummary,)))
+
+
+class Profile(Record):
+    """One person's classification."""
+
+    person: Annotated[str, doc("The person's id, as it was sent.")]
+    mastery: Annotated[Mapping[str, float], doc("The probability that the person has mastered each attribute.")]
+    profile: Annotated[str, doc("The calls at the thresholds: one digit for each attribute, in order.")]
+    map_profile: Annotated[str, doc("The most probable whole profile.")]
+    map_probability: Annotated[float, doc("The probability of `map_profile`.")]
+    mle_profile: Annotated[str, doc("The profile under which the person's answers are most likely.")]
+    answered: Annotated[Mapping[str, int], doc("How many of the items that measure each attribute were answered.")]
+    undetermined: Annotated[tuple[str, ...], doc("The attributes whose calls the answers cannot settle.")]
+    no_answers: Annotated[bool, doc("Whether the person answered nothing. `mastery` is then the population's.")]
+    person_fit: Annotated[float | None, doc("The chance of answers as unlikely as these. It is null with no answers.")]
+    misfit: Annotated[bool, doc("Whether `person_fit` is under 0.01.")]
+
+
+JobSchema = schema_of(Job)
+JobSummarySchema = fields.Raw(metadata={"allOf": [schema_of(JobSummary)]})
 
 
 class ProfileSchema(Schema):
