@@ -12,7 +12,6 @@ from cogdx.engine.layout import lay_out
 from cogdx.engine.population import SATURATED, Population
 from cogdx.engine.tables import Prior
 from cogdx.engine.tree import END, class_count
-from cogdx.model import structure
 from cogdx.model.data import Responses
 from cogdx.model.design import Design
 
@@ -67,7 +66,7 @@ class Problem:
         spans = np.array([entry.unit.span for entry in layout.placed])
         self.blocks = packing.pack(patterns.scores, patterns.rows, patterns.weights, patterns.groups, columns, spans)
 
-        classes, own = tree.class_of[design.allowed], structure.build_structure(design)
+        classes, own = tree.class_of[design.allowed], design.structure.kernel_form()
         parameters = own.jacobian.shape[1]
         size = class_count(tree) if own.kind == SATURATED else parameters
         scratch = np.zeros((groups, parameters**2)), np.zeros(len(own.weights)), np.zeros(groups)

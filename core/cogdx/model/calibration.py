@@ -7,7 +7,8 @@ import numpy as np
 
 from cogdx.common.types import Floats, Json
 from cogdx.model import links
-from cogdx.model.design import Design
+from cogdx.model.design import Design, Item
+from cogdx.model.rules import NativeParameters
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,3 +40,9 @@ class Calibration:
         for shape, positions, columns in self.design.batches:
             tables.update(zip(positions, links.score_probabilities(shape, self.coefficients[columns]), strict=True))
         return [tables[j] for j in range(len(tables))]
+
+    def native_parameters(self, item: Item) -> NativeParameters:
+        """The item's parameters in its rule's own form, such as R-RUM's pi and r. Most rules have none."""
+        shape, own = item.shape, self.coefficients[list(item.columns)]
+        values = zip(shape.reported + shape.terms, (shape.expansion @ own).tolist() + own.tolist(), strict=True)
+        return shape.rule.native_parameters([self.design.attributes[k] for k in item.attributes], dict(values))

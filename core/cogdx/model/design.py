@@ -13,8 +13,10 @@ from cogdx.common import bits, limits
 from cogdx.common.errors import InputError, LimitError
 from cogdx.common.types import Bools, Ints
 from cogdx.model.data import QMatrix
-from cogdx.model.shape import Shape, Term, allowed_profiles, shape_of
+from cogdx.model.rules import Term
+from cogdx.model.shape import Shape, shape_of
 from cogdx.model.specification import ItemModel, Model
+from cogdx.model.structures import STRUCTURES, Structure
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,14 @@ class Design:
         return self.q_matrix.attributes
 
     @cached_property
+    def structure(self) -> Structure:
+        """The model of the profile weights."""
+        return STRUCTURES[self.model.structure](self.prerequisites)
+
+    @cached_property
     def allowed(self) -> Bools:
         """(profiles,) those that the hierarchy leaves."""
-        return allowed_profiles(self.prerequisites)
+        return self.structure.allowed
 
     @cached_property
     def batches(self) -> list[tuple[Shape, list[int], Ints]]:

@@ -42,6 +42,13 @@ def on_scale(shape: Shape, passed: Floats, failed: Floats) -> Floats:
     return np.log(chance) if shape.rule.scale == "log" else chance
 
 
+def pass_slopes(shape: Shape, passes: Floats) -> Floats:
+    """The derivatives of the probabilities of passing steps, with respect to their predictors."""
+    if shape.rule.scale == "logit":
+        return passes * (1 - passes)
+    return passes if shape.rule.scale == "log" else np.ones_like(passes)
+
+
 def reported_coefficients(shape: Shape, coefficients: Floats) -> Floats:
     """(..., coefficients) to (..., shape.reported), which under `gdina` add on the probability scale."""
     if not shape.rule.reports_probabilities:

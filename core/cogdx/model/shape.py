@@ -4,24 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate, combinations
 from operator import or_
-from typing import NamedTuple
 
 import numpy as np
 
 from cogdx.common import bits
 from cogdx.common.types import Bools, Floats
-from cogdx.model.specification import RULES, ItemModel, Rule
-
-KINDS = ("intercept", "main", "interaction")
-
-
-class Term(NamedTuple):
-    step: int
-    """From 1, or 0 for a coefficient that several steps share."""
-    subset: int
-    """A mask over the item's own attributes."""
-    kind: str
-    """One of KINDS. The single effect of DINA or DINO is a main effect."""
+from cogdx.model.rules import KINDS as KINDS
+from cogdx.model.rules import RULES, Rule
+from cogdx.model.rules import Term as Term
+from cogdx.model.specification import ItemModel
+from cogdx.model.structures import allowed_profiles as allowed_profiles
 
 
 @dataclass(frozen=True)
@@ -121,15 +113,6 @@ class Shape:
             location = term._replace(step=0)
             return (location, term) if term.step > 1 else (location,)
         return (term,)
-
-
-def allowed_profiles(prerequisites: tuple[int, ...]) -> Bools:
-    profiles = np.arange(1 << len(prerequisites))
-    allowed = np.ones(len(profiles), bool)
-    for k, needs in enumerate(prerequisites):
-        if needs:
-            allowed &= (profiles >> k & 1 == 0) | (profiles & needs == needs)
-    return allowed
 
 
 @lru_cache(maxsize=512)

@@ -1,39 +1,19 @@
 """The choices that make a model: rules, links and the named special cases."""
 
+from collections import ChainMap
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
+from cogdx.model.rules import RULES as RULES
+from cogdx.model.structures import STRUCTURES as STRUCTURES
 
 LINKS = ("continuation", "adjacent", "cumulative")
 Q_LEVELS = ("category", "item")
 EFFECTS = ("free", "equal")
-STRUCTURES = ("saturated", "independent", "loglinear", "higher_order")
-
-
-@dataclass(frozen=True)
-class Rule:
-    terms: Literal["every", "main", "all", "any"]
-    """An effect for every subset, for each attribute, for having all of them, or for having any."""
-    scale: Literal["logit", "identity", "log"] = "logit"
-    """The scale of a step's probability on which effects add."""
-    shares: Literal["attributes", "steps"] | None = None
-    """What items have in common: each attribute's two parameters, or the step offsets."""
-    reports_probabilities: bool = False
-
-
-RULES = {
-    "lcdm": Rule("every"),
-    "gdina": Rule("every", reports_probabilities=True),
-    "dina": Rule("all"),
-    "dino": Rule("any"),
-    "llm": Rule("main"),
-    "acdm": Rule("main", "identity"),
-    "rrum": Rule("main", "log"),
-    "nida": Rule("main", "log", shares="attributes"),
-    "rsdm": Rule("every", shares="steps"),
-}
+DEFAULT_STRUCTURE = "saturated"
 
 NAMED_MODELS = {
     "sequential_gdina": {"rule": "gdina", "link": "continuation", "q_level": "category"},
@@ -42,6 +22,8 @@ NAMED_MODELS = {
     "pcdina": {"rule": "dina", "link": "adjacent"},
     "rsdm": {"rule": "rsdm", "link": "adjacent", "q_level": "item", "effects": "equal"},
 }
+RULE_NAMES: Collection[str] = ChainMap[str, Any](NAMED_MODELS, RULES)
+"""What a request may give as `rule`. It is a view, so it includes rules that are added later."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +53,7 @@ class Model:
     items: dict[str, ItemModel] = field(default_factory=dict)
     hierarchy: tuple[tuple[str, str], ...] = ()
     """Pairs of prerequisite and dependent."""
-    structure: str = "saturated"
+    structure: str = DEFAULT_STRUCTURE
 
     @classmethod
     def from_dict(cls, model: Json) -> "Model":
@@ -79,7 +61,7 @@ class Model:
         default = ItemModel().overridden(model, "model")
         items = {name: default.overridden(own, f"model.items.{name}") for name, own in model.get("items", {}).items()}
         hierarchy = tuple((first, second) for first, second in model.get("hierarchy", ()))
-        return cls(default, items, hierarchy, model.get("structure", "saturated"))
+        return cls(default, items, hierarchy, model.get("structure", DEFAULT_STRUCTURE))
 
     def to_dict(self) -> Json:
         model: Json = dict(vars(self.default))
@@ -87,7 +69,7 @@ class Model:
             model["items"] = {name: dict(vars(own)) for name, own in self.items.items()}
         if self.hierarchy:
             model["hierarchy"] = [list(pair) for pair in self.hierarchy]
-        if self.structure != "saturated":
+        if self.structure != DEFAULT_STRUCTURE:
             model["structure"] = self.structure
         return model
 
