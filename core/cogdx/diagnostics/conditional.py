@@ -5,11 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cogdx.common.progress import Progress
-from cogdx.common.types import Bools, Floats, Ints
-from cogdx.diagnostics.persons import Persons, in_lanes
-from cogdx.engine import lanes
-from cogdx.engine.jit import kernel
-from cogdx.engine.lanes import WIDTH, load, splat, store, total, where_code
+from cogdx.common.types import Bools, Floats
+from cogdx.engine.dif_kernels import StudiedItem, score_vectors
+from cogdx.engine.person_lanes import to_lanes
 from cogdx.statistics.algebra import ratio
 from cogdx.statistics.coordinates import Coordinates
 
@@ -28,17 +26,6 @@ class Sums(NamedTuple):
     """For each coordinate, about how many answers its score rests on."""
     lost: Floats
     """The part of the information that goes to estimating the group's profile weights."""
-
-
-class _Item(NamedTuple):
-    cells: Ints
-    """(classes,) of the matching model."""
-    held: Floats
-    """The (cells, scores) probabilities with which it entered the posteriors."""
-    table: Floats
-    """Those at which it is scored."""
-    slopes: Floats
-    """(cells, scores, coordinates) the derivatives of their logs."""
 
 
 def conditional_sums(
@@ -66,13 +53,13 @@ def inverse_root(information: Floats, kept: Bools) -> Floats:
     return scales * axes * ((values > 1e-6) / np.sqrt(values.clip(1e-6)))[..., None, :]
 
 
-def _items(shared: Coordinates, matching: Coordinates, names: list[str]) -> list[_Item]:
+def _items(shared: Coordinates, matching: Coordinates, names: list[str]) -> list[StudiedItem]:
     observed = shared.observed
     held = dict(zip(matching.observed.design.q_matrix.items, matching.observed.tables, strict=True))
     classes = observed.scorer.class_of[matching.observed.scorer.examples]
     # An item that is left out of the matching model, as all of a group scored alike, is in no posterior.
     return [
-        _Item(cells[classes], held[name] if name in held else np.ones_like(table), table, slopes)
+        StudiedItem(cells[classes], held[name] if name in held else np.ones_like(table), table, slopes)
         for name, cells, table, slopes in zip(names, observed.cells, observed.tables, shared.slopes, strict=True)
     ]
 
@@ -89,7 +76,6 @@ def _group_sums(
     classes = classes[weights[classes] * observed.calibration.group_shares[group] * observed.persons >= LEAST_PERSONS]
     width = len(classes) if nuisance.slopes is None else nuisance.slopes.shape[1]
     score, cross, among, count = np.zeros(edges[-1]), np.zeros((edges[-1], width)), np.zeros((width, width)), 0
-    room = lanes.empty(max(len(item.table) + item.slopes.shape[2] for item in items))
     for block in observed.blocks():
         if block.group != group:
             continue
@@ -97,11 +83,7 @@ def _group_sums(
         answers = shared.observed.responses.scores.take(block.rows, axis=0).take(shared.observed.columns, axis=1)
         for run, posterior in observed.posteriors(block):
             each = block.weights[run]
-            persons = in_lanes(posterior, answers[run], each)
-            padded = np.empty((edges[-1], len(persons.weights)))
-            for j, item in enumerate(items):
-                _add_scores(persons, j, *item, room, padded[edges[j] : edges[j + 1]], totals[j])
-            vectors = padded[:, : len(posterior)]
+            vectors = score_vectors(to_lanes(posterior, answers[run], each), items, totals)[:, : len(posterior)]
             if nuisance.slopes is None:
                 slopes = posterior.take(classes, axis=1) - weights[classes]
             else:
@@ -113,59 +95,3 @@ def _group_sums(
         count += len(block.rows)
     root = inverse_root(among, among.diagonal() > 0)
     return score, totals, cross @ root, root.any(axis=0).sum() / max(count, 1)
-
-
-@kernel
-def _add_scores(
-    persons: Persons,
-    item: int,
-    cells: Ints,
-    held: Floats,
-    table: Floats,
-    slopes: Floats,
-    room: Floats,
-    out: Floats,
-    totals: Floats,
-) -> None:
-    """Fill the (coordinates, persons) `out` with one item's score vectors. Add to `totals` their expected outer product
-    by the weight, the same by the squared weight, and in its first row their fourth powers.
-
-    `room` has a slot for each cell and each coordinate.
-    """
-    (count, categories, size), scores, zero = slopes.shape, persons.scores[item], splat(0.0)
-    for slot in range(len(persons.weights) // WIDTH):
-        for u in range(count):
-            store(room, u, zero)
-        for c in range(persons.classes):
-            store(room, cells[c], load(room, cells[c]) + load(persons.posterior, slot * persons.classes + c))
-        whole, weights = splat(1e-300), load(persons.weights, slot)
-        for u in range(count):
-            factor = zero
-            for x in range(categories):
-                factor = where_code(scores, slot, np.uint8(x), splat(1 / (held[u, x] + 1e-300)), factor)
-            store(room, u, load(room, u) * factor)
-            whole = whole + load(room, u)
-        for t in range(size):
-            store(out[t], slot, zero)
-        shares = weights / whole
-        for x in range(categories):
-            likelihood = splat(1e-300)
-            for u in range(count):
-                likelihood = likelihood + load(room, u) * table[u, x]
-            once, inverse = shares * likelihood, 1.0 / likelihood
-            for t in range(size):
-                vector = zero
-                for u in range(count):
-                    vector = vector + load(room, u) * (table[u, x] * slopes[u, x, t])
-                vector = vector * inverse
-                store(room, count + t, vector)
-                store(out[t], slot, where_code(scores, slot, np.uint8(x), vector, load(out[t], slot)))
-                first, weighted = once * vector, weights * vector
-                second = first * weights
-                totals[2, 0, t] += total(second * vector * weighted * weighted)
-                for s in range(t + 1):
-                    totals[0, t, s] += total(first * load(room, count + s))
-                    totals[1, t, s] += total(second * load(room, count + s))
-    for t in range(size):
-        for s in range(t):
-            totals[0, s, t], totals[1, s, t] = totals[0, t, s], totals[1, t, s]

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogdx.common.types import Bools, Floats, Ints
+from cogdx.common.types import Bools, Floats
 from cogdx.diagnostics.conditional import Sums, inverse_root
-from cogdx.diagnostics.testing import Test
+from cogdx.diagnostics.testing import Test, least_squares
 from cogdx.statistics.algebra import ratio
 from cogdx.statistics.coordinates import Coordinates
 
@@ -115,19 +115,11 @@ def _test(sums: Sums, shifts: Floats, freed: Bools) -> tuple[list[tuple[Test, Te
     own = shared @ shifts[:, None, :, None] * np.eye(groups)[:, None]
     designs = np.concatenate([shared, own], axis=-1).reshape(items, groups * size, -1)
     targets = (moves / errors).reshape(items, -1)
-    (whole, fewer), (rest, more) = _residuals(designs[..., :size], targets), _residuals(designs, targets)
+    (whole, fewer), (rest, more) = least_squares(designs[..., :size], targets), least_squares(designs, targets)
     columns = whole - rest, more - fewer, rest, ranks.sum(axis=1) - more
     rows = zip(*(column.tolist() for column in columns), strict=True)
     tests = [(Test(*row[:2]), Test(*row[2:])) for row in rows]
     return tests, ranks > 0, (root @ moves)[..., 0], root @ (errors**2 * root.mT)
-
-
-def _residuals(designs: Floats, targets: Floats) -> tuple[Floats, Ints]:
-    """The sums of squares that (..., n, columns) designs leave of (..., n) targets, and the designs' ranks."""
-    designs = designs / (np.sqrt((designs**2).sum(axis=-2, keepdims=True)) + 1e-300)
-    axes, sizes, _ = np.linalg.svd(designs, full_matrices=False)
-    explained = (targets[..., None] * axes).sum(axis=-2) * (sizes > 1e-7)
-    return (targets**2).sum(axis=-1) - (explained**2).sum(axis=-1), (sizes > 1e-7).sum(axis=-1)
 
 
 def _sizes(batch: Batch, tested: Bools, moves: Floats, covariances: Floats, reference: int) -> tuple[Floats, Floats]:

@@ -16,10 +16,9 @@ from cogdx.common import bits
 from cogdx.common.progress import Progress
 from cogdx.common.types import Floats, Ints
 from cogdx.diagnostics.costs import MOST_STATED, SHORTLIST
-from cogdx.diagnostics.persons import Persons, in_lanes
 from cogdx.diagnostics.testing import Test, outcomes
-from cogdx.engine import lanes
 from cogdx.engine import validation_kernels as kernels
+from cogdx.engine.person_lanes import PersonLanes, to_lanes
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.scoring.posterior import BLOCK_CELLS
@@ -49,7 +48,7 @@ class Evidence:
         """For each attribute of the shortlist, whether it matters beside the others of the mask."""
         assert self.products is not None
         if mask not in self._tests:
-            found = kernels.tests(self.products, _subsets(self.shortlist)[mask], len(self.shortlist))
+            found = kernels.wald_tests(self.products, _subsets(self.shortlist)[mask], len(self.shortlist))
             rows = zip(self.shortlist, found.tolist(), strict=True)
             self._tests[mask] = {k: Test(statistic, int(df)) for k, (statistic, df) in rows}
         return self._tests[mask]
@@ -63,18 +62,18 @@ class Posteriors:
         is_small = self.observed.persons * self.observed.scorer.classes <= BLOCK_CELLS
         self._kept = list(self._runs()) if is_small else None
 
-    def __iter__(self) -> Iterator[tuple[Persons, Floats]]:
+    def __iter__(self) -> Iterator[tuple[PersonLanes, Floats]]:
         """Each run, with each profile's share of its class in the run's group."""
         return iter(self._kept or self._runs())
 
-    def _runs(self) -> Iterator[tuple[Persons, Floats]]:
+    def _runs(self) -> Iterator[tuple[PersonLanes, Floats]]:
         observed, scorer, done = self.observed, self.observed.scorer, 0
         for block in observed.blocks():
             weights = (scorer.profile_weights[block.group] + 1e-30) * observed.design.allowed
             shares = ratio(weights, np.bincount(scorer.class_of + 1, weights).astype(float)[scorer.class_of + 1])
             for run, posterior in observed.posteriors(block):
                 self._progress({"stage": "validating", "done": done + run.start, "total": observed.persons})
-                yield in_lanes(posterior, block.scores[run], block.weights[run]), shares
+                yield to_lanes(posterior, block.scores[run], block.weights[run]), shares
             done += len(block.rows)
 
 
@@ -133,13 +132,11 @@ def add_products(posteriors: Posteriors, found: list[Evidence]) -> None:
     tables, profiles = observed.calibration.probabilities, np.flatnonzero(observed.design.allowed)
     classes, reduced = observed.scorer.class_of[profiles], cache(partial(bits.reduce, profiles))
     sums = [np.zeros((len(each.steps), 1 + observed.weighted, *[len(each.pvafs) + 1] * 2)) for each in found]
-    room = lanes.empty(max(kernels.RUN * (len(each.pvafs) + 3) + len(tables[each.position]) for each in found))
     for persons, every in posteriors:
         shares = every[profiles]
         for each, totals in zip(found, sums, strict=True):
             j = each.position
             places = classes, reduced(observed.design.items[j].attributes), reduced(each.shortlist)
-            for outcome, total in zip(each.outcomes, totals, strict=True):
-                kernels.add_products(persons, j, outcome, tables[j], shares, places, room, total)
+            kernels.add_products(persons, j, each.outcomes, tables[j], shares, places, totals)
     for each, totals in zip(found, sums, strict=True):
         each.products = totals

@@ -5,9 +5,9 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc
 
-from cogdx.common.types import Ints, Json
-from cogdx.statistics.distributions import chi_square_p
+from cogdx.common.types import Floats, Ints, Json
 
 
 class Test(NamedTuple):
@@ -17,7 +17,7 @@ class Test(NamedTuple):
     @property
     def p(self) -> float | None:
         """None where the data leave nothing to test."""
-        return chi_square_p(self.statistic, self.df) if self.df > 0 else None
+        return float(chdtrc(self.df, max(self.statistic, 0.0))) if self.df > 0 else None
 
     def rejects(self, alpha: float) -> bool:
         p = self.p
@@ -35,6 +35,15 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     for rank, (p, place) in enumerate(ranked):
         adjusted[place] = highest = max(highest, min(p * (len(ranked) - rank), 1.0))
     return adjusted
+
+
+def least_squares(designs: Floats, targets: Floats) -> tuple[Floats, Ints]:
+    """The residual sums of squares of (..., n) targets on (..., n, columns) designs, and the designs' ranks."""
+    designs = designs / (np.sqrt((designs**2).sum(axis=-2, keepdims=True)) + 1e-300)
+    axes, sizes, _ = np.linalg.svd(designs, full_matrices=False)
+    basis = axes * (sizes > 1e-7)[..., None, :]
+    residuals = targets - (basis @ (basis.mT @ targets[..., None]))[..., 0]
+    return (residuals**2).sum(axis=-1), (sizes > 1e-7).sum(axis=-1)
 
 
 @cache

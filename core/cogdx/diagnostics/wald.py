@@ -6,11 +6,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from cogdx.common.types import Bools, Floats, Ints
-from cogdx.diagnostics import rule_fit
-from cogdx.diagnostics.testing import Test, outcomes
-from cogdx.engine.response import IDENTITY, SCALES
+from cogdx.diagnostics.testing import Test, least_squares, outcomes
+from cogdx.engine.response import IDENTITY, LOG, LOGIT, SCALES
+from cogdx.engine.rule_kernels import marginal_deviance
 from cogdx.model.shape import Shape
 from cogdx.model.specification import RULES
 from cogdx.statistics.information import Covariance
@@ -60,13 +61,32 @@ def rule_evidence(
         passes, variances = _estimates(covariance, positions, np.array([counts[j] for j in positions]))
         known = np.einsum("jii->ji", variances) < UNKNOWN
         whitenings = np.linalg.inv(np.linalg.cholesky(_isolated(variances, ~known, 1.0))) * known[:, None]
-        for j, own, whitening, cells in zip(positions, passes, whitenings, known.sum(axis=1).tolist(), strict=True):
-            for rule in rules:
-                effects, effect_steps, scale, parameters = _form(shape, rule)
-                statistic, rank = rule_fit.wald(own, whitening, steps, effects, scale)
-                marginal = rule_fit.marginal_deviance(own, whitening, steps, effects, effect_steps, scale)
-                found[j][rule] = RuleEvidence(Test(statistic, cells - rank), marginal, parameters)
+        for rule in rules:
+            effects, effect_steps, scale, parameters = _form(shape, rule)
+            statistics, ranks = wald_statistics(passes, whitenings, steps, effects, scale)
+            dfs = known.sum(axis=1) - ranks
+            for i, j in enumerate(positions):
+                marginal = marginal_deviance(passes[i], whitenings[i], steps, effects, effect_steps, scale)
+                found[j][rule] = RuleEvidence(Test(float(statistics[i]), int(dfs[i])), marginal, parameters)
     return found
+
+
+def wald_statistics(
+    passes: Floats, whitenings: Floats, steps: Ints, effects: Floats, scale: int
+) -> tuple[Floats, Ints]:
+    """For each item, the Wald statistic of effects that add on the scale, and the rank of their design.
+
+    It is the residual sum of squares of a generalized least-squares fit to the (items, cells) probabilities on that
+    scale. The other arguments are those of `marginal_deviance`.
+    """
+    values, slopes = {
+        LOGIT: (logit(passes), passes * (1 - passes)),
+        LOG: (np.log(passes), passes),
+        IDENTITY: (passes, np.ones_like(passes)),
+    }[scale]
+    on_scale = whitenings * slopes[:, None]
+    design = np.c_[steps[:, None] == np.unique(steps), effects.T]
+    return least_squares(on_scale @ design, (on_scale @ values[..., None])[..., 0])
 
 
 @lru_cache(maxsize=512)

@@ -3,88 +3,104 @@
 import numpy as np
 
 from cogdx.common.types import Floats, Ints
-from cogdx.diagnostics.persons import Persons
+from cogdx.engine import lanes
 from cogdx.engine.jit import inner, kernel
 from cogdx.engine.lanes import TALLY, WIDTH, load, maximum, splat, store, tally, total, where_code
+from cogdx.engine.person_lanes import PersonLanes
 
 LEAST_VARIANCE = 0.005
-"""Of one person's outcome. Estimates at 0 or 1 would otherwise let a single answer decide a test."""
+"""A floor on the variance of an outcome, without which one answer could decide a test at estimates of 0 or 1."""
 DEPENDENT = 1e-7
 """A cell of whose information the others leave less than this share cannot be told from them."""
 LEAST_INFORMATION = 0.5
-"""About a tenth of a person's. A cell with less is not tested."""
-RUN = 4
-"""Slots of persons whose regressors are multiplied at a time."""
+"""A cell with less information, which is about a tenth of one person's, is not tested."""
+BATCH = 4
+"""How many slots of persons have their regressors multiplied at a time."""
 
 
 @kernel
-def score_counts(persons: Persons, edges: Ints) -> Floats:
+def score_counts(persons: PersonLanes, edges: Ints) -> Floats:
     """(all items' scores, classes) expected persons. Item j's scores are the rows from `edges[j]`."""
     counts, slots = np.zeros((edges[-1], persons.classes)), len(persons.weights) // WIDTH
     # A few slots at a time, so that their posteriors stay in the first cache.
-    for first in range(0, slots, RUN):
+    for first in range(0, slots, BATCH):
         for j in range(len(edges) - 1):
             for row in range(edges[j], edges[j + 1]):
                 for c in range(persons.classes):
                     count, score = splat(0.0), np.uint8(row - edges[j])
-                    for slot in range(first, min(first + RUN, slots)):
+                    for slot in range(first, min(first + BATCH, slots)):
                         weights = where_code(persons.scores[j], slot, score, load(persons.weights, slot), splat(0.0))
                         count = count + weights * load(persons.posterior, slot * persons.classes + c)
                     counts[row, c] += total(count)
     return counts
 
 
-@kernel
 def add_products(
-    persons: Persons,
+    persons: PersonLanes,
     item: int,
     outcomes: Ints,
     table: Floats,
     shares: Floats,
     places: tuple[Ints, Ints, Ints],
-    room: Floats,
     sums: Floats,
 ) -> None:
-    """Add to `sums` the products of a step's regressors, weighted by each person's information.
+    """Add to `sums` the cross products of each step's regressors, weighted by each person's information.
 
-    The regressors are the chance of each cell given the other items, and last the outcome. `sums` is (1, regressors,
-    regressors), or has a second matrix, for the persons' weights squared. `outcomes` is (scores + 1,) 1, 0 or -1 for
-    not met, from MISSING up. `table` is the item's (reduced profiles, scores) probabilities. `shares` holds each
-    profile's share of its class, and `places` its class, reduced profile and cell. `room` has RUN slots for each
-    regressor and each matrix, and one for each reduced profile.
+    The regressors are the probability of each cell given the other items, and last the outcome. `sums` is (steps, 1,
+    regressors, regressors), or has a second matrix for each step, with the persons' weights squared. `outcomes` is
+    (steps, scores + 1): for each score from MISSING up, 1 if it passes, 0 if it fails and -1 if it does not meet the
+    step. `table` holds the item's (reduced profiles, scores) probabilities. `shares` holds each profile's share of its
+    class, and `places` its class, reduced profile and cell.
     """
+    scratch = lanes.empty(BATCH * (sums.shape[2] + sums.shape[1]) + len(table))
+    for step in range(len(sums)):
+        _add_step_products(persons, item, outcomes[step], table, shares, places, scratch, sums[step])
+
+
+@kernel
+def _add_step_products(
+    persons: PersonLanes,
+    item: int,
+    outcomes: Ints,
+    table: Floats,
+    shares: Floats,
+    places: tuple[Ints, Ints, Ints],
+    scratch: Floats,
+    sums: Floats,
+) -> None:
+    """`scratch` has BATCH slots for each regressor and each matrix of `sums`, and one for each reduced profile."""
     size, scores, slots = sums.shape[1], persons.scores[item], len(persons.weights) // WIDTH
-    (classes, reduced, cells), first_factor = places, RUN * (size + len(sums))
+    (classes, reduced, cells), first_factor = places, BATCH * (size + len(sums))
     factors, passes = np.empty(table.shape), np.empty(len(table))
     _condition(table, outcomes, factors, passes)
     tallies, zero = np.zeros((len(sums), TALLY * size * (size + 1) // 2)), splat(0.0)
     for slot in range(slots):
-        if slot % RUN == 0 and slot + RUN > slots:  # the last run is short
-            room[: first_factor * WIDTH] = 0.0
+        if slot % BATCH == 0 and slot + BATCH > slots:  # the last batch is short
+            scratch[: first_factor * WIDTH] = 0.0
         for u in range(len(table)):
             factor = zero
             for x in range(table.shape[1]):
                 factor = where_code(scores, slot, np.uint8(x), splat(factors[u, x]), factor)
-            store(room, first_factor + u, factor)
-        place, whole, expected, outcome = slot % RUN, zero, zero, zero
+            store(scratch, first_factor + u, factor)
+        place, normalizer, expected, outcome = slot % BATCH, zero, zero, zero
         for cell in range(size - 1):
-            store(room, RUN * cell + place, zero)
+            store(scratch, BATCH * cell + place, zero)
         for p in range(len(cells)):
             chance = load(persons.posterior, slot * persons.classes + classes[p]) * shares[p]
-            chance = chance * load(room, first_factor + reduced[p])
-            store(room, RUN * cells[p] + place, load(room, RUN * cells[p] + place) + chance)
-            whole, expected = whole + chance, expected + chance * passes[reduced[p]]
+            chance = chance * load(scratch, first_factor + reduced[p])
+            store(scratch, BATCH * cells[p] + place, load(scratch, BATCH * cells[p] + place) + chance)
+            normalizer, expected = normalizer + chance, expected + chance * passes[reduced[p]]
         for x in range(table.shape[1]):
             if outcomes[x + 1] > 0:
-                outcome = where_code(scores, slot, np.uint8(x), whole, outcome)
-        store(room, RUN * (size - 1) + place, outcome)
-        # The regressors are still `whole` times too large, and all 0 for a person who did not meet the step.
-        weight = 1.0 / (maximum(expected * (whole - expected), whole * whole * LEAST_VARIANCE) + 1e-200)
+                outcome = where_code(scores, slot, np.uint8(x), normalizer, outcome)
+        store(scratch, BATCH * (size - 1) + place, outcome)
+        # The regressors are still `normalizer` times too large, and all 0 for a person who did not meet the step.
+        weight = 1.0 / (maximum(expected * (normalizer - expected), normalizer * normalizer * LEAST_VARIANCE) + 1e-200)
         for power in range(len(sums)):
             weight = weight * load(persons.weights, slot)
-            store(room, RUN * (size + power) + place, weight)
-            if place == RUN - 1 or slot == slots - 1:
-                _tally_run(room, size, RUN * (size + power), tallies[power])
+            store(scratch, BATCH * (size + power) + place, weight)
+            if place == BATCH - 1 or slot == slots - 1:
+                _tally_batch(scratch, size, BATCH * (size + power), tallies[power])
     for power in range(len(sums)):
         for a in range(size):
             for b in range(a + 1):
@@ -95,8 +111,11 @@ def add_products(
 
 @inner
 def _condition(table: Floats, outcomes: Ints, factors: Floats, passes: Floats) -> None:
-    """Fill the `factors` that take an answer out of the posterior but for that it met the step, and the `passes` of
-    those who meet it. No probability is 0, and each must be the very one that entered the posterior."""
+    """Fill `passes` with the probability of passing the step once it is met, and `factors` with what turns the
+    posterior given an answer into the posterior given only that the step was met.
+
+    `table` must hold exactly the probabilities that entered the posterior, none of which is 0.
+    """
     for u in range(len(table)):
         met = passed = 0.0
         for x in range(table.shape[1]):
@@ -108,22 +127,22 @@ def _condition(table: Floats, outcomes: Ints, factors: Floats, passes: Floats) -
 
 
 @inner
-def _tally_run(room: Floats, size: int, weights: int, tallies: Floats) -> None:
-    """One regressor's run is held in registers while it meets the others, which beats a matrix product this narrow."""
+def _tally_batch(scratch: Floats, size: int, weights: int, tallies: Floats) -> None:
+    """One regressor is held in registers while it meets the others, which beats a matrix product this narrow."""
     for a in range(size):
-        first = load(room, RUN * a) * load(room, weights)
-        second = load(room, RUN * a + 1) * load(room, weights + 1)
-        third = load(room, RUN * a + 2) * load(room, weights + 2)
-        fourth = load(room, RUN * a + 3) * load(room, weights + 3)
+        first = load(scratch, BATCH * a) * load(scratch, weights)
+        second = load(scratch, BATCH * a + 1) * load(scratch, weights + 1)
+        third = load(scratch, BATCH * a + 2) * load(scratch, weights + 2)
+        fourth = load(scratch, BATCH * a + 3) * load(scratch, weights + 3)
         for b in range(a + 1):
-            product = first * load(room, RUN * b) + second * load(room, RUN * b + 1)
-            product = product + third * load(room, RUN * b + 2) + fourth * load(room, RUN * b + 3)
+            product = first * load(scratch, BATCH * b) + second * load(scratch, BATCH * b + 1)
+            product = product + third * load(scratch, BATCH * b + 2) + fourth * load(scratch, BATCH * b + 3)
             tally(tallies, a * (a + 1) // 2 + b, product)
 
 
 @kernel
 def _merged(cells: int, mask: int) -> Ints:
-    """Each cell's cell under a mask of its attributes."""
+    """For each cell, its index once the cells that differ only outside the mask are merged."""
     merged, count = np.empty(cells, np.int64), 0
     for cell in range(cells):
         if cell & mask == cell:
@@ -178,10 +197,10 @@ def _explained(products: Floats, mask: int) -> tuple[float, int, float]:
 
 
 @kernel
-def tests(products: Floats, mask: int, attributes: int) -> Floats:
+def wald_tests(products: Floats, mask: int, attributes: int) -> Floats:
     """(attributes, 2) the statistic and degrees of freedom for whether each matters, beside the others of the mask.
 
-    Weights are met by Rao and Scott's scaling.
+    Weighted persons get Rao and Scott's first-order correction.
     """
     found = np.zeros((attributes, 2))
     statistic, rank, mean = _explained(products, mask)

@@ -6,13 +6,14 @@ import pytest
 from scipy.special import expit, logit
 
 import cogdx
-from benchmarks import question_cases as cases
-from benchmarks import question_truths as truths
-from cogdx.diagnostics import rule_fit
+from benchmarks import diagnostic_cases as cases
+from benchmarks import diagnostic_truths as truths
 from cogdx.diagnostics.testing import holm
+from cogdx.diagnostics.wald import wald_statistics
 from cogdx.engine.response import SCALES
+from cogdx.engine.rule_kernels import marginal_deviance
 from cogdx.model.specification import LINKS
-from tests.questions.common import checked, rates, roughened
+from tests.diagnostics.common import checked, rates, roughened
 from tests.shared import shared_path
 
 THREE = cases.RULES[:3]
@@ -57,8 +58,8 @@ def test_the_wald_statistic_against_its_contrast(scale):
     onto = SCALE_PAIRS[scale][0]
     slopes = (onto(PASSES + 1e-6) - onto(PASSES - 1e-6)) / 2e-6
     expected = (onto(PASSES) @ [1, -1, -1, 1]) ** 2 / ((slopes * ERRORS) ** 2).sum()
-    found = rule_fit.wald(PASSES, np.diag(1 / ERRORS), np.zeros(4, int), EFFECTS, SCALES[scale])
-    assert found == pytest.approx((expected, 3))
+    found = wald_statistics(PASSES[None], np.diag(1 / ERRORS)[None], np.zeros(4, int), EFFECTS, SCALES[scale])
+    assert np.ravel(found) == pytest.approx([expected, 3])
 
 
 def test_bayes_factors_against_an_integral_over_the_prior():
@@ -68,7 +69,7 @@ def test_bayes_factors_against_an_integral_over_the_prior():
         chances = back(onto(low) + (onto(high) - onto(low)) * levels).T
         exact.append(-2 * np.log(np.exp(-(((chances - PASSES) / ERRORS) ** 2).sum(axis=1) / 2).mean()))
         steps = np.zeros(4, int), EFFECTS, np.zeros(2, int)
-        found.append(rule_fit.marginal_deviance(PASSES, np.diag(1 / ERRORS), *steps, SCALES[scale]))
+        found.append(marginal_deviance(PASSES, np.diag(1 / ERRORS), *steps, SCALES[scale]))
     assert np.diff(found) == pytest.approx(np.diff(exact), abs=0.15)
 
 

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 import cogdx
-from benchmarks import question_cases as cases
-from benchmarks import question_truths as truths
+from benchmarks import diagnostic_cases as cases
+from benchmarks import diagnostic_truths as truths
 from cogdx.model.specification import LINKS
 from cogdx.reports import dif as dif_page
-from tests.questions.common import checked, q_matrix, rates, roughened
+from tests.diagnostics.common import checked, q_matrix, rates, roughened
 from tests.shared import shared_path
 
 READ = {"group": "group"}

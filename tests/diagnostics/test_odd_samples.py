@@ -1,13 +1,13 @@
-"""Every question gives a valid result or a clear refusal, however little the sample says."""
+"""Every diagnostic gives a valid result or a clear refusal, however little the sample says."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import cogdx
-from benchmarks import question_cases as cases
+from benchmarks import diagnostic_cases as cases
 from cogdx.model.specification import EFFECTS, LINKS, Q_LEVELS, RULES, STRUCTURES
-from tests.questions.common import checked, q_matrix
+from tests.diagnostics.common import checked, q_matrix
 
 
 def odd_request(rng):

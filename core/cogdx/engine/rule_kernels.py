@@ -1,9 +1,8 @@
-"""How well a rule suits an item's estimated probabilities, which are taken as normal: the Wald statistic, and the
-marginal likelihood.
+"""The marginal likelihood of a rule for one item, whose estimated probabilities are taken as normal.
 
-For the latter, a step rises from its lowest to its highest probability, and each effect makes its share of the rise on
-the rule's scale. Both probabilities, and the weights behind the shares, are uniform from 0 to 1 under every rule. So no
-rule is favoured beforehand, and of two that fit alike the one wins that could have fitted less else.
+Under a rule, a step rises from its lowest to its highest probability, and each effect makes its share of the rise on
+the rule's scale. Both probabilities, and the weights behind the shares, have uniform priors from 0 to 1 under every
+rule. So no rule is favoured beforehand, and of two that fit alike the less flexible one wins.
 """
 
 import math
@@ -19,12 +18,13 @@ EDGE = 1e-4
 """How near a probability or a weight may come to 0 or 1."""
 PRIOR_ROOT = 12**0.5
 """The root of a uniform prior's precision."""
-MOST_STEPS, SETTLED = 30, 0.005
+MAX_ITERATIONS, TOLERANCE = 30, 0.005
+"""Of the projected Gauss-Newton search for the mode."""
 
 
 @inner
 def _on_scale(chance: float, scale: int) -> tuple[float, float]:
-    """The value, and the derivative of the probability by it."""
+    """A probability on the scale, and the derivative of the probability by that value."""
     if scale == LOGIT:
         return math.log(chance / (1 - chance)), chance * (1 - chance)
     return (math.log(chance), chance) if scale == LOG else (chance, 1.0)
@@ -37,12 +37,12 @@ def _whiten(whitening: Floats, row: Floats) -> None:
 
 
 @inner
-def _orthogonalize(rows: Floats, triangle: Floats) -> int:
-    """Gram-Schmidt, which leaves in the last row what the others do not explain. Returns their rank.
+def _orthogonalize(rows: Floats, triangle: Floats) -> None:
+    """Gram-Schmidt, which leaves in the last row what the others do not explain.
 
     `triangle` gets each row's squared length, or 0 if it depends on those before, and above that its slopes on them.
     """
-    rank, n = 0, rows.shape[1]
+    n = rows.shape[1]
     for a in range(len(rows)):
         before = dot(rows[a], rows[a], n)
         for b in range(a):
@@ -50,29 +50,6 @@ def _orthogonalize(rows: Floats, triangle: Floats) -> int:
             add(rows[a], -triangle[b, a], rows[b], n)
         left = dot(rows[a], rows[a], n)
         triangle[a, a] = left if left > 1e-14 * before else 0.0
-        rank += a < len(rows) - 1 and triangle[a, a] > 0
-    return rank
-
-
-@kernel
-def wald(passes: Floats, whitening: Floats, steps: Ints, effects: Floats, scale: int) -> tuple[float, int]:
-    """The statistic, and the rank of the rule's design.
-
-    `passes` is (cells,), and the lower triangle `whitening` makes their errors independent. `steps` is (cells,), in
-    order, and `effects` (effects, cells) says which cells have each.
-    """
-    cells, intercepts = len(passes), steps[-1] + 1
-    rows = np.zeros((intercepts + len(effects) + 1, cells))
-    for i in range(cells):
-        value, slope = _on_scale(passes[i], scale)
-        rows[steps[i], i], rows[-1, i] = slope, slope * value
-        for k in range(len(effects)):
-            rows[intercepts + k, i] = slope * effects[k, i]
-    for row in rows:
-        _whiten(whitening, row)
-    triangle = np.zeros((len(rows), len(rows)))
-    rank = _orthogonalize(rows, triangle)
-    return triangle[-1, -1], rank
 
 
 @inner
@@ -105,9 +82,11 @@ def _linearize(
 def marginal_deviance(
     passes: Floats, whitening: Floats, steps: Ints, effects: Floats, effect_steps: Ints, scale: int
 ) -> float:
-    """Minus twice the log of the marginal likelihood, by Laplace's method at the rule's nearest probabilities.
+    """Minus twice the log of the marginal likelihood, by Laplace's method at the posterior mode.
 
-    `effect_steps` is (effects,), and the other arguments are those of `wald`.
+    `passes` holds the (cells,) estimated probabilities, and the lower triangle `whitening` makes their errors
+    independent. `steps` is each cell's step, in rising order. `effects` (effects, cells) says which cells have each
+    effect, and `effect_steps` is each effect's step.
     """
     cells, size = len(passes), len(effects) + 2 * (steps[-1] + 1)
     point, trial, move = np.full(size, 0.5), np.full(size, 0.5), np.zeros(size)
@@ -118,7 +97,7 @@ def marginal_deviance(
     rows, scratch = np.zeros((size + 1, cells + size)), np.zeros((size + 1, cells + size))
     triangle = np.zeros((size + 1, size + 1))
     distance = math.inf
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_ITERATIONS):
         _linearize(passes, steps, effects, effect_steps, scale, trial, scratch)
         for row in scratch:
             _whiten(whitening, row)
@@ -136,7 +115,7 @@ def marginal_deviance(
             _orthogonalize(scratch, triangle)
             for a in range(size - 1, -1, -1):
                 move[a] = triangle[a, size] - dot(triangle[a, a + 1 :], move[a + 1 :], size - a - 1)
-        if abs(gain) < SETTLED:
+        if abs(gain) < TOLERANCE:
             break
         for a in range(size):
             move[a] /= 1 if gain >= 0 else 2

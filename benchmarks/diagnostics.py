@@ -1,4 +1,4 @@
-"""How often each question is answered rightly, beside the peers: `python -m benchmarks.questions [STUDY ...]`.
+"""How often each diagnostic is right, beside the peers: `python -m benchmarks.diagnostics [STUDY ...]`.
 
 Times are the median CPU seconds for a sample, on one thread, from data in memory, the fit included. A peer runs the
 first few samples, and our rates and time on those same ones stand beside its own.
@@ -22,9 +22,9 @@ from typing import NamedTuple
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from benchmarks import diagnostic_cases as cases
 from benchmarks import peers
-from benchmarks import question_cases as cases
-from benchmarks.question_truths import ATTRIBUTES, TESTS, ranged_model, true_model
+from benchmarks.diagnostic_truths import ATTRIBUTES, TESTS, ranged_model, true_model
 from cogdx.common import bits, threads
 from cogdx.model.specification import LINKS
 

@@ -1,4 +1,4 @@
-"""The questions through the API and the command line."""
+"""The diagnostics through the API and the command line."""
 
 import json
 
@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 import cogdx
-from benchmarks import question_cases as cases
+from benchmarks import diagnostic_cases as cases
 from cogdx_service.cli import cogdx as command
 from tests.service.server import Server
 

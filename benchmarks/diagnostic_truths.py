@@ -1,4 +1,4 @@
-"""The tests and true models from which the questions' samples are drawn."""
+"""The tests and true models from which the diagnostics' samples are drawn."""
 
 from itertools import accumulate
 from operator import or_

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import cogdx
-from benchmarks import question_cases as cases
-from benchmarks import question_truths as truths
+from benchmarks import diagnostic_cases as cases
+from benchmarks import diagnostic_truths as truths
 from cogdx.common import bits
 from cogdx.common.progress import no_progress
 from cogdx.diagnostics import evidence, fits, validation
@@ -20,7 +20,7 @@ from cogdx.scoring.posterior import posterior_blocks
 from cogdx.simulation.sampling import draw_sample
 from cogdx.statistics import observed
 from cogdx.statistics.observed import Observed
-from tests.questions.common import checked, q_matrix, rates, roughened
+from tests.diagnostics.common import checked, q_matrix, rates, roughened
 from tests.shared import shared_path
 
 

@@ -12,7 +12,7 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.design import build_design
 from cogdx.model.specification import LINKS, Model
 from cogdx.statistics import identifiability
-from tests.questions.common import checked, q_matrix
+from tests.diagnostics.common import checked, q_matrix
 from tests.shared import shared_path
 
 CHAIN = [["a", "b"]]

@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import gamma
 
 import cogdx
-from benchmarks import question_cases as cases
-from benchmarks import question_truths as truths
+from benchmarks import diagnostic_cases as cases
+from benchmarks import diagnostic_truths as truths
 from cogdx.common import bits
 from cogdx.model.data import Responses
 from cogdx.scoring import person_fit

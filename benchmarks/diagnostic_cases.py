@@ -1,4 +1,4 @@
-"""Seeded samples with a known fault for each question, and how often cogdx's answer is right."""
+"""Seeded samples with a known fault for each diagnostic, and how often cogdx's answer is right."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import cogdx
-from benchmarks.question_truths import ATTRIBUTES, link_of, needs, ordered_model, q_matrix_of, true_model
+from benchmarks.diagnostic_truths import ATTRIBUTES, link_of, needs, ordered_model, q_matrix_of, true_model
 from cogdx.common import bits
 from cogdx.model import links
 from cogdx.model.calibration import Calibration

@@ -1,31 +1,31 @@
-# Rscript questions.R PEER QUESTION FOLDER...: a line of JSON for each folder, with the peer's answer and CPU seconds.
+# Rscript diagnostics.R PEER STUDY FOLDER...: a line of JSON for each folder, with the peer's answer and CPU seconds.
 arguments <- commandArgs(TRUE)
 peer <- arguments[1]
-question <- arguments[2]
+study <- arguments[2]
 suppressMessages(library(peer, character.only = TRUE))
 
 # Each answers with a q-vector for each step, a rule for each step, or a p-value for each item.
 answers <- list(
   GDINA = function(scores, q, group, graded) {
-    if (question == "dif") {
+    if (study == "dif") {
       tests <- dif(scores, q, group = group, sequential = graded)$test
       # A graded item has a test for each step.
       return(if (graded) as.vector(pmin(tapply(tests[, 3], q[, 1], min) * table(q[, 1]), 1)) else tests[, 3])
     }
     fit <- GDINA(scores, q, sequential = graded, verbose = 0)
-    if (question == "validate") {
+    if (study == "validate") {
       suggested <- as.matrix(extract(Qval(fit, method = "Wald"), "sug.Q"))
       return(unname(suggested[, tail(seq_len(ncol(suggested)), 5)]))
     }
-    rules <- c("DINA", "DINO", "ACDM", if (question != "select-three") c("LLM", "RRUM"))
+    rules <- c("DINA", "DINO", "ACDM", if (study != "select-three") c("LLM", "RRUM"))
     decision <- list(rule = "simpler", alpha.level = 0.05, adjusted = TRUE)
     tolower(modelcomp(fit, models = rules, decision.args = decision)$selected.model$models)
   },
   CDM = function(scores, q, group, graded) {
-    if (question == "dif") {
+    if (study == "dif") {
       return(gdina.dif(gdina(scores, q, group = group, progress = FALSE))$difstats$p)
     }
-    if (question == "validate-dina") {
+    if (study == "validate-dina") {
       return(unname(din.validate.qmatrix(din(scores, q, progress = FALSE), print = FALSE)$q.matrix.prop))
     }
     tests <- gdina.wald(gdina(scores, q, progress = FALSE))$stats

@@ -17,7 +17,7 @@ from cogdx.scoring.classify import classify
 from cogdx.simulation.parameters import draw_coefficients
 from cogdx.simulation.sampling import draw_sample
 from cogdx.statistics import figures
-from tests.questions.common import checked, q_matrix
+from tests.diagnostics.common import checked, q_matrix
 
 Q = q_matrix([*"abcd" * 3, "ab", "cd", "a c", "b d"])
 TREE = [["a", "b"], ["a", "c"]]
