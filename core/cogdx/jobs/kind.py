@@ -87,6 +87,8 @@ class Kind(Generic[R]):
     """Takes the request, the fanout's state and one part."""
     merge: Callable[[Request, Json, Sequence[Part], Progress], Outcome[R]] | None = None
     """Takes the request, the fanout's state and the parts in their order."""
+    memory: Callable[[Request], int] | None = None
+    """The peak bytes of one worker, if `prepare` can give only a lower bound. The worker checks it before `run`."""
     immediate: bool = False
     """Answered in the request, with no queue."""
 
