@@ -16,11 +16,11 @@ import numpy as np
 import cogdx
 from cogdx.common import bits
 from cogdx.common.progress import no_progress
-from cogdx.jobs.kinds.fit import fit_model
+from cogdx.jobs.kinds.fit import fit_sample
 from cogdx.model import links
 from cogdx.model.data import MISSING, Responses, Sample
 from cogdx.simulation.sampling import draw_profiles, draw_scores
-from cogdx.statistics import describe, figures, information, standard_errors
+from cogdx.statistics import estimates, figures, information, standard_errors
 from cogdx.statistics.coordinates import Coordinates
 from cogdx.statistics.observed import Observed
 
@@ -82,30 +82,29 @@ def draw(truth, design, persons, rng):
 
 def study(truth, design, method, replications, persons=PERSONS):
     """Shares of intervals that cover, and of tests that reject. A null error counts as a miss."""
-    items, attributes = describe.items(truth), describe.attributes(truth)
-    true = np.concatenate([*map(figures.of_item, items), [each["mastery"] for each in attributes]])
+    true = np.concatenate([*map(figures.of_item, estimates.items(truth)), estimates.mastery_rates(truth)[0]])
     spec = {
         "model": truth.design.model.to_dict(),
         "estimation": {"method": method},
         "report": ["standard_errors", "item_fit", "m2"],
     }
-    estimates, spreads, m2, pair_p, mis_keyed = [], [], [], [], []
+    values, spreads, m2, pair_p, mis_keyed = [], [], [], [], []
     for replication in range(replications):
-        result = fit_model(spec, draw(truth, design, persons, np.random.default_rng(replication)), no_progress).result
-        if result["left_out"]:
+        result = fit_sample(spec, draw(truth, design, persons, np.random.default_rng(replication)), no_progress).result
+        if result.left_out:
             continue
-        found, rates = result["items"], result["attributes"]
-        estimates.append(np.concatenate([*map(figures.of_item, found), [each["mastery"] for each in rates]]))
-        spreads.append(
-            np.concatenate([*map(figures.attached, found), np.array([r["mastery_se"] for r in rates], float)])
+        errors = figures.Errors.of(result)
+        values.append(
+            np.concatenate([*map(figures.of_item, result.items), [each.mastery for each in result.attributes]])
         )
-        m2.append(result["fit"]["m2_p"])
-        pair_p += [item["pair_p"] for item in found]
-        mis_keyed += ["mis_keyed" in item["flags"] for item in found]
-    covered = np.abs(np.array(estimates) - true) <= Z * np.array(spreads)
+        spreads.append(np.concatenate([*errors.items, errors.mastery]))
+        m2.append(result.fit.m2_p)
+        pair_p += [item.pair_p for item in result.items]
+        mis_keyed += ["mis_keyed" in item.flags for item in result.items]
+    covered = np.abs(np.array(values) - true) <= Z * np.array(spreads)
     kinds, inside = _away_from_boundaries(truth, design, persons)
     return {
-        "replications": len(estimates),
+        "replications": len(values),
         **{kind: _mean(covered[:, inside & (kinds == kind)]) for kind in ("coefficients", "probabilities", "mastery")},
         "all_coefficients": _mean(covered[:, kinds == "coefficients"]),
         "inside": _mean(inside[kinds == "coefficients"]),
@@ -143,8 +142,8 @@ def _away_from_boundaries(truth, design, persons, times=20):
             for term, _, spread in terms
         ]
         inside += [*enough.ravel(), False, False, False]
-    rates = describe.attributes(truth)
-    inside += [np.ptp(each["mastery_bounds"]) < 1e-9 for each in rates]
+    rates = estimates.attributes(truth)
+    inside += [np.ptp(each.mastery_bounds) < 1e-9 for each in rates]
     return np.array(kinds + ["mastery"] * len(rates)), np.array(inside)
 
 

@@ -10,13 +10,13 @@ from cogdx.jobs.kind import Part
 from cogdx.jobs.kinds.fit import KIND
 from cogdx.jobs.library import LocalSources
 from cogdx.statistics import bootstrap, figures
+from cogdx.statistics.fit_result import FitResult
 from tests.pages.samples import example
 from tests.statistics.cases import READS, label, make_data, numbers
 
 
 def all_errors(result):
-    rates = [each["mastery_se"] for each in result["attributes"]]
-    return np.concatenate([*map(figures.attached, result["items"]), np.array(rates, float)])
+    return np.concatenate(figures.Errors.of(FitResult.from_dict(result)).arrays)
 
 
 @pytest.mark.parametrize("read", READS, ids=label)
@@ -25,7 +25,7 @@ def test_it_agrees_with_the_outer_product_in_a_large_sample(read):
     request["thresholds"] = 0.7
     plain, resampled = cogdx.fit(*data, **request), cogdx.fit(*data, **request, bootstrap=100)
     result = resampled.to_dict()
-    assert KIND.result().validate(result) == {}
+    assert FitResult.from_dict(result) == resampled.outcome.result
     assert result["standard_errors"] == {"method": "bootstrap", "replications": 100, "failed": 0, "widened": []}
     assert 0.95 < np.median(all_errors(result) / all_errors(plain.to_dict())) < 1.05
     assert not np.allclose(all_errors(result), all_errors(plain.to_dict()), rtol=0.01)
@@ -64,12 +64,12 @@ def test_parts_that_fail_are_counted(lost, method, warning):
     fanout = KIND.run(request, no_progress)
     state = json.loads(json.dumps(fanout.state))
     parts = [Part("", KIND.run_part(request, state, part, no_progress).result) for part in fanout.parts[lost:]]
-    result = KIND.merge(request, state, [Part("", None, "lost")] * lost + parts, no_progress).result
+    result = KIND.merge(request, state, [Part("", None, "lost")] * lost + parts, no_progress).result.to_dict()
     assert result["standard_errors"]["method"] == method
     assert result["warnings"][-1].startswith(warning)
 
 
 def test_the_allowance_for_an_unusual_item_outlasts_a_bootstrap():
-    plain, resampled = (cogdx.fit(*example(), bootstrap=times).to_dict() for times in (None, 20))
-    assert plain["standard_errors"]["widened"] == resampled["standard_errors"]["widened"] == ["Q14"]
-    assert (figures.attached(resampled["items"][13]) >= figures.attached(plain["items"][13])).all()
+    plain, resampled = (cogdx.fit(*example(), bootstrap=times).outcome.result for times in (None, 20))
+    assert plain.standard_errors.widened == resampled.standard_errors.widened == ("Q14",)
+    assert (figures.errors_of_item(resampled.items[13]) >= figures.errors_of_item(plain.items[13])).all()

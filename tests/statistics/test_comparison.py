@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 from pytest import approx
@@ -11,7 +14,7 @@ from cogdx.jobs.library import LocalSources
 from cogdx.model.design import build_design
 from cogdx.model.specification import Model
 from cogdx.statistics import comparison, nesting
-from cogdx.statistics.results import ComparisonResult, FitResult
+from tests.pages.samples import EXAMPLES
 from tests.statistics.cases import make_data
 
 GRADED = {
@@ -70,7 +73,7 @@ def test_the_twelve_are_ranked_and_their_nested_pairs_tested(data):
     found = cogdx.compare(*data, models="all")
     result = found.to_dict()
     json.dumps(result, allow_nan=False)
-    assert ComparisonResult().validate(result) == {}
+    assert comparison.ComparisonResult.from_dict(result) == found.outcome.result
     fits = {each["id"]: each["fit"] for each in result["models"]}
     assert len({each["name"] for each in result["models"]}) == 12
     for name in comparison.CRITERIA:
@@ -95,7 +98,7 @@ def test_a_candidate_is_the_fit_of_its_model(data):
     assert found.fits[first["id"]].profiles.equals(alone.profiles)
     assert found.fits[first["id"]].outcome.calibration.thresholds == 0.7
     assert second["model"]["link"] == "cumulative"
-    assert FitResult().validate(found.fits[second["id"]].to_dict()) == {}
+    assert found.fits[second["id"]].outcome.result.model.link == "cumulative"
     assert cogdx.fit(*data, estimation={"start": found.fits[second["id"]]}).to_dict()["estimation"]["converged"]
 
 
@@ -104,7 +107,7 @@ def test_a_candidate_that_fails_is_reported_and_the_rest_go_on(data, monkeypatch
     found = cogdx.compare(*data, models=[{"q_level": "item"}, {"rule": "dina"}, {"rule": "dina"}], report=[])
     result = found.to_dict()
     failed, *rest = result["models"]
-    assert ComparisonResult().validate(result) == {}
+    assert comparison.ComparisonResult.from_dict(result) == found.outcome.result
     assert (failed["id"], failed["fit"]) == (None, None)
     assert "too large" in failed["error"]
     assert any(failed["error"] in warning for warning in result["warnings"])
@@ -138,3 +141,10 @@ def test_degrees_of_freedom_count_only_weights_that_can_be_told_apart():
     q_matrix = {"attributes": ["a", "b"], "items": {name: [1, j % 2] for j, name in enumerate(frame)}}
     (test,) = cogdx.compare(frame, q_matrix, models=[{"rule": "dina"}, {}], report=[]).to_dict()["tests"]
     assert test["df"] == 4 * 2 + 1
+
+
+def test_a_comparison_leaves_blas_as_it_found_it():
+    counts = "{pool['num_threads'] for pool in threadpoolctl.threadpool_info()}"
+    compare = f"cogdx.compare({str(EXAMPLES / 'responses.csv')!r}, {str(EXAMPLES / 'q.csv')!r})"
+    code = f"import cogdx, numpy, threadpoolctl; before = {counts}; {compare}; assert {counts} == before"
+    subprocess.run([sys.executable, "-c", code], check=True, env={**os.environ, "OPENBLAS_NUM_THREADS": "2"})

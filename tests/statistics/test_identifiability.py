@@ -1,6 +1,7 @@
 """The checks of a Q-matrix, against the published examples and the rank of the model's Jacobian."""
 
 from itertools import combinations_with_replacement, product
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -100,12 +101,12 @@ def test_the_verdicts_agree_with_the_rank_of_the_jacobian():
             continue
         matrix = reading.read_q_matrix(q_matrix(rows))
         model = Model.from_dict({"rule": rule, "link": link, "hierarchy": hierarchy})
-        found = identifiability.findings(matrix, model)
-        seen.add(found["verdict"])
-        if found["verdict"] != "not_known":
+        found = identifiability.check(matrix, model)
+        seen.add(found.verdict)
+        if found.verdict != "not_known":
             full = has_full_rank(build_design(matrix, model), rng)
-            assert full == (found["verdict"] != "not_identified"), (rows, model)
-    assert seen == set(identifiability.VERDICTS)
+            assert full == (found.verdict != "not_identified"), (rows, model)
+    assert seen == set(get_args(identifiability.Identification))
 
 
 @pytest.mark.parametrize(("names", "most"), [("a", 2), ("ab", 3), ("abc", 3)])
@@ -114,10 +115,10 @@ def test_every_small_complete_dina_test_against_the_rank_of_the_jacobian(names, 
     vectors = ["".join(names[k] for k in bits.members(mask)) for mask in range(1, 1 << len(names))]
     for rest in [rest for size in range(most + 1) for rest in combinations_with_replacement(vectors, size)]:
         matrix = reading.read_q_matrix(q_matrix([*names, *rest]))
-        found = identifiability.findings(matrix, model)
-        assert bool(identifiability.warnings(found)) == (found["verdict"] != "identified")
-        if found["verdict"] != "not_known":
-            assert has_full_rank(build_design(matrix, model), rng) == (found["verdict"] == "identified"), rest
+        found = identifiability.check(matrix, model)
+        assert bool(identifiability.warnings_of(found)) == (found.verdict != "identified")
+        if found.verdict != "not_known":
+            assert has_full_rank(build_design(matrix, model), rng) == (found.verdict == "identified"), rest
 
 
 def test_groups_can_identify_what_one_population_cannot():

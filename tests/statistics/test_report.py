@@ -5,18 +5,20 @@ import tracemalloc
 from dataclasses import replace
 from itertools import cycle
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from marshmallow import fields
 from pytest import approx
 
 import cogdx
 from cogdx.common import threads
 from cogdx.jobs.kinds import fit as fit_kind
-from cogdx.statistics import costs, information, observed, pairs, results
+from cogdx.statistics import costs, information, observed, pairs
+from cogdx.statistics.comparison import ComparisonResult
+from cogdx.statistics.fit_result import REPORTS, FitResult
 from tests.statistics.cases import MODELS, READS, label, make_data, numbers
 
 STATISTICS = ("fit", "reliability", "attributes", "population", "items", "item_pairs")
@@ -26,10 +28,10 @@ def check(fit):
     """The result, once it is seen to be finite JSON that fits its schema and gives flat tables."""
     result = fit.to_dict()
     assert json.loads(json.dumps(result, allow_nan=False)) == result
-    assert fit.kind.result().validate(result) == {}
-    for rows in fit.kind.tables(result).values():
+    assert FitResult.from_dict(result) == fit.outcome.result
+    for rows in fit.kind.tables(fit.outcome.result).values():
         assert all(row.keys() == rows[0].keys() for row in rows)
-        assert not any(isinstance(value, list | dict) for row in rows for value in row.values())
+        assert not any(isinstance(value, list | tuple | dict) for row in rows for value in row.values())
     return result
 
 
@@ -41,7 +43,7 @@ def statistics_of(fit):
 @pytest.mark.parametrize("method", ["map", "ml"])
 def test_results_conform(model, read, method):
     result = check(cogdx.fit(*make_data(1, read), read=read, model=model, estimation={"method": method}))
-    assert result["report"] == list(results.REPORTS)
+    assert result["report"] == list(REPORTS)
     assert result["standard_errors"]["method"] == ("sandwich" if "weight" in read else "outer_product")
     assert len(result["groups"]) == 2 * ("group" in read)
 
@@ -63,18 +65,12 @@ def test_a_tiny_sample_gives_nulls_with_their_reasons(seed, attributes, items, p
 
 
 def test_every_field_is_documented():
-    def walk(schema):
-        for name, field in schema.fields.items():
-            assert field.metadata["description"], name
-            inner = getattr(field, "inner", field)
-            if isinstance(inner, fields.Nested):
-                walk(inner.schema)
-
-    walk(results.FitResult())
-    walk(results.ComparisonResult())
+    for name, schema in msgspec.json.schema_components([FitResult, ComparisonResult])[1].items():
+        assert schema["description"], name
+        assert all(field["description"] for field in schema["properties"].values()), name
 
 
-@pytest.mark.parametrize("name", results.REPORTS)
+@pytest.mark.parametrize("name", REPORTS)
 def test_a_statistic_alone_is_what_it_is_among_the_others(name):
     data = make_data(1, items=14)
     bare, alone, full = (cogdx.fit(*data, report=report) for report in ([], [name], None))

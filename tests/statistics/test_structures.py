@@ -16,7 +16,8 @@ from cogdx.model.structure import terms, weights_and_jacobian
 from cogdx.scoring.classify import classify
 from cogdx.simulation.parameters import draw_coefficients
 from cogdx.simulation.sampling import draw_sample
-from cogdx.statistics import figures
+from cogdx.statistics.figures import Errors
+from cogdx.statistics.fit_result import FitResult
 from tests.diagnostics.common import checked, q_matrix
 
 Q = q_matrix([*"abcd" * 3, "ab", "cd", "a c", "b d"])
@@ -30,6 +31,16 @@ CASES = [
     ({"structure": "independent", "hierarchy": TREE}, 10, 39, 4),
     ({"structure": "loglinear", "hierarchy": TREE}, 10, 39, 8),
 ]
+
+
+def group_estimates(result):
+    rates = [rate for group in result["groups"] for rate in group["mastery"].values()]
+    return [*rates, *(each["estimate"] for each in result["structure"])]
+
+
+def group_errors(result):
+    errors = Errors.of(FitResult.from_dict(result))
+    return np.append(errors.groups, errors.structure)
 
 
 def truth_of(model):
@@ -79,14 +90,14 @@ def grouped_fit(model, seed, **more):
 @pytest.mark.parametrize("model", [case[0] for case in CASES])
 def test_the_errors_of_groups_and_structures_are_their_spreads(model):
     results = [grouped_fit(model, seed) for seed in range(40)]
-    spreads = np.std([figures.of_groups(each["groups"], each["structure"]) for each in results], axis=0, ddof=1)
-    ratios = np.median([figures.attached_to_groups(each) for each in results], axis=0) / spreads
+    spreads = np.std([group_estimates(each) for each in results], axis=0, ddof=1)
+    ratios = np.median([group_errors(each) for each in results], axis=0) / spreads
     assert ratios.mean() == pytest.approx(1, abs=0.1) and ratios == pytest.approx(np.ones(len(ratios)), abs=0.4)
 
 
 def test_the_bootstrap_agrees_on_them():
     plain, resampled = (grouped_fit(CASES[1][0], 1, **more) for more in ({}, {"bootstrap": 100}))
-    ratios = figures.attached_to_groups(resampled) / figures.attached_to_groups(plain)
+    ratios = group_errors(resampled) / group_errors(plain)
     assert len(ratios) == 16 and 0.01 < np.abs(ratios - 1).max() < 0.25
 
 

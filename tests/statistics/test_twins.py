@@ -15,8 +15,9 @@ from cogdx.io import reading
 from cogdx.jobs.library import LocalSources
 from cogdx.model.specification import Estimation, Model
 from cogdx.statistics import (
+    algebra,
     coordinates,
-    describe,
+    estimates,
     figures,
     information,
     m2,
@@ -35,7 +36,7 @@ every_case = pytest.mark.parametrize(("model", "read"), list(zip(MODELS, cycle(R
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(observed, "BLOCK", 100)
-    monkeypatch.setattr(m2, "RUN", 5)
+    monkeypatch.setattr(m2, "CHUNK", 5)
     monkeypatch.setattr(cogdx.posterior, "BLOCK_CELLS", 8 * 45)  # runs that end inside a vector of persons
 
 
@@ -58,14 +59,14 @@ def fitted_case(data, read=None, model=None):
 def check_m2(own, case):
     found = m2.m2(own, m2.Moments(own.observed, pairs.pair_sums(own.observed)))
     statistic, df = twin.m2(case)
-    assert found["m2_df"] == df
-    assert found["m2"] == approx(statistic, rel=1e-4)
-    assert found["m2_p"] == approx(chi2.sf(statistic, df), rel=1e-2)
+    assert found.m2_df == df
+    assert found.m2 == approx(statistic, rel=1e-4)
+    assert found.m2_p == approx(chi2.sf(statistic, df), rel=1e-2)
 
 
 def all_figures(calibration):
-    items = np.concatenate([figures.of_item(item) for item in describe.items(calibration)])
-    return np.append(items, [each["mastery"] for each in describe.attributes(calibration)])
+    items = np.concatenate([figures.of_item(item) for item in estimates.items(calibration)])
+    return np.append(items, estimates.mastery_rates(calibration)[0])
 
 
 def twin_errors(case, **settings):
@@ -123,6 +124,16 @@ def test_m2_is_that_of_every_pattern_of_answers(model, read):
 
 def test_m2_with_more_profiles_than_moments():
     check_m2(*fitted_case(make_data(6, attributes=7, items=12, top=1, missing=0, persons=800, width=1)))
+
+
+@pytest.mark.parametrize("rank", [1, 40, 99, 100])
+def test_a_factor_has_the_rank_of_its_matrix(rank):
+    rng = np.random.default_rng(rank)
+    root = rng.normal(size=(100, rank)) * rng.lognormal(0, 2, (100, 1))
+    factor, order, scales = algebra.factorize(root @ root.T)
+    assert factor.shape == (100, rank)
+    scaled = (root * scales[:, None])[order]
+    assert np.tril(factor) @ np.tril(factor).T == approx(scaled @ scaled.T, abs=1e-9)
 
 
 def test_the_rmsea2_interval_inverts_the_noncentral_chi_square():

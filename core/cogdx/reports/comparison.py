@@ -1,42 +1,56 @@
 """A comparison's report."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from cogdx.common.display import count, listing, p_value
-from cogdx.common.types import Json
 from cogdx.reports import plots
 from cogdx.reports.blocks import Bullets, Column, Columns, Finding, Page, Plot, Section, Table, warnings_of
+from cogdx.statistics.comparison import Candidate, ComparisonResult, LikelihoodRatio
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 CRITERIA = ("bic", "aic", "caic")
 CLOSE = 2
 """A model whose criterion is within this of the least is as good."""
 
 
-def page(result: Json) -> Page:
-    models = result["models"]
-    ranked = sorted((model for model in models if model.get("rank")), key=lambda model: model["rank"]["bic"])
-    failed = [model for model in models if not model.get("rank")]
+def page(result: ComparisonResult) -> Page:
+    models = result.models
+    ranked = sorted((model for model in models if model.rank), key=lambda model: _rank(model))
+    failed = [model for model in models if not model.rank]
     blocks = [
         *_findings(ranked, failed),
         warnings_of(result),
         Section("Ranking", _ranking(ranked), _gaps(ranked) if len(ranked) > 1 else None),
-        Section("Nested models", _tests(result.get("tests") or [], {model["id"]: model["name"] for model in models})),
-        Section("Not fitted", Bullets([f"{model['name']}: {model['error']}" for model in failed])),
+        Section("Nested models", _tests(result.tests, {model.id: model.name for model in models})),
+        Section("Not fitted", Bullets([f"{model.name}: {model.error}" for model in failed])),
     ]
-    return Page("Model comparison", f"{count(len(models), 'model')} · {count(result['persons'], 'person')}", blocks)
+    return Page("Model comparison", f"{count(len(models), 'model')} · {count(result.persons, 'person')}", blocks)
 
 
-def _names(models: list[Json]) -> str:
-    return listing(
-        [f"\N{LEFT DOUBLE QUOTATION MARK}{model['name']}\N{RIGHT DOUBLE QUOTATION MARK}" for model in models]
-    )
+def _rank(model: Candidate, criterion: str = "bic") -> int:
+    assert model.rank
+    return model.rank[criterion]
 
 
-def _findings(ranked: list[Json], failed: list[Json]) -> list[Finding]:
+def _gap(model: Candidate, criterion: str = "bic") -> float:
+    assert model.delta
+    return model.delta[criterion]
+
+
+def _names(models: list[Candidate]) -> str:
+    return listing([f"\N{LEFT DOUBLE QUOTATION MARK}{model.name}\N{RIGHT DOUBLE QUOTATION MARK}" for model in models])
+
+
+def _findings(ranked: list[Candidate], failed: list[Candidate]) -> list[Finding]:
     if not ranked:
         return [Finding("The reasons are below.", "bad", "No model could be fitted.")]
     found = [_choice(ranked)]
-    if unfinished := [model for model in ranked if not model["converged"]]:
+    if unfinished := [model for model in ranked if not model.converged]:
         text = "A model that has not converged may rank too low."
         found.append(Finding(text, "caution", f"{_names(unfinished)} did not converge."))
     if failed:
@@ -44,25 +58,25 @@ def _findings(ranked: list[Json], failed: list[Json]) -> list[Finding]:
     return [*found, Finding("The best of these may still fit poorly. Read its own report before you rely on it.")]
 
 
-def _choice(ranked: list[Json]) -> Finding:
+def _choice(ranked: list[Candidate]) -> Finding:
     if len(ranked) == 1:
         return Finding("There is nothing to compare it with.", lead=f"Only {_names(ranked)} was fitted.")
-    tied = [model for model in ranked if model["rank"]["bic"] == 1]
+    tied = [model for model in ranked if _rank(model) == 1]
     best, behind = tied[0], ranked[len(tied) :]
-    close = [model for model in behind if model["delta"]["bic"] <= CLOSE]
-    picks = {name.upper(): min(ranked, key=lambda model: model["rank"][name]) for name in CRITERIA[1:]}
+    close = [model for model in behind if _gap(model) <= CLOSE]
+    picks = {name.upper(): min(ranked, key=lambda model: _rank(model, name)) for name in CRITERIA[1:]}
     dissent = [f"{name} prefers {_names([model])}." for name, model in picks.items() if model not in tied]
     sentences = [f"It ties with {_names(tied[1:])}."] if tied[1:] else []
     if close:
         sentences.append(f"The answers hardly tell it from {_names(close)}.")
     elif behind:
-        sentences.append(f"It is {behind[0]['delta']['bic']:,.1f} ahead of {_names(behind[:1])}.")
+        sentences.append(f"It is {_gap(behind[0]):,.1f} ahead of {_names(behind[:1])}.")
     text = " ".join([*sentences, *(dissent or ["AIC and CAIC agree."])])
     lead = f"BIC {'narrowly ' if close else ''}prefers {_names([best])}."
     return Finding(text, "caution" if close or dissent else "good", lead)
 
 
-def _ranking(ranked: list[Json]) -> Table:
+def _ranking(ranked: list[Candidate]) -> Table:
     def criterion(name: str) -> Column:
         return Column(name, show=_tenths, tone=lambda row: "good" if row["rank"][name] == 1 else None)
 
@@ -76,32 +90,34 @@ def _ranking(ranked: list[Json]) -> Table:
         Column("id", "Fit id"),
     ]
     caption = "Lower is better. The deviance is that of maximum likelihood, with no prior and no monotone constraint."
-    return Table([{**model, **model["fit"]} for model in ranked], columns, caption)
+    return Table([model.to_dict() | model.fit.to_dict() for model in ranked if model.fit], columns, caption)
 
 
 def _tenths(value: float) -> str:
     return f"{value:z,.1f}"
 
 
-def _gaps(ranked: list[Json]) -> Plot:
+def _gaps(ranked: list[Candidate]) -> Plot:
     caption = f"How far each model is behind the best. A gap under {CLOSE} is negligible, and one over 10 decisive."
-    with plots.drawing(caption, 1 + 0.3 * len(ranked)) as made:
-        axes, key = made.figure.subplots(), {}
+
+    def draw(figure: "Figure") -> None:
+        axes, key = figure.subplots(), {}
         for name, marker, shift in zip(CRITERIA, "osD", (-0.2, 0, 0.2), strict=True):
-            gaps = [model["delta"][name] for model in ranked]
+            gaps = [_gap(model, name) for model in ranked]
             key[name.upper()] = axes.plot(gaps, np.arange(len(ranked)) + shift, marker, ms=5, clip_on=False)[0]
-        widest = max(10, *(max(model["delta"].values()) for model in ranked))
+        widest = max(10, *(_gap(model, name) for model in ranked for name in CRITERIA))
         axes.set_xscale("symlog", linthresh=10)
         ticks = [tick for tick in (0, CLOSE, *(10**power for power in range(1, 10))) if tick <= 1.3 * widest]
         axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
         axes.set(xlim=(0, 1.3 * widest), xlabel="Gap to the best (a log scale past 10)")
-        plots.label_rows(axes, [model["name"] for model in ranked], 48)
+        plots.label_rows(axes, [model.name for model in ranked], 48)
         axes.hlines(range(len(ranked)), 0, 1.3 * widest, plots.GRID, ":", linewidth=0.8, zorder=0)
-        plots.legend(made.figure, key)
-    return made.plot
+        plots.legend(figure, key)
+
+    return Plot("criteria", caption, draw, height=1 + 0.3 * len(ranked))
 
 
-def _tests(tests: list[Json], names: dict[str, str]) -> Table:
+def _tests(tests: Sequence[LikelihoodRatio], names: dict[str | None, str]) -> Table:
     columns: Columns = [
         Column("smaller", "Smaller model", names.__getitem__),
         Column("larger", "Larger model", names.__getitem__),

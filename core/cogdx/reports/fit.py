@@ -1,6 +1,6 @@
 """A fit's report. Any statistic may be null or absent, and its part is then left out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from cogdx.reports.blocks import (
     Tone,
     warnings_of,
 )
+from cogdx.statistics.fit_result import AttributeCorrelation, FitResult, ItemReport, Population
 
 _METHODS = {"map": "maximum a posteriori", "ml": "maximum likelihood"}
 _OPEN_ITEMS = 15
@@ -27,9 +28,11 @@ _OPEN_ITEMS = 15
 _FLAG_NAMES = {"mis_keyed": "mis-keyed", "low_idi": "low IDI"}
 
 
-def page(result: Json) -> Page:
+def page(result: FitResult) -> Page:
+    if isinstance(result, dict):
+        result = FitResult.from_dict(result)
     sizes = zip(
-        (result["persons"], len(result["items"]), len(result["attributes"])),
+        (result.persons, len(result.items), len(result.attributes)),
         ("person", "item", "attribute"),
         strict=True,
     )
@@ -39,36 +42,36 @@ def page(result: Json) -> Page:
     return Page("Test report", subtitle, blocks)
 
 
-def _model_name(result: Json) -> str:
-    model = result["model"]
-    name = f"{model['rule'].upper()}{' with overrides by item' if model.get('items') else ''}"
-    return f"{name}, {model['link']} link" if _graded(result["items"]) else name
+def _model_name(result: FitResult) -> str:
+    model = result.model
+    name = f"{model.rule.upper()}{' with overrides by item' if model.items else ''}"
+    return f"{name}, {model.link} link" if _graded(result.items) else name
 
 
-def _graded(items: list[Json]) -> list[Json]:
-    return [item for item in items if item["top_score"] > 1]
+def _graded(items: Sequence[ItemReport]) -> list[ItemReport]:
+    return [item for item in items if item.top_score > 1]
 
 
 def _tenths(share: float) -> str:
     return percent(share, 1)
 
 
-def _attributes(result: Json) -> Section:
-    attributes, groups = result["attributes"], result.get("groups") or []
-    names = [each["name"] for each in attributes]
-    marks = {"Expected by the experts": [each.get("expected_mastery") for each in attributes]}
+def _attributes(result: FitResult) -> Section:
+    attributes, groups = result.attributes, result.groups
+    names = [each.name for each in attributes]
+    marks = {"Expected by the experts": [each.expected_mastery for each in attributes]}
     if len(groups) < len(plots.COLOURS) - 2:
-        marks |= {f"Group {group['name']}": [group["mastery"][name] for name in names] for group in groups}
-    unsettled = [each["mastery_bounds"] if verdicts.is_unsettled(each) else None for each in attributes]
+        marks |= {f"Group {group.name}": [group.mastery[name] for name in names] for group in groups}
+    unsettled = [each.mastery_bounds if verdicts.is_unsettled(each) else None for each in attributes]
     caption = "The share of persons who have mastered each attribute."
     if any(unsettled):
         caption += " A line spans the rates that fit the answers equally well."
     rows = [
         {
-            **each,
-            "items": sum(each["name"] in item["attributes"] for item in result["items"]),
+            **each.to_dict(),
+            "items": sum(each.name in item.attributes for item in result.items),
             "range": bounds and " to ".join(map(percent, bounds)),
-            "threshold": each.get("threshold") if any(other.get("threshold") != 0.5 for other in attributes) else None,
+            "threshold": each.threshold if any(other.threshold != 0.5 for other in attributes) else None,
         }
         for each, bounds in zip(attributes, unsettled, strict=True)
     ]
@@ -88,25 +91,26 @@ def _attributes(result: Json) -> Section:
         "Accuracy is the chance that a call is right, and consistency the chance that a like test would repeat it."
     )
     by_group = [
-        {"name": each["name"], "share": each["share"], **{f"of {name}": each["mastery"][name] for name in names}}
+        {"name": each.name, "share": each.share, **{f"of {name}": each.mastery[name] for name in names}}
         for each in groups
     ]
     errors = [
-        {"name": each["name"], **{f"of {name}": each["mastery_se"][name] for name in names}}
+        {"name": each.name, **{f"of {name}": each.mastery_se[name] for name in names}}
         for each in groups
-        if each.get("mastery_se")
+        if each.mastery_se
     ]
     group_columns = [Column("name", "Group"), Column("share", "Share of persons", _tenths)]
     return Section(
         "Attributes",
         plots.bars(
             names,
-            [each["mastery"] for each in attributes],
+            [each.mastery for each in attributes],
             caption,
+            name="mastery",
             marks={name: values for name, values in marks.items() if any(value is not None for value in values)},
             spans=unsettled,
         ),
-        Table(rows, columns, meaning if result.get("reliability") else ""),
+        Table(rows, columns, meaning if result.reliability else ""),
         Section(
             "Mastery by group",
             Table(by_group, [*group_columns, *(Column(f"of {name}", name, percent) for name in names)]),
@@ -118,40 +122,36 @@ def _attributes(result: Json) -> Section:
     )
 
 
-def _correlations(names: list[str], pairs: list[Json]) -> Section | None:
+def _correlations(names: list[str], pairs: Sequence[AttributeCorrelation]) -> Section | None:
     if not pairs:
         return None
     matrix = np.full((len(names), len(names)), None)
     for pair in pairs:
-        first, second = sorted(map(names.index, pair["attributes"]))
-        matrix[second, first] = pair["tetrachoric"]
-    alike = [" with ".join(pair["attributes"]) for pair in pairs if pair["may_be_one"]]
+        first, second = sorted(map(names.index, pair.attributes))
+        matrix[second, first] = pair.tetrachoric
+    alike = [" with ".join(pair.attributes) for pair in pairs if pair.may_be_one]
     caption = "Tetrachoric correlations of mastery."
     return Section(
         "How the attributes go together",
         f"These go together so closely that each pair may be one attribute: {listing(alike)}." if alike else None,
-        plots.heat_map(names[1:], names[:-1], matrix[1:, :-1], caption, limits=(-1, 1), numbers=".2f"),
+        plots.heat_map(
+            names[1:], names[:-1], matrix[1:, :-1], caption, name="correlations", limits=(-1, 1), numbers=".2f"
+        ),
     )
 
 
-def _profiles(result: Json) -> Section:
-    names, population = [each["name"] for each in result["attributes"]], result.get("population") or {}
-    heaviest = sorted(result["profiles"].items(), key=lambda entry: -entry[1])[:10]
-    commonest = population.get("commonest") or [{"profile": label, "weight": weight} for label, weight in heaviest]
+def _profiles(result: FitResult) -> Section:
+    names, population, whole = [each.name for each in result.attributes], result.population, result.reliability
+    heaviest = sorted(result.profiles.items(), key=lambda entry: -entry[1])[:10]
+    commonest: list[Json] = [{"profile": label, "weight": weight} for label, weight in heaviest]
+    if population:
+        commonest = [each.to_dict() for each in population.commonest]
     columns: Columns = [
         "profile",
         Column("mastered"),
         Column("weight", "Share of persons", _tenths, bar=True),
         Column("cumulative", "Running total", _tenths),
         Column("persons", "Persons called so"),
-    ]
-    whole = result.get("reliability") or {}
-    merged = [
-        {
-            **each,
-            "profiles": ", ".join(each["profiles"][:8]) + (", \N{HORIZONTAL ELLIPSIS}" if each["size"] > 8 else ""),
-        }
-        for each in (population.get("indistinguishable") or [])[:20]
     ]
     return Section(
         "Profiles",
@@ -160,20 +160,23 @@ def _profiles(result: Json) -> Section:
             columns,
             f"The commonest profiles. The digits stand for {listing(names, len(names))}.",
         ),
-        f"The whole profile is right for {percent(whole['accuracy'])} of persons, and a like test would give the same "
-        f"one for {percent(whole.get('consistency'))}."
-        if whole.get("accuracy") is not None
+        f"The whole profile is right for {percent(whole.accuracy)} of persons, and a like test would give the same "
+        f"one for {percent(whole.consistency)}."
+        if whole
         else None,
-        Details(
-            "Profiles that the test cannot tell apart",
-            Table(
-                merged,
-                ["profiles", Column("size", "Number"), Column("weight", "Share of persons", _tenths)],
-                f"The largest such sets. The test tells {population.get('classes')} sets apart in all.",
-            ),
-        ),
-        _correlations(names, population.get("correlations") or []),
+        population and _indistinguishable(population),
+        population and _correlations(names, population.correlations),
     )
+
+
+def _indistinguishable(population: Population) -> Details:
+    rows = [
+        each.to_dict() | {"profiles": ", ".join(each.profiles[:8]) + ", \N{HORIZONTAL ELLIPSIS}" * (each.size > 8)}
+        for each in population.indistinguishable[:20]
+    ]
+    columns: Columns = ["profiles", Column("size", "Number"), Column("weight", "Share of persons", _tenths)]
+    caption = f"The largest such sets. The test tells {population.classes} sets apart in all."
+    return Details("Profiles that the test cannot tell apart", Table(rows, columns, caption))
 
 
 def _mastered(profile: str, names: list[str]) -> str:
@@ -185,16 +188,16 @@ def _mastered(profile: str, names: list[str]) -> str:
 
 
 def _marked_by(flag: str) -> Callable[[Json], Tone | None]:
-    return lambda item: "caution" if flag in (item.get("flags") or ()) else None
+    return lambda row: "caution" if flag in row["flags"] else None
 
 
 def _flag_names(flags: list[str]) -> str:
     return ", ".join(_FLAG_NAMES.get(flag, flag.replace("_", " ")) for flag in flags)
 
 
-def _items(result: Json) -> Section:
-    items = result["items"]
-    plotted = item_plots.worst(items, "idi", -1)
+def _items(result: FitResult) -> Section:
+    items = result.items
+    plotted = item_plots.worst(items, lambda item: -item.idi)
     graded = _graded(plotted)
     columns: Columns = [
         Column("name", "Item"),
@@ -206,10 +209,10 @@ def _items(result: Json) -> Section:
         Column("slip", tone=_marked_by("high_slip")),
         Column("idi", tone=_marked_by("low_idi")),
         Column("rmsea", tone=_marked_by("poor_fit")),
-        *([Column("chance_rmsea", "By chance")] if any((item["rmsea"] or 0) > 0.1 for item in items) else []),
-        Column("flags", show=_flag_names, tone=lambda item: "bad" if "mis_keyed" in item["flags"] else "caution"),
+        *([Column("chance_rmsea", "By chance")] if any((item.rmsea or 0) > 0.1 for item in items) else []),
+        Column("flags", show=_flag_names, tone=lambda row: "bad" if "mis_keyed" in row["flags"] else "caution"),
     ]
-    rows = [{**item, "rule": item["model"]["rule"]} for item in items] if result["model"].get("items") else items
+    rows = [item.to_dict() | {"rule": item.model.rule if result.model.items else None} for item in items]
     meaning = (
         "The p-value is the mean share of the top score. Guess is the share earned with none of the item's attributes, "
         "and slip the share lost with all of them; over 0.5 is high. IDI is the gap between the two groups; under 0.4 "
@@ -219,55 +222,57 @@ def _items(result: Json) -> Section:
         "Items",
         f"The {len(plotted)} items with the lowest IDI are plotted." if len(plotted) < len(items) else None,
         *item_plots.expected_scores(plotted),
-        Table(rows, columns, meaning if any(item.get("idi") is not None for item in items) else ""),
+        Table(rows, columns, meaning),
         (Details if len(graded) > _OPEN_ITEMS else Section)("Graded items", item_plots.score_probabilities(graded)),
     )
 
 
-def _fit(result: Json) -> Section:
-    fit, pairs = result["fit"], [pair for pair in result.get("item_pairs") or [] if pair["z"] is not None]
-    interval = fit.get("rmsea2_interval")
+def _fit(result: FitResult) -> Section:
+    fit, pairs = result.fit, result.item_pairs
+    interval = fit.rmsea2_interval
     absolute = {
-        "SRMSR": fit.get("srmsr"),
-        f"RMSEA2 (90%: {' to '.join(map(show, interval))})" if interval else "RMSEA2": fit.get("rmsea2"),
-        f"M2, on {fit.get('m2_df')} df": None if fit.get("m2") is None else f"{fit['m2']:,.1f}",
-        "p of M2": None if fit.get("m2_p") is None else p_value(fit["m2_p"]),
+        "SRMSR": fit.srmsr,
+        f"RMSEA2 (90%: {' to '.join(map(show, interval))})" if interval else "RMSEA2": fit.rmsea2,
+        f"M2, on {fit.m2_df} df": None if fit.m2 is None else f"{fit.m2:,.1f}",
+        "p of M2": None if fit.m2_p is None else p_value(fit.m2_p),
     }
-    unconstrained = None if fit.get("ml_deviance") == fit["deviance"] else fit.get("ml_deviance")
-    relative = {"Deviance": fit["deviance"], "ML deviance": unconstrained, "Parameters": fit["parameters"]}
-    relative |= {name.upper(): fit.get(name) for name in ("aic", "bic", "caic")}
+    unconstrained = None if fit.ml_deviance == fit.deviance else fit.ml_deviance
+    relative = {"Deviance": fit.deviance, "ML deviance": unconstrained, "Parameters": fit.parameters}
+    relative |= {"AIC": fit.aic, "BIC": fit.bic, "CAIC": fit.caic}
     residuals: list[Content] = []
     if pairs:
-        items = item_plots.worst(result["items"], "max_z", 1)
-        largest = sorted(pairs, key=lambda pair: -abs(pair["z"]))[:8]
+        items = item_plots.worst(result.items, lambda item: item.max_z or 0)
+        largest = sorted(pairs, key=lambda pair: -abs(pair.z))[:8]
         columns: Columns = ["items", "persons", Column("observed", "Observed r"), Column("implied", "Implied r"), "z"]
         residuals = [
-            f"The {len(items)} items with the largest residuals are plotted." if items != result["items"] else None,
+            f"The {len(items)} items with the largest residuals are plotted."
+            if len(items) < len(result.items)
+            else None,
             item_plots.residuals(items, pairs),
             Table(largest, [*columns, Column("p", show=p_value)], "The largest residuals. p is for the pair alone."),
         ]
     return Section("Model fit", Figures(absolute), Figures(relative), Section("Pairs of items", *residuals))
 
 
-def _checks(result: Json) -> Section:
-    return identification.section(result.get("identifiability"))
+def _checks(result: FitResult) -> Section:
+    return identification.section(result.identifiability)
 
 
-def _parameters(result: Json) -> Section:
-    items = result["items"]
+def _parameters(result: FitResult) -> Section:
+    items = result.items
     coefficients = [
-        {"item": item["name"], **each, "term": " & ".join(each["term"]) or "intercept"}
+        {"item": item.name, **each.to_dict(), "term": " & ".join(each.term) or "intercept"}
         for item in items
-        for each in item["coefficients"]
+        for each in item.coefficients
     ]
     probabilities = [
-        {"item": item["name"], "attributes": item["attributes"], "profile": label}
+        {"item": item.name, "attributes": item.attributes, "profile": label}
         | {f"score {score}": probability for score, probability in enumerate(row)}
         for item in items
-        for label, row in item["probabilities"].items()
+        for label, row in item.probabilities.items()
     ]
     step = [Column("category", "Step")] if _graded(items) else []
-    by_rule = [{"item": item["name"], **each} for item in items for each in item.get("rrum") or item.get("nida") or ()]
+    by_rule = [{"item": item.name, **each.to_dict()} for item in items for each in item.rrum or item.nida or ()]
     summaries: Columns = [
         Column("name", "Item"),
         *(column for key in ("guess", "slip", "idi") for column in (Column(key), Column(f"{key}_se", "SE"))),
@@ -278,31 +283,31 @@ def _parameters(result: Json) -> Section:
         "Parameters",
         f"The prior pulls the estimates for {listing(widened)} towards those of the other items. Their standard "
         "errors allow for that."
-        if (widened := (result.get("standard_errors") or {}).get("widened"))
+        if (widened := result.standard_errors.widened if result.standard_errors else ())
         else None,
         Details("Guess, slip and IDI with their errors, and the pair test", Table(items, summaries)),
         Details("Coefficients", Table(coefficients, ["item", *step, "term", "estimate", "se"])),
         Details("Probabilities of each score", Table(probabilities)),
         Details("R-RUM and NIDA parameters", Table(by_rule)),
-        Details("Parameters of the attribute structure", Table(result.get("structure") or [])),
+        Details("Parameters of the attribute structure", Table(result.structure)),
     )
 
 
-def _method(result: Json) -> Section:
-    model, estimation, reading = result["model"], result["estimation"], result.get("reading") or {}
-    steps = f", {model['link']} link, {model['q_level']}-level Q-matrix, {model['effects']} effects"
-    chain = [f"{first} before {second}" for first, second in model.get("hierarchy", ())]
-    dropped = [f"{rows:,} {reason.replace('_', ' ')}" for reason, rows in (reading.get("dropped") or {}).items()]
+def _method(result: FitResult) -> Section:
+    model, estimation, reading = result.model, result.estimation, result.reading
+    steps = f", {model.link} link, {model.q_level}-level Q-matrix, {model.effects} effects"
+    chain = [f"{first} before {second}" for first, second in model.hierarchy]
+    dropped = [f"{rows:,} {reason.replace('_', ' ')}" for reason, rows in reading.dropped.items()]
     lines = [
-        f"Model: {model['rule'].upper()}{steps if _graded(result['items']) else ''}; "
-        f"{model.get('structure', 'saturated').replace('_', '-')} profile weights.",
+        f"Model: {model.rule.upper()}{steps if _graded(result.items) else ''}; "
+        f"{model.structure.replace('_', '-')} profile weights.",
         chain and f"Hierarchy: {listing(chain, len(chain))}.",
-        f"Estimated by {'weighted ' if result.get('weighted') else ''}{_METHODS[estimation['method']]}"
-        f"{', with monotone items' if estimation.get('monotone') else ''}. "
-        f"It {'converged' if estimation['converged'] else 'had not converged'} after "
-        f"{count(estimation['iterations'], 'iteration')}, and {estimation['agreeing_starts']} of "
-        f"{count(estimation['starts'], 'start')} reached this optimum.",
+        f"Estimated by {'weighted ' if result.weighted else ''}{_METHODS[estimation.method]}"
+        f"{', with monotone items' if estimation.monotone else ''}. "
+        f"It {'converged' if estimation.converged else 'had not converged'} after "
+        f"{count(estimation.iterations, 'iteration')}, and {estimation.agreeing_starts} of "
+        f"{count(estimation.starts, 'start')} reached this optimum.",
         dropped and f"Rows dropped in reading: {listing(dropped, len(dropped))}.",
-        reading.get("ignored_columns") and f"Columns ignored: {listing(reading['ignored_columns'], 12)}.",
+        reading.ignored_columns and f"Columns ignored: {listing(reading.ignored_columns, 12)}.",
     ]
     return Section("Method", Bullets([line for line in lines if line]))

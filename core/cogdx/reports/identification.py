@@ -1,9 +1,9 @@
 """The checks of a Q-matrix: a page of their own, and a section of a fit's and a blueprint's."""
 
 from cogdx.common.display import count, listing
-from cogdx.common.types import Json
+from cogdx.jobs.kinds.identify import IdentificationResult
 from cogdx.reports.blocks import Column, Columns, Finding, Page, Section, Table, Tone
-from cogdx.statistics.identifiability import by_attribute
+from cogdx.statistics.identifiability import Identifiability, attribute_rows
 
 _VERDICTS: dict[str, tuple[Tone, str]] = {
     "identified": ("good", "The model is identified."),
@@ -13,29 +13,28 @@ _VERDICTS: dict[str, tuple[Tone, str]] = {
 }
 
 
-def page(result: Json) -> Page:
-    subtitle = f"{count(len(result['measured']), 'attribute')} · {result['model']['rule'].upper()}"
+def page(result: IdentificationResult) -> Page:
+    subtitle = f"{count(len(result.measured), 'attribute')} · {result.model.rule.upper()}"
     return Page("Q-matrix checks", subtitle, section(result).blocks)
 
 
-def section(found: Json | None) -> Section:
-    if not found:
-        return Section("Q-matrix checks")
-    rows = by_attribute(found)
+def section(found: Identifiability) -> Section:
+    if isinstance(found, dict):
+        found = Identifiability.from_dict(found)
     faults = [
-        (found["never_alone"], "The Q-matrix is not complete.", "No step needs {} alone."),
-        (found["rarely_measured"], "Too few items.", "Fewer than three measure {}."),
-        *((names, "Always together.", "Every step needs all of {} or none.") for names in found["always_together"]),
+        (found.never_alone, "The Q-matrix is not complete.", "No step needs {} alone."),
+        (found.rarely_measured, "Too few items.", "Fewer than three measure {}."),
+        *((names, "Always together.", "Every step needs all of {} or none.") for names in found.always_together),
     ]
     columns: Columns = [
         "attribute",
-        Column("items", tone=lambda row: "caution" if row["attribute"] in found["rarely_measured"] else None),
+        Column("items", tone=lambda row: "caution" if row["attribute"] in found.rarely_measured else None),
         Column("alone", "Measured alone", tone=lambda row: None if row["alone"] else "caution"),
         Column("always_with", "Always with"),
     ]
     return Section(
         "Q-matrix checks",
-        Finding(found["reason"], *_VERDICTS[found["verdict"]]),
+        Finding(found.reason, *_VERDICTS[found.verdict]),
         *(Finding(text.format(listing(names, len(names))), "caution", lead) for names, lead, text in faults if names),
-        Table(rows, columns),
+        Table(attribute_rows(found), columns),
     )

@@ -2,8 +2,10 @@
 
 from cogdx.common.display import listing, percent
 from cogdx.common.types import Json
+from cogdx.jobs.kinds.score import ScoreResult
 from cogdx.reports.blocks import Bullets, Column, Columns, Finding, Page, Section, Table, Tone
 from cogdx.reports.verdicts import grave_doubts, is_unsettled
+from cogdx.statistics.fit_result import FitResult
 
 SURE = 0.8
 """A call that is less likely than this to be right is marked as unsure."""
@@ -17,10 +19,10 @@ _TONES: dict[str, Tone] = {
 }
 
 
-def page(result: Json, person: Json) -> Page:
+def page(result: FitResult | ScoreResult, person: Json) -> Page:
     # A batch that was only scored may be one person, so only a fit has a group to compare with.
-    compared = result["attributes"] if "estimation" in result else []
-    rates = {each["name"]: each["mastery"] for each in compared if not is_unsettled(each)}
+    compared = result.attributes if isinstance(result, FitResult) else ()
+    rates = {each.name: each.mastery for each in compared if not is_unsettled(each)}
     rows = [
         {
             "skill": name,
@@ -61,9 +63,9 @@ def page(result: Json, person: Json) -> Page:
     return Page("Skill report", person["person"], blocks)
 
 
-def _provisional(result: Json) -> Finding | None:
+def _provisional(result: FitResult | ScoreResult) -> Finding | None:
     """Only a fit's result says how good the calibration is."""
-    if "estimation" not in result or not (doubts := grave_doubts(result)):
+    if not isinstance(result, FitResult) or not (doubts := grave_doubts(result)):
         return None
     return Finding(" ".join(doubts), "bad", "These results are provisional, as the test needs checking.")
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
+from msgspec import structs
 
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress, no_progress
@@ -12,29 +14,34 @@ from cogdx.estimation.fitting import estimate
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
 from cogdx.model.specification import Estimation, Model
-from cogdx.statistics import describe, figures, standard_errors
-from cogdx.statistics.algebra import ratio
+from cogdx.statistics import estimates, figures, standard_errors
+from cogdx.statistics.algebra import plain, ratio
+from cogdx.statistics.figures import Errors
+from cogdx.statistics.fit_result import ErrorMethod, FitResult, ItemReport
 from cogdx.statistics.observed import Observed
 
 MOST_PARTS = 40
-RUN_OFF = 12.0
+INFINITE = 12.0
 """A logit or a log this far from 0 stands for an infinite one."""
 
 
 def split(replications: int) -> list[Json]:
+    """The parts of the job, each a range of replications."""
     parts = min(replications // 5, MOST_PARTS)
     edges = [replications * part // parts for part in range(parts + 1)]
-    return [{"first": edges[part], "end": edges[part + 1]} for part in range(parts)]
+    return [{"first": first, "end": end} for first, end in pairwise(edges)]
 
 
 def replicate(
     sample: Sample, model: Model, estimation: Estimation, calibration: Calibration, part: Json, progress: Progress
 ) -> Json:
-    """One part's sums over its replications, for each figure: a count, and the shifts from the estimate and their
-    squares. Persons are drawn within their groups, and keep their weights."""
-    observed, items = Observed(calibration, sample.responses), describe.items(calibration)
+    """Run one part's replications. Persons are drawn within their groups, and keep their weights.
+
+    For each figure it returns a count, and the sums of the refits' shifts from the estimate and of their squares.
+    """
+    observed, items = Observed(calibration, sample.responses), estimates.items(calibration)
     members = [observed.rows[observed.groups[observed.rows] == group] for group in range(len(calibration.weights))]
-    centre = _figures(items, items, calibration)
+    centre = _figures(items, calibration)
     sums, largest, done = np.zeros((3, len(centre))), np.zeros(len(centre)), 0
     for index in range(part["first"], part["end"]):
         progress({"stage": "bootstrap", "done": index - part["first"], "total": part["end"] - part["first"]})
@@ -46,63 +53,71 @@ def replicate(
         except InputError:  # every item came out constant
             continue
         if refit.converged:
-            values = _figures(items, describe.items(refit.calibration), refit.calibration)
+            values = _figures(items, refit.calibration)
             shifts = np.nan_to_num(values - centre)
             sums += np.isfinite(values), shifts, shifts**2
             largest, done = np.fmax(largest, np.abs(values)), done + 1
     return {"replications": done, "sums": sums.tolist(), "largest": largest.tolist()}
 
 
-def attach(result: Json, calibration: Calibration, replications: int, parts: Sequence[Json]) -> None:
-    """Replace the result's standard errors by those of the parts that succeeded."""
-    done = sum([part["replications"] for part in parts])
+def with_errors(result: FitResult, calibration: Calibration, replications: int, parts: Sequence[Json]) -> FitResult:
+    """The result with the standard errors of the parts that succeeded in place of its own."""
+    done, warnings = sum([part["replications"] for part in parts]), list(result.warnings)
     if done < replications / 2:
-        result["warnings"].append(
+        warnings.append(
             f"Only {done} of {replications} bootstrap replications converged, so their standard errors are not "
             "given. Raise estimation.max_iterations, or use a simpler model."
         )
-        return
-    count, shifts, squares = np.sum([part["sums"] for part in parts], axis=0)
-    spreads = np.sqrt(ratio(squares - ratio(shifts**2, count), count - 1, np.nan).clip(0))
-    run_off, first = np.max([part["largest"] for part in parts], axis=0) > RUN_OFF, 0
-    # Refits stay where they start in a direction that the data leave open, so an error that was null stays null.
-    checked, infinite = result["standard_errors"] is not None, False
-    widened = result["standard_errors"]["widened"] if checked else []
-    for item, own in zip(result["items"], calibration.design.items, strict=True):
-        span = slice(first, first + len(figures.of_item(item)))
-        found, first = spreads[span], span.stop
-        found[(found < 1e-9) | (np.isnan(figures.attached(item)) if checked else False)] = np.nan
-        if result["estimation"]["method"] == "ml" and standard_errors.is_unbounded(own.shape):
-            infinite |= bool((run_off[span] & np.isfinite(found)).any())
-            found[run_off[span]] = np.nan
-        # Every resample is pulled alike by the prior, so their spread does not show it.
-        figures.attach(item, np.maximum(found, figures.attached(item)) if item["name"] in widened else found)
-    rates, by_group = np.split(spreads[first:], [len(result["attributes"])])
-    by_group[np.isnan(figures.attached_to_groups(result)) if checked else False] = np.nan
-    figures.attach_to_groups(result, by_group)
-    for attribute, spread in zip(result["attributes"], rates.tolist(), strict=True):
-        attribute["mastery_se"] = None if checked and attribute["mastery_se"] is None else spread
-    result["standard_errors"] = {
-        "method": "bootstrap",
-        "replications": done,
-        "failed": replications - done,
-        "widened": widened,
-    }
+        return structs.replace(result, warnings=warnings)
+    errors, has_infinite = _errors(result, calibration, parts)
     if done < replications:
-        result["warnings"].append(
-            f"{replications - done} of {replications} bootstrap replications failed or did not converge."
-        )
-    if infinite:
-        result["warnings"].append(
+        warnings.append(f"{replications - done} of {replications} bootstrap replications failed or did not converge.")
+    if has_infinite:
+        warnings.append(
             "Some coefficients were infinite in a bootstrap replication, so their standard errors are null. The "
             "default method, `map`, keeps estimates finite."
         )
+    widened = result.standard_errors.widened if result.standard_errors else ()
+    attributes = zip(result.attributes, plain(errors.mastery), strict=True)
+    return structs.replace(
+        result,
+        standard_errors=ErrorMethod("bootstrap", done, replications - done, widened),
+        attributes=[structs.replace(attribute, mastery_se=se) for attribute, se in attributes],
+        groups=estimates.groups(calibration, errors.groups),
+        structure=estimates.structure_parameters(calibration, errors.structure),
+        items=estimates.items(calibration, errors.items, result.items),
+        warnings=warnings,
+    )
 
 
-def _figures(wanted: list[Json], items: list[Json], calibration: Calibration) -> Floats:
-    """Those of the wanted items, the mastery rates, and the groups'. An item that a resample left out has NaN."""
-    found = {item["name"]: figures.of_item(item) for item in items}
-    values = [found.get(item["name"]) or [np.nan] * len(figures.of_item(item)) for item in wanted]
-    rates = [each["mastery"] for each in describe.attributes(calibration)]
-    by_group = figures.of_groups(describe.groups(calibration), describe.structure_parameters(calibration))
-    return np.concatenate([*values, rates, by_group])
+def _errors(result: FitResult, calibration: Calibration, parts: Sequence[Json]) -> tuple[Errors, bool]:
+    """The standard deviations of the refits' figures, and whether a coefficient lost its error by being infinite."""
+    count, shifts, squares = np.sum([part["sums"] for part in parts], axis=0)
+    spreads = np.sqrt(ratio(squares - ratio(shifts**2, count), count - 1, np.nan).clip(0))
+    analytic, method, has_infinite = Errors.of(result).arrays, result.standard_errors, False
+    if method:
+        # Refits stay where they start in a direction that the data leave open, so an error that was null stays null.
+        spreads[np.isnan(np.concatenate(analytic))] = np.nan
+    edges = np.cumsum([len(each) for each in analytic])[:-1]
+    *by_item, mastery, groups, structure = np.split(spreads, edges)
+    infinite = np.split(np.max([part["largest"] for part in parts], axis=0) > INFINITE, edges)
+    for j, (item, found) in enumerate(zip(calibration.design.items, by_item, strict=True)):
+        found[found < 1e-9] = np.nan
+        if result.estimation.method == "ml" and standard_errors.is_unbounded(item.shape):
+            has_infinite |= bool(np.isfinite(found[infinite[j]]).any())
+            found[infinite[j]] = np.nan
+        if method and item.name in method.widened:
+            # Every resample is pulled alike by the prior, so their spread does not show the pull.
+            by_item[j] = np.maximum(found, analytic[j])
+    return Errors(by_item, mastery, groups, structure), has_infinite
+
+
+def _figures(wanted: Sequence[ItemReport], calibration: Calibration) -> Floats:
+    """The figures in the order of `Errors.arrays`. A wanted item that a resample left out has NaN."""
+    found = {item.name: figures.of_item(item) for item in estimates.items(calibration)}
+    by_item = [found[item.name] if item.name in found else figures.of_item(item) * np.nan for item in wanted]
+    by_group = [rate for group in estimates.groups(calibration) for rate in group.mastery.values()]
+    parameters = [each.estimate for each in estimates.structure_parameters(calibration)]
+    return np.concatenate(
+        [*by_item, estimates.mastery_rates(calibration)[0], np.array([*by_group, *parameters], float)]
+    )

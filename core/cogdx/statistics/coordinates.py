@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cogdx.common.types import Bools, Floats, Ints
-from cogdx.model import links, structure
+from cogdx.model import links
 from cogdx.model.shape import Shape
 from cogdx.statistics.observed import Observed
 
@@ -31,9 +31,9 @@ class Weights:
 
     span: slice
     classes: Ints
-    """If saturated, the classes whose log weights are the coordinates."""
+    """Under a saturated structure, the classes whose log weights are the coordinates."""
     slopes: Floats | None
-    """If not, (classes, coordinates) the derivatives of the log weights."""
+    """Under any other, (classes, coordinates) the derivatives of the log weights."""
 
 
 class Coordinates:
@@ -83,16 +83,9 @@ class Coordinates:
             # The heaviest class is the reference, since the weights sum to 1.
             classes = np.flatnonzero((persons >= OCCUPIED) & (np.arange(len(weights)) != weights.argmax()))
             return Weights(slice(self.size, self.size + len(classes)), classes, None)
-        profiles, jacobian = structure.weights_and_jacobian(calibration.design, calibration.structure_parameters[group])
+        profiles, jacobian = calibration.design.structure.weights_and_jacobian(calibration.structure_parameters[group])
         slopes = np.array([np.bincount(scorer.class_of + 1, profiles * column)[1:] for column in jacobian.T]) / weights
         return Weights(slice(self.size, self.size + len(slopes)), np.zeros(0, int), slopes.T)
-
-
-def pass_slopes(shape: Shape, passes: Floats) -> Floats:
-    """The derivatives of steps' probabilities by their predictors."""
-    if shape.rule.scale == "logit":
-        return passes * (1 - passes)
-    return passes if shape.rule.scale == "log" else np.ones_like(passes)
 
 
 def log_slopes(shape: Shape, coefficients: Floats, profiles: Ints) -> tuple[Floats, Floats]:
@@ -107,6 +100,6 @@ def log_slopes(shape: Shape, coefficients: Floats, profiles: Ints) -> tuple[Floa
         by_logit = (scores > steps) - (chances @ (scores > steps))[:, :, None]
     else:
         by_logit = (1.0 * (scores == steps + 1) - (scores == steps)) * passes * (1 - passes) / chances[..., None]
-    if shape.rule.scale != "logit":
-        by_logit *= pass_slopes(shape, passes) / np.maximum(passes * (1 - passes), 1e-30)
+    if shape.rule.is_bounded:
+        by_logit *= links.pass_slopes(shape, passes) / np.maximum(passes * (1 - passes), 1e-30)
     return chances, by_logit @ shape.matrix[profiles]

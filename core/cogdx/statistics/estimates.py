@@ -5,23 +5,20 @@ Standard errors are passed as flat arrays, in the orders that `figures` defines.
 
 from collections.abc import Iterator, Sequence
 from itertools import islice, repeat
-from math import exp
 from operator import mul
 from typing import Any
 
 import numpy as np
-from msgspec import UNSET
 from msgspec.structs import asdict
 
 from cogdx.common import bits
 from cogdx.common.types import Floats
 from cogdx.estimation.fitting import Estimate
-from cogdx.model import links, structure
+from cogdx.io.model_report import ItemModelReport
+from cogdx.model import links
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
-from cogdx.model.design import Item
 from cogdx.model.reading_summary import ReadingSummary
-from cogdx.model.shape import Term
 from cogdx.scoring.posterior import scorer_of
 from cogdx.statistics.algebra import plain
 from cogdx.statistics.fit_result import (
@@ -30,11 +27,8 @@ from cogdx.statistics.fit_result import (
     EstimationReport,
     GroupReport,
     ItemFit,
-    ItemModelReport,
     ItemReport,
-    NidaAttribute,
     Normal,
-    RrumStep,
     SampleResult,
     StructureParameter,
 )
@@ -118,14 +112,12 @@ def profiles(calibration: Calibration) -> dict[str, float]:
 def structure_parameters(calibration: Calibration, errors: Floats | None = None) -> tuple[StructureParameter, ...]:
     if calibration.structure_parameters is None:
         return ()
-    names, values, se = calibration.design.attributes, calibration.structure_parameters.copy(), _each(errors)
-    if calibration.design.model.structure == "higher_order":
-        # The weights are the same with the ability reversed. It is reported as rising with mastery.
-        values[values[:, len(names) :].sum(axis=1) < 0, len(names) :] *= -1
+    names, structure, se = calibration.design.attributes, calibration.design.structure, _each(errors)
+    values = structure.reported_parameters(calibration.structure_parameters)
     return tuple(
         StructureParameter(group, kind, tuple(names[k] for k in term), estimate, next(se))
         for group, row in zip(calibration.group_names or [None], values.tolist(), strict=True)
-        for (kind, term), estimate in zip(structure.terms(calibration.design), row, strict=True)
+        for (kind, term), estimate in zip(structure.terms, row, strict=True)
     )
 
 
@@ -155,7 +147,6 @@ def _item(calibration: Calibration, j: int, reported: list[float], errors: Float
     probabilities_se = {label: tuple(islice(se, len(row))) for label, row in probabilities.items()}
     marks = [score / item.top_score for score in range(item.top_score + 1)]
     guess, success = sum(map(mul, rows[0], marks)), sum(map(mul, rows[-1], marks))
-    is_log = shape.rule.scale == "log"
     return ItemReport(
         name=item.name,
         attributes=names,
@@ -171,30 +162,8 @@ def _item(calibration: Calibration, j: int, reported: list[float], errors: Float
         slip_se=next(se),
         idi_se=next(se),
         flags=flags_of(guess, 1 - success, fit),
-        rrum=_rrum(coefficients, item.top_score) if is_log and not shape.rule.shares else UNSET,
-        nida=_nida(calibration, item) if is_log and shape.rule.shares else UNSET,
+        **calibration.native_parameters(item),
         **{name: getattr(fit, name) for name in ItemFit.__struct_fields__},
-    )
-
-
-def _rrum(coefficients: Sequence[Coefficient], top_score: int) -> tuple[RrumStep, ...]:
-    steps = [[each for each in coefficients if each.category == step + 1] for step in range(top_score)]
-    return tuple(
-        RrumStep(
-            category=step[0].category,
-            pi=exp(sum(each.estimate for each in step)),
-            r={each.term[0]: exp(-each.estimate) for each in step[1:]},
-        )
-        for step in steps
-    )
-
-
-def _nida(calibration: Calibration, item: Item) -> tuple[NidaAttribute, ...]:
-    values = dict(zip(item.shape.terms, calibration.coefficients[list(item.columns)].tolist(), strict=True))
-    logs = [[values[Term(0, 1 << i, kind)] for kind in ("intercept", "main")] for i in range(len(item.attributes))]
-    return tuple(
-        NidaAttribute(calibration.design.attributes[k], guess=exp(intercept), slip=1 - exp(intercept + effect))
-        for k, (intercept, effect) in zip(item.attributes, logs, strict=True)
     )
 
 

@@ -1,61 +1,49 @@
-"""The figures of a result that have standard errors, as flat lists, and where their errors are written.
+"""The figures of a fit that have standard errors, as flat arrays. Their errors are held in the same order."""
 
-An item's are, in this order: its reported coefficients, the score probabilities of each reduced profile that the
-hierarchy allows, and its guess, slip and IDI.
-"""
+from dataclasses import dataclass
 
 import numpy as np
 
-from cogdx.common.types import Floats, Json
-from cogdx.statistics.algebra import plain
-
-SUMMARIES = ("guess", "slip", "idi")
+from cogdx.common.types import Floats
+from cogdx.statistics.fit_result import FitResult, ItemReport
 
 
-def of_item(item: Json) -> list[float]:
-    """As a result describes it."""
-    return [
-        *(each["estimate"] for each in item["coefficients"]),
-        *(chance for row in item["probabilities"].values() for chance in row),
-        *(item[name] for name in SUMMARIES),
-    ]
+@dataclass(frozen=True)
+class Errors:
+    """The standard errors of a fit, with NaN for a figure that has none."""
+
+    items: list[Floats]
+    """For each item, in the order of `of_item`."""
+    mastery: Floats
+    """(attributes,)"""
+    groups: Floats
+    """(groups x attributes,) of the groups' mastery rates."""
+    structure: Floats
+    """(groups x parameters,) of the population structure's parameters."""
+
+    @classmethod
+    def of(cls, result: FitResult) -> "Errors":
+        """The errors that a result reports."""
+        return cls(
+            [errors_of_item(item) for item in result.items],
+            np.array([each.mastery_se for each in result.attributes], float),
+            np.array([(each.mastery_se or {}).get(name) for each in result.groups for name in each.mastery], float),
+            np.array([each.se for each in result.structure], float),
+        )
+
+    @property
+    def arrays(self) -> list[Floats]:
+        return [*self.items, self.mastery, self.groups, self.structure]
 
 
-def attached(item: Json) -> Floats:
-    """The errors that `attach` wrote."""
-    by_profile = (error for row in item["probabilities_se"].values() for error in row)
-    return np.array(
-        [*(each["se"] for each in item["coefficients"]), *by_profile, *(item[f"{name}_se"] for name in SUMMARIES)],
-        float,
-    )
+def of_item(item: ItemReport) -> Floats:
+    """An item's coefficients, then the score probabilities of each of its profiles, then its guess, slip and IDI."""
+    chances = [chance for row in item.probabilities.values() for chance in row]
+    return np.array([*(each.estimate for each in item.coefficients), *chances, item.guess, item.slip, item.idi])
 
 
-def attach(item: Json, errors: Floats) -> None:
-    """Write the errors of its figures into an item of a result."""
-    values = iter(plain(errors))
-    for each in item["coefficients"]:
-        each["se"] = next(values)
-    item["probabilities_se"] = {label: [next(values) for _ in row] for label, row in item["probabilities"].items()}
-    item.update({f"{name}_se": next(values) for name in SUMMARIES})
-
-
-def of_groups(groups: list[Json], parameters: list[Json]) -> list[float]:
-    """Each group's mastery rates and then the structure's parameters, as a result describes them."""
-    return [
-        *(rate for group in groups for rate in group["mastery"].values()),
-        *(each["estimate"] for each in parameters),
-    ]
-
-
-def attach_to_groups(result: Json, errors: Floats) -> None:
-    """Write the errors of `of_groups` into a result."""
-    values = iter(plain(errors))
-    for group in result["groups"]:
-        group["mastery_se"] = {name: next(values) for name in group["mastery"]}
-    for each in result["structure"]:
-        each["se"] = next(values)
-
-
-def attached_to_groups(result: Json) -> Floats:
-    rates = [error for group in result["groups"] for error in group["mastery_se"].values()]
-    return np.array([*rates, *(each["se"] for each in result["structure"])], float)
+def errors_of_item(item: ItemReport) -> Floats:
+    if item.probabilities_se is None:
+        return np.full_like(of_item(item), np.nan)
+    errors = [*(each.se for each in item.coefficients), *(se for row in item.probabilities_se.values() for se in row)]
+    return np.array([*errors, item.guess_se, item.slip_se, item.idi_se], float)

@@ -1,40 +1,20 @@
 """The result of a fit, and its parts. A statistic that was not asked for, or cannot be computed, is None."""
 
 from collections.abc import Mapping
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, get_args
 
 from msgspec import UNSET, UnsetType
 
 from cogdx.common.records import Record, doc
+from cogdx.io.model_report import ItemModelReport, ModelReport
 from cogdx.model.reading_summary import ReadingSummary
-from cogdx.model.specification import Model
+from cogdx.model.rules import NidaAttribute, RrumStep
 from cogdx.statistics.identifiability import Identifiability
 
 Statistic = Literal["criteria", "standard_errors", "item_fit", "m2", "reliability", "population"]
 REPORTS: tuple[Statistic, ...] = get_args(Statistic)
 
 Flag = Literal["mis_keyed", "low_idi", "high_guess", "high_slip", "poor_fit", "pair_misfit"]
-
-
-class ItemModelReport(Record):
-    """The model of one item."""
-
-    rule: Annotated[str, doc("Which effects each step has, such as `lcdm` or `dina`.")]
-    link: Annotated[str, doc("How the steps of a graded item make its scores.")]
-    q_level: Annotated[str, doc("`category` if each step needs its own attributes, `item` if it needs all of them.")]
-    effects: Annotated[str, doc("`free` if each step has its own effects, `equal` if the steps share them.")]
-
-
-class ModelReport(ItemModelReport, omit_defaults=True):
-    """The model of a test, written as a request writes it and with the items' defaults filled in."""
-
-    items: Annotated[Mapping[str, ItemModelReport], doc("The items that have a model of their own, if any.")] = {}
-    hierarchy: Annotated[tuple[tuple[str, str], ...], doc("Pairs of a prerequisite and its dependent, if any.")] = ()
-    structure: Annotated[str, doc("The model of the profile weights. Absent if it is `saturated`.")] = "saturated"
-
-    @classmethod
-    def of(cls, model: Model) -> Self:
-        return cls.from_dict(model.to_dict())
 
 
 class Normal(Record):
@@ -145,7 +125,7 @@ class ProfileSet(Record):
     weight: Annotated[float, doc("Their total share of the population.")]
 
 
-class PopulationReport(Record):
+class Population(Record):
     """What the profile weights say about the population."""
 
     counts: Annotated[
@@ -184,22 +164,6 @@ class Coefficient(Record):
     kind: Annotated[str, doc("`intercept`, `main` or `interaction`. The single effect of DINA or DINO is `main`.")]
     estimate: Annotated[float, doc("The estimate on the rule's scale: logit, probability or log.")]
     se: Annotated[float | None, doc("The standard error of the estimate.")]
-
-
-class RrumStep(Record):
-    """One step's parameters as R-RUM states them."""
-
-    category: Annotated[int, doc("The step, counted from 1.")]
-    pi: Annotated[float, doc("pi*: the chance that a master of all the step's attributes passes it.")]
-    r: Annotated[Mapping[str, float], doc("r*: the factor by which lacking each attribute lowers that chance.")]
-
-
-class NidaAttribute(Record):
-    """One attribute's parameters as NIDA states them."""
-
-    attribute: Annotated[str, doc("The attribute's name.")]
-    guess: Annotated[float, doc("The chance of applying it without having mastered it.")]
-    slip: Annotated[float, doc("The chance that a master fails to apply it.")]
 
 
 class ItemFit(Record, kw_only=True):
@@ -286,7 +250,7 @@ class FitResult(SampleResult):
     standard_errors: Annotated[ErrorMethod | None, doc("How every standard error was computed.")]
     attributes: Annotated[tuple[AttributeReport, ...], doc("The attributes, in the order of a profile's digits.")]
     profiles: Annotated[Mapping[str, float], doc("The weight of each profile that the hierarchy allows.")]
-    population: Annotated[PopulationReport | None, doc("What the profile weights say about the population.")]
+    population: Annotated[Population | None, doc("What the profile weights say about the population.")]
     groups: Annotated[tuple[GroupReport, ...], doc("Each group's mastery rates. Empty without `read.group`.")]
     structure: Annotated[
         tuple[StructureParameter, ...], doc("The parameters of the profile weights. Empty if they are saturated.")

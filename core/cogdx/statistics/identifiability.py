@@ -19,13 +19,14 @@ from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.model.data import QMatrix
 from cogdx.model.design import close_hierarchy
-from cogdx.model.shape import allowed_profiles
-from cogdx.model.specification import RULES, ItemModel, Model
+from cogdx.model.rules import RULES
+from cogdx.model.specification import ItemModel, Model
+from cogdx.model.structures import STRUCTURES, Structure
 
 Identification = Literal["identified", "generically_identified", "not_identified", "not_known"]
 VERDICTS = ("identified", "generically_identified", "not_identified", "not_known")
-MEASURES = 3
-"""The items that should measure each attribute."""
+LEAST_ITEMS = 3
+"""How many items should measure each attribute."""
 _NOT_STRICT = "Some values of the parameters cannot be recovered, and it is not known whether most can."
 
 
@@ -48,7 +49,7 @@ class Identifiability(Coverage):
     reason: Annotated[str, doc("The condition that holds or fails, and the remedy.")]
 
 
-class _Items(NamedTuple):
+class _ItemType(NamedTuple):
     """Items with the same q-vectors and model."""
 
     copies: int
@@ -81,10 +82,11 @@ def by_attribute(found: Json) -> list[Json]:
 def check(q_matrix: QMatrix, model: Model, groups: int = 1) -> Identifiability:
     names = q_matrix.attributes
     needs = close_hierarchy(names, model.hierarchy) if model.hierarchy else (0,) * len(names)
+    structure = STRUCTURES[model.structure](needs)
     plain = Counter([steps for name, steps in q_matrix.items.items() if name not in model.items])
     special = Counter([(q_matrix.items[name], own) for name, own in model.items.items() if name in q_matrix.items])
-    items = [_describe(steps, model.default, copies, needs) for steps, copies in plain.items()]
-    items += [_describe(steps, own, copies, needs) for (steps, own), copies in special.items()]
+    items = [_item_type(steps, model.default, copies, needs) for steps, copies in plain.items()]
+    items += [_item_type(steps, own, copies, needs) for (steps, own), copies in special.items()]
 
     measured = _counts([(each.union, each.copies) for each in items], len(names))
     alone = reduce(or_, [mask for each in items for mask in each.alone])
@@ -96,13 +98,13 @@ def check(q_matrix: QMatrix, model: Model, groups: int = 1) -> Identifiability:
         never_alone=tuple(name for k, name in enumerate(names) if not alone >> k & 1),
         always_together=tuple(tuple(each) for column, each in together.items() if column and len(each) > 1),
         measured=dict(zip(names, measured, strict=True)),
-        rarely_measured=tuple(name for name, count in zip(names, measured, strict=True) if count < MEASURES),
+        rarely_measured=tuple(name for name, count in zip(names, measured, strict=True) if count < LEAST_ITEMS),
     )
-    if fault := _fault(items, model, found, needs, groups):
+    if fault := _why_unidentified(items, structure, found, groups):
         return Identifiability("not_identified", fault, **asdict(found))
-    if doubt := _doubt(items, model, found):
+    if doubt := _why_unknown(items, structure, found):
         return Identifiability("not_known", doubt, **asdict(found))
-    return Identifiability(*_proof(items, model, found), **asdict(found))
+    return Identifiability(*_sufficient_condition(items, structure, found), **asdict(found))
 
 
 def warnings_of(checks: Identifiability) -> list[str]:
@@ -125,7 +127,7 @@ def attribute_rows(found: Coverage) -> list[Json]:
     ]
 
 
-def _describe(steps: tuple[int, ...], model: ItemModel, copies: int, needs: tuple[int, ...]) -> _Items:
+def _item_type(steps: tuple[int, ...], model: ItemModel, copies: int, needs: tuple[int, ...]) -> _ItemType:
     union, rule = reduce(or_, steps), RULES[model.rule]
     if model.q_level == "item":
         steps = (union,) * len(steps)
@@ -137,7 +139,7 @@ def _describe(steps: tuple[int, ...], model: ItemModel, copies: int, needs: tupl
     alone = tuple([0 if step & (step - 1) else step for step in deciding])
     terms = "one" if all(alone) else rule.terms
     tied, has_binary = model.effects == "equal" and len(steps) > 1, model.link != "adjacent" or len(set(steps)) == 1
-    return _Items(copies, steps, union, alone, terms, bool(rule.shares), tied, has_binary)
+    return _ItemType(copies, steps, union, alone, terms, bool(rule.shares), tied, has_binary)
 
 
 def _deciding(step: int, terms: str, needs: tuple[int, ...]) -> int:
@@ -162,7 +164,7 @@ def _columns(rows: Sequence[int], attributes: int) -> list[int]:
     return _counts([(row, 1 << place) for place, row in enumerate(set(rows))], attributes)
 
 
-def _is_two_valued(items: list[_Items]) -> bool:
+def _is_dina_or_dino(items: list[_ItemType]) -> bool:
     """Whether the test is all DINA or all DINO."""
     return {each.terms for each in items} - {"one"} in (set(), {"all"}, {"any"})
 
@@ -171,47 +173,44 @@ def _quoted(names: Sequence[str]) -> str:
     return listing([repr(name) for name in names])
 
 
-def _is_plain(items: list[_Items]) -> bool:
+def _splits_in_two(items: list[_ItemType]) -> bool:
     """Whether each item splits the profiles in two, all as DINA or all as DINO, and is free on each side."""
-    return _is_two_valued(items) and all(len(set(each.steps)) == 1 and not each.tied for each in items)
+    return _is_dina_or_dino(items) and all(len(set(each.steps)) == 1 and not each.tied for each in items)
 
 
-def _has_free_parts(items: list[_Items], model: Model) -> bool:
+def _is_unrestricted(items: list[_ItemType], structure: Structure) -> bool:
     """Whether neither the profile weights nor shared coefficients can make up for too few items."""
-    return model.structure == "saturated" and not model.hierarchy and not any(each.shares for each in items)
+    return structure.is_saturated and not any(structure.prerequisites) and not any(each.shares for each in items)
 
 
-def _fault(items: list[_Items], model: Model, found: Coverage, needs: tuple[int, ...], groups: int) -> str | None:
+def _why_unidentified(items: list[_ItemType], structure: Structure, found: Coverage, groups: int) -> str | None:
     """Why almost no values of the parameters can be recovered."""
     if unmeasured := [name for name, count in found.measured.items() if not count]:
         return f"No item measures {_quoted(unmeasured)}. Add items, or remove the attribute."
-    if model.structure == "higher_order" and (profiles := int(allowed_profiles(needs).sum())) <= 2 * len(needs):
-        return (
-            f"A higher-order structure has {2 * len(needs)} parameters here, more than the weights of {profiles} "
-            "profiles can determine. Use the saturated one."
-        )
-    if model.structure == "saturated" and _is_two_valued(items) and not found.complete:
+    if reason := structure.why_unidentified():
+        return reason
+    if structure.is_saturated and _is_dina_or_dino(items) and not found.complete:
         return (
             f"No step needs {_quoted(found.never_alone)} alone, so under this rule some profiles answer alike. Add "
             "an item for each that needs nothing else."
         )
-    if not _has_free_parts(items, model):
+    if not _is_unrestricted(items, structure):
         return None
     # Groups share the items but not the weights, so each one adds more to what is seen than to what is unknown.
     return _measured_once(items, found) or (_too_few_items(items, found) if groups < 2 else None)
 
 
-def _measured_once(items: list[_Items], found: Coverage) -> str | None:
+def _measured_once(items: list[_ItemType], found: Coverage) -> str | None:
     free = [each for each in items if len(each.steps) == 1 and each.terms in ("one", "every")]
-    mask = reduce(or_, [each.union for each in (items if _is_plain(items) else free)], 0)
+    mask = reduce(or_, [each.union for each in (items if _splits_in_two(items) else free)], 0)
     if once := [name for k, (name, count) in enumerate(found.measured.items()) if count == 1 and mask >> k & 1]:
         return f"Only one item measures {_quoted(once)}, so mastery cannot be told from guessing. Add items."
     return None
 
 
-def _too_few_items(items: list[_Items], found: Coverage) -> str | None:
+def _too_few_items(items: list[_ItemType], found: Coverage) -> str | None:
     attributes, rare = len(found.measured), found.rarely_measured
-    if _is_plain(items):
+    if _splits_in_two(items):
         # In both cases one table of two items is all that there is to determine a mixture by.
         if rare and any(each.union.bit_count() == attributes for each in items):
             return f"Only two items measure {_quoted(rare)}, and one of them needs every attribute. Add items."
@@ -223,11 +222,11 @@ def _too_few_items(items: list[_Items], found: Coverage) -> str | None:
     return None
 
 
-def _doubt(items: list[_Items], model: Model, found: Coverage) -> str | None:
+def _why_unknown(items: list[_ItemType], structure: Structure, found: Coverage) -> str | None:
     """Gu and Xu's conditions are needed for all values to be recovered. Without them, almost all often still are."""
-    if model.structure == "higher_order" and model.hierarchy:
-        return "No condition is known for a higher-order structure under a hierarchy."
-    if _has_free_parts(items, model) and _is_plain(items):
+    if reason := structure.why_identification_is_unknown():
+        return reason
+    if _is_unrestricted(items, structure) and _splits_in_two(items):
         if rare := found.rarely_measured:
             return f"Fewer than three items measure {_quoted(rare)} (Gu & Xu 2019). {_NOT_STRICT} Add items."
         if alike := _alike(items, found):
@@ -235,13 +234,13 @@ def _doubt(items: list[_Items], model: Model, found: Coverage) -> str | None:
     return None
 
 
-def _alike(items: list[_Items], found: Coverage) -> str | None:
+def _alike(items: list[_ItemType], found: Coverage) -> str | None:
     names = list(found.measured)
     alike = [names[k] for k in _alike_columns(items, len(names))]
     return f"Apart from one item for each alone, {_quoted(alike)} are measured by the same items" if alike else None
 
 
-def _alike_columns(items: list[_Items], attributes: int) -> list[int]:
+def _alike_columns(items: list[_ItemType], attributes: int) -> list[int]:
     """Attributes with one column among the first steps, once a step for each attribute alone is set aside."""
     rows: Counter[int] = Counter()
     for each in items:
@@ -251,18 +250,18 @@ def _alike_columns(items: list[_Items], attributes: int) -> list[int]:
     return [k for k, column in enumerate(columns) if column == repeated]
 
 
-def _proof(items: list[_Items], model: Model, found: Coverage) -> tuple[Identification, str]:
+def _sufficient_condition(items: list[_ItemType], structure: Structure, found: Coverage) -> tuple[Identification, str]:
     """A sufficient condition that holds. For the strict ones, a graded item counts by its first step."""
     binary, attributes = [each for each in items if each.has_binary], len(found.measured)
     fewest_alone = min(_counts([(each.alone[0], each.copies) for each in binary], attributes))
-    if fewest_alone >= MEASURES:
+    if fewest_alone >= LEAST_ITEMS:
         return "identified", "Each attribute is measured alone by three items or more."
     if (
         fewest_alone
-        and _is_two_valued(items)
-        and not model.hierarchy
+        and _is_dina_or_dino(items)
+        and not any(structure.prerequisites)
         and all(each.has_binary for each in items)
-        and min(_counts([(each.steps[0], each.copies) for each in items], attributes)) >= MEASURES
+        and min(_counts([(each.steps[0], each.copies) for each in items], attributes)) >= LEAST_ITEMS
         and not _alike_columns(items, attributes)
     ):
         return "identified", (

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from cogdx.common import threads
 from cogdx.common.types import Bools, Floats, Ints
@@ -12,31 +13,30 @@ from cogdx.engine.information_kernels import Slopes, add_scores, sparse_products
 from cogdx.engine.lanes import WIDTH
 from cogdx.estimation import prior
 from cogdx.estimation.fitting import Estimate
-from cogdx.model import structure
 from cogdx.model.data import Responses
-from cogdx.statistics.algebra import factorize, invert_lower
+from cogdx.statistics.algebra import factorize
 from cogdx.statistics.coordinates import Coordinates
 from cogdx.statistics.observed import Block, Observed
 
 THREADED_PERSONS = 20_000
 BATCH_COORDINATES = 3_000
-"""Over the blocks that threads hold at one time, which bounds their memory."""
+"""The most coordinates in all the blocks that threads hold at one time, which bounds their memory."""
 SPARSE = 0.25
 """With a smaller share of the scores other than 0, a loop over those beats the matrix product."""
-PRESSED = 2.0
-"""The score statistic from which a boundary binds."""
+BINDING = 2.0
+"""A coordinate at a boundary is held there by the data if its score statistic exceeds this."""
 
 
 @dataclass(frozen=True)
 class Covariance:
-    """Of the estimates, in their `coordinates`. Ask it about functions of them, by their gradients."""
+    """The covariance of the estimates. It gives that of any function of them by the delta method."""
 
     coordinates: Coordinates
     matrix: Floats
     """A generalized inverse, which is right for every function that the data identify."""
     scales: Floats
     """(coordinates,) one over the root of the information on each; 0 where there is none."""
-    blind: Floats | None
+    null_space: Floats | None
     """Z Z', where Z spans the directions in the scaled coordinates along which no likelihood changes."""
 
     def of_items(self, positions: Sequence[int], gradients: Floats) -> Floats:
@@ -62,14 +62,14 @@ class Covariance:
         scales, sizes = self.scales[columns][..., None, :], gradients**2
         unknown = (scales == 0) & ~np.isin(columns, np.flatnonzero(self.coordinates.held))[..., None, :]
         lost = (sizes * unknown).sum(axis=-1) > 1e-4 * sizes.sum(axis=-1)
-        if self.blind is not None:
+        if self.null_space is not None:
             scaled = gradients * scales
-            lost |= _quadratic(self.blind, columns, scaled) > 1e-8 * (scaled**2).sum(axis=-1)
+            lost |= _quadratic(self.null_space, columns, scaled) > 1e-8 * (scaled**2).sum(axis=-1)
         return lost
 
 
 def covariance_of(fitted: Estimate, responses: Responses) -> Covariance:
-    """For the responses that were fitted."""
+    """The covariance of a fit's estimates, given the responses that it was fitted to."""
     observed = Observed(fitted.calibration, responses)
     return covariance(Coordinates(observed, fitted.estimation.anchors), fitted.normals)
 
@@ -83,7 +83,7 @@ def covariance(coordinates: Coordinates, normals: prior.Normals | None) -> Covar
         meat = None if meat is None else meat + curvature
     factor, order, scales = factorize(bread)
     size, rank = factor.shape
-    kept, root, blind = order[:rank], invert_lower(factor[:rank]), None
+    kept, root, null_space = order[:rank], solve_triangular(factor[:rank], np.eye(rank), lower=True), None
     placed = np.zeros((size, rank))
     placed[kept] = root.T
     placed *= scales[:, None]
@@ -94,8 +94,8 @@ def covariance(coordinates: Coordinates, normals: prior.Normals | None) -> Covar
         directions[kept] = -(factor[dependent] @ root).T
         directions[order[dependent], np.arange(len(dependent))] = 1
         directions /= np.linalg.norm(directions, axis=0)
-        blind = directions @ directions.T
-    return Covariance(coordinates, inverse if meat is None else inverse @ meat @ inverse, scales, blind)
+        null_space = directions @ directions.T
+    return Covariance(coordinates, inverse if meat is None else inverse @ meat @ inverse, scales, null_space)
 
 
 def information(coordinates: Coordinates) -> tuple[Floats, Floats | None]:
@@ -125,13 +125,13 @@ def information(coordinates: Coordinates) -> tuple[Floats, Floats | None]:
             gradient += slope
             for total, product in zip(totals, products, strict=True):
                 total += product
-    pressed = edge[gradient**2 > PRESSED * totals[0, edge, edge]]
-    totals[:, pressed] = totals[:, :, pressed] = 0
+    binding = edge[gradient**2 > BINDING * totals[0, edge, edge]]
+    totals[:, binding] = totals[:, :, binding] = 0
     return totals[0], totals[1] if observed.weighted else None
 
 
 def _scores(coordinates: Coordinates, slopes: Slopes, block: Block) -> Floats:
-    """(coordinates, persons)"""
+    """(coordinates, persons) each person's score vector: the gradient of their log-likelihood."""
     observed, persons = coordinates.observed, len(block.rows)
     vectors, weights = np.zeros((coordinates.size, persons + WIDTH)), observed.scorer.weights[block.group]
     row_of = np.full(len(weights), -1)
@@ -188,7 +188,7 @@ def _prior_curvature(coordinates: Coordinates, normals: prior.Normals) -> Floats
             curvature[own.span, own.span] = np.diag(counts) - cross - cross.T
         else:
             curvature[own.span, own.span] = own.slopes.T * persons @ own.slopes
-            curvature[own.span, own.span] += structure.precision(design) * np.eye(own.slopes.shape[1])
+            curvature[own.span, own.span] += design.structure.prior_precision * np.eye(own.slopes.shape[1])
     return curvature
 
 

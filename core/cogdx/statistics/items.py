@@ -2,19 +2,43 @@
 
 import numpy as np
 
-from cogdx.common.types import Floats, Json
+from cogdx.common.types import Floats
 from cogdx.scoring.posterior import expected_counts
 from cogdx.statistics.algebra import plain, ratio
+from cogdx.statistics.fit_result import ItemFit
 from cogdx.statistics.observed import Observed
+from cogdx.statistics.pairs import Residuals
 
 
-def item_summaries(observed: Observed) -> list[Json]:
-    """`answered`, `p_value`, `key_z` and `unseen_scores`.
-
-    The expected counts of the cells are what an unconstrained M-step would fit. `key_z` is the correlation in them of
-    the score with the share of the item's attributes that are held, over its standard error when there is none.
-    """
+def item_fits(observed: Observed, with_rmsea: bool, residuals: Residuals | None) -> list[ItemFit]:
+    names = [item.name for item in observed.design.items]
     counts = expected_counts(observed.calibration, observed.responses).items
+    answered, p_values, key_z = map(plain, _summaries(observed, counts))
+    rmsea, chance_rmsea = map(plain, item_rmsea(observed) if with_rmsea else np.full((2, len(names)), np.nan))
+    fits = []
+    for j, worst in enumerate(residuals.by_item(names) if residuals else [None] * len(names)):
+        max_z, pair_p, worst_pair = worst or (None, None, None)
+        fit = ItemFit(
+            answered=int(answered[j]),
+            p_value=p_values[j],
+            unseen_scores=tuple(np.flatnonzero(~counts[j].any(axis=0))),
+            key_z=key_z[j],
+            rmsea=rmsea[j],
+            chance_rmsea=chance_rmsea[j],
+            max_z=max_z,
+            pair_p=pair_p,
+            worst_pair=worst_pair,
+        )
+        fits.append(fit)
+    return fits
+
+
+def _summaries(observed: Observed, counts: list[Floats]) -> tuple[Floats, Floats, Floats]:
+    """(items,) how many answered each, its p-value and its `key_z`, from its (cells, scores) expected counts.
+
+    The expected counts are what an unconstrained M-step would fit. `key_z` is the correlation in them of the score with
+    the share of the item's attributes that are mastered, divided by its standard error when there is none.
+    """
     answered, squared_weights = np.zeros((2, len(counts)))
     for block in observed.blocks():
         seen = block.seen.astype(float)
@@ -32,19 +56,11 @@ def item_summaries(observed: Observed) -> list[Json]:
         levels, marks = levels - (by_cell @ levels)[:, None], marks - (by_score @ marks)[:, None]
         spreads = (by_cell * levels**2).sum(axis=1) * (by_score * marks**2).sum(axis=1) * squared_weights[positions]
         key_z[positions] = ratio(np.einsum("ics,ic,is->i", table, levels, marks), np.sqrt(spreads))
-    return [
-        {
-            "answered": int(persons),
-            "p_value": p_value,
-            "key_z": z,
-            "unseen_scores": np.flatnonzero(~own.any(axis=0)).tolist(),
-        }
-        for persons, p_value, z, own in zip(answered.tolist(), plain(p_values), key_z.tolist(), counts, strict=True)
-    ]
+    return answered, p_values, key_z
 
 
 def item_rmsea(observed: Observed) -> tuple[Floats, Floats]:
-    """(items,) over all classes and all scores, and about what chance alone gives; NaN if nobody answered.
+    """(items,) each item's RMSEA, and roughly the RMSEA that chance alone gives. Both are NaN if nobody answered.
 
     A gap between a count and its expectation is a sum over persons, so the sum of their squares is its variance.
     """

@@ -5,24 +5,36 @@ share. A mean is held as the product of its item and a constant, which is one mo
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import solve_triangular
+from scipy.special import chdtr, chdtrc, chndtrinc
 
-from cogdx.common.types import Floats, Ints, Json
-from cogdx.statistics.algebra import factorize, ratio, solve_lower
+from cogdx.common.types import Floats, Ints
+from cogdx.statistics.algebra import factorize, ratio
 from cogdx.statistics.coordinates import Coordinates
-from cogdx.statistics.distributions import chi_square_p, noncentrality
 from cogdx.statistics.observed import Observed
 from cogdx.statistics.pairs import PairSums
 
 LEAST_PERSONS = 10
 """A moment that rests on fewer is far from normal, and is left out."""
-RUN = 512
-"""Classes, or booklets, at a time."""
+CHUNK = 512
+"""How many classes, or booklets, are handled at a time."""
 RANK = 1e-8
 """A direction of the Jacobian that is this much smaller than the largest is rounding."""
 INTERVAL = 0.9
+
+
+class M2(NamedTuple):
+    """The figures that `ModelFit` reports under the same names."""
+
+    m2: float
+    m2_df: int
+    m2_p: float
+    rmsea2: float
+    rmsea2_interval: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -36,7 +48,7 @@ class Booklets:
 
 
 class Moments:
-    """Those that M2 tests, and who answered them."""
+    """The means and products that M2 tests, and who answered them."""
 
     def __init__(self, observed: Observed, sums: PairSums) -> None:
         self.sums, self.items = sums, len(sums.weights)
@@ -60,15 +72,15 @@ class Moments:
         if (np.bitwise_count(booklets.answered).sum(axis=1) == self.items).all():
             return booklets.squared_weights
         total = np.zeros((self.size, self.size))
-        for first in range(0, len(booklets.answered), RUN):
-            answered = np.unpackbits(booklets.answered[first : first + RUN], axis=1)
-            roots = np.sqrt(booklets.squared_weights[first : first + RUN])
+        for first in range(0, len(booklets.answered), CHUNK):
+            answered = np.unpackbits(booklets.answered[first : first + CHUNK], axis=1)
+            roots = np.sqrt(booklets.squared_weights[first : first + CHUNK])
             seen = (answered[:, self.first] & answered[:, self.second]) * roots[:, None]
             total += seen.T @ seen
         return total
 
 
-def m2(coordinates: Coordinates, moments: Moments) -> Json | None:
+def m2(coordinates: Coordinates, moments: Moments) -> M2 | None:
     """The statistic, its test and RMSEA2, or None if the model leaves the moments no degree of freedom.
 
     The residuals are cleared of all that the parameters could absorb, so any consistent estimates keep the level.
@@ -94,23 +106,21 @@ def m2(coordinates: Coordinates, moments: Moments) -> Json | None:
     factor, order, scales = factorize(covariance)
     kept = order[: factor.shape[1]]
     columns = np.column_stack([residuals, by_items, *by_weights])[kept] * scales[kept, None]
-    white = solve_lower(factor[: len(kept)], columns)
-    jacobian = ratio(white[:, 1:], np.linalg.norm(white[:, 1:], axis=0))
-    step, _, rank, _ = np.linalg.lstsq(jacobian, white[:, 0], RANK)
+    whitened = solve_triangular(factor[: len(kept)], columns, lower=True, check_finite=False)
+    jacobian = ratio(whitened[:, 1:], np.linalg.norm(whitened[:, 1:], axis=0))
+    step, _, rank, _ = np.linalg.lstsq(jacobian, whitened[:, 0], RANK)
     df = len(kept) - int(rank)
     if df <= 0:
         return None
-    statistic = float(((white[:, 0] - jacobian @ step) ** 2).sum())
+    statistic = float(((whitened[:, 0] - jacobian @ step) ** 2).sum())
     scale = df * float(moments.of(sums.effective).mean())
-    return {
-        "m2": statistic,
-        "m2_df": df,
-        "m2_p": chi_square_p(statistic, df),
-        "rmsea2": (max(statistic - df, 0) / scale) ** 0.5,
-        "rmsea2_interval": [
-            (noncentrality(statistic, df, (1 + side * INTERVAL) / 2) / scale) ** 0.5 for side in (1, -1)
-        ],
-    }
+    low, high = (_noncentrality(statistic, df, (1 + side * INTERVAL) / 2) / scale for side in (1, -1))
+    return M2(statistic, df, chdtrc(df, statistic), (max(statistic - df, 0) / scale) ** 0.5, (low**0.5, high**0.5))
+
+
+def _noncentrality(statistic: float, df: int, below: float) -> float:
+    """The noncentrality parameter that puts this share of the distribution below the statistic, or 0 if none does."""
+    return chndtrinc(statistic, df, below) if chdtr(df, statistic) > below else 0.0
 
 
 def _booklets(observed: Observed) -> dict[int, Booklets]:
@@ -148,8 +158,8 @@ def _between_classes(
     structured = coordinates.weights[group].slopes
     width = min(len(weights), moments.size) if structured is None else structured.shape[1]
     covariance, slopes = np.zeros((moments.size, moments.size)), np.zeros((moments.size, width))
-    for first in range(0, len(weights), RUN):
-        run = slice(first, first + RUN)
+    for first in range(0, len(weights), CHUNK):
+        run = slice(first, first + CHUNK)
         centred = means[moments.first, run] * means[moments.partner, run] - implied[:, None]
         if structured is not None:
             slopes += centred * weights[run] @ structured[run]

@@ -14,9 +14,6 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.design import Design
 from cogdx.model.shape import Shape
 
-_WITHIN = {"independent": ("loglinear", "higher_order")}
-"""Besides itself and the saturated one, the structures that hold each."""
-
 
 def random_point(design: Design) -> list[Floats]:
     """Each item's score probabilities, at coefficients that are valid and have nothing special about them."""
@@ -30,14 +27,14 @@ def random_point(design: Design) -> list[Floats]:
             for term in shape.terms
         ]
         # Small enough to keep the steps in order, and their probabilities inside 0 to 1.
-        room = 0.4 / (steps + 1) / shape.matrix.sum(axis=2).max()
-        coefficients[columns] = centre + room * rng.uniform(-1, 1, columns.shape)
+        reach = 0.4 / (steps + 1) / shape.matrix.sum(axis=2).max()
+        coefficients[columns] = centre + reach * rng.uniform(-1, 1, columns.shape)
     return Calibration(design, coefficients, np.zeros((1, 0))).probabilities
 
 
 def is_nested(smaller: Design, point: list[Floats], larger: Design) -> bool:
-    """`point` is the smaller's `random_point`. Both are designs of the same items."""
-    if not _weights_nest(smaller, larger):
+    """Whether one design of the same items is a special case of the other. `point` is the smaller's `random_point`."""
+    if not larger.structure.contains(smaller.structure):
         return False
     rows, targets = [], []
     for small, table, large in zip(smaller.items, point, larger.items, strict=True):
@@ -53,19 +50,6 @@ def is_nested(smaller: Design, point: list[Floats], larger: Design) -> bool:
         return True
     shared = np.vstack(rows)
     return _lies_in(_basis(shared[:, shared.any(axis=0)]), np.concatenate(targets))
-
-
-def is_at_edge(smaller: Design, larger: Design) -> bool:
-    """Whether the smaller lies where the larger's parameters are bounded or lost, so that chi-square is approximate."""
-    structures = smaller.model.structure, larger.model.structure
-    return smaller.prerequisites != larger.prerequisites or structures == ("independent", "higher_order")
-
-
-def _weights_nest(smaller: Design, larger: Design) -> bool:
-    small, large = smaller.model.structure, larger.model.structure
-    if large == "saturated":
-        return not (smaller.allowed & ~larger.allowed).any()
-    return smaller.prerequisites == larger.prerequisites and large in (small, *_WITHIN.get(small, ()))
 
 
 @lru_cache(maxsize=64)

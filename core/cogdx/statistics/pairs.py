@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
-from cogdx.common.types import Floats, Ints, Json
+from cogdx.common.types import Floats, Ints
 from cogdx.statistics.algebra import ratio
-from cogdx.statistics.distributions import two_sided_p
+from cogdx.statistics.fit_result import ItemPair
 from cogdx.statistics.observed import Observed
 
 MOST_LISTED = 20_000
@@ -75,24 +76,20 @@ class Residuals:
         """About what sampling alone gives: a correlation from n persons has a variance of about 1 / n."""
         return float(np.sqrt(np.mean(1 / self.effective))) if len(self.z) else None
 
-    def by_item(self, names: list[str]) -> list[Json]:
-        """Each item's largest residual, with its Bonferroni p. It is empty for an item in no pair."""
+    def by_item(self, names: list[str]) -> list[tuple[float, float, str] | None]:
+        """Each item's largest absolute residual, its Bonferroni p-value and the other item; None if it has no pair."""
         sizes = np.full((len(names), len(names)), -1.0)
         sizes[self.first, self.second] = sizes[self.second, self.first] = np.abs(self.z)
         largest, pairs = sizes.max(axis=1), (sizes >= 0).sum(axis=1)
-        p = np.minimum(two_sided_p(largest) * pairs, 1)
-        return [
-            {"max_z": z, "pair_p": p, "worst_pair": names[other]} if z >= 0 else {}
-            for z, p, other in zip(largest.tolist(), p.tolist(), sizes.argmax(axis=1).tolist(), strict=True)
-        ]
+        rows = zip(largest, np.minimum(2 * ndtr(-largest) * pairs, 1), sizes.argmax(axis=1), strict=True)
+        return [(z, p, names[other]) if z >= 0 else None for z, p, other in rows]
 
-    def to_list(self, names: list[str]) -> list[Json]:
+    def largest(self, names: list[str]) -> tuple[ItemPair, ...]:
+        """The pairs with the MOST_LISTED largest residuals, in the items' order."""
         listed = np.sort(np.argsort(-np.abs(self.z), kind="stable")[:MOST_LISTED])
         columns = self.first, self.second, self.persons.astype(int), self.observed, self.implied, self.z, self.p
-        return [
-            {"items": [names[j], names[k]], "persons": persons, "observed": seen, "implied": implied, "z": z, "p": p}
-            for j, k, persons, seen, implied, z, p in zip(*(each[listed].tolist() for each in columns), strict=True)
-        ]
+        rows = zip(*(each[listed].tolist() for each in columns), strict=True)
+        return tuple(ItemPair((names[j], names[k]), *figures) for j, k, *figures in rows)
 
 
 def residuals(observed: Observed, sums: PairSums) -> Residuals:
@@ -112,7 +109,7 @@ def residuals(observed: Observed, sums: PairSums) -> Residuals:
     # A correlation of 1 would be infinitely far from any other, however few persons showed it.
     transformed = np.arctanh(np.clip([seen, implied], 1 / effective - 1, 1 - 1 / effective))
     z = (transformed[0] - transformed[1]) * np.sqrt(effective - 3)
-    return Residuals(pair[0], pair[1], sums.persons[pair], effective, seen, implied, z, two_sided_p(z))
+    return Residuals(pair[0], pair[1], sums.persons[pair], effective, seen, implied, z, 2 * ndtr(-np.abs(z)))
 
 
 def _correlations(weights: Floats, scores: Floats, squares: Floats, products: Floats) -> Floats:

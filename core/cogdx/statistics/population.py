@@ -1,15 +1,16 @@
 """What the profile weights say: the commonest profiles, the attributes' correlations, and what cannot be told apart."""
 
 from itertools import combinations
-from statistics import NormalDist
 
 import numpy as np
+from scipy.special import ndtri
 
 from cogdx.common import bits
-from cogdx.common.types import Floats, Json
+from cogdx.common.types import Floats
 from cogdx.model.calibration import Calibration
 from cogdx.scoring.profiles import Profiles
 from cogdx.statistics.algebra import plain
+from cogdx.statistics.fit_result import AttributeCorrelation, CommonProfile, Population, ProfileSet
 from cogdx.statistics.observed import Observed
 
 COMMONEST = 10
@@ -22,7 +23,7 @@ ANGLES = 2048
 """Steps of the integral behind a tetrachoric correlation, which is then right to about 1e-5."""
 
 
-def population(observed: Observed, profiles: Profiles) -> Json:
+def population(observed: Observed, profiles: Profiles) -> Population:
     calibration, scorer = observed.calibration, observed.scorer
     labels, weights = bits.labels(len(observed.design.attributes)), calibration.pooled_weights
     counts = np.bincount(profiles.profile[observed.rows], minlength=len(labels)).tolist()
@@ -31,26 +32,25 @@ def population(observed: Observed, profiles: Profiles) -> Json:
     running = weights[commonest].cumsum().clip(0, 1).tolist()
     sizes = np.bincount(scorer.class_of + 1)[1:]
     heaviest = np.argsort(-scorer.weights[-1], kind="stable")
-    return {
-        "counts": {label: count for label, count in zip(labels, counts, strict=True) if count},
-        "commonest": [
-            {"profile": labels[c], "weight": float(weights[c]), "cumulative": total, "persons": counts[c]}
-            for c, total in zip(commonest, running, strict=True)
-        ],
-        "correlations": correlations(calibration),
-        "classes": scorer.classes,
-        "indistinguishable": [
-            {
-                "profiles": [labels[profile] for profile in np.flatnonzero(scorer.class_of == c)[:MOST_LABELS]],
-                "size": int(sizes[c]),
-                "weight": float(scorer.weights[-1, c]),
-            }
+    return Population(
+        counts={label: count for label, count in zip(labels, counts, strict=True) if count},
+        commonest=tuple(
+            CommonProfile(labels[c], weights[c], total, counts[c]) for c, total in zip(commonest, running, strict=True)
+        ),
+        correlations=correlations(calibration),
+        classes=scorer.classes,
+        indistinguishable=tuple(
+            ProfileSet(
+                profiles=tuple(labels[profile] for profile in np.flatnonzero(scorer.class_of == c)[:MOST_LABELS]),
+                size=sizes[c],
+                weight=scorer.weights[-1, c],
+            )
             for c in heaviest[sizes[heaviest] > 1][:MOST_SETS]
-        ],
-    }
+        ),
+    )
 
 
-def correlations(calibration: Calibration) -> list[Json]:
+def correlations(calibration: Calibration) -> tuple[AttributeCorrelation, ...]:
     design, weights = calibration.design, calibration.pooled_weights
     names, needs = design.attributes, design.prerequisites
     digits = bits.digits(np.arange(len(weights)), len(names)).astype(float)
@@ -63,18 +63,18 @@ def correlations(calibration: Calibration) -> list[Json]:
         # A prerequisite empties one cell and so makes the correlation 1. Then only the other cell says anything.
         apart = (needs[a] >> b | needs[b] >> a) & 1 and abs(rates[a] - rates[b]) > 1 - ONE_ATTRIBUTE
         may_be_one = value is not None and value >= ONE_ATTRIBUTE and not apart
-        found.append({"attributes": [names[a], names[b]], "tetrachoric": value, "may_be_one": may_be_one})
-    return found
+        found.append(AttributeCorrelation((names[a], names[b]), value, may_be_one))
+    return tuple(found)
 
 
 def tetrachoric(first: Floats, second: Floats, both: Floats) -> Floats:
-    """From the shares who hold each of two attributes, and both. NaN where all or none hold one."""
+    """The correlations, from the shares who master each of two attributes and both. NaN if a share is 0 or 1."""
     # As the correlation sin(angle) goes from -1 to 1, the share with both rises from its least to its most, at a
     # rate that is the bivariate normal density at the cuts (Plackett 1954).
     edges = np.linspace(-np.pi / 2, np.pi / 2, ANGLES + 1)
     sines, r = np.sin((edges[1:] + edges[:-1]) / 2), np.zeros(len(both))
     for pair, rates in enumerate(np.clip([first, second], EMPTY, 1 - EMPTY).T):
-        h, k = map(NormalDist().inv_cdf, rates)
+        h, k = ndtri(rates)
         risen = np.append(0, np.exp((h * k * sines - (h * h + k * k) / 2) / (1 - sines**2)).cumsum())
         least, most = max(rates.sum() - 1, 0), rates.min()
         r[pair] = np.sin(np.interp(both[pair], least + (most - least) * risen / risen[-1], edges))

@@ -1,55 +1,287 @@
-"""Writes into a fit's result the statistics that cost extra, and says why any of them is null."""
+"""Builds a fit's result: computes the statistics that were asked for, and says why any of them is null."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from cogdx.common.display import count, listing
 from cogdx.common.progress import Progress
 from cogdx.common.threads import one_thread
-from cogdx.common.types import Json
+from cogdx.common.types import Floats
 from cogdx.estimation.fitting import Estimate
-from cogdx.model import structure
-from cogdx.model.data import Responses
+from cogdx.io.model_report import ModelReport
+from cogdx.model.data import Responses, Sample
+from cogdx.model.specification import Model
 from cogdx.scoring.profiles import Profiles
-from cogdx.statistics import costs, figures, information, items, m2, pairs, shrinkage, standard_errors
+from cogdx.statistics import costs, estimates, identifiability, information, items, m2, pairs, shrinkage
 from cogdx.statistics.algebra import plain
 from cogdx.statistics.coordinates import OCCUPIED, Coordinates
-from cogdx.statistics.flags import flags_of
+from cogdx.statistics.figures import Errors
+from cogdx.statistics.fit_result import (
+    AttributeReport,
+    ErrorMethod,
+    FitResult,
+    ItemFit,
+    ItemPair,
+    ItemReport,
+    LeftOutItem,
+    ModelFit,
+    Omission,
+    Population,
+    ProfileReliability,
+    Statistic,
+)
 from cogdx.statistics.observed import Observed
 from cogdx.statistics.population import population
-from cogdx.statistics.reliability import reliability
+from cogdx.statistics.reliability import Reliability, reliability
+from cogdx.statistics.standard_errors import ARBITRARY, standard_errors
+
+T = TypeVar("T")
 
 
-class Report:
-    """`asked` is the request's `report`; with None, whatever is cheap is computed."""
+class ReportSettings(NamedTuple):
+    """What the request says about the report."""
+
+    asked: Collection[str] | None
+    """The statistics to compute, or None for all that are cheap."""
+    thresholds: Floats
+    """(attributes,)"""
+    expected_mastery: Mapping[str, float]
+
+
+def build_result(
+    fitted: Estimate,
+    unconstrained: Estimate | None,
+    sample: Sample,
+    model: Model,
+    profiles: Profiles,
+    settings: ReportSettings,
+    progress: Progress,
+) -> FitResult:
+    """`unconstrained` is the `ml` fit from which the criteria come, if they are wanted."""
+    calibration = fitted.calibration
+    checks = identifiability.check(calibration.design.q_matrix, model, len(calibration.group_names))
+    # Anchors supply what the Q-matrix alone would lack.
+    warnings = [] if fitted.estimation.anchors else identifiability.warnings_of(checks)
+    if unconstrained and fitted.converged and not unconstrained.converged:
+        warnings.append(
+            "The unconstrained fit had not converged, so AIC, BIC and CAIC may be too high. Raise "
+            "estimation.max_iterations."
+        )
+
+    found = _Statistics(fitted, sample.responses, profiles, settings.asked, progress)
+    errors, method = found.run("standard_errors", found.standard_errors) or (None, None)
+    item_fits, item_pairs = found.run("item_fit", found.item_fit) or (None, ())
+    found.run("m2", found.m2)
+    accuracy = found.run("reliability", found.reliability)
+    weights = found.run("population", found.population)
+
+    item_reports = estimates.items(calibration, errors and errors.items, item_fits)
+    common = estimates.sample_fields(fitted, sample, [*warnings, *found.warnings])
+    common["warnings"] = (
+        *(_mis_keyed(item) for item in item_reports if "mis_keyed" in item.flags),
+        *common["warnings"],
+    )
+    return FitResult(
+        **common,
+        model=ModelReport.from_dict(model.to_dict()),
+        estimation=estimates.estimation(fitted),
+        fit=found.model_fit(unconstrained),
+        reliability=accuracy and ProfileReliability(accuracy.accuracy[-1], accuracy.consistency[-1]),
+        standard_errors=method,
+        attributes=_attributes(fitted, settings, errors, accuracy),
+        profiles=estimates.profiles(calibration),
+        population=weights,
+        groups=estimates.groups(calibration, errors and errors.groups),
+        structure=estimates.structure_parameters(calibration, errors and errors.structure),
+        items=item_reports,
+        item_pairs=item_pairs,
+        left_out=tuple(LeftOutItem(name, reason) for name, reason in fitted.left_out.items()),
+        identifiability=checks,
+        report=("criteria", *found.computed) if unconstrained else tuple(found.computed),
+        omitted=tuple(found.omitted),
+    )
+
+
+def _attributes(
+    fitted: Estimate, settings: ReportSettings, errors: Errors | None, accuracy: Reliability | None
+) -> tuple[AttributeReport, ...]:
+    rates, least, most = estimates.mastery_rates(fitted.calibration)
+    return tuple(
+        AttributeReport(
+            name,
+            mastery=rates[k],
+            mastery_bounds=(least[k], most[k]),
+            mastery_se=plain(errors.mastery)[k] if errors and most[k] - least[k] <= ARBITRARY else None,
+            expected_mastery=settings.expected_mastery.get(name),
+            threshold=settings.thresholds[k],
+            called=accuracy and accuracy.called[k],
+            accuracy=accuracy and accuracy.accuracy[k],
+            consistency=accuracy and accuracy.consistency[k],
+        )
+        for k, name in enumerate(fitted.calibration.design.attributes)
+    )
+
+
+def _mis_keyed(item: ItemReport) -> str:
+    return (
+        f"Item {item.name!r} looks mis-keyed: persons who have mastered {listing(item.attributes)} score "
+        "lower on it than those who have not. Check its key, or whether its scale runs the other way."
+    )
+
+
+class _Statistics:
+    """Computes the optional statistics. It collects their warnings, and what was computed or was too costly."""
 
     def __init__(
-        self, result: Json, fitted: Estimate, responses: Responses, profiles: Profiles, asked: Collection[str] | None
+        self,
+        fitted: Estimate,
+        responses: Responses,
+        profiles: Profiles,
+        asked: Collection[str] | None,
+        progress: Progress,
     ) -> None:
-        self.result, self.fitted, self.profiles, self.asked = result, fitted, profiles, asked
+        self.fitted, self.profiles, self.asked, self.progress = fitted, profiles, asked, progress
         self.observed = observed = Observed(fitted.calibration, responses)
         self.design, self.groups = observed.design, len(fitted.calibration.weights)
         self.sizes = observed.persons, observed.scorer.classes
+        self.computed: list[Statistic] = []
+        self.omitted: list[Omission] = []
+        self.warnings: list[str] = []
         self._persons = "effective persons" if observed.weighted else "persons"
-        self.warn = result["warnings"].append
+        self._residuals: pairs.Residuals | None = None
+        self._m2: m2.M2 | None = None
 
-    def write(self, progress: Progress) -> None:
-        steps = {
-            "standard_errors": self._standard_errors,
-            "item_fit": self._item_fit,
-            "m2": self._m2,
-            "reliability": self._reliability,
-            "population": self._population,
-        }
-        for name, step in steps.items():
-            if self.asked is None or name in self.asked:
-                self.observed.on_block = partial(progress, {"stage": name})
-                self.observed.on_block()
-                with one_thread():
-                    if step():
-                        self.result["report"].append(name)
+    def run(self, name: Statistic, compute: Callable[[], T]) -> T | None:
+        """The statistic, or None if it was not asked for or is too costly."""
+        if self.asked is not None and name not in self.asked:
+            return None
+        self.observed.on_block = partial(self.progress, {"stage": name})
+        self.observed.on_block()
+        with one_thread():
+            found = compute()
+        if found:
+            self.computed.append(name)
+        return found
+
+    def model_fit(self, unconstrained: Estimate | None) -> ModelFit:
+        fitted, residuals = self.fitted, self._residuals
+        # Profiles that the test cannot tell apart have one weight between them.
+        surplus = max(self.design.structure.parameter_count - (self.observed.scorer.classes - 1), 0)
+        return ModelFit(
+            deviance=fitted.deviance,
+            parameters=fitted.parameters,
+            identified_parameters=fitted.parameters - self.groups * surplus,
+            ml_deviance=unconstrained and unconstrained.deviance,
+            ml_converged=unconstrained and unconstrained.converged,
+            **unconstrained.criteria() if unconstrained else {},
+            **self._m2._asdict() if self._m2 else {},
+            srmsr=residuals and residuals.srmsr,
+            chance_srmsr=residuals and residuals.chance_srmsr,
+        )
+
+    def standard_errors(self) -> tuple[Errors, ErrorMethod] | None:
+        observed, normals, anchors = self.observed, self.fitted.normals, self.fitted.estimation.anchors
+        shares = np.array(observed.calibration.group_shares)[:, None]
+        occupied = int((observed.scorer.weights[: self.groups] * shares * observed.persons >= OCCUPIED).sum())
+        size = self.design.size + (self.groups * len(self.design.structure.terms) or occupied - self.groups)
+        cost = costs.standard_errors(self.design, *self.sizes, size)
+        if not self._affords("standard_errors", "The table of standard errors", count(size, "parameter"), cost):
+            return None
+        covariance = information.covariance(self._coordinates, normals)
+        covariance, widened = shrinkage.widened(covariance, normals) if normals else (covariance, [])
+        errors = standard_errors(covariance)
+
+        incomplete = [
+            repr(item.name)
+            for item, own in zip(self.design.items, errors.items, strict=True)
+            if np.isnan(own).any() and item.name not in anchors
+        ]
+        incomplete += [
+            f"the mastery of {self.design.attributes[k]!r}" for k in np.flatnonzero(np.isnan(errors.mastery))
+        ]
+        if np.isnan(errors.groups).any() or np.isnan(errors.structure).any():
+            incomplete.append("the groups' rates or the structure's parameters")
+        if incomplete:
+            remedy = "" if normals else " The default method, `map`, keeps estimates finite."
+            self.warnings.append(
+                f"Some standard errors are null for {listing(incomplete)}: those estimates are at a boundary, or the "
+                f"data do not determine them.{remedy}"
+            )
+        if anchors:
+            self.warnings.append("Anchor items are held at their values, so their standard errors are null.")
+        return errors, ErrorMethod("sandwich" if observed.weighted else "outer_product", None, None, tuple(widened))
+
+    def item_fit(self) -> tuple[list[ItemFit], tuple[ItemPair, ...]]:
+        names = [item.name for item in self.design.items]
+        cause = f"{count(len(names), 'item')} and {count(self.sizes[1], 'profile')}"
+        with_rmsea = self._affords("item_fit", "Item RMSEA", cause, costs.item_rmsea(self.design, *self.sizes))
+        residuals = self._pair_residuals("item_fit", "The table of item pairs")
+        fits = items.item_fits(self.observed, with_rmsea, residuals)
+        by_name = dict(zip(names, fits, strict=True))
+        if residuals and len(residuals.z):
+            if alone := [repr(name) for name, fit in by_name.items() if fit.pair_p is None]:
+                self.warnings.append(
+                    f"The item-pair test is null for {listing(alone)}: too few persons answered it with another item."
+                )
+            if len(residuals.z) > pairs.MOST_LISTED:
+                self.warnings.append(
+                    f"Of {len(residuals.z):,} item pairs, the {pairs.MOST_LISTED:,} largest residuals are listed."
+                )
+        if unseen := [
+            f"{name!r} ({', '.join(map(str, fit.unseen_scores))})"
+            for name, fit in by_name.items()
+            if fit.answered and fit.unseen_scores
+        ]:
+            self.warnings.append(
+                f"Nobody got these scores: {listing(unseen)}. The data cannot fix the steps to and from such a score. "
+                "Check the scoring, or merge it with a neighbour."
+            )
+        return fits, residuals.largest(names) if residuals else ()
+
+    def m2(self) -> bool:
+        """Whether M2 was affordable. `model_fit` reports it."""
+        if not self._pair_residuals("m2", "M2"):
+            return False
+        moments = m2.Moments(self.observed, self._sums)
+        booklets = sum([len(each.answered) for each in moments.booklets.values()])
+        cost = costs.m2(self.design, moments.size, self.sizes[1], self.groups, booklets)
+        cause = f"{moments.size:,} means and products of scores, and {count(self.sizes[1], 'profile')}"
+        if not self._affords("m2", "M2", cause, cost):
+            return False
+        self._m2, enough = m2.m2(self._coordinates, moments), f"{m2.LEAST_PERSONS} {self._persons} or more"
+        if not moments.size:
+            self.warnings.append(f"M2 and RMSEA2 are null: no item was answered by {enough}.")
+        elif not self._m2:
+            self.warnings.append(
+                "M2 and RMSEA2 are null: the model can fit all the means and products of scores that rest on "
+                f"{enough}. It takes more items, or a simpler model, to test it."
+            )
+        return True
+
+    def reliability(self) -> Reliability:
+        return reliability(self.observed, self.profiles)
+
+    def population(self) -> Population:
+        found = population(self.observed, self.profiles)
+        bounds = zip(self.design.attributes, *estimates.mastery_rates(self.fitted.calibration)[1:], strict=True)
+        if arbitrary := [f"{name!r} ({low:.2f} to {high:.2f})" for name, low, high in bounds if high - low > ARBITRARY]:
+            self.warnings.append(
+                f"The test cannot tell some profiles apart, so it only bounds the mastery of {listing(arbitrary)}. "
+                "Such a rate has no standard error, and its correlations and reliability assume an even split. Add an "
+                "item that needs that attribute alone."
+            )
+        if alike := [" with ".join(map(repr, each.attributes)) for each in found.correlations if each.may_be_one]:
+            self.warnings.append(
+                f"Attributes that correlate at 0.95 or more may be one: {listing(alike)}. Consider merging them."
+            )
+        if any(each.tetrachoric is None for each in found.correlations):
+            self.warnings.append(
+                "Some correlations are null, because everybody or nobody has mastered one of the attributes."
+            )
+        return found
 
     @cached_property
     def _coordinates(self) -> Coordinates:
@@ -59,169 +291,27 @@ class Report:
     def _sums(self) -> pairs.PairSums:
         return pairs.pair_sums(self.observed)
 
-    @cached_property
-    def _residuals(self) -> pairs.Residuals:
-        return pairs.residuals(self.observed, self._sums)
+    def _pair_residuals(self, name: Statistic, title: str) -> pairs.Residuals | None:
+        cost = costs.item_pairs(self.design, *self.sizes, self.groups)
+        if not self._residuals and self._affords(name, title, count(len(self.design.items), "item"), cost):
+            self._residuals = pairs.residuals(self.observed, self._sums)
+            if self._residuals.srmsr is None:
+                self.warnings.append(
+                    f"SRMSR and the item-pair tests are null: no two items vary among 4 {self._persons} who answered "
+                    "both."
+                )
+        return self._residuals
 
-    def _srmsr(self) -> None:
-        residuals = self._residuals
-        self.result["fit"].update(srmsr=residuals.srmsr, chance_srmsr=residuals.chance_srmsr)
-        if residuals.srmsr is None:
-            self.warn(
-                f"SRMSR and the item-pair tests are null: no two items vary among 4 {self._persons} who answered both."
-            )
-
-    def _affords(self, name: str, title: str, cause: str, cost: costs.Cost) -> bool:
+    def _affords(self, name: Statistic, title: str, cause: str, cost: costs.Cost) -> bool:
+        """Whether to compute a statistic. If not, the omission is recorded."""
         if cost.is_cheap(*self.sizes) if self.asked is None else cost.is_possible:
             return True
         if cost.is_possible:
-            reason, how = (
-                f"It is too costly for the default report with {cause}.",
-                f'Ask for it with report: ["{name}"].',
-            )
+            reason = f"It is too costly for the default report with {cause}."
+            how = f'Ask for it with report: ["{name}"].'
         else:
             reason = f"With {cause} it needs more than the limit of 4 GB or an hour of computing."
             how = "Fit fewer items, attributes or groups at a time."
-        self.result["omitted"].append({"statistic": name, "reason": reason, "how": how})
-        self.warn(f"{title} was left out. {reason} {how}")
+        self.omitted.append(Omission(name, reason, how))
+        self.warnings.append(f"{title} was left out. {reason} {how}")
         return False
-
-    def _affords_pairs(self, name: str, title: str) -> bool:
-        cost = costs.item_pairs(self.design, *self.sizes, self.groups)
-        return self._affords(name, title, count(len(self.design.items), "item"), cost)
-
-    def _standard_errors(self) -> bool:
-        observed = self.observed
-        shares = np.array(observed.calibration.group_shares)[:, None]
-        occupied = int((observed.scorer.weights[: self.groups] * shares * observed.persons >= OCCUPIED).sum())
-        size = self.design.size + (self.groups * len(structure.terms(self.design)) or occupied - self.groups)
-        cost = costs.standard_errors(self.design, *self.sizes, size)
-        if not self._affords("standard_errors", "The table of standard errors", count(size, "parameter"), cost):
-            return False
-        covariance, incomplete = information.covariance(self._coordinates, self.fitted.normals), []
-        unusual: list[str] = []
-        if self.fitted.normals:
-            covariance, unusual = shrinkage.widened(covariance, self.fitted.normals)
-        for item, own in zip(self.result["items"], standard_errors.item_errors(covariance), strict=True):
-            figures.attach(item, own)
-            if np.isnan(own).any() and item["name"] not in self.fitted.estimation.anchors:
-                incomplete.append(repr(item["name"]))
-        rates = plain(standard_errors.mastery_errors(covariance))
-        for attribute, error in zip(self.result["attributes"], rates, strict=True):
-            attribute["mastery_se"] = None if _is_arbitrary(attribute) else error
-            if error is None:
-                incomplete.append(f"the mastery of {attribute['name']!r}")
-        by_group = standard_errors.group_errors(covariance)
-        figures.attach_to_groups(self.result, by_group)
-        if np.isnan(by_group).any():
-            incomplete.append("the groups' rates or the structure's parameters")
-        method = "sandwich" if observed.weighted else "outer_product"
-        self.result["standard_errors"] = {"method": method, "replications": None, "failed": None, "widened": unusual}
-        if incomplete:
-            remedy = "" if self.fitted.normals else " The default method, `map`, keeps estimates finite."
-            self.warn(
-                f"Some standard errors are null for {listing(incomplete)}: those estimates are at a boundary, or the "
-                f"data do not determine them.{remedy}"
-            )
-        if self.fitted.estimation.anchors:
-            self.warn("Anchor items are held at their values, so their standard errors are null.")
-        return True
-
-    def _item_fit(self) -> bool:
-        described, observed = self.result["items"], self.observed
-        for item, summary in zip(described, items.item_summaries(observed), strict=True):
-            item.update(summary)
-        cause = f"{count(len(described), 'item')} and {count(self.sizes[1], 'profile')}"
-        if self._affords("item_fit", "Item RMSEA", cause, costs.item_rmsea(self.design, *self.sizes)):
-            for item, rmsea, by_chance in zip(described, *map(plain, items.item_rmsea(observed)), strict=True):
-                item.update(rmsea=rmsea, chance_rmsea=by_chance)
-        if self._affords_pairs("item_fit", "The table of item pairs"):
-            self._srmsr()
-            self._item_pairs()
-        for item in described:
-            item["flags"] = flags_of(item)
-        if unseen := [
-            f"{item['name']!r} ({', '.join(map(str, item['unseen_scores']))})"
-            for item in described
-            if item["answered"] and item["unseen_scores"]
-        ]:
-            self.warn(
-                f"Nobody got these scores: {listing(unseen)}. The data cannot fix the steps to and from such a score. "
-                "Check the scoring, or merge it with a neighbour."
-            )
-        self.result["warnings"][:0] = [
-            f"Item {item['name']!r} looks mis-keyed: persons who have mastered {listing(item['attributes'])} score "
-            "lower on it than those who have not. Check its key, or whether its scale runs the other way."
-            for item in described
-            if "mis_keyed" in item["flags"]
-        ]
-        return True
-
-    def _item_pairs(self) -> None:
-        described, residuals = self.result["items"], self._residuals
-        names = [item["name"] for item in described]
-        for item, worst in zip(described, residuals.by_item(names), strict=True):
-            item.update(worst)
-        self.result["item_pairs"] = residuals.to_list(names)
-        alone = [repr(item["name"]) for item in described if item["pair_p"] is None]
-        if alone and len(residuals.z):
-            self.warn(
-                f"The item-pair test is null for {listing(alone)}: too few persons answered it with another item."
-            )
-        if len(residuals.z) > pairs.MOST_LISTED:
-            self.warn(f"Of {len(residuals.z):,} item pairs, the {pairs.MOST_LISTED:,} largest residuals are listed.")
-
-    def _m2(self) -> bool:
-        if not self._affords_pairs("m2", "M2"):
-            return False
-        if "item_fit" not in self.result["report"]:
-            self._srmsr()
-        moments = m2.Moments(self.observed, self._sums)
-        booklets = sum([len(each.answered) for each in moments.booklets.values()])
-        cost = costs.m2(self.design, moments.size, self.sizes[1], self.groups, booklets)
-        cause = f"{moments.size:,} means and products of scores, and {count(self.sizes[1], 'profile')}"
-        if not self._affords("m2", "M2", cause, cost):
-            return False
-        found = m2.m2(self._coordinates, moments)
-        self.result["fit"].update(found or {})
-        if not moments.size:
-            self.warn(f"M2 and RMSEA2 are null: no item was answered by {m2.LEAST_PERSONS} {self._persons} or more.")
-        elif not found:
-            self.warn(
-                "M2 and RMSEA2 are null: the model can fit all the means and products of scores that rest on "
-                f"{m2.LEAST_PERSONS} {self._persons} or more. It takes more items, or a simpler model, to test it."
-            )
-        return True
-
-    def _reliability(self) -> bool:
-        found = reliability(self.observed, self.profiles)
-        accuracy, consistency, called = found.accuracy.tolist(), found.consistency.tolist(), found.called.tolist()
-        for k, attribute in enumerate(self.result["attributes"]):
-            attribute.update(accuracy=accuracy[k], consistency=consistency[k], called=called[k])
-        self.result["reliability"] = {"accuracy": accuracy[-1], "consistency": consistency[-1]}
-        return True
-
-    def _population(self) -> bool:
-        self.result["population"] = found = population(self.observed, self.profiles)
-        arbitrary = [
-            f"{each['name']!r} ({each['mastery_bounds'][0]:.2f} to {each['mastery_bounds'][1]:.2f})"
-            for each in self.result["attributes"]
-            if _is_arbitrary(each)
-        ]
-        if arbitrary:
-            self.warn(
-                f"The test cannot tell some profiles apart, so it only bounds the mastery of {listing(arbitrary)}. "
-                "Such a rate has no standard error, and its correlations and reliability assume an even split. Add an "
-                "item that needs that attribute alone."
-            )
-        alike = [" with ".join(map(repr, each["attributes"])) for each in found["correlations"] if each["may_be_one"]]
-        if alike:
-            self.warn(f"Attributes that correlate at 0.95 or more may be one: {listing(alike)}. Consider merging them.")
-        if any(each["tetrachoric"] is None for each in found["correlations"]):
-            self.warn("Some correlations are null, because everybody or nobody has mastered one of the attributes.")
-        return True
-
-
-def _is_arbitrary(attribute: Json) -> bool:
-    low, high = attribute["mastery_bounds"]
-    return high - low > standard_errors.ARBITRARY

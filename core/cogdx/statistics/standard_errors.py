@@ -4,9 +4,10 @@ import numpy as np
 
 from cogdx.common import bits
 from cogdx.common.types import Floats, Ints
-from cogdx.model import links, structure
+from cogdx.model import links
 from cogdx.model.shape import Shape
-from cogdx.statistics.coordinates import Coordinates, log_slopes, pass_slopes
+from cogdx.statistics.coordinates import Coordinates, log_slopes
+from cogdx.statistics.figures import Errors
 from cogdx.statistics.information import Covariance
 
 BOUNDARY = 1e-6
@@ -15,6 +16,10 @@ INFINITE = 100.0
 """A larger error of a logit or a log belongs to an estimate that has run off. A probability's must be under 1."""
 ARBITRARY = 0.005
 """A mastery rate whose bounds are further apart hangs on a convention, and has no error."""
+
+
+def standard_errors(covariance: Covariance) -> Errors:
+    return Errors(item_errors(covariance), mastery_errors(covariance), *_group_errors(covariance))
 
 
 def item_errors(covariance: Covariance) -> list[Floats]:
@@ -51,7 +56,7 @@ def is_unbounded(shape: Shape) -> bool:
 
 
 def mastery_errors(covariance: Covariance) -> Floats:
-    """(attributes,) with the groups' shares taken as fixed."""
+    """(attributes,) the errors of the mastery rates, with the groups' shares taken as fixed."""
     coordinates = covariance.coordinates
     calibration = coordinates.observed.calibration
     gradients = [share * _mastery_gradients(coordinates, group) for group, share in enumerate(calibration.group_shares)]
@@ -60,8 +65,8 @@ def mastery_errors(covariance: Covariance) -> Floats:
     return np.where(errors < 1, errors, np.nan)
 
 
-def group_errors(covariance: Covariance) -> Floats:
-    """Of `figures.of_groups`."""
+def _group_errors(covariance: Covariance) -> tuple[Floats, Floats]:
+    """The errors of the groups' mastery rates, and of the structure's parameters."""
     coordinates, rates, parameters = covariance.coordinates, [], []
     calibration, summaries = coordinates.observed.calibration, coordinates.observed.scorer.summary[0]
     for group, own in enumerate(coordinates.weights):
@@ -74,7 +79,7 @@ def group_errors(covariance: Covariance) -> Floats:
             held = summaries[group, :, : len(errors)]
             split = coordinates.observed.scorer.weights[group] @ ((held > 0) & (held < 1)) * (own.slopes is None)
             rates.append(np.where((errors > 0) & (errors < 1) & (split <= ARBITRARY), errors, np.nan))
-    return np.concatenate([np.zeros(0), *rates, *parameters])
+    return np.ravel(rates), np.ravel(parameters)
 
 
 def _mastery_gradients(coordinates: Coordinates, group: int) -> Floats:
@@ -84,7 +89,7 @@ def _mastery_gradients(coordinates: Coordinates, group: int) -> Floats:
     if calibration.structure_parameters is None:
         held, weights = scorer.summary[0][group, :, :attributes], scorer.weights[group]
         return ((held - weights @ held).T * weights)[:, coordinates.weights[group].classes]
-    weights, slopes = structure.weights_and_jacobian(calibration.design, calibration.structure_parameters[group])
+    weights, slopes = calibration.design.structure.weights_and_jacobian(calibration.structure_parameters[group])
     return bits.digits(np.arange(len(weights)), attributes).T * weights @ slopes
 
 
@@ -93,5 +98,5 @@ def _reported_gradients(shape: Shape, coefficients: Floats) -> Floats:
     if not shape.rule.reports_probabilities:
         return np.broadcast_to(shape.expansion, (len(coefficients), *shape.expansion.shape))
     passes = links.probabilities(shape.model.link, shape.rule.scale, links.predictors(shape, coefficients))[0]
-    slopes = pass_slopes(shape, passes)[..., None] * shape.matrix
+    slopes = links.pass_slopes(shape, passes)[..., None] * shape.matrix
     return shape.readout @ slopes.reshape(len(coefficients), -1, len(shape.terms))

@@ -1,6 +1,7 @@
 """A comparison: fit several models to one sample, rank them, and test those that are nested."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any, cast
 
 from marshmallow import ValidationError, fields, validate
@@ -13,11 +14,15 @@ from cogdx.io.schemas import ModelSchema, about
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Part, Request
 from cogdx.jobs.kinds import fit
-from cogdx.model.specification import NAMED_MODELS, Model
-from cogdx.statistics import comparison, result_tables
-from cogdx.statistics.results import ComparisonResult
+from cogdx.model.specification import EFFECTS, LINKS, NAMED_MODELS, Q_LEVELS, Model
+from cogdx.statistics import result_tables
+from cogdx.statistics.comparison import ComparisonResult, Fitted, compare
+from cogdx.statistics.fit_result import FitResult
 
 MOST_MODELS = 100
+ALL_MODELS = [
+    {"link": link, "q_level": q, "effects": effects} for link, q, effects in product(LINKS, Q_LEVELS, EFFECTS)
+]
 
 
 class Models(fields.Field[list[Json]]):
@@ -41,7 +46,7 @@ class Models(fields.Field[list[Json]]):
 
     def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> list[Json]:
         if value == "all":
-            return comparison.twelve()
+            return ALL_MODELS
         if not isinstance(value, list | tuple):
             raise ValidationError('Give a list of models, or "all".')
         return cast(list[Json], self._list.deserialize(value))
@@ -56,7 +61,7 @@ def prepare(request: Json, sources: Sources) -> Request:
     spec, sample, start = fit.read_request(request, sources)
     common = spec.pop("model", {})
     spec["models"] = [
-        _completed(own, common, f"models.{place}") for place, own in enumerate(spec.get("models", comparison.twelve()))
+        _completed(own, common, f"models.{place}") for place, own in enumerate(spec.get("models", ALL_MODELS))
     ]
     peaks, faults = [], []
     for model in spec["models"]:
@@ -73,39 +78,29 @@ def run(request: Request, progress: Progress) -> Fanout:
     return Fanout([{"model": model} for model in request.spec["models"]])
 
 
-def run_part(request: Request, state: Json, part: Json, progress: Progress) -> Outcome:
+def run_part(request: Request, state: Json, part: Json, progress: Progress) -> Outcome[FitResult]:
     assert request.sample
-    return fit.fit_model({**request.spec, **part}, request.sample, progress, criteria=True)
+    return fit.fit_sample({**request.spec, **part}, request.sample, progress, criteria=True)
 
 
-def merge(request: Request, state: Json, parts: Sequence[Part], progress: Progress) -> Outcome:
+def merge(request: Request, state: Json, parts: Sequence[Part], progress: Progress) -> Outcome[ComparisonResult]:
     spec, sample = request.spec, request.sample
     assert sample
-    models = [Model.from_dict(model) for model in spec["models"]]
-    candidates = [_candidate(*each) for each in zip(comparison.names_of(models), models, parts, strict=True)]
-    fitted = [each for each in candidates if each["id"]]
-    if not fitted:
+    if not any(part.result for part in parts):
         raise InputError(f"No candidate could be fitted. The first failed so: {parts[0].error}", "models")
-    results = [part.result for part in parts if part.result]
+    models = [Model.from_dict(model) for model in spec["models"]]
     estimation, start = fit.settings_of(spec)[1], fit.start_of(spec)
-    designs = [
-        plan(sample, model, estimation, start)[0] for model, part in zip(models, parts, strict=True) if part.result
+    outcomes = [
+        Fitted(part.id, plan(sample, model, estimation, start)[0], FitResult.from_dict(part.result))
+        if part.result
+        else str(part.error)
+        for model, part in zip(models, parts, strict=True)
     ]
-    best, weighted = comparison.rank(fitted), results[0]["weighted"]
-    result = {
-        "persons": results[0]["persons"],
-        "weighted": weighted,
-        "models": candidates,
-        "best": best,
-        "tests": comparison.likelihood_ratios(fitted, designs, weighted),
-        "reading": sample.reading,
-        "warnings": _warnings(candidates, results),
-    }
-    return Outcome(result)
+    return Outcome(compare(models, outcomes))
 
 
 def _completed(own: Json, common: Json, where: str) -> Json:
-    """What defines a named model is not taken from `model`."""
+    """A candidate with the choices of the request's `model` filled in, except those that define a named model."""
     defined = NAMED_MODELS.get(own.get("rule", ""), {})
     model = {**{key: value for key, value in common.items() if key not in defined}, **own}
     try:
@@ -113,34 +108,6 @@ def _completed(own: Json, common: Json, where: str) -> Json:
     except InputError as fault:
         raise InputError(f"{where} contradicts itself. {fault.detail}", where) from None
     return model
-
-
-def _candidate(name: str, model: Model, part: Part) -> Json:
-    result = part.result
-    return {
-        "id": part.id if result else None,
-        "name": name,
-        "model": model.to_dict(),
-        "fit": result["fit"] if result else None,
-        "converged": result["estimation"]["converged"] and result["fit"]["ml_converged"] if result else None,
-        "rank": None,
-        "delta": None,
-        "error": part.error,
-    }
-
-
-def _warnings(candidates: list[Json], results: list[Json]) -> list[str]:
-    """What every candidate warns of is about the data."""
-    found = [each for each in results[0]["warnings"] if all(each in result["warnings"] for result in results)]
-    found += [f"Candidate {each['name']!r} failed: {each['error']}" for each in candidates if not each["id"]]
-    found += [
-        f"Candidate {each['name']!r} did not converge, so it may rank too low. Raise estimation.max_iterations."
-        for each in candidates
-        if each["converged"] is False
-    ]
-    if results[0]["weighted"]:
-        found.append("With weights, the criteria favour larger models somewhat, and likelihood ratios have no p-value.")
-    return found
 
 
 KIND = Kind(

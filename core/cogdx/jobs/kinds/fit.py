@@ -1,7 +1,6 @@
 """A fit: calibrate one model, classify every person, and say how good the model and the test are."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 
 from marshmallow import fields, validate
 
@@ -18,8 +17,9 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.classify import THRESHOLD, classify, thresholds_of
-from cogdx.statistics import costs, describe, result_tables
-from cogdx.statistics.results import REPORTS, FitResult
+from cogdx.statistics import bootstrap, costs, result_tables
+from cogdx.statistics.fit_result import REPORTS, FitResult
+from cogdx.statistics.report import ReportSettings, build_result
 
 
 class OnResponses(Strict):
@@ -52,7 +52,7 @@ class FitRequest(Fitting):
 
 
 def read_request(request: Json, sources: Sources) -> tuple[Json, Sample, Calibration | None]:
-    """The spec, the sample and the start, checked but for the model."""
+    """The request's settings, its sample and its starting calibration. `check_model` checks the model."""
     spec = {key: value for key, value in request.items() if key not in ("responses", "q_matrix")}
     sample = reading.read_sample(request["responses"], request["q_matrix"], spec.get("read", {}), sources)
     settings, start, attributes = spec.get("estimation", {}), None, sample.q_matrix.attributes
@@ -79,24 +79,23 @@ def check_model(spec: Json, sample: Sample, start: Calibration | None) -> int:
     return fitting + costs.memory_needed(design, responses, spec.get("report"))
 
 
-def fit_model(spec: Json, sample: Sample, progress: Progress, criteria: bool = False) -> Outcome:
-    """With `criteria`, they are computed whatever the spec's `report` says."""
+def fit_model(spec: Json, sample: Sample, progress: Progress) -> Outcome[Json]:
+    """Superseded by `fit_sample`."""
+    outcome = fit_sample(spec, sample, progress)
+    return Outcome(outcome.result.to_dict(), outcome.calibration, outcome.profiles)
+
+
+def fit_sample(spec: Json, sample: Sample, progress: Progress, criteria: bool = False) -> Outcome[FitResult]:
+    """Fit, classify and report. With `criteria`, AIC, BIC and CAIC are computed whatever `report` says."""
     asked, thresholds = spec.get("report"), spec.get("thresholds", THRESHOLD)
     model, estimation = settings_of(spec)
     fitted = estimate(sample, model, estimation, start_of(spec), progress)
-    result = describe.result(fitted, sample, model)
-    for attribute, cut in zip(
-        result["attributes"], thresholds_of(sample.q_matrix.attributes, thresholds).tolist(), strict=True
-    ):
-        attribute.update(threshold=cut, expected_mastery=spec.get("expected_mastery", {}).get(attribute["name"]))
-    if criteria or fitted.is_unconstrained_ml or asked is None or "criteria" in asked:
-        describe.add_criteria(result, fitted, unconstrained(fitted, progress))
+    with_criteria = criteria or fitted.is_unconstrained_ml or asked is None or "criteria" in asked
+    ml = unconstrained(fitted, progress) if with_criteria else None
     progress({"stage": "classifying"})
     profiles = classify(fitted.calibration, sample.responses, thresholds)
-    if asked is None or set(asked) - {"criteria"}:
-        from cogdx.statistics.report import Report
-
-        Report(result, fitted, sample.responses, profiles, asked).write(progress)
+    settings = ReportSettings(asked, thresholds_of(profiles.attributes, thresholds), spec.get("expected_mastery", {}))
+    result = build_result(fitted, ml, sample, model, profiles, settings, progress)
     return Outcome(result, remember(fitted.calibration, spec, sample), profiles)
 
 
@@ -108,32 +107,26 @@ def prepare(request: Json, sources: Sources) -> Request:
     return Request(spec, sample, check_model(spec, sample, start))
 
 
-def run(request: Request, progress: Progress) -> Outcome | Fanout:
+def run(request: Request, progress: Progress) -> Outcome[FitResult] | Fanout:
     assert request.sample
-    outcome = fit_model(request.spec, request.sample, progress)
+    outcome = fit_sample(request.spec, request.sample, progress)
     if "bootstrap" not in request.spec:
         return outcome
-    from cogdx.statistics import bootstrap
-
     assert outcome.calibration
-    state = {"result": outcome.result, "calibration": document.dump(outcome.calibration)}
+    state = {"result": outcome.result.to_dict(), "calibration": document.dump(outcome.calibration)}
     return Fanout(bootstrap.split(request.spec["bootstrap"]), state)
 
 
-def run_part(request: Request, state: Json, part: Json, progress: Progress) -> Outcome:
-    from cogdx.statistics import bootstrap
-
+def run_part(request: Request, state: Json, part: Json, progress: Progress) -> Outcome[Json]:
     assert request.sample
     calibration = document.load(state["calibration"])
     return Outcome(bootstrap.replicate(request.sample, *settings_of(request.spec), calibration, part, progress))
 
 
-def merge(request: Request, state: Json, parts: Sequence[Part], progress: Progress) -> Outcome:
-    from cogdx.statistics import bootstrap
-
+def merge(request: Request, state: Json, parts: Sequence[Part], progress: Progress) -> Outcome[FitResult]:
     assert request.sample
-    result, calibration = deepcopy(state["result"]), document.load(state["calibration"])
-    bootstrap.attach(result, calibration, request.spec["bootstrap"], [part.result for part in parts if part.result])
+    calibration, sums = document.load(state["calibration"]), [part.result for part in parts if part.result]
+    result = bootstrap.with_errors(FitResult.from_dict(state["result"]), calibration, request.spec["bootstrap"], sums)
     progress({"stage": "classifying"})
     profiles = classify(calibration, request.sample.responses, request.spec.get("thresholds", THRESHOLD))
     return Outcome(result, calibration, profiles)

@@ -1,18 +1,22 @@
 """The checks of a Q-matrix that need no data."""
 
+from typing import Annotated
+
 from marshmallow import fields
+from msgspec.structs import asdict
 
 from cogdx.common.progress import Progress
+from cogdx.common.records import doc
 from cogdx.common.types import Json, Tables
 from cogdx.io import reading
-from cogdx.io.result_fields import many, one
+from cogdx.io.model_report import ModelReport
 from cogdx.io.schemas import ModelSchema, Strict
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.model.design import build_design
 from cogdx.model.specification import Model
 from cogdx.statistics import identifiability
-from cogdx.statistics.results import Identifiability
+from cogdx.statistics.identifiability import Identifiability
 
 
 class IdentificationRequest(Strict):
@@ -21,8 +25,10 @@ class IdentificationRequest(Strict):
 
 
 class IdentificationResult(Identifiability):
-    model = one(ModelSchema, "The model, with its defaults filled in.")
-    warnings = many(fields.String, "What needs attention.")
+    """What a Q-matrix says about a model before any data."""
+
+    model: Annotated[ModelReport, doc("The model, with its defaults filled in.")]
+    warnings: Annotated[tuple[str, ...], doc("What needs attention.")]
 
 
 def prepare(request: Json, sources: Sources) -> Request:
@@ -31,16 +37,17 @@ def prepare(request: Json, sources: Sources) -> Request:
     return Request({"q_matrix": q_matrix.to_dict(), "model": model})
 
 
-def run(request: Request, progress: Progress) -> Outcome:
+def run(request: Request, progress: Progress) -> Outcome[IdentificationResult]:
     model = Model.from_dict(request.spec["model"])
-    found = identifiability.findings(reading.read_q_matrix(request.spec["q_matrix"]), model)
-    return Outcome({**found, "model": model.to_dict(), "warnings": identifiability.warnings(found)})
+    checks = identifiability.check(reading.read_q_matrix(request.spec["q_matrix"]), model)
+    stated, warnings = ModelReport.from_dict(model.to_dict()), tuple(identifiability.warnings_of(checks))
+    return Outcome(IdentificationResult(**asdict(checks), model=stated, warnings=warnings))
 
 
-def tables(result: Json) -> Tables:
+def tables(result: IdentificationResult) -> Tables:
     return {
-        "verdict": [{key: result[key] for key in ("verdict", "complete", "reason")}],
-        "attributes": identifiability.by_attribute(result),
+        "verdict": [{"verdict": result.verdict, "complete": result.complete, "reason": result.reason}],
+        "attributes": identifiability.attribute_rows(result),
     }
 
 
