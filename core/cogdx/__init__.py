@@ -1,24 +1,84 @@
 """Cognitive diagnosis: calibrate a test, classify persons, run studies and design the next test.
 
-Each job kind is a function here, named as its command is: `cogdx.fit(responses, q_matrix, ...)`.
+Each kind of job is a function here, named as its command is. Begin with `help(cogdx.fit)`.
 """
 
-from importlib import import_module
-from typing import Any
+from importlib.metadata import version
 
 from cogdx import document
+from cogdx.api.arguments import (
+    AssumedItems,
+    Combinations,
+    Constraints,
+    Domain,
+    EstimationOptions,
+    ItemModelOptions,
+    ModelOptions,
+    ReadOptions,
+    ScreeningThresholds,
+    StudyEstimationOptions,
+    StudyTarget,
+    TrueParameters,
+)
+from cogdx.api.fitting import compare, dif, fit, score, select, validate
+from cogdx.api.planning import blueprint, forms, generate, identify, screen, simulate
+from cogdx.api.result import Result
 from cogdx.common.errors import InputError, LimitError
-from cogdx.jobs import kinds
+from cogdx.jobs.kinds.blueprint import BlueprintResult
+from cogdx.jobs.kinds.compare import ComparisonResult
+from cogdx.jobs.kinds.dif import DifResult
+from cogdx.jobs.kinds.forms import FormsResult
+from cogdx.jobs.kinds.generate import GenerationResult
+from cogdx.jobs.kinds.identify import IdentificationResult
+from cogdx.jobs.kinds.score import ScoreResult
+from cogdx.jobs.kinds.screen import ScreeningResult
+from cogdx.jobs.kinds.select import SelectionResult
+from cogdx.jobs.kinds.simulate import SimulationResult
+from cogdx.jobs.kinds.validate import ValidationResult
+from cogdx.statistics.fit_result import FitResult
 
-__all__ = ["InputError", "LimitError", "document"]
+__version__ = version("cogdx")
 
-
-def __getattr__(name: str) -> Any:
-    # Looked up on first use, so that a command loads only the kind that it runs.
-    if name not in kinds.commands():
-        raise AttributeError(f"module 'cogdx' has no attribute {name!r}")
-    return globals().setdefault(name, import_module("cogdx.jobs.library").function_of(kinds.by_command(name)))
-
-
-def __dir__() -> list[str]:
-    return [*__all__, *kinds.commands()]
+__all__ = [
+    "AssumedItems",
+    "BlueprintResult",
+    "Combinations",
+    "ComparisonResult",
+    "Constraints",
+    "DifResult",
+    "Domain",
+    "EstimationOptions",
+    "FitResult",
+    "FormsResult",
+    "GenerationResult",
+    "IdentificationResult",
+    "InputError",
+    "ItemModelOptions",
+    "LimitError",
+    "ModelOptions",
+    "ReadOptions",
+    "Result",
+    "ScoreResult",
+    "ScreeningResult",
+    "ScreeningThresholds",
+    "SelectionResult",
+    "SimulationResult",
+    "StudyEstimationOptions",
+    "StudyTarget",
+    "TrueParameters",
+    "ValidationResult",
+    "__version__",
+    "blueprint",
+    "compare",
+    "dif",
+    "document",
+    "fit",
+    "forms",
+    "generate",
+    "identify",
+    "score",
+    "screen",
+    "select",
+    "simulate",
+    "validate",
+]

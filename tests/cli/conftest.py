@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from cogdx_service.cli import cogdx
+from cogdx_service.cli.commands import cogdx
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 import cogdx
 from benchmarks import diagnostic_cases as cases
-from cogdx_service.cli import cogdx as command
+from cogdx_service.cli.commands import cogdx as command
 from tests.service.server import Server
 
 CASE = cases.shifted("adjacent", 1, persons=600)

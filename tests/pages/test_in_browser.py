@@ -5,7 +5,7 @@ import pytest
 
 import cogdx
 from cogdx import reports
-from cogdx.jobs import kinds, library
+from cogdx.jobs import kinds
 from tests.pages.samples import example
 
 NAMES = {
@@ -102,7 +102,7 @@ def test_a_comparisons_page_ranks_the_models(visit):
 @pytest.mark.parametrize("name", kinds.commands())
 def test_every_kinds_page_stands_alone_and_fits_a_phone(visit, name):
     kind = kinds.by_command(name)
-    page = visit(library.run(kind, kind.example).to_html(), width=380)
+    page = visit(getattr(cogdx, name)(**kind.example).to_html(), width=380)
     assert page.locator("h1").inner_text()
     assert not overflows(page)
 

@@ -6,23 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 ABSENT = "\N{EN DASH}"
-_ACRONYMS = {
-    "aic",
-    "bic",
-    "caic",
-    "idi",
-    "m2",
-    "ml",
-    "mle",
-    "pccr",
-    "pvaf",
-    "rmse",
-    "rmsea",
-    "rmsea2",
-    "sd",
-    "se",
-    "srmsr",
-}
+_ACRONYMS = re.compile("aic|bic|caic|idi|m2|ml|mle|pccr|pvaf|rmse|rmsea|rmsea2|sd|se|srmsr")
+# Control characters, and the marks that reorder the text after them.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    """The text on one line, with each control character spelled out as an escape."""
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def show(value: Any) -> str:
@@ -51,7 +42,7 @@ def is_empty(value: Any) -> bool:
 
 
 def percent(share: float | None, digits: int = 0) -> str:
-    """A share that is not quite none or all is never rounded to either."""
+    """A share as a percentage. One just above 0 or just below 1 is written "<1%" or ">99%", and not rounded."""
     if share is None:
         return ABSENT
     least = 10.0**-digits
@@ -70,7 +61,7 @@ def heading(key: str) -> str:
     """A key such as `ml_deviance` as a heading, "ML deviance"."""
     if not re.fullmatch(r"\w+", key):
         return key[:1].upper() + key[1:]
-    words = [word.upper() if word in _ACRONYMS else word for word in key.split("_")]
+    words = [word.upper() if _ACRONYMS.fullmatch(word) else word for word in key.split("_")]
     if len(words[0]) > 2:
         words[0] = words[0][0].upper() + words[0][1:]
     return " ".join(words)

@@ -1,54 +1,91 @@
 """Results as self-contained HTML pages.
 
-A kind's page is the module here that is named as the kind is. It holds `page(result) -> Page`, and builds that from
-`cogdx.reports.blocks` and `cogdx.reports.plots`. Every string is shown as text, so no page escapes anything.
+A kind's page is a function from its result to a `Page`, listed in `PAGES` and built from `cogdx.reports.blocks` and
+`cogdx.reports.plots`. The templates show every string as text, so no page escapes anything.
 """
 
-from functools import cache
-from importlib import import_module
-from importlib.util import find_spec
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cogdx.common.display import heading
-from cogdx.common.records import Record
 from cogdx.common.types import Json
 from cogdx.jobs import kinds
-from cogdx.jobs.kind import Kind
-from cogdx.reports import drawing
-from cogdx.reports.blocks import Page, Section, Table, warnings_of
+from cogdx.jobs.kind import Kind, R
+from cogdx.reports import (
+    blueprint,
+    comparison,
+    dif,
+    drawing,
+    fit,
+    forms,
+    identification,
+    person,
+    plots,
+    screening,
+    selection,
+    simulation,
+    validation,
+)
+from cogdx.reports.blocks import Content, Group, Page, Plot, Section, Stacks, Table, warnings_of
 
 CONTENT_SECURITY_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 """All that a page needs. It runs no script and loads nothing."""
 
+PAGES: dict[str, Callable[[Any], Page]] = {
+    "blueprint": blueprint.page,
+    "comparison": comparison.page,
+    "dif": dif.page,
+    "fit": fit.page,
+    "forms": forms.page,
+    "identification": identification.page,
+    "screening": screening.page,
+    "selection": selection.page,
+    "simulation": simulation.page,
+    "validation": validation.page,
+}
+"""By the kind's name."""
 
-def render(kind: Kind, result: Any) -> str:
-    """The kind's own page, or else its tables."""
-    module = f"{__name__}.{kind.name}"
-    if find_spec(module):
-        return to_html(import_module(module).page(result))
+TEMPLATES = Environment(
+    loader=PackageLoader(__name__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+TEMPLATES.filters["svg"] = drawing.svg
+
+
+def page_of(kind: Kind[R], result: R) -> Page:
+    """The kind's own page, or else a page of its tables."""
+    if kind.name in PAGES:
+        return PAGES[kind.name](result)
     tables = [Section(heading(name), Table(rows)) for name, rows in kind.tables(result).items()]
-    return to_html(Page(heading(kind.name), kind.summary, [*tables, warnings_of(result)]))
+    return Page(heading(kind.name), kind.summary, [*tables, warnings_of(result)])
 
 
-def render_person(fit_result: Any, person: Json) -> str:
-    """One person's skill report. `person` is an entry of `Profiles.to_list`."""
+def render(kind: Kind[R], result: R) -> str:
+    return to_html(page_of(kind, result))
+
+
+def render_person(fit_result: Any, profile: Json) -> str:
+    """One person's skill report. `profile` is an entry of `Profiles.to_list`."""
     if isinstance(fit_result, dict):
         fit_result = kinds.by_command("fit" if "estimation" in fit_result else "score").load_result(fit_result)
-    if isinstance(fit_result, Record) and not issubclass(kinds.by_command("fit").result, Record):
-        fit_result = fit_result.to_dict()
-    return to_html(import_module(f"{__name__}.person").page(fit_result, person))
+    return to_html(person.page(fit_result, profile))
 
 
 def to_html(page: Page) -> str:
-    return _template().render(page=page, policy=CONTENT_SECURITY_POLICY)
+    return TEMPLATES.get_template("page.html").render(page=page, policy=CONTENT_SECURITY_POLICY)
 
 
-@cache
-def _template() -> Template:
-    environment = Environment(
-        loader=PackageLoader(__name__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["svg"] = drawing.svg
-    return environment.get_template("page.html")
+def plots_of(page: Page) -> dict[str, Plot]:
+    """The page's plots by name, in its order. None is drawn yet."""
+    return {plot.name: plot for plot in _plots(page.blocks)}
+
+
+def _plots(blocks: Iterable[Content]) -> Iterator[Plot]:
+    for block in filter(None, blocks):
+        if isinstance(block, Group):
+            yield from _plots(block.blocks)
+        elif isinstance(block, Stacks):
+            yield plots.stacked_bars(block)
+        elif isinstance(block, Plot):
+            yield block

@@ -149,7 +149,9 @@ def _cell(column: Column, row: Json) -> Cell:
     return Cell(column.show(value), column.tone(row) if column.tone else None, value if column.bar else None)
 
 
-class _Group(Block):
+class Group(Block):
+    """Blocks under a title."""
+
     def __init__(self, title: str, *blocks: Content) -> None:
         self.title = title
         self.blocks = [block for block in blocks if block]
@@ -158,13 +160,13 @@ class _Group(Block):
         return bool(self.blocks)
 
 
-class Section(_Group):
+class Section(Group):
     """Blocks under a heading. A section within a section has a smaller one."""
 
     macro = "section"
 
 
-class Details(_Group):
+class Details(Group):
     """Blocks that stay folded until the reader opens them."""
 
     macro = "details"

@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from io import StringIO
 from typing import TYPE_CHECKING
 
@@ -52,22 +53,28 @@ def figure(plot: Plot) -> "Figure":
         return plot.draw
     with _styled():
         layout = ConstrainedLayoutEngine()
-        drawn = Figure((plot.width, plot.height), dpi=72, layout=layout)
+        drawn = Figure((plot.width, plot.height), dpi=144, layout=layout)
         FigureCanvasSVG(drawn)
         plot.draw(drawn)
         # A figure that keeps its layout engine is drawn twice each time it is saved.
         layout.execute(drawn)
         drawn.set_layout_engine(None)
+    # A notebook shows figures of its own accord only once pyplot has been imported.
+    drawn._repr_svg_ = partial(_svg_of, drawn)  # type: ignore[attr-defined]
     return drawn
 
 
 def svg(plot: Plot) -> Markup:
+    return Markup(_svg_of(figure(plot)))
+
+
+def _svg_of(drawn: "Figure") -> str:
     buffer = StringIO()
     with _styled():
-        figure(plot).savefig(buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        drawn.savefig(buffer, format="svg", dpi=72, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     # Groups are numbered afresh in each figure, so their ids would clash on a page.
     text = re.sub(r'<g id="[^"]*"', "<g", buffer.getvalue())
-    return Markup(text[text.index("<svg") :])
+    return text[text.index("<svg") :]
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """The colours and the common plots of the pages. matplotlib is slow to import, so it is loaded only to draw."""
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from cogdx.reports.blocks import WIDTH, Plot
+from cogdx.reports.blocks import WIDTH, Plot, Stacks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -110,6 +111,27 @@ def bars(
             legend(figure, points)
 
     return Plot(name, caption, draw, 0.7 + 0.3 * bool(marks) + 1.25 * ROW * len(names))
+
+
+def stacked_bars(stacks: Stacks) -> Plot:
+    """The panels that a page leaves to the browser, as one plot."""
+    across = min(len(stacks.panels), 4)
+    down = -(-len(stacks.panels) // across)
+
+    def draw(figure: "Figure") -> None:
+        key = {}
+        for position, panel in enumerate(stacks.panels, 1):
+            note = textwrap.fill(panel.note, 23, max_lines=2, placeholder="\N{HORIZONTAL ELLIPSIS}")
+            axes = figure.add_subplot(down, across, position, title=f"{short(panel.title, 23)}\n{note}")
+            shares = np.array(list(panel.bars.values())).T
+            places = np.arange(len(panel.bars))
+            for (name, colour), share, top in zip(stacks.key.items(), shares, shares.cumsum(0), strict=False):
+                key[name] = axes.bar(places, share, bottom=1 - top, color=colour)
+            axes.set(ylim=(0, 1), yticks=(0, 0.5, 1))
+            _label(axes, "x", dict(enumerate(panel.bars)), size=8)
+        legend(figure, key)
+
+    return Plot(stacks.name, stacks.caption, draw, 0.3 + 2.1 * down, WIDTH * max(across, 2) / 4)
 
 
 def lines(

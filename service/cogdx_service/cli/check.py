@@ -24,7 +24,7 @@ class Check(RequestCommand):
         if options["json"]:
             click.echo(as_json(found), nl=False)
             return
-        from cogdx_service.cli.tables import print_facts, print_table
+        from cogdx_service.cli.printing import print_facts, print_table
 
         facts = {name: value for name, value in found.items() if name not in ("columns", "items", "warnings")}
         if "delimiter" in facts:

@@ -6,8 +6,10 @@ import click
 
 from cogdx.common.types import Json
 from cogdx.jobs.kind import Kind
-from cogdx_service.cli.outputs import Finished, Outputs
-from cogdx_service.cli.progress import Bar
+from cogdx_service.cli.delivery import Finished, Outputs
+from cogdx_service.cli.local import LocalJob
+from cogdx_service.cli.progress_bar import progress_bar
+from cogdx_service.cli.remote import RemoteJob
 from cogdx_service.cli.request import RequestCommand
 
 _FILE = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
@@ -36,14 +38,10 @@ class JobCommand(RequestCommand):
         server, threads = options.pop("server"), options.pop("threads")
         outputs = Outputs(**options)
         outputs.check(self.files_read(request))
-        with Bar(not outputs.quiet) as bar:
+        with progress_bar(not outputs.quiet) as bar:
             finished: Finished
             if server:
-                from cogdx_service.cli.remote import RemoteJob
-
                 finished = RemoteJob(server, self.kind, request, self.model_files(request), bar)
             else:
-                from cogdx_service.cli.local import LocalJob
-
                 finished = LocalJob(self.kind, request, bar, threads, outputs.quiet)
         outputs.deliver(self.kind, finished)

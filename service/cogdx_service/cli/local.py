@@ -1,12 +1,13 @@
 """Runs a job in this process."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from numba.core import event
 
+from cogdx.api.result import Result
 from cogdx.common.progress import Progress
 from cogdx.common.threads import set_threads
 from cogdx.common.types import Json
@@ -14,7 +15,7 @@ from cogdx.io import document
 from cogdx.io.export import responses_to_csv, to_csv
 from cogdx.jobs import library
 from cogdx.jobs.kind import Kind
-from cogdx_service.cli.outputs import Maker
+from cogdx_service.cli.delivery import Maker
 from cogdx_service.cli.terminal import as_json, say
 
 _PAGE = 1024
@@ -28,9 +29,9 @@ class LocalJob:
         if threads:
             set_threads(threads)
         with _notice_of_compiling(progress, quiet):
-            self._finished = library.run(kind, request, progress)
-        outcome = self._finished.outcome
-        self.result = self._finished.to_dict()
+            outcome = library.run(kind, request, progress).outcome
+        self._finished = Result(kind, outcome)
+        self.result, self.result_json = outcome.result, self._finished.to_dict()
         self.files: dict[str, Maker] = {name: data.__bytes__ for name, data in outcome.files.items()}
         if (profiles := outcome.profiles) is not None:
             self.files["profiles.csv"] = lambda: to_csv(profiles.columns())
@@ -52,10 +53,6 @@ class LocalJob:
 @contextmanager
 def _notice_of_compiling(progress: Progress, quiet: bool) -> Iterator[None]:
     """numba signals each function that it compiles, and none that it loads from the cache."""
-    if "numba" not in sys.modules:
-        yield
-        return
-    from numba.core import event
 
     class Notice(event.Listener):
         given = quiet

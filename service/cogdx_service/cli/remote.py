@@ -17,7 +17,7 @@ from cogdx.common.types import Json
 from cogdx.io import schemas
 from cogdx.io.reading.files import read_file
 from cogdx.jobs.kind import Kind
-from cogdx_service.cli.outputs import Maker
+from cogdx_service.cli.delivery import Maker
 from cogdx_service.cli.terminal import Failure, Interrupted, Refusal, as_json
 
 KEY_VARIABLE = "COGDX_API_KEY"
@@ -102,7 +102,8 @@ class RemoteJob:
         job = self._follow(job, progress)
         if job["status"] != "succeeded":
             raise _failure(job["error"] or {"detail": f"Job {self.id} was {job['status']}."})
-        self.result: Json = job["result"]
+        self.result_json: Json = job["result"]
+        self.result = kind.load_result(self.result_json)
         self.note = f"Job {self.id} is kept on the server. Its report: {service.url}/v1/jobs/{quote(self.id)}/report"
         self.files: dict[str, Maker] = {
             # Addresses are taken as relative to the service, which may stand behind a prefix.

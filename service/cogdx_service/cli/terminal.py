@@ -7,16 +7,11 @@ from typing import IO, Any
 import click
 import msgspec
 
+from cogdx.common.display import plain
 from cogdx_service.common.encoding import encode
 
-# Control characters, and the marks that reorder the text after them.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# The characters that `plain` escapes and JSON does not.
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-
-def plain(text: str) -> str:
-    """The text on one line, with each control character spelled out as an escape."""
-    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def say(message: str) -> None:

@@ -10,6 +10,7 @@ from flask import Response, request, url_for
 from sqlalchemy import Row, Select
 
 from cogdx.common.types import Json
+from cogdx.reports import CONTENT_SECURITY_POLICY
 from cogdx_service.common.encoding import encode, timestamp
 from cogdx_service.common.problems import DATABASE_AWAY, Problem
 from cogdx_service.common.settings import settings
@@ -42,12 +43,10 @@ def download(name: str, data: bytes | Iterable[bytes], mimetype: str = "text/csv
 
 
 def html(page: str) -> Response:
-    from cogdx.reports import CONTENT_SECURITY_POLICY
-
     return Response(page, mimetype="text/html", headers={"Content-Security-Policy": CONTENT_SECURITY_POLICY})
 
 
-def listing(name: str, rows: Select, show: Callable[[Row], Json], query: Json, by: str = "id") -> Response:
+def listing(name: str, rows: Select, show: Callable[[Row], Any], query: Json, by: str = "id") -> Response:
     """One page of the rows, newest first. `query` has its `limit`, and may have the value of `by` to begin `before`."""
     key, limit = rows.selected_columns[by], query["limit"]
     if "before" in query:

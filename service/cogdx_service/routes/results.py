@@ -7,6 +7,7 @@ from flask import Response, url_for
 from flask_smorest import Blueprint
 from marshmallow import Schema, fields
 
+from cogdx import reports
 from cogdx.common.types import Tables
 from cogdx.io.export import responses_to_csv, to_csv
 from cogdx.io.result_fields import by_name
@@ -26,8 +27,6 @@ class TableListSchema(Schema):
 @blueprint.response(200, shapes.TEXT, content_type="text/html")
 def get_report(id: str) -> Response:
     """Read the report, as one self-contained page"""
-    from cogdx import reports
-
     job = jobs.succeeded(access.tenant(), id)
     kind = hooks.all_kinds()[job.kind]
     return replies.html(reports.render(kind, kind.load_result(msgspec.json.decode(job.result))))

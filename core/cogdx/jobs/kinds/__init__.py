@@ -1,24 +1,48 @@
 """The table of job kinds. Each module here is one kind, named as its command, and holds it as `KIND`."""
 
-import pkgutil
-from functools import cache
-from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from cogdx.jobs.kind import Kind
+from cogdx.jobs.kind import Kind
+from cogdx.jobs.kinds import (
+    blueprint,
+    compare,
+    dif,
+    fit,
+    forms,
+    generate,
+    identify,
+    score,
+    screen,
+    select,
+    simulate,
+    validate,
+)
+
+KINDS: dict[str, Kind[Any]] = {
+    "fit": fit.KIND,
+    "score": score.KIND,
+    "compare": compare.KIND,
+    "validate": validate.KIND,
+    "select": select.KIND,
+    "dif": dif.KIND,
+    "identify": identify.KIND,
+    "generate": generate.KIND,
+    "simulate": simulate.KIND,
+    "screen": screen.KIND,
+    "blueprint": blueprint.KIND,
+    "forms": forms.KIND,
+}
+"""By the name of the command, and of the library's function, that runs each."""
 
 
-@cache
 def commands() -> tuple[str, ...]:
-    """Every kind's command, found without loading any."""
-    return tuple(module.name for module in pkgutil.iter_modules(__path__))
+    return tuple(KINDS)
 
 
-def by_command(command: str) -> "Kind":
-    return import_module(f"{__name__}.{command}").KIND
+def by_command(command: str) -> Kind[Any]:
+    return KINDS[command]
 
 
-@cache
-def by_name() -> "dict[str, Kind]":
-    return {kind.name: kind for kind in map(by_command, commands())}
+def by_name() -> dict[str, Kind[Any]]:
+    """The kinds by the name that a job gives as its `kind`."""
+    return {kind.name: kind for kind in KINDS.values()}

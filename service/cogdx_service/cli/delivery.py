@@ -9,22 +9,30 @@ from typing import Any, Protocol
 import click
 import msgspec
 
-from cogdx.common.display import count, heading
+from cogdx import reports
+from cogdx.common.display import count, heading, plain
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json, Tables
 from cogdx.io.export import to_csv
 from cogdx.jobs.kind import Kind
-from cogdx_service.cli.terminal import Failure, Refusal, as_json, plain, print_json_with_list, print_warnings, say
+from cogdx.reports import summary
+from cogdx_service.cli.printing import print_paragraphs, print_table
+from cogdx_service.cli.terminal import Failure, Refusal, as_json, print_json_with_list, print_warnings, say
 from cogdx_service.common.encoding import encode
 
 SHOWN_TABLES = 3
 SHOWN_ROWS = 40
 
 Maker = Callable[[], bytes]
+"""Makes a file's contents, which is done only if the file is wanted."""
 
 
 class Finished(Protocol):
-    result: Json
+    """A job that has succeeded, here or on a server."""
+
+    result: Any
+    """The kind's record."""
+    result_json: Json
     files: dict[str, Maker]
     """What else the job left, by file name."""
     note: str
@@ -38,6 +46,8 @@ class Finished(Protocol):
 
 @dataclass(frozen=True)
 class Outputs:
+    """The options that say what to print and to write."""
+
     json: bool
     tables: tuple[str, ...]
     html: Path | None
@@ -87,7 +97,7 @@ class Outputs:
         except OSError as error:
             failures.append(Failure(f"The result could not be printed: {error.strerror}."))
         if not self.json:
-            print_warnings(job.result)
+            print_warnings(job.result_json)
         if job.note and not self.quiet:
             say(job.note)
         for failure in failures[:-1]:
@@ -97,12 +107,12 @@ class Outputs:
 
     def _files(self, kind: Kind, job: Finished) -> Iterator[tuple[Path, Maker]]:
         made = {
-            "result.json": partial(as_json, job.result),
-            "report.html": partial(_page, kind, job.result),
+            "result.json": partial(as_json, job.result_json),
+            "report.html": lambda: reports.render(kind, job.result).encode(),
         } | job.files
         if self.out:
             yield from ((self.out / name, make) for name, make in made.items())
-            for name, rows in kind.tables(kind.load_result(job.result)).items():
+            for name, rows in kind.tables(job.result).items():
                 yield self.out / "tables" / f"{name}.csv", partial(to_csv, rows)
         if self.html:
             yield self.html, made["report.html"] if self.person is None else partial(job.person_page, self.person)
@@ -115,20 +125,21 @@ class Outputs:
         # A result names no person, but persons are all that scoring is for.
         lists_persons = kind.name == "score"
         if self.json and lists_persons:
-            print_json_with_list(job.result, "profiles", job.profiles(job.result["persons"]))
+            print_json_with_list(job.result_json, "profiles", job.profiles(job.result.persons))
         elif self.json:
-            click.echo(as_json(job.result), nl=False)
+            click.echo(as_json(job.result_json), nl=False)
         elif self.tables or not self.quiet:
-            tables = kind.tables(kind.load_result(job.result))
+            tables = kind.tables(job.result)
             sizes = {name: len(rows) for name, rows in tables.items()}
             if lists_persons:
-                sizes["profiles"] = job.result["persons"]
+                sizes["profiles"] = job.result.persons
                 wanted = sizes["profiles"] if {"all", "profiles"} & set(self.tables) else SHOWN_ROWS
                 pages = (msgspec.json.decode(encode(page)) for page in job.profiles(wanted))
                 tables = {"profiles": [_person_row(person) for page in pages for person in page], **tables}
             if self.tables:
                 _print_chosen(tables, self.tables)
             else:
+                print_paragraphs(summary.headlines(reports.page_of(kind, job.result)))
                 _print_first(tables, sizes)
 
 
@@ -140,8 +151,6 @@ def _person_row(person: Json) -> Json:
 
 
 def _print_chosen(tables: Tables, names: Sequence[str]) -> None:
-    from cogdx_service.cli.tables import print_table
-
     for name in tables if "all" in names else filter(tables.__contains__, names):
         print_table(heading(name), tables[name])
     if unknown := [name for name in names if name not in (*tables, "all")]:
@@ -149,8 +158,6 @@ def _print_chosen(tables: Tables, names: Sequence[str]) -> None:
 
 
 def _print_first(tables: Tables, sizes: dict[str, int]) -> None:
-    from cogdx_service.cli.tables import print_table
-
     names = [name for name, rows in tables.items() if rows]
     for name in names[:SHOWN_TABLES]:
         left = sizes[name] - SHOWN_ROWS
@@ -158,12 +165,6 @@ def _print_first(tables: Tables, sizes: dict[str, int]) -> None:
         print_table(heading(name), tables[name][:SHOWN_ROWS], note)
     if others := names[SHOWN_TABLES:]:
         click.echo(plain(f"Also, with --table NAME: {', '.join(others)}"))
-
-
-def _page(kind: Kind, result: Json) -> bytes:
-    from cogdx import reports
-
-    return reports.render(kind, kind.load_result(result)).encode()
 
 
 def _absent(path: Path, name: str, made: list[str]) -> bytes:
