@@ -32,7 +32,7 @@ class PersonConverter(BaseConverter):
 
 
 def create_app() -> Flask:
-    """Opens no connection, so it may be called before a fork."""
+    """Build the application. This opens no connection, so it may be done before a fork."""
     app = Flask("cogdx", static_folder=None)
     app.request_class = bodies.Request
     most = int(settings().max_body_mb * 2**20)
@@ -42,6 +42,7 @@ def create_app() -> Flask:
     app.before_request(_begin)
     app.before_request(access.admit)
     app.after_request(_end)
+    app.teardown_request(access.release)
     app.register_error_handler(Exception, _explain)
 
     api = app.extensions["api"] = Api(app)

@@ -16,14 +16,15 @@ from typing import NamedTuple, NoReturn
 
 from cogdx_service.common import logs
 from cogdx_service.common.problems import DATABASE_AWAY
+from cogdx_service.completion import endings
 from cogdx_service.http.server import STOP_SECONDS
-from cogdx_service.queue import broker, lifecycle
+from cogdx_service.queue import broker, leases
 
 Role = Callable[[], object]
 
 _STOP = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
-_ERRAND = "hand-back"
-"""The role of a process that runs once."""
+_HAND_BACK = "hand-back"
+"""The role of a short-lived process that requeues the work of a worker that has ended."""
 
 
 @cache
@@ -39,7 +40,8 @@ def worker_name(pid: int) -> str:
 def _hand_back(worker: str, lost: bool) -> None:
     # If the database is away, the lease does the same a little later.
     with suppress(*DATABASE_AWAY):
-        lifecycle.hand_back(worker, lost)
+        for job in leases.held_by(worker):
+            endings.requeue(job, lost)
         broker.flush()
 
 
@@ -55,7 +57,8 @@ class Supervisor:
         self._children: dict[int, Child] = {}
         self._stopping = False
         # Only this process holds the writing end, so children learn of its death, however sudden.
-        self._lifeline, self._held_end = os.pipe()
+        self._pipe_reader, self._pipe_writer = os.pipe()
+        # Fixed before the first fork, so that all the children share it.
         group_name()
 
     def run(self) -> None:
@@ -78,7 +81,7 @@ class Supervisor:
 
     def _signal_all(self, number: int) -> None:
         for pid, child in self._children.items():
-            if child.name != _ERRAND or number == signal.SIGKILL:
+            if child.name != _HAND_BACK or number == signal.SIGKILL:
                 with suppress(ProcessLookupError):
                     os.kill(pid, number)
 
@@ -87,8 +90,8 @@ class Supervisor:
         if lost:
             logs.log.error("The %s process %d died with code %d", child.name, pid, code)
         if child.name == "worker":
-            self._start(_ERRAND, partial(_hand_back, worker_name(pid), lost))
-        if not self._stopping and child.name != _ERRAND:
+            self._start(_HAND_BACK, partial(_hand_back, worker_name(pid), lost))
+        if not self._stopping and child.name != _HAND_BACK:
             # A process that cannot start must not make this one spin.
             time.sleep(max(0.0, child.started + 0.5 - time.monotonic()))
             self._start(child.name, child.role)
@@ -96,17 +99,17 @@ class Supervisor:
     def _start(self, name: str, role: Role) -> None:
         # No signal may come between the check, the fork and the record of it.
         signal.pthread_sigmask(signal.SIG_BLOCK, _STOP)
-        if not self._stopping or name == _ERRAND:
+        if not self._stopping or name == _HAND_BACK:
             if (pid := os.fork()) == 0:
-                self._become(name, role)
+                self._run_child(name, role)
             self._children[pid] = Child(name, role, time.monotonic())
             logs.event("process started", role=name, pid=pid)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP)
 
-    def _become(self, name: str, role: Role) -> NoReturn:
+    def _run_child(self, name: str, role: Role) -> NoReturn:
         code = 1
         try:
-            os.close(self._held_end)
+            os.close(self._pipe_writer)
             # Every change of state is one transaction, so a worker may simply die when it is told to stop.
             for number in (signal.SIGTERM, signal.SIGALRM):
                 signal.signal(number, signal.SIG_DFL)
@@ -124,5 +127,5 @@ class Supervisor:
             os._exit(code)
 
     def _end_with_supervisor(self) -> None:
-        os.read(self._lifeline, 1)
+        os.read(self._pipe_reader, 1)
         os.kill(os.getpid(), signal.SIGTERM)

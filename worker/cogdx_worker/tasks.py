@@ -1,4 +1,4 @@
-"""The one Celery task: claim the oldest work, run it, and record how it ended."""
+"""The one Celery task: claim the next work, run it, and record how it ended."""
 
 import os
 import time
@@ -10,12 +10,13 @@ from cogdx.jobs.kind import Fanout, Outcome, Request
 from cogdx_service.common import logs
 from cogdx_service.common.problems import DATABASE_AWAY, Problem, is_disk_full, problem_of, reason
 from cogdx_service.common.settings import settings
-from cogdx_service.queue import broker, hooks, lifecycle
+from cogdx_service.completion import endings, registry
+from cogdx_service.queue import broker, leases
 from cogdx_service.queue.lifecycle import Job
 from cogdx_service.store import jobs
 from cogdx_service.store.outputs import Outputs
+from cogdx_worker.heartbeat import Heartbeat, Stopped
 from cogdx_worker.supervisor import worker_name
-from cogdx_worker.watch import Stopped, Watch
 
 
 def work() -> None:
@@ -32,7 +33,7 @@ def work() -> None:
 def run_next() -> None:
     logs.context.set({})
     try:
-        job = lifecycle.claim(worker_name(os.getpid()))
+        job = leases.claim(worker_name(os.getpid()))
     except DATABASE_AWAY as error:
         logs.log.warning("No job can be claimed: %s", reason(error))
         return
@@ -40,17 +41,18 @@ def run_next() -> None:
         return
     logs.note(job_id=job.parent_id or job.id, part=job.position, request_id=job.context.get("request_id"))
     logs.event("job started", kind=job.kind, tenant=job.tenant, attempt=job.attempt)
-    with Watch(job) as watch:
+    with Heartbeat(job) as heartbeat:
         try:
-            end = _attempt(job, watch.report)
+            end = _attempt(job, heartbeat.report)
         except Stopped:
             logs.event("job stopped")
             return
-        watch.done.set()
+        heartbeat.computed.set()
         _record(job, end)
 
 
 def _attempt(job: Job, progress: Progress) -> Outputs | Fanout | Problem:
+    """Run a job or part, and start it again if the database goes away meanwhile."""
     while True:
         try:
             outcome = _run(job, progress)
@@ -66,7 +68,7 @@ def _attempt(job: Job, progress: Progress) -> Outputs | Fanout | Problem:
 
 
 def _run(job: Job, progress: Progress) -> Outcome | Fanout:
-    kind = hooks.all_kinds()[job.kind]
+    kind = registry.all_kinds()[job.kind]
     if job.parent_id:
         assert kind.run_part
         return kind.run_part(*_request_of_parts(job.parent_id, job.context["split"]), job.state, progress)
@@ -85,10 +87,10 @@ def _request_of_parts(id: str, _split: int) -> tuple[Request, Json]:
 
 
 def _record(job: Job, end: Outputs | Fanout | Problem) -> None:
-    """Keep the work through an outage. If it cannot be stored at all, store why."""
+    """Store how the attempt ended, waiting out any outage. If a result cannot be stored at all, store why."""
     while True:
         try:
-            kept = lifecycle.finish(job, end)
+            kept = endings.finish(job, end)
             break
         except Exception as error:
             problem = problem_of(error)

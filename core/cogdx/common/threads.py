@@ -9,12 +9,15 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
+from loky import cpu_count
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES: int = cpu_count()
+"""The cores that this process may use, given its affinity and any container's CPU quota."""
+
 _threads = CORES
 _NAME = "cogdx-pool"
 _pools: dict[tuple[int, int], ThreadPoolExecutor] = {}
@@ -27,12 +30,12 @@ def set_threads(threads: int) -> None:
 
 
 def spread(function: Callable[[T], R], parts: Iterable[T]) -> list[R]:
-    """`function` of each part, in order. It gains only where `function` releases the GIL, as kernels do."""
+    """Map a function over the parts in threads. That is faster only if it releases the GIL, as kernels do."""
     return list(stream(function, parts))
 
 
 def stream(function: Callable[[T], R], parts: Iterable[T]) -> Iterator[R]:
-    """As `spread`, giving each result when its turn comes."""
+    """Like `spread`, but yield each result as soon as those before it are done."""
     parts = list(parts)
     # A pool's thread must not wait for the pool.
     if _threads == 1 or len(parts) < 2 or threading.current_thread().name.startswith(_NAME):
@@ -46,9 +49,9 @@ def stream(function: Callable[[T], R], parts: Iterable[T]) -> Iterator[R]:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """BLAS sums in another order on several threads, and a result must not depend on the machine's cores.
+    """Limit BLAS to one thread. On several it sums in another order, and results must not depend on the cores.
 
-    The limit is the whole process's, so it is lifted only when the last thread that needs it is done.
+    The limit holds for the whole process, so it is lifted only when the last thread that needs it is done.
     """
     global _users
     with _lock:
@@ -69,5 +72,5 @@ def one_thread() -> Iterator[None]:
 
 @cache
 def _controller(with_scipy: bool) -> ThreadpoolController:
-    """It knows the libraries that are loaded when it is made, and scipy brings a BLAS of its own."""
+    """A controller knows only the libraries loaded before it, so another is made once scipy has loaded its BLAS."""
     return ThreadpoolController()

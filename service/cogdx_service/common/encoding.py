@@ -8,5 +8,5 @@ encode = msgspec.json.Encoder(enc_hook=lambda from_numpy: from_numpy.tolist()).e
 
 
 def timestamp(seconds: float | None) -> str | None:
-    """From seconds since 1970."""
+    """Write seconds since 1970 as an ISO 8601 time."""
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")

@@ -7,16 +7,15 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from cogdx.common.types import Json
 from cogdx_service.common.settings import settings
 
 log = logging.getLogger("cogdx")
-context: ContextVar[Json] = ContextVar("context")
+context: ContextVar[dict[str, object]] = ContextVar("context")
 """Added to every line that this thread writes: the ids of its request or job."""
 
 
 def note(**fields: object) -> None:
-    """Add to the context."""
+    """Add fields to every later line of this request or job."""
     context.set({**context.get({}), **fields})
 
 

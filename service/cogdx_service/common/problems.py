@@ -17,11 +17,13 @@ TYPES = {
     "method-not-allowed": (405, "Method not allowed"),
     "conflict": (409, "Not possible in the present state"),
     "body-too-large": (413, "The body is too large"),
+    "address-too-long": (414, "The address is too long"),
     "unsupported-media-type": (415, "Unsupported content type"),
     "invalid-input": (422, "The input is wrong"),
     "limit-exceeded": (422, "The request is past a limit"),
     "too-many-requests": (429, "Too many requests"),
     "queue-full": (429, "Too many unfinished jobs"),
+    "headers-too-large": (431, "The headers are too large"),
     "internal-error": (500, "Unexpected error"),
     "worker-lost": (500, "The job's workers died"),
     "unavailable": (503, "The service is unavailable"),
@@ -33,7 +35,7 @@ DATABASE_AWAY = (OperationalError, sqlite3.OperationalError, InterfaceError, Poo
 
 
 class Problem(Exception):
-    """`detail` names the thing and the remedy."""
+    """An error for the client. `type` is a key of TYPES, and `detail` names the cause and the remedy."""
 
     def __init__(self, type: str, detail: str, field: str | None = None, headers: dict[str, str] | None = None) -> None:
         super().__init__(detail)

@@ -61,14 +61,19 @@ class Settings(msgspec.Struct, frozen=True, rename=lambda name: f"COGDX_{name.up
 
     @property
     def private_networks(self) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
-        """Those that webhooks may be sent to."""
+        """The private networks that webhooks may be sent to."""
         return [ipaddress.ip_network(network) for network in self.webhook_networks.replace(",", " ").split()]
 
     def path(self, name: str) -> Path:
         """A file in the home directory, which only its owner may enter."""
-        home = Path(self.home).expanduser().resolve()
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return home / name
+        return _make_home(self.home) / name
+
+
+@cache
+def _make_home(name: str) -> Path:
+    home = Path(name).expanduser().resolve()
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return home
 
 
 @cache

@@ -5,19 +5,23 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
+from wsgiref.types import WSGIEnvironment
 
 from flask import current_app, g, request
 
-from cogdx.common.types import Json
 from cogdx_service.common import logs
 from cogdx_service.common.problems import Problem
 from cogdx_service.common.settings import is_loopback, settings
 from cogdx_service.http import rate
-from cogdx_service.store import keys
+from cogdx_service.http.slots import Slots
+from cogdx_service.store import database, keys
 
 View = TypeVar("View", bound=Callable[..., Any])
 
 KEYLESS_TENANT = "default"
+
+_under_way = Slots(1600)
+"""Requests of known callers. There are fewer slots than threads, so that health checks always find a thread."""
 
 
 class Caller(NamedTuple):
@@ -26,7 +30,7 @@ class Caller(NamedTuple):
     """None while the service has no keys, when everything is allowed."""
     key_id: str | None
     tenant_number: int = 0
-    """In the order of the tenants' first keys, and so the same in every process."""
+    """Tenants are numbered in the order of their first keys, which is the same in every process."""
 
 
 def allow(*scopes: str) -> Callable[[View], View]:
@@ -55,7 +59,7 @@ class _Keyring:
         self._callers: dict[str, Caller] | None = None
 
     def callers(self) -> dict[str, Caller] | None:
-        """By digest. None if no key was ever made: revoking the last does not open the service."""
+        """The valid keys' holders by digest, or None if no key was ever made. Revoking all does not open it."""
         if (started := time.monotonic()) - self._read_at >= keys.STALE_SECONDS:
             rows = keys.every()
             numbers = {name: n for n, name in enumerate(dict.fromkeys(row.tenant for row in rows))}
@@ -72,7 +76,7 @@ _keyring = _Keyring()
 
 
 def admit() -> None:
-    """Runs before every request."""
+    """Before every request, find its caller, and refuse one who lacks the scope or is past a limit."""
     view = current_app.view_functions.get(request.endpoint or "")
     scopes = getattr(view, "scopes", ("full",)) if view and request.blueprint != "swagger_ui" else ()
     if not scopes:
@@ -84,9 +88,20 @@ def admit() -> None:
     g.tenant, g.scope = caller.tenant, caller.scope
     require(*scopes)
     rate.spend(caller.tenant_number)
+    if not _under_way.take(caller.tenant):
+        detail = "This tenant has too many requests under way. Wait for some of them to end."
+        raise Problem("too-many-requests", detail, headers={"Retry-After": "1"})
+    g.has_slot = True
+    database.acting_for.set(caller.tenant)
 
 
-def caller_of(environ: Json) -> Caller:
+def release(_: BaseException | None) -> None:
+    """After every request, free the slot that `admit` took."""
+    if g.pop("has_slot", False):
+        _under_way.release(g.tenant)
+
+
+def caller_of(environ: WSGIEnvironment) -> Caller:
     callers = _keyring.callers()
     return _keyless_caller(environ) if callers is None and _on_loopback() else _key_holder(environ, callers or {})
 
@@ -103,7 +118,7 @@ def require(*scopes: str) -> None:
         raise Problem("forbidden", f"This key's scope is {g.scope!r}. Use a key whose scope is {needed}.")
 
 
-def _key_holder(environ: Json, callers: dict[str, Caller]) -> Caller:
+def _key_holder(environ: WSGIEnvironment, callers: dict[str, Caller]) -> Caller:
     scheme, _, key = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
     if scheme.lower() == "bearer" and (caller := callers.get(keys.digest(key.strip()))):
         return caller
@@ -111,7 +126,7 @@ def _key_holder(environ: Json, callers: dict[str, Caller]) -> Caller:
     raise Problem("unauthorized", detail, headers={"WWW-Authenticate": "Bearer"})
 
 
-def _keyless_caller(environ: Json) -> Caller:
+def _keyless_caller(environ: WSGIEnvironment) -> Caller:
     if header := _foreign_header(environ):
         raise Problem(
             "forbidden",
@@ -121,8 +136,8 @@ def _keyless_caller(environ: Json) -> Caller:
     return Caller(KEYLESS_TENANT, None, None)
 
 
-def _foreign_header(environ: Json) -> str | None:
-    """Any web page can make a browser call loopback, directly or under a name that it points there."""
+def _foreign_header(environ: WSGIEnvironment) -> str | None:
+    """The header, if any, which shows that a web page made a browser call loopback, directly or by DNS rebinding."""
     if not _is_local(host := environ.get("HTTP_HOST", "")):
         return "Host"
     return None if environ.get("HTTP_ORIGIN") in (None, f"http://{host}") else "Origin"

@@ -1,18 +1,19 @@
 """The API under gunicorn."""
 
+import resource
 import socket
-import time
+import sys
 from contextlib import suppress
-from typing import Any
 
 from flask import Flask
 from gunicorn import glogging
 from gunicorn.app.base import BaseApplication
 
 from cogdx_service.common.settings import settings
-from cogdx_service.http.replies import THREADS
+from cogdx_service.http.connections import Worker
 
-DRAIN_SECONDS = 10
+THREADS = 2000
+"""The most in one API process. They start as they are needed, so a slow client takes nothing that others lack."""
 STOP_SECONDS = 5
 """How long requests that are under way may take once the service is told to stop."""
 
@@ -23,24 +24,6 @@ class Logger(glogging.Logger):
     def setup(self, cfg: object) -> None:
         self.error_log.propagate = True
 
-    def warning(self, message: str, *values: object, **_: object) -> None:
-        # It would go on to quote the malformed line, which may hold a key.
-        self.error_log.warning("Invalid HTTP request" if message.startswith("Invalid request") else message, *values)
-
-    def exception(self, message: str, *_: object, **__: object) -> None:
-        # Its argument is the request's path, which may hold a person's id.
-        self.error_log.exception(message.replace("%s", "").strip())
-
-
-def _drain(_: object, request: Any, __: object, response: Any) -> None:
-    """Read what is left of a refused body. Most clients read no reply before they have sent it all."""
-    if response and response.status_code >= 400:
-        deadline = time.monotonic() + DRAIN_SECONDS
-        with suppress(OSError):
-            response.sock.settimeout(DRAIN_SECONDS)
-            while request.body.read(2**16) and time.monotonic() < deadline:
-                pass
-
 
 class Server(BaseApplication):
     def __init__(self, app: Flask, listener: socket.socket) -> None:
@@ -48,21 +31,32 @@ class Server(BaseApplication):
         super().__init__()
 
     def load_config(self) -> None:
+        # gunicorn dies if it runs out of files, of which a process often has only 1,024 until it asks for more.
+        connections = min(2 * THREADS, _raise_file_limit(2 * THREADS + 1000) * 4 // 5)
         options = {
             "bind": f"fd://{self._descriptor}",
             "workers": settings().api_processes,
-            "worker_class": "gthread",
-            "threads": THREADS,
-            "worker_connections": 2000,
+            "worker_class": Worker,
+            "threads": connections // 2,
+            "worker_connections": connections,
             "keepalive": 75,
             "timeout": 120,
             "graceful_timeout": STOP_SECONDS,
             "control_socket_disable": True,
-            "post_request": _drain,
-            "logger_class": f"{__name__}.Logger",
+            "logger_class": Logger,
         }
         for name, value in options.items():
             self.cfg.set(name, value)
 
     def load(self) -> Flask:
+        # A short request gives up the interpreter dozens of times, and beside a long one waits this long each time.
+        sys.setswitchinterval(0.0002)
         return self._app
+
+
+def _raise_file_limit(wanted: int) -> int:
+    """Allow this process that many open files, if the system lets it. Returns how many it may have."""
+    soft, hard = (sys.maxsize if n == resource.RLIM_INFINITY else n for n in resource.getrlimit(resource.RLIMIT_NOFILE))
+    with suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(wanted, hard)), hard))
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0]

@@ -1,1 +1,1 @@
-"""The life of a job, from the broker to its expiry."""
+"""The queue of jobs: submitting them, lending them to workers, and expiring them. `completion` ends them."""

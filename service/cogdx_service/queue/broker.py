@@ -1,11 +1,12 @@
 """The Celery broker.
 
-A message says only that some work is ready; the worker that gets it takes the oldest from the jobs table. So a
+A message says only that some work is ready; the worker that gets it takes the next from the jobs table. So a
 message that is lost or repeated does no harm, and the scheduler need only make up their number.
 """
 
 import os
 import sqlite3
+import ssl
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cache, cached_property
@@ -18,12 +19,14 @@ from kombu.transport import sqlalchemy as sql_transport
 from cogdx_service.common.logs import log
 from cogdx_service.common.problems import reason
 from cogdx_service.common.settings import SetupError, settings
-from cogdx_service.store.database import setup_lock
+from cogdx_service.store.database import file_lock
 
 TASK = "cogdx.work"
 
 
 class EmbeddedChannel(sql_transport.Channel):
+    """kombu's SQL channel, cheaper to poll. `_get` and `_engines` are private to kombu, so tests guard them."""
+
     @cached_property
     def _watcher(self) -> sqlite3.Connection:
         return _open_embedded()
@@ -49,7 +52,10 @@ def _open_embedded() -> sqlite3.Connection:
 
 @cache
 def celery() -> Celery:
-    app = Celery("cogdx", set_as_current=False)
+    # Celery puts CELERY_BROKER_URL and its kin above any setting, and they are meant for some other program.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    app = Celery("cogdx", set_as_current=False, fixups=[])
     app.conf.update(
         task_default_queue=settings().queue,
         accept_content=["json"],
@@ -66,6 +72,10 @@ def celery() -> Celery:
         timeouts = {"socket_connect_timeout": 3, "socket_timeout": 10, "socket_keepalive": True, "max_retries": 0}
         # Leases do the work of acknowledgements. Kept in Redis, one that fails leaves its worker "busy" for good.
         app.conf.update(broker_url=url, broker_transport_options={**timeouts, "ack_emulation": False})
+        if url.startswith("rediss://"):
+            # kombu's default verifies nothing. Any ssl_ parameter in the URL replaces these with redis-py's defaults,
+            # which are the same.
+            app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
     else:
         # The URL only picks the dialect: `creator` opens the file.
         app.conf.update(
@@ -84,7 +94,7 @@ def prepare() -> None:
                 "COGDX_BROKER_URL must be like redis://:password@host:6379/0. Unset it for the embedded one."
             )
         return
-    with setup_lock():
+    with file_lock("setup"):
         with closing(_open_embedded()) as connection:
             connection.execute("PRAGMA journal_mode = WAL")
         depth()

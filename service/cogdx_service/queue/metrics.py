@@ -1,13 +1,12 @@
 """The whole service's figures, for Prometheus."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
-from cogdx_service.queue import hooks
 from cogdx_service.queue.tallies import BOUNDS
 from cogdx_service.store import database
 from cogdx_service.store.jobs import FINAL, UNFINISHED
@@ -16,6 +15,9 @@ from cogdx_service.store.tables import jobs, tallies
 
 class Metrics(Collector):
     """Read from the database, so every API process gives the same figures."""
+
+    def __init__(self, kinds: Iterable[str]) -> None:
+        self._kinds = kinds
 
     def collect(self) -> Iterator[Metric]:
         yield from self._queue()
@@ -41,7 +43,7 @@ class Metrics(Collector):
         finished = CounterMetricFamily("cogdx_jobs_finished", "Jobs that ended.", labels=["kind", "status"])
         lost = CounterMetricFamily("cogdx_attempts_lost", "Attempts whose worker died.", labels=["kind"])
         seconds = HistogramMetricFamily("cogdx_job_seconds", "Time from start to success.", labels=["kind"])
-        for kind in hooks.all_kinds():
+        for kind in self._kinds:
             of = {event: [row for row in rows if (row.kind, row.event) == (kind, event)] for event in (*FINAL, "lost")}
             for status in FINAL:
                 finished.add_metric([kind, status], sum(row.times for row in of[status]))

@@ -6,21 +6,20 @@ from flask import Response, current_app, redirect
 from flask_smorest import Blueprint
 from marshmallow import Schema
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from sqlalchemy import select
 from werkzeug import Response as BaseResponse
 
 from cogdx.io.result_fields import text
 from cogdx_service.common.encoding import encode
+from cogdx_service.completion import registry
 from cogdx_service.http import access, openapi, replies, shapes
 from cogdx_service.queue.metrics import Metrics
 from cogdx_service.store import database
-from cogdx_service.store.tables import tallies
 
 blueprint = Blueprint("Operations", __name__, description="Health and metrics.")
 
 
 class HealthSchema(Schema):
-    status = text("`ok`.")
+    status = text("Always `ok`.")
 
 
 @blueprint.route("/livez")
@@ -37,10 +36,10 @@ def get_liveness() -> Response:
 def get_readiness() -> Response:
     """Ask whether the service is ready
 
-    It answers 503 while the database is away. Without the broker, jobs are still accepted and persons scored.
+    It answers 503 while the database is away or read-only. It does not depend on the broker, without which jobs are
+    still accepted and persons scored.
     """
-    with database.read() as connection:
-        connection.execute(select(tallies.c.kind).limit(1)).all()
+    database.check_available()
     return replies.json({"status": "ok"})
 
 
@@ -52,7 +51,7 @@ def get_metrics() -> Response:
 
     They span tenants, so a key needs the scope `metrics`.
     """
-    return Response(generate_latest(Metrics()), content_type=CONTENT_TYPE_LATEST)
+    return Response(generate_latest(Metrics(registry.all_kinds())), content_type=CONTENT_TYPE_LATEST)
 
 
 @blueprint.route("/openapi.json")

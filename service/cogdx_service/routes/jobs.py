@@ -7,20 +7,20 @@ from marshmallow import RAISE, Schema, fields, validate
 from cogdx.common.types import Json
 from cogdx.io.result_fields import many
 from cogdx.io.schemas import about, choice
-from cogdx_service.http import access, replies, shapes
-from cogdx_service.queue import lifecycle
+from cogdx_service.completion import endings
+from cogdx_service.http import access, replies, shapes, waiting
 from cogdx_service.store import jobs
 
 blueprint = Blueprint("Jobs", __name__, url_prefix="/v1/jobs", description="Follow jobs of every kind.")
 
 
 class JobsQuery(shapes.ListQuery):
-    status = choice(jobs.STATUSES, "Only those with this status.")
-    kind = fields.String(validate=validate.Regexp("^[a-z_]+$"), metadata=about("Only those of this kind."))
+    status = choice(jobs.STATUSES, "List only the jobs with this status.")
+    kind = fields.String(validate=validate.Regexp("^[a-z_]+$"), metadata=about("List only the jobs of this kind."))
 
 
 class JobListSchema(Schema):
-    jobs = many(shapes.JobSummarySchema, "The newest first.")
+    jobs = many(shapes.JobSummarySchema, "The jobs, newest first.")
     next = shapes.next_page()
 
 
@@ -38,7 +38,7 @@ def list_jobs(query: Json) -> Response:
 @blueprint.response(200, shapes.JobSchema)
 def get_job(id: str) -> Response:
     """Read a job, with its progress or its result"""
-    replies.wait_if_asked(access.tenant(), id)
+    waiting.wait_if_asked(access.tenant(), id)
     return replies.job(jobs.get(access.tenant(), id))
 
 
@@ -49,7 +49,7 @@ def cancel_job(id: str) -> Response:
 
     A job that has already ended stays as it is.
     """
-    lifecycle.cancel(access.tenant(), id)
+    endings.cancel(access.tenant(), id)
     return replies.job(jobs.get(access.tenant(), id))
 
 
@@ -60,5 +60,5 @@ def delete_job(id: str) -> Response:
 
     An unfinished job is cancelled first.
     """
-    lifecycle.remove(access.tenant(), id)
+    endings.remove(access.tenant(), id)
     return replies.nothing()

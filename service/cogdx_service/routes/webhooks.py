@@ -4,39 +4,40 @@ import msgspec
 from flask import Response, url_for
 from flask_smorest import Blueprint
 from marshmallow import RAISE, Schema, fields, validate
-from sqlalchemy import Connection, Row, delete, func, insert, select
+from sqlalchemy import Row
 
-from cogdx.common.errors import LimitError
 from cogdx.common.types import Json
 from cogdx.io.result_fields import integer, many, text
 from cogdx.io.schemas import Strict, about, choice
 from cogdx_service.common.encoding import timestamp
-from cogdx_service.common.problems import not_found
 from cogdx_service.common.settings import settings
 from cogdx_service.http import access, bodies, idempotency, replies, shapes
 from cogdx_service.store import database
-from cogdx_service.store.tables import outbox, webhooks
-from cogdx_service.webhooks import sending
+from cogdx_service.webhooks import endpoints, sending
 from cogdx_service.webhooks.outbox import EVENTS
 
-blueprint = Blueprint("Webhooks", __name__, url_prefix="/v1/webhooks", description="Be told, in place of polling.")
-
-MOST = 20
-"""Of one tenant."""
+blueprint = Blueprint("Webhooks", __name__, url_prefix="/v1/webhooks", description="Have events sent to an address.")
 
 
 class WebhookRequestSchema(Strict):
-    url = fields.String(required=True, validate=validate.Length(max=2000), metadata=about("A public address."))
+    url = fields.String(
+        required=True,
+        validate=validate.Length(max=2000),
+        metadata=about("The public address to which events are sent."),
+    )
     events = fields.List(
-        choice(EVENTS, "An event."), validate=validate.Length(min=1), metadata=about("All by default.")
+        choice(EVENTS, "A type of event."),
+        validate=validate.Length(min=1),
+        metadata=about("The events to send. The default is all."),
     )
 
 
 class WebhookSchema(Schema):
-    id = text("By which it is read or deleted.")
-    url = text("Where events are sent.")
-    events = many(fields.String(), "Those that it is sent.")
-    created_at = shapes.moment("When it was made.")
+    id = text("The webhook's id.")
+    url = text("The address to which events are sent.")
+    events = many(fields.String(), "The types of event that are sent.")
+    created_at = shapes.moment("When the webhook was made.")
+    disabled_at = shapes.moment("When the receiver answered 410, after which nothing is sent.", allow_none=True)
 
 
 class NewWebhookSchema(WebhookSchema):
@@ -44,31 +45,26 @@ class NewWebhookSchema(WebhookSchema):
 
 
 class WebhookListSchema(Schema):
-    webhooks = many(WebhookSchema, "The oldest first.")
+    webhooks = many(WebhookSchema, "The webhooks, oldest first.")
 
 
 class DeliverySchema(Schema):
-    id = text("Its `webhook-id`, the same in every attempt.")
-    status = choice(("pending", "delivered", "failed"), "It has failed once the retries are used up.", required=True)
-    attempts = integer("So far.")
-    error = text("Of the last attempt.", null=True)
-    next_attempt_at = shapes.moment("While it is pending.", allow_none=True)
+    id = text("The event's `webhook-id` header, which is the same in every attempt.")
+    status = choice(("pending", "delivered", "failed"), "`failed` means that no retry is left.", required=True)
+    attempts = integer("How many times it has been sent so far.")
+    error = text("Why the last attempt failed.", null=True)
+    next_attempt_at = shapes.moment("When it will next be sent, while it is pending.", allow_none=True)
     event = fields.Dict(required=True, metadata=about("The body that is sent."))
 
 
 class DeliveryListSchema(Schema):
-    deliveries = many(DeliverySchema, "The newest first.")
+    deliveries = many(DeliverySchema, "The events, newest first.")
     next = shapes.next_page()
 
 
 def _show(row: Row) -> Json:
-    return {"id": row.id, "url": row.url, "events": row.events, "created_at": timestamp(row.created_at)}
-
-
-def _get(connection: Connection, id: str) -> Row:
-    if row := connection.execute(select(webhooks).filter_by(tenant=access.tenant(), id=id)).first():
-        return row
-    raise not_found("webhook", id)
+    times = {"created_at": timestamp(row.created_at), "disabled_at": timestamp(row.disabled_at)}
+    return {"id": row.id, "url": row.url, "events": row.events, **times}
 
 
 @blueprint.route("", methods=["POST"])
@@ -79,15 +75,10 @@ def create_webhook() -> Response:
     tenant, id, claim = access.tenant(), database.new_id(), idempotency.claim()
     body = bodies.load(WebhookRequestSchema)
     sending.check_url(body["url"], settings().private_networks)
-    values = {"id": id, "tenant": tenant, "url": body["url"], "events": sorted(set(body.get("events", EVENTS)))}
     with database.write() as connection:
         if not (earlier := claim.take(connection, id)):
-            if connection.execute(select(func.count()).where(webhooks.c.tenant == tenant)).scalar_one() >= MOST:
-                raise LimitError(f"There are {MOST} webhooks, which is the limit. Delete one.")
-            connection.execute(
-                insert(webhooks).values(**values, secret=sending.new_secret(), created_at=database.now())
-            )
-        row = _get(connection, earlier or id)
+            endpoints.create(connection, tenant, id, body["url"], body.get("events", EVENTS))
+    row = endpoints.get(tenant, earlier or id)
     return replies.json({**_show(row), "secret": row.secret}, 201, {"Location": url_for(".get_webhook", id=row.id)})
 
 
@@ -95,25 +86,21 @@ def create_webhook() -> Response:
 @blueprint.response(200, WebhookListSchema)
 def list_webhooks() -> Response:
     """List webhooks"""
-    query = select(webhooks).filter_by(tenant=access.tenant()).order_by(webhooks.c.id)
-    with database.read() as connection:
-        return replies.json({"webhooks": list(map(_show, connection.execute(query)))})
+    return replies.json({"webhooks": list(map(_show, endpoints.of_tenant(access.tenant())))})
 
 
 @blueprint.route("/<id:id>")
 @blueprint.response(200, WebhookSchema)
 def get_webhook(id: str) -> Response:
     """Read a webhook"""
-    with database.read() as connection:
-        return replies.json(_show(_get(connection, id)))
+    return replies.json(_show(endpoints.get(access.tenant(), id)))
 
 
 @blueprint.route("/<id:id>", methods=["DELETE"])
 @blueprint.response(204)
 def delete_webhook(id: str) -> Response:
     """Delete a webhook, with the events that it has not yet taken"""
-    with database.write() as connection:
-        connection.execute(delete(webhooks).filter_by(id=_get(connection, id).id))
+    endpoints.remove(access.tenant(), id)
     return replies.nothing()
 
 
@@ -133,6 +120,4 @@ def _delivery(row: Row) -> Json:
 @blueprint.response(200, DeliveryListSchema)
 def list_deliveries(query: Json, id: str) -> Response:
     """List a webhook's events, and how their delivery went"""
-    with database.read() as connection:
-        _get(connection, id)
-    return replies.listing("deliveries", select(outbox).filter_by(webhook_id=id), _delivery, query)
+    return replies.listing("deliveries", endpoints.deliveries(access.tenant(), id), _delivery, query)

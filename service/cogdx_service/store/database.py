@@ -5,24 +5,28 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from sqlalchemy import URL, Connection, Double, Engine, Table, create_engine, event, make_url, select
+from sqlalchemy import Connection, Double, Engine, Table, false, select
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.expression import FunctionElement
 
-from cogdx.common.types import Json
-from cogdx_service.common.settings import SetupError, settings
+from cogdx_service.common.settings import settings
+from cogdx_service.store import engines
+from cogdx_service.store.tables import turns
 
 ID_PATTERN = "[0-9a-f]{32}"
 
-_one_writer = threading.Lock()
-"""SQLite makes waiting writers sleep and retry, which can starve one. Threads queue here instead."""
+acting_for = ContextVar("acting_for", default="")
+"""The tenant whose request this thread is answering, if any."""
+
+_writers: dict[str, threading.Semaphore] = {}
+"""Limits each tenant's transactions in this process, so that it cannot fill the pool or the line for SQLite."""
 
 
 class now(FunctionElement[float]):
@@ -47,25 +51,13 @@ def time_in(connection: Connection) -> float:
 
 
 def new_id() -> str:
-    """Unguessable, and ordered by time."""
+    """An id that cannot be guessed, and that sorts by the time at which it was made."""
     return f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}"
 
 
 def file() -> Path:
-    """Of the embedded database."""
+    """The embedded database's file."""
     return settings().path("cogdx.db")
-
-
-def _url() -> URL:
-    if is_embedded():
-        return URL.create("sqlite", database=str(file()))
-    try:
-        given = make_url(settings().database_url)
-    except (ArgumentError, ValueError):
-        given = None
-    if given is None or given.get_backend_name() not in ("postgres", "postgresql"):
-        raise SetupError("COGDX_DATABASE_URL must be like postgresql://user:password@host/name. Unset it for SQLite.")
-    return given.set(drivername="postgresql+psycopg")
 
 
 def is_embedded() -> bool:
@@ -74,24 +66,7 @@ def is_embedded() -> bool:
 
 @cache
 def engine() -> Engine:
-    if is_embedded():
-        options: Json = {"timeout": 60, "isolation_level": None}
-        # What is acknowledged survives a power cut, and what is deleted is overwritten.
-        setup = ["PRAGMA foreign_keys = ON", "PRAGMA synchronous = FULL", "PRAGMA secure_delete = ON"]
-    else:
-        # Neither side may wait long for another machine that has vanished, perhaps holding a lock.
-        options = {"connect_timeout": 3, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
-        setup = ["SET idle_in_transaction_session_timeout = '2min'"]
-    pool: Json = {"pool_size": 8, "max_overflow": 0, "pool_use_lifo": True, "pool_pre_ping": not is_embedded()}
-    made = create_engine(_url(), connect_args=options, hide_parameters=True, **pool)
-
-    @event.listens_for(made, "connect")
-    def configure(connection: Any, _: Any) -> None:
-        for statement in setup:
-            connection.execute(statement)
-        connection.commit()
-
-    return made
+    return engines.for_sqlite(file()) if is_embedded() else engines.for_postgresql(settings().database_url)
 
 
 def close() -> None:
@@ -109,9 +84,15 @@ def read() -> Connection:
 def write() -> Iterator[Connection]:
     """A transaction. Never open one inside another, and do slow work before it: SQLite has one writer at a time."""
     callbacks: list[Callable[[], None]] = []
-    with _one_writer if is_embedded() else nullcontext(), engine().begin() as connection:
+    with ExitStack() as stack:
+        stack.enter_context(_writers.setdefault(acting_for.get(), threading.Semaphore(1 if is_embedded() else 4)))
         if is_embedded():
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            # SQLite's waiting writers sleep and retry, so one that writes again at once can starve the rest. Here
+            # the next writer waits with the first lock in hand, and the last one must queue behind it.
+            with file_lock("next-writer"):
+                stack.enter_context(file_lock("writer"))
+        connection = stack.enter_context(engine().begin())
+        connection.exec_driver_sql(engines.BEGIN_WRITE[connection.dialect.name])
         connection.info["after_commit"] = callbacks
         yield connection
     for callback in callbacks:
@@ -122,14 +103,19 @@ def after_commit(connection: Connection, callback: Callable[[], None]) -> None:
     connection.info["after_commit"].append(callback)
 
 
+def check_available() -> None:
+    """Raise if the database is away. A read-only PostgreSQL refuses FOR UPDATE, even of no rows."""
+    with read() as connection:
+        connection.execute(select(turns).where(false()).with_for_update())
+
+
 def upsert(table: Table) -> sqlite.Insert | postgresql.Insert:
     """An insert that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
     return sqlite.insert(table) if is_embedded() else postgresql.insert(table)
 
 
-@contextmanager
-def setup_lock() -> Iterator[None]:
-    """Held by one process at a time, among those that share a home."""
-    with settings().path("setup.lock").open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+def file_lock(name: str) -> IO[bytes]:
+    """Wait for a lock that is shared by all the threads and processes of one home. Closing the file releases it."""
+    lock = settings().path(f"{name}.lock").open("ab", buffering=0)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    return lock

@@ -1,4 +1,4 @@
-"""Jobs as their tenant sees them. `lifecycle` changes their state."""
+"""Jobs as their tenant sees them. The packages `queue` and `completion` change their state."""
 
 import time
 
@@ -15,11 +15,11 @@ UNFINISHED = ("queued", "running")
 FINAL = ("succeeded", "failed", "cancelled")
 STATUSES = (*UNFINISHED, *FINAL)
 SUMMARY = [column for column in jobs.c if column.name not in ("result", "request", "state")]
-"""The small columns."""
+"""The columns of a job that are always small."""
 
 
 def own(tenant: str, id: str) -> ColumnElement[bool]:
-    """A job, or a part that has become a fit."""
+    """Matches a tenant's job, or a part that has become a fit."""
     return (jobs.c.id == id) & (jobs.c.tenant == tenant) & (jobs.c.parent_id.is_(None) | jobs.c.outputs.is_not(None))
 
 
@@ -61,11 +61,17 @@ def wait(tenant: str, id: str, seconds: float) -> None:
         time.sleep(min(max(waited / 10, 0.005), 0.5, seconds - waited))
 
 
+def is_unfinished(tenant: str, id: str) -> bool:
+    with database.read() as connection:
+        return connection.scalar(select(jobs.c.status).where(own(tenant, id))) in UNFINISHED
+
+
 def of_tenant(tenant: str, **equal: str) -> Select:
     return select(*SUMMARY).filter_by(tenant=tenant, parent_id=None, **equal)
 
 
 def check_room(tenant: str) -> None:
+    """Refuse a new job if the tenant has too many unfinished ones."""
     query = select(func.count()).where(jobs.c.status.in_(UNFINISHED), jobs.c.parent_id.is_(None))
     with database.read() as connection:
         unfinished = connection.execute(query.where(jobs.c.tenant == tenant)).scalar_one()

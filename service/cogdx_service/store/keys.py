@@ -34,6 +34,6 @@ def revoke(id: str) -> bool:
 
 
 def every() -> Sequence[Row]:
-    """Revoked ones too."""
+    """All keys, revoked or not, oldest first."""
     with database.read() as connection:
         return connection.execute(select(keys).order_by(keys.c.created_at)).all()

@@ -17,7 +17,7 @@ def migrate() -> None:
     if not database.is_embedded():
         _upgrade()
         return
-    with database.setup_lock():
+    with database.file_lock("setup"):
         # SQLite gives its journal files the permissions of this one.
         database.file().touch(0o600)
         with database.read() as connection:

@@ -1,6 +1,6 @@
 """The schema. A change here needs a revision in migrations/versions.
 
-Persons' responses and profiles are in `chunks` and `datasets.data`, and `live.erasure` knows where else an id can
+Persons' responses and profiles are in `chunks` and `datasets.data`, and `privacy.erasure` knows where else an id can
 stand. Times are seconds since 1970.
 """
 
@@ -77,6 +77,14 @@ jobs = Table(
     Index("jobs_finished", "finished_at"),
 )
 
+# When each tenant last had a job or part claimed, so that tenants take turns.
+turns = Table(
+    "turns",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("served_at", Double, nullable=False),
+)
+
 chunks = Table(
     "chunks",
     metadata,
@@ -143,6 +151,9 @@ webhooks = Table(
     Column("events", JsonText, nullable=False),
     Column("secret", Text, nullable=False),
     Column("created_at", Double, nullable=False),
+    # Set when the receiver answers with Retry-After, and with 410.
+    Column("paused_until", Double),
+    Column("disabled_at", Double),
     Index("webhooks_of_tenant", "tenant", "id"),
 )
 

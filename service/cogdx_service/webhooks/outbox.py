@@ -2,17 +2,17 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
 from http.client import HTTPException
 
-from sqlalchemy import Connection, Row, delete, insert, select, update
+from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from cogdx.common.errors import InputError
-from cogdx.common.types import Json
 from cogdx.jobs.kind import Outcome
 from cogdx_service.common import logs
 from cogdx_service.common.encoding import encode, timestamp
+from cogdx_service.common.problems import DATABASE_AWAY, reason
 from cogdx_service.common.settings import settings
-from cogdx_service.queue import hooks
 from cogdx_service.store import database
 from cogdx_service.store.database import now
 from cogdx_service.store.tables import outbox, webhooks
@@ -32,8 +32,9 @@ _sending: dict[str, str] = {}
 """The webhooks that this process is sending to, with their tenants."""
 
 
-def publish(connection: Connection, tenant: str, event: str, data: Json) -> None:
-    query = select(webhooks.c.id, webhooks.c.events, now().label("now")).where(webhooks.c.tenant == tenant)
+def publish(connection: Connection, tenant: str, event: str, data: object) -> None:
+    """Store an event for each of the tenant's webhooks that takes it."""
+    query = select(webhooks.c.id, webhooks.c.events, now().label("now")).filter_by(tenant=tenant, disabled_at=None)
     for webhook in connection.execute(query.with_for_update(read=True, key_share=True)).all():
         if event in webhook.events:
             body = encode({"type": event, "timestamp": timestamp(webhook.now), "data": data}).decode()
@@ -41,16 +42,16 @@ def publish(connection: Connection, tenant: str, event: str, data: Json) -> None
             connection.execute(insert(outbox).values(**row, created_at=now(), due_at=now()))
 
 
-@hooks.on_finish
 def job_finished(connection: Connection, job: Row, _: Outcome | None) -> None:
     # An error's detail may name a person, so only its type leaves the service.
     data = {"id": job.id, "kind": job.kind, "status": job.status, "error": job.error and job.error["type"]}
     publish(connection, job.tenant, "job.finished", data)
 
 
-@hooks.duty(every=0.5)
 def deliver_due() -> None:
-    due = select(webhooks).where(webhooks.c.id.in_(select(outbox.c.webhook_id).where(outbox.c.due_at <= now())))
+    """Start sending to each webhook that has events due, unless its receiver has asked for a pause."""
+    has_due = webhooks.c.id.in_(select(outbox.c.webhook_id).where(outbox.c.due_at <= now()))
+    due = select(webhooks).where(has_due, func.coalesce(webhooks.c.paused_until, 0) <= now())
     with database.read() as connection:
         waiting = connection.execute(due).all()
     for webhook in waiting:
@@ -65,6 +66,8 @@ def _drain(webhook: Row) -> None:
     try:
         while (message := _claim(webhook.id)) and _deliver(webhook, message):
             pass
+    except DATABASE_AWAY as error:
+        logs.log.warning("The database is away: %s", reason(error))
     except Exception:
         logs.log.exception("Sending to a webhook failed")
     finally:
@@ -72,7 +75,7 @@ def _drain(webhook: Row) -> None:
 
 
 def _claim(webhook_id: str) -> Row | None:
-    """If this process dies, the message falls due again when the lease ends."""
+    """Lease a webhook's oldest due message. If this process dies, it falls due again when the lease ends."""
     due = outbox.c.due_at <= now()
     oldest = select(outbox.c.id).where(outbox.c.webhook_id == webhook_id, due).order_by(outbox.c.id).limit(1)
     taking = update(outbox).where(outbox.c.id == oldest.scalar_subquery(), due).returning(outbox)
@@ -81,8 +84,10 @@ def _claim(webhook_id: str) -> Row | None:
 
 
 def _deliver(webhook: Row, message: Row) -> bool:
+    """Send a message and record how that went. Returns whether the receiver took it."""
+    status, pause = None, 0.0
     try:
-        status = sending.send(
+        status, pause = sending.send(
             webhook.url, webhook.secret, message.id, message.body.encode(), settings().private_networks
         )
         error = None if 200 <= status < 300 else f"The receiver answered {status}."
@@ -90,16 +95,28 @@ def _deliver(webhook: Row, message: Row) -> bool:
         error = refusal.detail
     except (OSError, HTTPException) as failure:
         error = f"The receiver gave no answer ({type(failure).__name__})."
-    values: Json = {"error": error, "due_at": None, "delivered_at": None if error else now()}
+    pause, due_at = min(pause, DELAYS[-1]), None
     if error and message.attempts <= len(DELAYS):
-        values["due_at"] = now() + DELAYS[message.attempts - 1]
+        due_at = now() + max(DELAYS[message.attempts - 1], pause)
     with database.write() as connection:
-        connection.execute(update(outbox).filter_by(id=message.id, attempts=message.attempts).values(values))
+        if status == HTTPStatus.GONE:
+            _disable(connection, webhook.id)
+            due_at = None
+        elif error and pause:
+            connection.execute(update(webhooks).filter_by(id=webhook.id).values(paused_until=now() + pause))
+        sent = update(outbox).filter_by(id=message.id, attempts=message.attempts)
+        connection.execute(sent.values(error=error, due_at=due_at, delivered_at=None if error else now()))
     logs.event("webhook sent", tenant=webhook.tenant, webhook=webhook.id, attempt=message.attempts, error=error)
     return not error
 
 
-@hooks.duty(every=3600)
+def _disable(connection: Connection, id: str) -> None:
+    """Send a webhook nothing more, which is what 410 asks for in Standard Webhooks."""
+    connection.execute(update(webhooks).filter_by(id=id).values(disabled_at=now()))
+    pending = update(outbox).where(outbox.c.webhook_id == id, outbox.c.due_at.is_not(None))
+    connection.execute(pending.values(due_at=None, error="The webhook is disabled, since its receiver answered 410."))
+
+
 def expire() -> None:
     old = outbox.c.due_at.is_(None) & (outbox.c.created_at < now() - KEEP_DAYS * 86_400)
     with database.write() as connection:

@@ -16,6 +16,9 @@ from functools import cache
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
+
 from cogdx.common.errors import InputError
 
 TIMEOUT_SECONDS = 15
@@ -35,6 +38,12 @@ class Target(NamedTuple):
     path: str
 
 
+class Reply(NamedTuple):
+    status: int
+    retry_after: float
+    """The seconds for which the receiver asks to be left alone."""
+
+
 def new_secret() -> str:
     return _PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
 
@@ -45,7 +54,7 @@ def signature(secret: str, id: str, timestamp: int, body: bytes) -> str:
 
 
 def is_allowed(address: str, allowed: Networks) -> bool:
-    """Whether it is public, or in a network that the operator allows."""
+    """Whether an IP address is public, or in a network that the operator allows."""
     found = ipaddress.ip_address(address)
     if isinstance(found, ipaddress.IPv6Address) and (found.ipv4_mapped or found in _NAT64):
         found = ipaddress.IPv4Address(int(found) & 0xFFFFFFFF)
@@ -77,7 +86,7 @@ def check_url(url: str, allowed: Networks) -> None:
 
 
 def addresses_of(target: Target, allowed: Networks, flags: int = 0) -> list[str]:
-    """Those of the host's addresses that may be called."""
+    """Look up the host, and return those of its addresses that may be called."""
     found = socket.getaddrinfo(target.host, target.port, type=socket.SOCK_STREAM, flags=flags)
     if addresses := [str(entry[4][0]) for entry in found if is_allowed(str(entry[4][0]), allowed)]:
         return addresses
@@ -88,8 +97,8 @@ def addresses_of(target: Target, allowed: Networks, flags: int = 0) -> list[str]
     )
 
 
-def send(url: str, secret: str, id: str, body: bytes, allowed: Networks) -> int:
-    """The reply's status. It connects to the very address that was checked, uses no proxy and follows no redirect."""
+def send(url: str, secret: str, id: str, body: bytes, allowed: Networks) -> Reply:
+    """POST a signed event. It connects to the very address that was checked, uses no proxy and follows no redirect."""
     target, timestamp = target_of(url), int(time.time())
     headers = {
         "Host": urlsplit(url).netloc,
@@ -108,12 +117,19 @@ def send(url: str, secret: str, id: str, body: bytes, allowed: Networks) -> int:
                 connection.sock = _tls().wrap_socket(plain, server_hostname=target.host) if target.secure else plain
                 connection.request("POST", target.path, body, headers)
                 with connection.getresponse() as reply:
-                    return reply.status
+                    return Reply(reply.status, _seconds_of(reply.getheader("Retry-After", "0")))
         finally:
             deadline.cancel()
 
 
 _tls = cache(ssl.create_default_context)
+
+
+def _seconds_of(retry_after: str) -> float:
+    try:
+        return Retry().parse_retry_after(retry_after)
+    except (InvalidHeader, ValueError, OverflowError):
+        return 0
 
 
 def _connect(addresses: list[str], port: int) -> socket.socket:

@@ -1,0 +1,18 @@
+"""What the service's features add to jobs. Their periodic work is listed in `cogdx_worker.scheduler`."""
+
+from cogdx.jobs import kinds
+from cogdx.jobs.kind import Kind
+from cogdx_service.assessments import runs
+from cogdx_service.queue import hooks
+from cogdx_service.webhooks import outbox
+
+FINISH_HOOKS = (outbox.job_finished, runs.record)
+"""Called once for each job, in the transaction that makes it final, with its outcome if it succeeded."""
+
+INTERNAL_KINDS = (hooks.INTERNAL_KINDS[runs.NAME],)
+"""Kinds that workers run, and that have no route of their own."""
+
+
+def all_kinds() -> dict[str, Kind]:
+    """Every kind of job that the service can hold, by name."""
+    return kinds.by_name() | {kind.name: kind for kind in INTERNAL_KINDS}

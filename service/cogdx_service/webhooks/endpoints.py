@@ -1,0 +1,43 @@
+"""The addresses that tenants register for events."""
+
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import Connection, Row, Select, delete, func, insert, select
+
+from cogdx.common.errors import LimitError
+from cogdx_service.common.problems import not_found
+from cogdx_service.store import database
+from cogdx_service.store.tables import outbox, webhooks
+from cogdx_service.webhooks import sending
+
+MOST_PER_TENANT = 20
+
+
+def create(connection: Connection, tenant: str, id: str, url: str, events: Iterable[str]) -> None:
+    if connection.execute(select(func.count()).where(webhooks.c.tenant == tenant)).scalar_one() >= MOST_PER_TENANT:
+        raise LimitError(f"There are {MOST_PER_TENANT} webhooks, which is the limit. Delete one.")
+    values = {"id": id, "tenant": tenant, "url": url, "events": sorted(set(events)), "secret": sending.new_secret()}
+    connection.execute(insert(webhooks).values(**values, created_at=database.now()))
+
+
+def get(tenant: str, id: str) -> Row:
+    with database.read() as connection:
+        if row := connection.execute(select(webhooks).filter_by(tenant=tenant, id=id)).first():
+            return row
+    raise not_found("webhook", id)
+
+
+def of_tenant(tenant: str) -> Sequence[Row]:
+    with database.read() as connection:
+        return connection.execute(select(webhooks).filter_by(tenant=tenant).order_by(webhooks.c.id)).all()
+
+
+def remove(tenant: str, id: str) -> None:
+    with database.write() as connection:
+        if not connection.execute(delete(webhooks).filter_by(tenant=tenant, id=id)).rowcount:
+            raise not_found("webhook", id)
+
+
+def deliveries(tenant: str, id: str) -> Select:
+    """The query for a webhook's events, to be read a page at a time."""
+    return select(outbox).filter_by(webhook_id=get(tenant, id).id)
