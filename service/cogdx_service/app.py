@@ -3,7 +3,7 @@
 from typing import Any, NoReturn
 
 import flask_smorest
-from flask import Flask, Response, g, request
+from flask import Flask, Response
 from flask_swagger_ui import get_swaggerui_blueprint
 from marshmallow import ValidationError
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
@@ -13,9 +13,7 @@ from cogdx.common.errors import InputError
 from cogdx_service import routes
 from cogdx_service.common.problems import Problem, problem_of
 from cogdx_service.common.settings import settings
-from cogdx_service.http import access, bodies, replies
-from cogdx_service.http.exchange import Exchange
-from cogdx_service.http.express import Express
+from cogdx_service.http import access, bodies, exchange, replies
 from cogdx_service.http.openapi import Api
 from cogdx_service.store.database import ID_PATTERN
 
@@ -25,9 +23,9 @@ class IdConverter(BaseConverter):
 
 
 class PersonConverter(BaseConverter):
-    """A person's id may hold slashes, and even begin with one, as an id in base64 can."""
+    """A person's id may hold any character, a line break too, and may begin with a slash, as one in base64 can."""
 
-    regex = ".+?"
+    regex = r"[\s\S]+?"
     part_isolating = False
 
 
@@ -39,9 +37,9 @@ def create_app() -> Flask:
     app.config.update(MAX_CONTENT_LENGTH=most, MAX_FORM_MEMORY_SIZE=most, MAX_FORM_PARTS=20)
     app.url_map.converters.update(id=IdConverter, person=PersonConverter)
     app.url_map.merge_slashes = False
-    app.before_request(_begin)
+    app.before_request(exchange.begin)
     app.before_request(access.admit)
-    app.after_request(_end)
+    app.after_request(exchange.end)
     app.teardown_request(access.release)
     app.register_error_handler(Exception, _explain)
 
@@ -52,20 +50,7 @@ def create_app() -> Flask:
     # By default the page would send its address to an outside validator.
     viewer = {"app_name": "cogdx", "validatorUrl": None, "layout": "BaseLayout"}
     app.register_blueprint(get_swaggerui_blueprint("/docs", "/openapi.json", viewer))
-    app.wsgi_app = Express(app.wsgi_app)  # type: ignore[method-assign]
     return app
-
-
-def _begin() -> None:
-    g.exchange = Exchange(request.environ)
-    g.request_id = g.exchange.id
-
-
-def _end(response: Response) -> Response:
-    rule, id = request.url_rule and request.url_rule.rule, (request.view_args or {}).get("id")
-    for name, value in g.exchange.end(rule, id, response.status_code).items():
-        response.headers.setdefault(name, value)
-    return response
 
 
 @flask_smorest.Blueprint.ARGUMENTS_PARSER.error_handler

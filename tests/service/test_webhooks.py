@@ -113,7 +113,7 @@ def test_https_checks_the_certificate_against_the_name(tmp_path, monkeypatch):
         with pytest.raises(ssl.SSLCertVerificationError):
             send("localhost")
         monkeypatch.setattr(sending, "_tls", lambda: ssl.create_default_context(cafile=certificate))
-        assert send("localhost") == 204
+        assert send("localhost").status == 204
         with pytest.raises(ssl.SSLCertVerificationError):
             send("127.0.0.1")
 

@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import replace
 from functools import lru_cache
 
 from cogdx.common.progress import Progress
@@ -11,7 +12,7 @@ from cogdx_service.common import logs
 from cogdx_service.common.problems import DATABASE_AWAY, Problem, is_disk_full, problem_of, reason
 from cogdx_service.common.settings import settings
 from cogdx_service.completion import endings, registry
-from cogdx_service.queue import broker, leases
+from cogdx_service.queue import broker, leases, lifecycle
 from cogdx_service.queue.lifecycle import Job
 from cogdx_service.store import jobs
 from cogdx_service.store.outputs import Outputs
@@ -75,6 +76,8 @@ def _run(job: Job, progress: Progress) -> Outcome | Fanout:
     _request_of_parts.cache_clear()
     request, state = jobs.stored_request(job.id)
     if job.parts is None:
+        if kind.memory:
+            lifecycle.check_memory(replace(request, memory=kind.memory(request)))
         return kind.run(request, progress)
     assert kind.merge
     return kind.merge(request, state, jobs.finished_parts(job.id), progress)

@@ -19,7 +19,7 @@ from cogdx_service.assessments.assessments import Assessment
 from cogdx_service.common import logs
 from cogdx_service.common.encoding import encode, timestamp
 from cogdx_service.common.problems import not_found
-from cogdx_service.queue import hooks, lifecycle
+from cogdx_service.queue import lifecycle
 from cogdx_service.store import assessment_tables as tables
 from cogdx_service.store import calibrations, database
 from cogdx_service.store.database import now
@@ -41,7 +41,6 @@ def start(connection: Connection, assessment: Assessment, id: str, context: Json
     return lifecycle.create(connection, assessment.tenant, id, NAME, work, {**context, "assessment": assessment.id})
 
 
-@hooks.duty(every=1)
 def start_due() -> None:
     """Moving the schedule on and queueing the run are one transaction, which only one scheduler can make."""
     table = tables.assessments
@@ -121,7 +120,6 @@ def _skipped(assessment: Assessment, detail: str) -> Outcome:
     return Outcome({**result, "skipped": True, "warnings": [detail]})
 
 
-@hooks.on_finish
 def record(connection: Connection, job: Row, outcome: Outcome | None) -> None:
     """Number the calibration, and promote it or hold it."""
     if job.kind != NAME:
@@ -171,7 +169,7 @@ def _tables(result: Json) -> Tables:
     }
 
 
-hooks.INTERNAL_KINDS[NAME] = Kind(
+KIND = Kind(
     name=NAME,
     route="",
     summary="One run of an assessment: its calibration, and how that differs from the live one.",

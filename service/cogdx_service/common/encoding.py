@@ -1,12 +1,17 @@
 """How values are written as JSON, for clients and for the database alike."""
 
 from datetime import UTC, datetime
+from typing import overload
 
 import msgspec
 
 encode = msgspec.json.Encoder(enc_hook=lambda from_numpy: from_numpy.tolist()).encode
 
 
+@overload
+def timestamp(seconds: float) -> str: ...
+@overload
+def timestamp(seconds: float | None) -> str | None: ...
 def timestamp(seconds: float | None) -> str | None:
     """Write seconds since 1970 as an ISO 8601 time."""
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")

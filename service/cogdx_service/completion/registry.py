@@ -3,13 +3,12 @@
 from cogdx.jobs import kinds
 from cogdx.jobs.kind import Kind
 from cogdx_service.assessments import runs
-from cogdx_service.queue import hooks
 from cogdx_service.webhooks import outbox
 
 FINISH_HOOKS = (outbox.job_finished, runs.record)
 """Called once for each job, in the transaction that makes it final, with its outcome if it succeeded."""
 
-INTERNAL_KINDS = (hooks.INTERNAL_KINDS[runs.NAME],)
+INTERNAL_KINDS = (runs.KIND,)
 """Kinds that workers run, and that have no route of their own."""
 
 

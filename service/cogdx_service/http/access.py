@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
-from wsgiref.types import WSGIEnvironment
 
 from flask import current_app, g, request
 
@@ -80,10 +79,11 @@ def admit() -> None:
     view = current_app.view_functions.get(request.endpoint or "")
     scopes = getattr(view, "scopes", ("full",)) if view and request.blueprint != "swagger_ui" else ()
     if not scopes:
-        if _on_loopback() and _foreign_header(request.environ) and _keyring.callers() is None:
-            _keyless_caller(request.environ)
+        if _on_loopback() and _foreign_header() and _keyring.callers() is None:
+            _keyless_caller()
         return
-    caller = caller_of(request.environ)
+    callers = _keyring.callers()
+    caller = _keyless_caller() if callers is None and _on_loopback() else _key_holder(callers or {})
     logs.note(tenant=caller.tenant, key_id=caller.key_id)
     g.tenant, g.scope = caller.tenant, caller.scope
     require(*scopes)
@@ -101,11 +101,6 @@ def release(_: BaseException | None) -> None:
         _under_way.release(g.tenant)
 
 
-def caller_of(environ: WSGIEnvironment) -> Caller:
-    callers = _keyring.callers()
-    return _keyless_caller(environ) if callers is None and _on_loopback() else _key_holder(environ, callers or {})
-
-
 @cache
 def _on_loopback() -> bool:
     return is_loopback(settings().host)
@@ -118,16 +113,16 @@ def require(*scopes: str) -> None:
         raise Problem("forbidden", f"This key's scope is {g.scope!r}. Use a key whose scope is {needed}.")
 
 
-def _key_holder(environ: WSGIEnvironment, callers: dict[str, Caller]) -> Caller:
-    scheme, _, key = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
+def _key_holder(callers: dict[str, Caller]) -> Caller:
+    scheme, _, key = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() == "bearer" and (caller := callers.get(keys.digest(key.strip()))):
         return caller
     detail = "Send a valid key as `Authorization: Bearer KEY`. The operator makes one with `cogdx keys create`."
     raise Problem("unauthorized", detail, headers={"WWW-Authenticate": "Bearer"})
 
 
-def _keyless_caller(environ: WSGIEnvironment) -> Caller:
-    if header := _foreign_header(environ):
+def _keyless_caller() -> Caller:
+    if header := _foreign_header():
         raise Problem(
             "forbidden",
             f"The {header} header is foreign. With no keys, the service answers only its own machine, and no other "
@@ -136,11 +131,11 @@ def _keyless_caller(environ: WSGIEnvironment) -> Caller:
     return Caller(KEYLESS_TENANT, None, None)
 
 
-def _foreign_header(environ: WSGIEnvironment) -> str | None:
+def _foreign_header() -> str | None:
     """The header, if any, which shows that a web page made a browser call loopback, directly or by DNS rebinding."""
-    if not _is_local(host := environ.get("HTTP_HOST", "")):
+    if not _is_local(host := request.headers.get("Host", "")):
         return "Host"
-    return None if environ.get("HTTP_ORIGIN") in (None, f"http://{host}") else "Origin"
+    return None if request.headers.get("Origin") in (None, f"http://{host}") else "Origin"
 
 
 @lru_cache(maxsize=16)

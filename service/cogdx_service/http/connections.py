@@ -13,7 +13,7 @@ from gunicorn.workers.gthread import ThreadWorker
 from cogdx_service.common import logs
 from cogdx_service.common.encoding import encode
 from cogdx_service.common.problems import Problem, problem_of
-from cogdx_service.http.exchange import Exchange
+from cogdx_service.http import exchange
 
 STALL_SECONDS = 8
 """The time that a client has for its headers, and for each pause in its body."""
@@ -78,7 +78,7 @@ class Worker(ThreadWorker):
 
     def handle_error(self, req: Any, client: socket.socket, addr: object, exc: Exception) -> None:
         """Answer a request that never reached the application. gunicorn's own message may quote a key."""
-        exchange = Exchange({})
+        headers = exchange.common_headers(exchange.identify())
         if isinstance(exc, LimitRequestLine):
             detail = f"An address may have about {self.cfg.limit_request_line:,} bytes. Shorten it."
             problem = Problem("address-too-long", detail)
@@ -91,8 +91,8 @@ class Worker(ThreadWorker):
             problem = problem_of(exc)
         logs.event("request", status=problem.status)
         body = encode(problem.to_dict())
-        headers = {"Content-Type": "application/problem+json", "Content-Length": len(body), "Connection": "close"}
+        headers |= {"Content-Type": "application/problem+json", "Content-Length": str(len(body)), "Connection": "close"}
         lines = [f"HTTP/1.1 {problem.status} {HTTPStatus(problem.status).phrase}"]
-        lines += [f"{name}: {value}" for name, value in (headers | exchange.headers).items()]
+        lines += [f"{name}: {value}" for name, value in headers.items()]
         with suppress(OSError):
             client.sendall("\r\n".join(lines).encode() + b"\r\n\r\n" + body)

@@ -4,32 +4,40 @@ import logging
 import re
 import secrets
 import time
-from wsgiref.types import WSGIEnvironment
+
+from flask import Response, g, request
 
 from cogdx_service.common import logs
 
 _REQUEST_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
 
 
-class Exchange:
-    """One request and its reply."""
+def identify(given: str = "") -> str:
+    """Choose a request's id, which is the client's own if that is well formed, and put it in the log's lines."""
+    id = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8)
+    logs.context.set({"request_id": id})
+    return id
 
-    def __init__(self, environ: WSGIEnvironment) -> None:
-        given = environ.get("HTTP_X_REQUEST_ID", "")
-        self.id = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8)
-        self.headers = {"X-Request-Id": self.id, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
-        self._environ, self._started = environ, time.perf_counter()
-        logs.context.set({"request_id": self.id})
 
-    def end(self, rule: str | None, id: str | None, status: int) -> dict[str, str]:
-        """Log it, and return the reply's headers. The route's rule is logged, as the path may hold a person's id."""
-        logs.event(
-            "request",
-            logging.INFO if self._environ["PATH_INFO"].startswith("/v1/") else logging.DEBUG,
-            method=self._environ["REQUEST_METHOD"],
-            route=rule,
-            id=id,
-            status=status,
-            seconds=round(time.perf_counter() - self._started, 4),
-        )
-        return self.headers
+def common_headers(request_id: str) -> dict[str, str]:
+    return {"X-Request-Id": request_id, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
+
+
+def begin() -> None:
+    g.request_id, g.started = identify(request.headers.get("X-Request-Id", "")), time.perf_counter()
+
+
+def end(response: Response) -> Response:
+    logs.event(
+        "request",
+        logging.INFO if request.path.startswith("/v1/") else logging.DEBUG,
+        method=request.method,
+        # The rule, and not the path, which may hold a person's id.
+        route=request.url_rule and request.url_rule.rule,
+        id=(request.view_args or {}).get("id"),
+        status=response.status_code,
+        seconds=round(time.perf_counter() - g.started, 4),
+    )
+    for name, value in common_headers(g.request_id).items():
+        response.headers.setdefault(name, value)
+    return response

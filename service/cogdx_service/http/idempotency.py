@@ -12,7 +12,6 @@ from sqlalchemy import Connection, delete, select
 from cogdx.common.errors import InputError
 from cogdx_service.common.encoding import encode
 from cogdx_service.http import access, bodies
-from cogdx_service.queue import hooks
 from cogdx_service.store import database
 from cogdx_service.store.assessment_tables import idempotency_keys as keys
 
@@ -82,7 +81,6 @@ def _mark_repeat(response: Response) -> Response:
     return response
 
 
-@hooks.duty(every=3600)
 def expire() -> None:
     with database.write() as connection:
         connection.execute(delete(keys).where(keys.c.created_at < database.now() - KEEP_DAYS * 86_400))

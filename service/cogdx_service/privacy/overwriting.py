@@ -7,7 +7,6 @@ from pathlib import Path
 
 from cogdx_service.common.problems import Problem
 from cogdx_service.common.settings import settings
-from cogdx_service.queue import hooks
 from cogdx_service.store import database
 
 REBUILD_AT_ONCE = 128 * 2**20
@@ -24,13 +23,11 @@ def overwrite_deleted() -> None:
         _empty_log()
 
 
-@hooks.duty(every=3600)
 def rebuild_if_due() -> None:
     if database.is_embedded() and _rebuild_is_due().exists():
         _rebuild()
 
 
-@hooks.duty(every=5)
 def trim_log() -> None:
     """Empty the log, unless it is in use. That also gives back the space of failed writes."""
     if database.is_embedded():

@@ -1,14 +1,14 @@
 """What operators and their machines ask: health, metrics, and the OpenAPI document."""
 
 from functools import cache
+from typing import Annotated
 
 from flask import Response, current_app, redirect
 from flask_smorest import Blueprint
-from marshmallow import Schema
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from werkzeug import Response as BaseResponse
 
-from cogdx.io.result_fields import text
+from cogdx.common.records import Record, doc
 from cogdx_service.common.encoding import encode
 from cogdx_service.completion import registry
 from cogdx_service.http import access, openapi, replies, shapes
@@ -18,20 +18,22 @@ from cogdx_service.store import database
 blueprint = Blueprint("Operations", __name__, description="Health and metrics.")
 
 
-class HealthSchema(Schema):
-    status = text("Always `ok`.")
+class Health(Record):
+    """The answer of a health check that passes."""
+
+    status: Annotated[str, doc("This is always `ok`.")]
 
 
 @blueprint.route("/livez")
-@blueprint.response(200, HealthSchema)
+@blueprint.response(200, shapes.schema_of(Health))
 @access.public
 def get_liveness() -> Response:
     """Ask whether the process answers"""
-    return replies.json({"status": "ok"})
+    return replies.json(Health("ok"))
 
 
 @blueprint.route("/healthz")
-@blueprint.response(200, HealthSchema)
+@blueprint.response(200, shapes.schema_of(Health))
 @access.public
 def get_readiness() -> Response:
     """Ask whether the service is ready
@@ -40,7 +42,7 @@ def get_readiness() -> Response:
     still accepted and persons scored.
     """
     database.check_available()
-    return replies.json({"status": "ok"})
+    return replies.json(Health("ok"))
 
 
 @blueprint.route("/metrics")

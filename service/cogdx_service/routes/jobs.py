@@ -1,11 +1,13 @@
 """List, poll, cancel and delete jobs."""
 
+from typing import Annotated
+
 from flask import Response
 from flask_smorest import Blueprint
-from marshmallow import RAISE, Schema, fields, validate
+from marshmallow import RAISE, fields, validate
 
+from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
-from cogdx.io.result_fields import many
 from cogdx.io.schemas import about, choice
 from cogdx_service.completion import endings
 from cogdx_service.http import access, replies, shapes, waiting
@@ -19,14 +21,16 @@ class JobsQuery(shapes.ListQuery):
     kind = fields.String(validate=validate.Regexp("^[a-z_]+$"), metadata=about("List only the jobs of this kind."))
 
 
-class JobListSchema(Schema):
-    jobs = many(shapes.JobSummarySchema, "The jobs, newest first.")
-    next = shapes.next_page()
+class JobList(Record):
+    """A page of jobs."""
+
+    jobs: Annotated[tuple[shapes.JobSummary, ...], doc("The jobs, newest first.")]
+    next: shapes.NextPage
 
 
 @blueprint.route("")
 @blueprint.arguments(JobsQuery, location="query", unknown=RAISE)
-@blueprint.response(200, JobListSchema)
+@blueprint.response(200, shapes.schema_of(JobList))
 def list_jobs(query: Json) -> Response:
     """List jobs, newest first, without their results"""
     rows = jobs.of_tenant(access.tenant(), **{name: query[name] for name in ("status", "kind") if name in query})
@@ -35,7 +39,7 @@ def list_jobs(query: Json) -> Response:
 
 @blueprint.route("/<id:id>")
 @blueprint.doc(parameters=[shapes.PREFER])
-@blueprint.response(200, shapes.JobSchema)
+@blueprint.response(200, shapes.schema_of(shapes.Job))
 def get_job(id: str) -> Response:
     """Read a job, with its progress or its result"""
     waiting.wait_if_asked(access.tenant(), id)
@@ -43,7 +47,7 @@ def get_job(id: str) -> Response:
 
 
 @blueprint.route("/<id:id>/cancel", methods=["POST"])
-@blueprint.response(200, shapes.JobSchema)
+@blueprint.response(200, shapes.schema_of(shapes.Job))
 def cancel_job(id: str) -> Response:
     """Cancel a job
 

@@ -1,13 +1,16 @@
 """Addresses that are told of finished jobs and held calibrations."""
 
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
 import msgspec
 from flask import Response, url_for
 from flask_smorest import Blueprint
-from marshmallow import RAISE, Schema, fields, validate
+from marshmallow import RAISE, fields, validate
 from sqlalchemy import Row
 
+from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
-from cogdx.io.result_fields import integer, many, text
 from cogdx.io.schemas import Strict, about, choice
 from cogdx_service.common.encoding import timestamp
 from cogdx_service.common.settings import settings
@@ -32,44 +35,53 @@ class WebhookRequestSchema(Strict):
     )
 
 
-class WebhookSchema(Schema):
-    id = text("The webhook's id.")
-    url = text("The address to which events are sent.")
-    events = many(fields.String(), "The types of event that are sent.")
-    created_at = shapes.moment("When the webhook was made.")
-    disabled_at = shapes.moment("When the receiver answered 410, after which nothing is sent.", allow_none=True)
+class Webhook(Record):
+    """An address that is sent events."""
+
+    id: Annotated[str, doc("The webhook's id.")]
+    url: Annotated[str, doc("The address to which events are sent.")]
+    events: Annotated[tuple[str, ...], doc("The types of event that are sent.")]
+    created_at: Annotated[shapes.Moment, doc("When the webhook was made.")]
+    disabled_at: Annotated[shapes.Moment | None, doc("When the receiver answered 410. Nothing is sent after that.")]
 
 
-class NewWebhookSchema(WebhookSchema):
-    secret = text("The key of the signatures. It is shown only now.")
+class NewWebhook(Webhook):
+    """A webhook that has just been made."""
+
+    secret: Annotated[str, doc("The key with which events are signed. It is shown only now.")]
 
 
-class WebhookListSchema(Schema):
-    webhooks = many(WebhookSchema, "The webhooks, oldest first.")
+class WebhookList(Record):
+    """A tenant's webhooks."""
+
+    webhooks: Annotated[tuple[Webhook, ...], doc("The webhooks, oldest first.")]
 
 
-class DeliverySchema(Schema):
-    id = text("The event's `webhook-id` header, which is the same in every attempt.")
-    status = choice(("pending", "delivered", "failed"), "`failed` means that no retry is left.", required=True)
-    attempts = integer("How many times it has been sent so far.")
-    error = text("Why the last attempt failed.", null=True)
-    next_attempt_at = shapes.moment("When it will next be sent, while it is pending.", allow_none=True)
-    event = fields.Dict(required=True, metadata=about("The body that is sent."))
+class Delivery(Record):
+    """An event, and how sending it has gone."""
+
+    id: Annotated[str, doc("The event's `webhook-id` header, which is the same in every attempt.")]
+    status: Annotated[Literal["pending", "delivered", "failed"], doc("It has `failed` once no retry is left.")]
+    attempts: Annotated[int, doc("How many times the event has been sent so far.")]
+    error: Annotated[str | None, doc("Why the last attempt failed, or null if it did not.")]
+    next_attempt_at: Annotated[shapes.Moment | None, doc("The earliest time at which a pending event is next sent.")]
+    event: Annotated[Mapping[str, Any], doc("The body that is sent.")]
 
 
-class DeliveryListSchema(Schema):
-    deliveries = many(DeliverySchema, "The events, newest first.")
-    next = shapes.next_page()
+class DeliveryList(Record):
+    """A page of a webhook's events."""
+
+    deliveries: Annotated[tuple[Delivery, ...], doc("The events, newest first.")]
+    next: shapes.NextPage
 
 
-def _show(row: Row) -> Json:
-    times = {"created_at": timestamp(row.created_at), "disabled_at": timestamp(row.disabled_at)}
-    return {"id": row.id, "url": row.url, "events": row.events, **times}
+def _show(row: Row) -> Webhook:
+    return Webhook(row.id, row.url, row.events, timestamp(row.created_at), timestamp(row.disabled_at))
 
 
 @blueprint.route("", methods=["POST"])
 @blueprint.doc(requestBody=bodies.describe(WebhookRequestSchema), parameters=[idempotency.HEADER])
-@blueprint.response(201, NewWebhookSchema, headers=shapes.LOCATION)
+@blueprint.response(201, shapes.schema_of(NewWebhook), headers=shapes.LOCATION)
 def create_webhook() -> Response:
     """Have events sent to an address, signed as Standard Webhooks"""
     tenant, id, claim = access.tenant(), database.new_id(), idempotency.claim()
@@ -79,18 +91,19 @@ def create_webhook() -> Response:
         if not (earlier := claim.take(connection, id)):
             endpoints.create(connection, tenant, id, body["url"], body.get("events", EVENTS))
     row = endpoints.get(tenant, earlier or id)
-    return replies.json({**_show(row), "secret": row.secret}, 201, {"Location": url_for(".get_webhook", id=row.id)})
+    created = NewWebhook(**_show(row).to_dict(), secret=row.secret)
+    return replies.json(created, 201, {"Location": url_for(".get_webhook", id=row.id)})
 
 
 @blueprint.route("")
-@blueprint.response(200, WebhookListSchema)
+@blueprint.response(200, shapes.schema_of(WebhookList))
 def list_webhooks() -> Response:
     """List webhooks"""
-    return replies.json({"webhooks": list(map(_show, endpoints.of_tenant(access.tenant())))})
+    return replies.json(WebhookList(tuple(map(_show, endpoints.of_tenant(access.tenant())))))
 
 
 @blueprint.route("/<id:id>")
-@blueprint.response(200, WebhookSchema)
+@blueprint.response(200, shapes.schema_of(Webhook))
 def get_webhook(id: str) -> Response:
     """Read a webhook"""
     return replies.json(_show(endpoints.get(access.tenant(), id)))
@@ -104,20 +117,20 @@ def delete_webhook(id: str) -> Response:
     return replies.nothing()
 
 
-def _delivery(row: Row) -> Json:
-    return {
-        "id": row.id,
-        "status": "delivered" if row.delivered_at else "pending" if row.due_at else "failed",
-        "attempts": row.attempts,
-        "error": row.error,
-        "next_attempt_at": timestamp(row.due_at),
-        "event": msgspec.Raw(row.body),
-    }
+def _delivery(row: Row) -> Delivery:
+    return Delivery(
+        id=row.id,
+        status="delivered" if row.delivered_at else "pending" if row.due_at else "failed",
+        attempts=row.attempts,
+        error=row.error,
+        next_attempt_at=timestamp(row.due_at),
+        event=msgspec.json.decode(row.body),
+    )
 
 
 @blueprint.route("/<id:id>/deliveries")
 @blueprint.arguments(shapes.ListQuery, location="query", unknown=RAISE)
-@blueprint.response(200, DeliveryListSchema)
+@blueprint.response(200, shapes.schema_of(DeliveryList))
 def list_deliveries(query: Json, id: str) -> Response:
     """List a webhook's events, and how their delivery went"""
     return replies.listing("deliveries", endpoints.deliveries(access.tenant(), id), _delivery, query)
