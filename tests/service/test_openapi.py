@@ -8,9 +8,9 @@ from tests.service.server import ROOT
 
 
 def test_the_committed_document_is_current():
-    made = subprocess.run([sys.executable, "-m", "cogdx_service.http.openapi"], capture_output=True, check=True)
+    made = subprocess.run([sys.executable, "-m", "cogdx_service.cli.write_openapi"], capture_output=True, check=True)
     is_current = made.stdout == (ROOT / "openapi.yaml").read_bytes()
-    assert is_current, "Run: python -m cogdx_service.http.openapi > openapi.yaml"
+    assert is_current, "Run: make openapi"
     assert not made.stderr
 
 

@@ -1,7 +1,6 @@
-"""The shapes of replies."""
+"""Builds the responses that routes return: JSON, problems, downloads, pages, lists and jobs."""
 
 import re
-import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -13,14 +12,8 @@ from cogdx.common.types import Json
 from cogdx.reports import CONTENT_SECURITY_POLICY
 from cogdx_service.common.encoding import encode, timestamp
 from cogdx_service.common.problems import DATABASE_AWAY, Problem
-from cogdx_service.common.settings import settings
+from cogdx_service.http.waiting import wait_if_asked
 from cogdx_service.store import database, jobs
-
-THREADS = 256
-"""Of one API process. They start as they are needed."""
-
-_waiters = threading.BoundedSemaphore(THREADS - 56)
-"""Clients that wait may not take the threads that health checks and scoring need."""
 
 
 def json(body: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -93,17 +86,6 @@ def new_job(row: Row, status: int) -> Response:
     reply = job(row, status)
     reply.location = url_for("Jobs.get_job", id=row.id)
     return reply
-
-
-def wait_if_asked(tenant: str, id: str) -> bool:
-    """Honour `Prefer: wait=N` (RFC 7240), as far as there is room. Returns whether the client asked."""
-    asked = re.search(r'\bwait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', request.headers.get("Prefer", ""), re.IGNORECASE)
-    if asked and _waiters.acquire(blocking=False):
-        try:
-            jobs.wait(tenant, id, min(float(asked[1]), settings().max_wait_seconds))
-        finally:
-            _waiters.release()
-    return asked is not None
 
 
 def accepted(tenant: str, created: Row) -> Response:

@@ -59,12 +59,6 @@ def create(connection: Connection, tenant: str, id: str, kind: str, work: Submis
     return job
 
 
-def record(*arguments: Any) -> None:
-    from cogdx_service.completion import endings
-
-    endings.record(*arguments)
-
-
 def restart(connection: Connection, id: str) -> None:
     """Run an unfinished job again from its start, as when its input has changed."""
     job = connection.execute(select(jobs.c.status).where(jobs.c.id == id).with_for_update(key_share=True)).first()

@@ -1,48 +1,54 @@
 """A finished job's report, tables and files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any
 
 import msgspec
 from flask import Response, url_for
 from flask_smorest import Blueprint
-from marshmallow import Schema, fields
 
 from cogdx import reports
+from cogdx.common.records import Record, doc
 from cogdx.common.types import Tables
 from cogdx.io.export import responses_to_csv, to_csv
-from cogdx.io.result_fields import by_name
+from cogdx.jobs.kind import Kind
 from cogdx_service.common.problems import Problem
+from cogdx_service.completion import registry
 from cogdx_service.http import access, replies, shapes
-from cogdx_service.queue import hooks
 from cogdx_service.store import chunks, formats, jobs, outputs
 
 blueprint = Blueprint("Results", __name__, url_prefix="/v1/jobs/<id:id>", description="Download what a job made.")
 
 
-class TableListSchema(Schema):
-    tables = by_name(fields.String(), "Addresses, by table.")
+class TableList(Record):
+    """The tables of a job's result."""
+
+    tables: Annotated[Mapping[str, str], doc("The address of each table as CSV, by the table's name.")]
+
+
+def _result(id: str) -> tuple[Kind[Any], Any]:
+    job = jobs.succeeded(access.tenant(), id)
+    kind = registry.all_kinds()[job.kind]
+    return kind, kind.load_result(msgspec.json.decode(job.result))
 
 
 @blueprint.route("/report")
 @blueprint.response(200, shapes.TEXT, content_type="text/html")
 def get_report(id: str) -> Response:
     """Read the report, as one self-contained page"""
-    job = jobs.succeeded(access.tenant(), id)
-    kind = hooks.all_kinds()[job.kind]
-    return replies.html(reports.render(kind, kind.load_result(msgspec.json.decode(job.result))))
+    return replies.html(reports.render(*_result(id)))
 
 
 def _tables(id: str) -> Tables:
-    job = jobs.succeeded(access.tenant(), id)
-    kind = hooks.all_kinds()[job.kind]
-    return kind.tables(kind.load_result(msgspec.json.decode(job.result)))
+    kind, result = _result(id)
+    return kind.tables(result)
 
 
 @blueprint.route("/tables")
-@blueprint.response(200, TableListSchema)
+@blueprint.response(200, shapes.schema_of(TableList))
 def list_tables(id: str) -> Response:
     """List the result's tables"""
-    return replies.json({"tables": {name: url_for(".download_table", id=id, name=name) for name in _tables(id)}})
+    return replies.json(TableList({name: url_for(".download_table", id=id, name=name) for name in _tables(id)}))
 
 
 @blueprint.route("/tables/<name>.csv")

@@ -1,6 +1,5 @@
 """One POST for each job kind."""
 
-import threading
 from collections.abc import Callable
 from functools import partial
 
@@ -13,16 +12,14 @@ from cogdx.common.types import Json
 from cogdx.jobs import kinds
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx_service.common import logs
-from cogdx_service.http import access, bodies, idempotency, replies, shapes
+from cogdx_service.completion import endings
+from cogdx_service.http import access, bodies, idempotency, replies, shapes, slots
 from cogdx_service.queue import lifecycle
 from cogdx_service.store import database, datasets, jobs
 from cogdx_service.store.outputs import Outputs
 from cogdx_service.store.sources import StoredSources
 
 blueprint = Blueprint("Submit", __name__, url_prefix="/v1", description="Make a job of any kind.")
-
-_preparing = threading.Semaphore(4)
-"""Reading a file takes memory and the interpreter, so more at once would only slow every other request."""
 
 
 def _prepare(kind: Kind, body: Json, tenant: str) -> Request:
@@ -38,7 +35,7 @@ def create(kind: Kind, claim: idempotency.Claim, load: Callable[[], Json]) -> Ro
         return jobs.get(tenant, earlier)
     jobs.check_room(tenant)
     body = load()
-    with _preparing:
+    with slots.heavy_work(tenant):
         work = lifecycle.Submission.of(_prepare(kind, body, tenant))
     with database.write() as connection:
         if not (earlier := claim.take(connection, id)):
@@ -53,9 +50,10 @@ def _queue(kind: Kind) -> Response:
 
 
 def _answer(kind: Kind) -> Response:
+    """Run the job within the request, and store it as finished."""
     tenant, id, claim = access.tenant(), database.new_id(), idempotency.claim()
     body = bodies.load(kind.request, kind.inputs)
-    with _preparing:
+    with slots.heavy_work(tenant):
         request = _prepare(kind, body, tenant)
         lifecycle.check_memory(request)
         outcome = kind.run(request, no_progress)
@@ -63,7 +61,7 @@ def _answer(kind: Kind) -> Response:
     outputs = Outputs.of(outcome)
     with database.write() as connection:
         if not (earlier := claim.take(connection, id)):
-            lifecycle.record(connection, tenant, id, kind.name, outputs, {"request_id": g.request_id})
+            endings.record(connection, tenant, id, kind.name, outputs, {"request_id": g.request_id})
     id = earlier or id
     logs.note(job_id=id)
     return replies.new_job(jobs.get(tenant, id), 200)
@@ -75,14 +73,16 @@ def _add_route(kind: Kind) -> None:
 
     reply = partial(blueprint.response, schema=shapes.job_schema(kind), headers=shapes.LOCATION)
     if kind.immediate:
-        view = reply(200, description="Answered at once, and kept as a finished job.")(view)
+        view = reply(200, description="The job was run at once, and is kept as finished.")(view)
     else:
-        view = reply(202, description="Queued.")(reply(200, description="It ended within the wait.")(view))
+        view = reply(202, description="The job is queued.")(
+            reply(200, description="The job ended within the wait.")(view)
+        )
     headers = [idempotency.HEADER] if kind.immediate else [shapes.PREFER, idempotency.HEADER]
     body = bodies.describe(kind.request, kind.inputs, kind.example)
     view = blueprint.doc(summary=kind.summary, requestBody=body, parameters=headers)(view)
     blueprint.add_url_rule(f"/{kind.route}", f"create_{kind.name}", view, methods=["POST"])
 
 
-for _kind in sorted(kinds.by_name().values(), key=lambda kind: kind.name != "fit"):
+for _kind in kinds.KINDS.values():
     _add_route(_kind)

@@ -1,7 +1,5 @@
 """Jobs as their tenant sees them. The packages `queue` and `completion` change their state."""
 
-import time
-
 from sqlalchemy import ColumnElement, Row, Select, func, select
 
 from cogdx.common.types import Json
@@ -47,18 +45,6 @@ def holding(role: chunks.Role, tenant: str, id: str, with_result: bool = False) 
         missing = "classified no persons" if role == "profiles" else "generated no responses"
         raise Problem("not-found", f"Job {id} is a {job.kind}, and {missing}. Its `downloads` list what it made.")
     return job
-
-
-def wait(tenant: str, id: str, seconds: float) -> None:
-    """Return when the job is final or gone, or the time is up."""
-    query = select(jobs.c.status).where(own(tenant, id))
-    start = time.monotonic()
-    while (waited := time.monotonic() - start) < seconds:
-        with database.read() as connection:
-            if connection.scalar(query) not in UNFINISHED:
-                return
-        # Looking adds at most about a tenth to the wait, and costs little once the wait is long.
-        time.sleep(min(max(waited / 10, 0.005), 0.5, seconds - waited))
 
 
 def is_unfinished(tenant: str, id: str) -> bool:
