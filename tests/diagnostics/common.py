@@ -5,10 +5,10 @@ import numpy as np
 
 
 def checked(result):
-    """A result as the service would store it, which its schema, its tables and its page all accept."""
+    """A result as the service would store it, which loads back as the same record."""
     found = json.loads(json.dumps(result.to_dict(), allow_nan=False))
-    assert result.kind.result().validate(found) == {}
-    assert all(result.kind.tables(found).values())
+    loaded = result.kind.load_result(found)
+    assert loaded == result.outcome.result and all(result.kind.tables(loaded).values())
     return found
 
 

@@ -9,8 +9,10 @@ import pytest
 import cogdx
 from benchmarks import diagnostic_cases as cases
 from benchmarks import diagnostic_truths as truths
+from cogdx.diagnostics.dif_results import DifResult
 from cogdx.model.specification import LINKS
 from cogdx.reports import dif as dif_page
+from cogdx.reports import drawing
 from tests.diagnostics.common import checked, q_matrix, rates, roughened
 from tests.shared import shared_path
 
@@ -153,8 +155,8 @@ def test_a_group_that_is_too_small_to_test_is_named():
 def test_a_tiny_groups_interval_does_not_stretch_the_plot():
     found = checked(cogdx.dif(*one_skill([300, 300], [0, 0.2]), read=READ))
     found["items"][3]["differences"][0]["signed_se"] = 500.0
-    plot = dif_page.page(found).blocks[-2].blocks[0]
-    ticks = re.findall(r">\W?([\d.]+)</text>", plot.svg)
+    plot = dif_page.page(DifResult.from_dict(found)).blocks[-2].blocks[0]
+    ticks = re.findall(r">\W?([\d.]+)</text>", drawing.svg(plot))
     assert max(map(float, ticks)) == 1
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import cogdx
 from cogdx.diagnostics.drift import basis_of, find_drift
-from cogdx.io import schemas
+from cogdx.io import request_fields
 from cogdx.io.reading import read_sample
 from cogdx.jobs.library import LocalSources
 from cogdx.jobs.recalibration import GatesSchema, Live, recalibrate
@@ -18,14 +18,14 @@ def run(samples, live=None, new=1, gates=(), **spec):
     """Calibrate on all the samples, of which the last `new` are new."""
     scores = [sample.responses.scores for sample in samples]
     is_new = np.vstack([np.full(each.shape, n >= len(scores) - new) for n, each in enumerate(scores)])
-    spec["gates"] = schemas.load(GatesSchema, dict(gates))
+    spec["gates"] = request_fields.load(GatesSchema, dict(gates))
     return recalibrate(
         with_scores(samples[-1], np.vstack(scores)), is_new, spec, live and Live(live.calibration, live.basis)
     )
 
 
 def gates_failed(outcome):
-    return [(reason["gate"], reason["item"]) for reason in outcome.report["reasons"]]
+    return [(reason.gate, reason.item) for reason in outcome.reasons]
 
 
 @pytest.fixture(scope="module")
@@ -37,17 +37,17 @@ def first():
 def test_a_stronger_intake_is_not_drift(first):
     sample, live = first
     outcome = run([sample, draw(truth(mastery=0.85), 2000, np.random.default_rng(1))], live)
-    drift = outcome.report["drift"]
-    assert not any(item["significant"] for item in drift["items"])
-    assert all(each["after"] > each["before"] + 0.3 for each in drift["intake"])
-    assert drift["persons"] == 2000
+    drift = outcome.report.drift
+    assert not any(item.significant for item in drift.items)
+    assert all(each.after > each.before + 0.3 for each in drift.intake)
+    assert drift.persons == 2000
 
 
 @pytest.mark.parametrize("item", ["i1", "i14", "i20"])
 def test_a_reversed_key_is_blamed_alone(first, item):
     sample, live = first
     outcome = run([sample, draw(truth(), 3000, np.random.default_rng(2), reverse=item)], live)
-    assert [each["name"] for each in outcome.report["drift"]["items"] if each["significant"]] == [item]
+    assert [each.name for each in outcome.report.drift.items if each.significant] == [item]
     assert ("drift", item) in gates_failed(outcome)
 
 
@@ -56,9 +56,9 @@ def test_a_change_must_be_large_as_well_as_significant(shift, held):
     rng = np.random.default_rng(3)
     sample = draw(truth(i1=0.2), 30_000, rng)
     outcome = run([sample, draw(truth(i1=0.2 + shift), 30_000, rng)], run([sample]))
-    worst = outcome.report["drift"]["items"][0]
-    assert (worst["name"], worst["profile"], worst["significant"], worst["drifted"]) == ("i1", "0", True, held)
-    assert worst["change"] == pytest.approx(shift, abs=0.015)
+    worst = outcome.report.drift.items[0]
+    assert (worst.name, worst.profile, worst.significant, worst.drifted) == ("i1", "0", True, held)
+    assert worst.change == pytest.approx(shift, abs=0.015)
     assert gates_failed(outcome) == [("drift", "i1")] * held
 
 
@@ -67,7 +67,7 @@ def test_an_item_that_everybody_now_fails_is_named(first):
     new = draw(truth(), 200, np.random.default_rng(4))
     new.responses.scores[:, 2] = 0
     outcome = run([new], live)
-    assert outcome.report["drift"]["drifted"] == ["i3"]
+    assert outcome.report.drift.drifted == ("i3",)
     assert np.array_equal(outcome.calibration.probabilities[2], live.calibration.probabilities[2])
 
 
@@ -77,14 +77,14 @@ def test_new_answers_are_tested_in_the_light_of_a_persons_earlier_ones(first):
     is_new = np.zeros(responses.scores.shape, bool)
     is_new[:, 0] = True
     [item] = find_drift(live.calibration, live.basis, responses, is_new, 0.01).items
-    assert item["p_adjusted"] < 1e-20 and item["change"] > 0.6
+    assert item.p_adjusted < 1e-20 and item.change > 0.6
 
 
 def test_false_alarms_are_rare_though_the_live_calibration_is_rough():
     rng, alarms = np.random.default_rng(6), 0
     for _ in range(40):
         live, new = run([draw(truth(), 150, rng)]), draw(truth(mastery=0.6), 1500, rng).responses
-        alarms += find_drift(live.calibration, live.basis, new, new.scores >= 0, 0.05).items[0]["p_adjusted"] < 0.05
+        alarms += find_drift(live.calibration, live.basis, new, new.scores >= 0, 0.05).items[0].p_adjusted < 0.05
     assert alarms <= 4
 
 
@@ -95,7 +95,7 @@ def test_what_the_model_never_fitted_is_not_drift(rule):
     scores = np.random.default_rng(7).permutation(whole.responses.scores)
     old, new = with_scores(whole, scores[:1500]), with_scores(whole, scores[1500:])
     outcome = run([old, new], run([old], model={"rule": rule}), model={"rule": rule})
-    assert not any(item["significant"] for item in outcome.report["drift"]["items"])
+    assert not any(item.significant for item in outcome.report.drift.items)
 
 
 def test_a_graded_item_drifts():
@@ -103,7 +103,7 @@ def test_a_graded_item_drifts():
     new = draw(calibration, 500, np.random.default_rng(8), reverse="Q17").responses
     # With no basis, the parameters are taken as exact.
     items = find_drift(calibration, {}, new, new.scores >= 0, 0.01).items
-    assert [item["name"] for item in items if item["p_adjusted"] < 0.01] == ["Q17"]
+    assert [item.name for item in items if item.p_adjusted < 0.01] == ["Q17"]
 
 
 def test_anchors_and_thinly_answered_items_keep_their_parameters(first):
@@ -124,8 +124,8 @@ def test_new_items_join(first):
     short = replace(sample.responses, items=tuple(items), scores=sample.responses.scores[:, :6].copy())
     live = run([Sample(short, QMatrix(sample.q_matrix.attributes, items))])
     outcome = run([draw(truth(), 3000, np.random.default_rng(10))], live)
-    assert outcome.report["drift"]["new_items"] == list(sample.q_matrix.items)[6:]
-    assert len(outcome.report["drift"]["items"]) == 6 and not outcome.report["drift"]["drifted"]
+    assert outcome.report.drift.new_items == tuple(sample.q_matrix.items)[6:]
+    assert len(outcome.report.drift.items) == 6 and not outcome.report.drift.drifted
 
 
 def test_reclassified_counts_the_calls_that_change(first):
@@ -138,8 +138,8 @@ def test_reclassified_counts_the_calls_that_change(first):
     }
     before, after = (cogdx.score(request, each.calibration).profiles for each in (live, outcome))
     changed = (before.filter(like="master_") != after.filter(like="master_"))[~before["no_answers"]]
-    found = outcome.report["drift"]["reclassified"]
-    assert (found["persons"], found["calls"]) == (changed.any(axis=1).sum(), pytest.approx(changed.to_numpy().mean()))
+    found = outcome.report.drift.reclassified
+    assert (found.persons, found.calls) == (changed.any(axis=1).sum(), pytest.approx(changed.to_numpy().mean()))
     assert gates_failed(outcome) == [("reclassified", None)]
 
 

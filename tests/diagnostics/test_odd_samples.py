@@ -6,7 +6,9 @@ import pytest
 
 import cogdx
 from benchmarks import diagnostic_cases as cases
-from cogdx.model.specification import EFFECTS, LINKS, Q_LEVELS, RULES, STRUCTURES
+from cogdx.model.rules import RULES
+from cogdx.model.specification import EFFECTS, LINKS, Q_LEVELS
+from cogdx.model.structures import STRUCTURES
 from tests.diagnostics.common import checked, q_matrix
 
 
@@ -21,7 +23,7 @@ def odd_request(rng):
         "link": str(rng.choice(LINKS)),
         "q_level": str(rng.choice(Q_LEVELS)),
         "effects": str(rng.choice(EFFECTS)),
-        "structure": str(rng.choice(STRUCTURES)),
+        "structure": str(rng.choice(list(STRUCTURES))),
         "hierarchy": [["a", "b"]] * int(rng.integers(2)),
     }
     return {

@@ -8,8 +8,8 @@ from scipy.special import expit, logit
 import cogdx
 from benchmarks import diagnostic_cases as cases
 from benchmarks import diagnostic_truths as truths
-from cogdx.diagnostics.testing import holm
-from cogdx.diagnostics.wald import wald_statistics
+from cogdx.diagnostics.rule_evidence import wald_statistics
+from cogdx.diagnostics.significance import holm
 from cogdx.engine.response import SCALES
 from cogdx.engine.rule_kernels import marginal_deviance
 from cogdx.model.specification import LINKS

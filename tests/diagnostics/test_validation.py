@@ -9,9 +9,9 @@ from benchmarks import diagnostic_cases as cases
 from benchmarks import diagnostic_truths as truths
 from cogdx.common import bits
 from cogdx.common.progress import no_progress
-from cogdx.diagnostics import evidence, fits, validation
-from cogdx.diagnostics.evidence import Posteriors, add_products, gather
-from cogdx.diagnostics.testing import outcomes
+from cogdx.diagnostics import ml_fits, q_evidence, q_validation
+from cogdx.diagnostics.q_evidence import Posteriors, add_products, gather
+from cogdx.diagnostics.steps import step_outcomes
 from cogdx.estimation.fitting import estimate
 from cogdx.io import reading
 from cogdx.model.data import QMatrix
@@ -72,7 +72,7 @@ def test_pvaf_against_its_definition(link):
     posterior = np.vstack([block for _, block, _ in posterior_blocks(truth, responses)])[:, scorer.class_of]
     for each in found[::5]:
         top = truth.design.items[each.position].top_score
-        outcome = outcomes(link, top)[each.steps[0], responses.scores[:, each.position] + 1]
+        outcome = step_outcomes(link, top)[each.steps[0], responses.scores[:, each.position] + 1]
         counts = pd.DataFrame({"met": (outcome >= 0) @ posterior, "passed": (outcome > 0) @ posterior})
 
         def variance(mask, counts=counts):
@@ -128,14 +128,14 @@ def test_the_result_holds_the_evidence_and_changes_nothing():
 
 
 def test_a_refit_that_has_not_converged_is_warned_of(monkeypatch):
-    monkeypatch.setattr(fits, "estimate", lambda *given: replace(estimate(*given), converged=False))
+    monkeypatch.setattr(ml_fits, "estimate", lambda *given: replace(estimate(*given), converged=False))
     (warning,) = cogdx.validate(**cases.corrupted("0/1", 1).request()).to_dict()["warnings"]
     assert "suggested Q-matrix had not converged" in warning
 
 
 def test_runs_of_any_length_give_the_same_tests(monkeypatch):
     whole = evidence_at_the_truth("adjacent", 1, True)[-1]
-    monkeypatch.setattr(evidence, "BLOCK_CELLS", 0)
+    monkeypatch.setattr(q_evidence, "BLOCK_CELLS", 0)
     monkeypatch.setattr(observed, "BLOCK", 171)
     for first, second in zip(whole, evidence_at_the_truth("adjacent", 1, True)[-1], strict=True):
         assert first.pvafs == pytest.approx(second.pvafs) and first.products == pytest.approx(second.products)
@@ -192,7 +192,7 @@ def test_noise_and_a_constant_item_keep_their_q_vectors():
 
 
 def test_the_suggestion_measures_every_attribute(monkeypatch):
-    monkeypatch.setattr(validation, "choose", lambda evidence, settings: evidence.stated & 3)
+    monkeypatch.setattr(q_validation, "choose", lambda evidence, settings: evidence.stated & 3)
     rows = list("ab") * 4
     found = cogdx.validate(generated(rows), q_matrix([*rows[:-1], "bc"])).to_dict()
     assert found["changes"] == 0 and "No step was found to need 'c'" in found["warnings"][-1]

@@ -1,1 +1,1 @@
-"""Questions put to a model: is its Q-matrix right, which rule and link suit each item, and are the items fair?"""
+"""Checks of a model against responses: Q-matrix validation, rule selection, differential item functioning and drift."""

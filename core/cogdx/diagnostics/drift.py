@@ -1,20 +1,23 @@
-"""Whether items behave in new responses as they did in those that a calibration was made from.
+"""Drift: whether items behave in new responses as they did in those that a calibration was made from.
 
-Each item's expected counts, of every score in every class of persons that it tells apart, are compared between the
-two samples by a G-squared test of homogeneity. So the calibration's own sampling error is allowed for, and what the
-model never fitted, through its rule, prior or constraints, is in both samples and is not taken for drift. Expected
-counts vary less than seen ones would, which makes the test conservative.
+Each item's expected counts, by score and by the classes of persons that it tells apart, are compared between the two
+samples by a G-squared test of homogeneity. This allows for the calibration's own sampling error. Whatever the model
+never fitted, through its rule, prior or constraints, is in both samples and is not taken for drift. Expected counts
+vary less than observed ones would, which makes the test conservative.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc, chdtri, kl_div
 
 from cogdx.common import bits
 from cogdx.common.progress import Progress, no_progress
-from cogdx.common.types import Bools, Floats, Json
-from cogdx.diagnostics.testing import holm
+from cogdx.common.records import Record, doc
+from cogdx.common.types import Bools, Floats
+from cogdx.diagnostics.significance import holm
 from cogdx.estimation.fitting import estimate
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import MISSING, Responses, Sample
@@ -22,25 +25,43 @@ from cogdx.model.specification import Estimation
 from cogdx.scoring.posterior import expected_counts, scorer_of
 
 Basis = dict[str, Floats]
-"""By item, the (cells, scores) expected counts behind its parameters. An item with none is taken as exact."""
+"""By item, the (cells, scores) expected counts that its parameters rest on. An item with none is taken as exact."""
 
 _EXACT = 1e9
-_EARLIER = "\0earlier"
+"""The number of persons that stands for parameters with no sampling error."""
 _TOLERANCE = 1e-3
+
+
+class ItemDrift(Record):
+    """How an item's new answers differ from those that the live calibration was made from."""
+
+    name: Annotated[str, doc("The item's name in the Q-matrix.")]
+    answered: Annotated[int, doc("How many new answers it has.")]
+    statistic: Annotated[float, doc("The G-squared statistic of the test of homogeneity.")]
+    df: Annotated[int, doc("The test's degrees of freedom.")]
+    p: Annotated[float, doc("The p-value, not corrected for the number of items.")]
+    p_adjusted: Annotated[float, doc("The p-value after Holm's correction for the number of items.")]
+    change: Annotated[float, doc("The probability that moved between its scores, in `profile`.")]
+    attributes: Annotated[tuple[str, ...], doc("The attributes that it needs.")]
+    profile: Annotated[str, doc("The profile of those attributes in which it changed most.")]
+    before: Annotated[tuple[float, ...], doc("Each score's share in that profile, behind the live calibration.")]
+    after: Annotated[tuple[float, ...], doc("Each score's share in that profile, in the new responses.")]
+    significant: Annotated[bool, doc("Whether `p_adjusted` is under the gate `significance`.")]
+    drifted: Annotated[bool, doc("Whether it is significant and `change` is over the gate `max_change`.")]
+
+
+@dataclass(frozen=True)
+class DriftTests:
+    persons: int
+    """How many persons have a new answer to an item of the calibration."""
+    mastery: dict[str, float]
+    """Their mastery rates."""
+    items: tuple[ItemDrift, ...]
+    """The items with new answers, the most significant first."""
 
 
 def basis_of(calibration: Calibration, responses: Responses) -> Basis:
     return dict(zip(calibration.design.q_matrix.items, expected_counts(calibration, responses).items, strict=True))
-
-
-@dataclass(frozen=True)
-class Drift:
-    persons: int
-    """Those with a new answer to an item of the calibration."""
-    mastery: dict[str, float]
-    """Their rates."""
-    items: list[Json]
-    """Those with new answers, the most significant first."""
 
 
 def find_drift(
@@ -49,24 +70,26 @@ def find_drift(
     responses: Responses,
     is_new: Bools,
     significance: float,
+    max_change: float = 0.0,
     progress: Progress = no_progress,
-) -> Drift:
-    """`is_new` marks the scores to test. A person's other scores only help to tell their profile.
+) -> DriftTests:
+    """Test the scores that `is_new` marks. A person's other scores only help to tell their profile.
 
-    The profile weights are fitted afresh, which allows for a stronger or weaker intake. A drifted item misleads about
-    persons, and so casts suspicion on others. So the worst are set free, and the rest tested again, until none is left.
+    The profile weights are fitted afresh, which allows for a stronger or weaker cohort. A drifted item distorts the
+    posteriors, and so casts suspicion on others. The worst items are therefore estimated afresh, and the rest tested
+    again, until no more are significant.
     """
-    intake = _Intake(live, responses, is_new)
-    if not intake.tested:
-        return Drift(0, {}, [])
-    before = {name: basis.get(name, _EXACT * intake.table(name)) for name in intake.tested}
-    level = significance / len(intake.tested)
+    cohort = _Cohort(live, responses, is_new)
+    if not cohort.tested:
+        return DriftTests(0, {}, ())
+    before = {name: basis.get(name, _EXACT * cohort.table(name)) for name in cohort.tested}
+    level = significance / len(cohort.tested)
     tests: dict[str, _Test] = {}
     freed: set[str] = set()
     while True:
         progress({"stage": "testing for drift"})
-        fitted = intake.refit(freed, progress)
-        for name, counts in intake.counts(fitted).items():
+        fitted = cohort.refit(freed, progress)
+        for name, counts in cohort.counts(fitted).items():
             test = _compare(before[name], counts, significance)
             # A freed item's counts follow its own noise. They measure its change, and may only weaken the evidence.
             tests[name] = test._replace(statistic=min(test.statistic, tests[name].statistic)) if name in freed else test
@@ -76,10 +99,11 @@ def find_drift(
         freed |= {name for name, statistic in suspects.items() if statistic >= max(suspects.values()) / 2}
     attributes = live.design.attributes
     rates = fitted.pooled_weights @ bits.digits(np.arange(len(live.design.allowed)), len(attributes))
-    return Drift(intake.persons, dict(zip(attributes, rates.tolist(), strict=True)), _report(intake, tests))
+    items = tuple(_reports(cohort, tests, significance, max_change))
+    return DriftTests(cohort.persons, dict(zip(attributes, rates.tolist(), strict=True)), items)
 
 
-class _Intake:
+class _Cohort:
     """The persons who have new answers, on the calibration's items."""
 
     def __init__(self, live: Calibration, responses: Responses, is_new: Bools) -> None:
@@ -94,12 +118,12 @@ class _Intake:
         self.tested = [name for name, count in self.answered.items() if count]
 
     def table(self, name: str) -> Floats:
-        """(cells, scores) the live probabilities."""
+        """The item's (cells, scores) probabilities in the live calibration."""
         j = self.position[name]
         return self.live.probabilities[j][scorer_of(self.live).units[j].examples]
 
     def refit(self, freed: set[str], progress: Progress) -> Calibration:
-        """The profile weights and the freed items, by maximum likelihood. The other items stay as they are."""
+        """Fit the profile weights and the freed items by maximum likelihood. The other items stay as they are."""
         design, scores = self.live.design, self.scores.copy()
         varied = set()
         for name in freed:
@@ -121,10 +145,10 @@ class _Intake:
         return estimate(sample, design.model, settings, start, progress).calibration
 
     def counts(self, fitted: Calibration) -> Basis:
-        """Of the new answers. The earlier ones go to twins of their items, so that they count only in the posterior."""
+        """The new answers' expected counts. Earlier answers go to copies of their items, and so only inform them."""
         design, earlier = fitted.design, np.where(self.is_new, np.int8(MISSING), self.scores)
         twinned = np.flatnonzero((earlier >= 0).any(axis=0))
-        twins = [replace(design.items[j], name=self.names[j] + _EARLIER) for j in twinned]
+        twins = [replace(design.items[j], name=f"{self.names[j]}\0earlier") for j in twinned]
         doubled = replace(fitted, design=replace(design, items=(*design.items, *twins)))
         scores = np.hstack([np.where(self.is_new, self.scores, np.int8(MISSING)), earlier[:, twinned]])
         counts = expected_counts(doubled, Responses((*self.names, *(twin.name for twin in twins)), (), scores)).items
@@ -135,21 +159,17 @@ class _Test(NamedTuple):
     statistic: float
     df: int
     cell: int
-    """Where the item changed most."""
+    """The cell in which the item changed most."""
     before: Floats
     after: Floats
     """(scores,) the shares in that cell."""
 
     @property
     def p(self) -> float:
-        from scipy.special import chdtrc
-
         return float(chdtrc(self.df, self.statistic))
 
 
 def _compare(before: Floats, after: Floats, significance: float) -> _Test:
-    from scipy.special import chdtri, kl_div
-
     both = np.stack([before, after]) + 1e-12
     persons = both.sum(axis=2, keepdims=True)
     expected = persons * both.sum(axis=0) / persons.sum(axis=0)
@@ -161,26 +181,25 @@ def _compare(before: Floats, after: Floats, significance: float) -> _Test:
     return _Test(float(by_cell.sum()), len(before) * steps, cell, shares[0, cell], shares[1, cell])
 
 
-def _report(intake: _Intake, tests: dict[str, _Test]) -> list[Json]:
-    design, units = intake.live.design, scorer_of(intake.live).units
+def _reports(cohort: _Cohort, tests: dict[str, _Test], significance: float, max_change: float) -> Iterator[ItemDrift]:
+    design, units = cohort.live.design, scorer_of(cohort.live).units
     ranked = sorted(tests.items(), key=lambda pair: (pair[1].p, -pair[1].statistic))
-    rows = []
     for (name, test), adjusted in zip(ranked, holm([test.p for _, test in ranked]), strict=True):
-        j = intake.position[name]
+        assert adjusted is not None
+        j, change = cohort.position[name], float(np.abs(test.after - test.before).sum() / 2)
         attributes = design.items[j].attributes
-        rows.append(
-            {
-                "name": name,
-                "answered": intake.answered[name],
-                "statistic": test.statistic,
-                "df": test.df,
-                "p": test.p,
-                "p_adjusted": adjusted,
-                "change": float(np.abs(test.after - test.before).sum() / 2),
-                "attributes": [design.attributes[k] for k in attributes],
-                "profile": bits.labels(len(attributes))[units[j].examples[test.cell]],
-                "before": test.before.tolist(),
-                "after": test.after.tolist(),
-            }
+        yield ItemDrift(
+            name=name,
+            answered=cohort.answered[name],
+            statistic=test.statistic,
+            df=test.df,
+            p=test.p,
+            p_adjusted=adjusted,
+            change=change,
+            attributes=tuple(design.attributes[k] for k in attributes),
+            profile=bits.labels(len(attributes))[units[j].examples[test.cell]],
+            before=tuple(test.before),
+            after=tuple(test.after),
+            significant=adjusted < significance,
+            drifted=adjusted < significance and change > max_change,
         )
-    return rows

@@ -1,21 +1,27 @@
-"""A Q-matrix validation's report, with its mesa plots."""
+"""The report of a Q-matrix validation, with its mesa plots."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from cogdx.common.display import count, listing, p_value, percent
-from cogdx.common.types import Json
+from cogdx.diagnostics.q_results import QVectorReport, ValidationResult
 from cogdx.io.export import q_matrix_rows
 from cogdx.reports import plots
 from cogdx.reports.blocks import Column, Columns, Details, Finding, Page, Plot, Section, Table, warnings_of
 
-MOST_PLOTS = 12
-"""In each of the two sets: the changed q-vectors, and the weakest of those that stay."""
-_MARKS: dict[str, Json] = {"stated": {"mfc": "none", "ms": 11}, "suggested": {"color": plots.ORANGE, "ms": 6}}
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_PLOTS = 12
+"""How many mesa plots are drawn of the changed q-vectors, and how many of the weakest that stay."""
+_MARKS: dict[str, Any] = {"stated": {"mfc": "none", "ms": 11}, "suggested": {"color": plots.ORANGE, "ms": 6}}
 
 
-def page(result: Json) -> Page:
-    vectors = result["q_vectors"]
-    changed = [each for each in vectors if each["changed"]]
-    kept = sorted((each for each in vectors if not each["changed"]), key=lambda each: each["stated_pvaf"])
-    step = ["step"] if any((each["step"] or 1) > 1 for each in vectors) else []
+def page(result: ValidationResult) -> Page:
+    vectors = result.q_vectors
+    changed = [each for each in vectors if each.changed]
+    kept = sorted((each for each in vectors if not each.changed), key=lambda each: each.stated_pvaf)
+    step = ["step"] if any((each.step or 1) > 1 for each in vectors) else []
     columns: Columns = [
         "item",
         *step,
@@ -25,12 +31,12 @@ def page(result: Json) -> Page:
         Column("suggested_pvaf", "PVAF as suggested"),
     ]
     tests = [
-        {**each, **test, "advice": "add" if test["needed"] else "drop"}
+        {"item": each.item, "step": each.step, **test.to_dict(), "advice": "add" if test.needed else "drop"}
         for each in changed
-        for test in each["tests"]
-        if (test["attribute"] in each["stated"]) != (test["attribute"] in each["suggested"])
+        for test in each.tests
+        if (test.attribute in each.stated) != (test.attribute in each.suggested)
     ]
-    fits = [{"q_matrix": name, **figures} for name, figures in result["fit"].items()]
+    fits = [{"q_matrix": name, **figures.to_dict()} for name, figures in result.fit.items()]
     blocks = [
         *_findings(result, changed),
         warnings_of(result),
@@ -42,26 +48,28 @@ def page(result: Json) -> Page:
                 ["item", *step, "advice", "attribute", "statistic", "df", Column("p", show=p_value)],
                 "Wald tests. A small p says that the attribute matters.",
             ),
-            _mesas(result, sorted(changed, key=lambda each: each["stated_pvaf"]), bool(step)),
+            _mesa_plots("mesa_changed", result, changed, bool(step)),
         ),
         Section("Fit", Table(fits if changed else fits[:1], [Column("q_matrix", "Q-matrix"), *list(fits[0])[1:]])),
         Section(
-            "The q-vectors that stay", _mesas(result, kept, bool(step)), Details("Their PVAF", Table(kept, columns))
+            "The q-vectors that stay",
+            _mesa_plots("mesa_unchanged", result, kept, bool(step)),
+            Details("Their PVAF", Table(kept, columns)),
         ),
-        Details("The suggested Q-matrix", Table(q_matrix_rows(result["suggested_q_matrix"])) if changed else None),
+        Details("The suggested Q-matrix", Table(q_matrix_rows(result.suggested_q_matrix.to_dict()) if changed else [])),
     ]
-    subtitle = f"{count(result['persons'], 'person')} · {count(len(vectors), 'q-vector')}"
+    subtitle = f"{count(result.persons, 'person')} · {count(len(vectors), 'q-vector')}"
     return Page("Q-matrix validation", subtitle, blocks)
 
 
-def _findings(result: Json, changed: list[Json]) -> list[Finding]:
+def _findings(result: ValidationResult, changed: Sequence[QVectorReport]) -> list[Finding]:
     if not changed:
         return [Finding("No other q-vector is clearly better for any step.", "good", "The data support the Q-matrix.")]
-    gain = result["fit"]["stated"]["bic"] - result["fit"]["suggested"]["bic"]
-    names = listing(list(dict.fromkeys(each["item"] for each in changed)))
+    gain = result.fit["stated"].bic - result.fit["suggested"].bic
+    names = listing(list(dict.fromkeys(each.item for each in changed)))
     return [
         Finding(
-            f"That is {percent(len(changed) / len(result['q_vectors']))} of them, in {names}. Together they "
+            f"That is {percent(len(changed) / len(result.q_vectors))} of them, in {names}. Together they "
             f"{'lower' if gain > 0 else 'raise'} BIC by {abs(gain):,.1f}.",
             "caution",
             f"The data suggest changing {count(len(changed), 'q-vector')}.",
@@ -70,30 +78,30 @@ def _findings(result: Json, changed: list[Json]) -> list[Finding]:
     ]
 
 
-def _mesas(result: Json, vectors: list[Json], graded: bool) -> Plot | None:
-    if not vectors:
-        return None
-    shown, names = vectors[:MOST_PLOTS], result["q_matrix"]["attributes"]
+def _mesa_plots(name: str, result: ValidationResult, vectors: Sequence[QVectorReport], graded: bool) -> Plot | None:
+    shown, attributes = sorted(vectors, key=lambda each: each.stated_pvaf)[:MAX_PLOTS], result.q_matrix.attributes
+    rows = -(-len(shown) // 4)
     caption = (
         "Mesa plots: the best q-vector of each size. The right one usually lies where the curve turns flat. The "
-        f"digits stand for {listing(names, len(names))}."
+        f"digits stand for {listing(attributes, len(attributes))}."
     )
     if len(shown) < len(vectors):
         caption += f" The {len(shown)} with the lowest PVAF as stated are shown."
-    with plots.drawing(caption, 0.4 + (1.6 + 0.07 * len(names)) * -(-len(shown) // 4)) as made:
+
+    def draw(figure: "Figure") -> None:
         key = {}
         for position, each in enumerate(shown, 1):
-            title = plots.short(each["item"], 18) + (f", step {each['step']}" if graded and each["step"] else "")
-            axes = made.figure.add_subplot(-(-len(shown) // 4), 4, position, title=title, ylim=(0, 1.06))
-            points = each["mesa"]
-            axes.axhline(result["pvaf"], color=plots.MUTED, linestyle="--", linewidth=1)
-            axes.plot([point["pvaf"] for point in points], ".-", color=plots.GREY)
+            title = plots.short(each.item, 18) + (f", step {each.step}" if graded and each.step else "")
+            axes = figure.add_subplot(rows, 4, position, title=title, ylim=(0, 1.06))
+            axes.axhline(result.pvaf, color=plots.MUTED, linestyle="--", linewidth=1)
+            axes.plot([point.pvaf for point in each.mesa], ".-", color=plots.GREY)
             for mark, look in _MARKS.items():
-                place = next(place for place, point in enumerate(points) if point[mark])
-                key[mark.title()] = axes.plot(place, points[place]["pvaf"], "o", clip_on=False, **look)[0]
-            labels = ["".join("01"[name in point["attributes"]] for name in names) for point in points]
-            axes.set_xticks(range(len(points)), labels, rotation=90)
+                place = next(place for place, point in enumerate(each.mesa) if getattr(point, mark))
+                key[mark.title()] = axes.plot(place, each.mesa[place].pvaf, "o", clip_on=False, **look)[0]
+            labels = ["".join("01"[attribute in point.attributes] for attribute in attributes) for point in each.mesa]
+            axes.set_xticks(range(len(labels)), labels, rotation=90)
             if position % 4 == 1:
                 axes.set_ylabel("PVAF")
-        plots.legend(made.figure, key)
-    return made.plot
+        plots.legend(figure, key)
+
+    return Plot(name, caption, draw, height=0.4 + (1.6 + 0.07 * len(attributes)) * rows) if shown else None

@@ -8,7 +8,7 @@ from cogdx.common.errors import InputError
 from cogdx.common.types import Json
 from cogdx.io import document
 from cogdx.io.reading import names
-from cogdx.jobs.recalibration import describe_calibration
+from cogdx.jobs.recalibration import report_of
 from cogdx.model.calibration import Calibration
 from cogdx_service.assessments import assessments
 from cogdx_service.assessments.assessments import Assessment
@@ -76,7 +76,7 @@ def adopt(connection: Connection, assessment: Assessment, model: Calibration) ->
             return assessment.live
     calibrations.save(connection, assessment.tenant, id, written)
     summary: Json = {"persons": None, "compared_with": None, "reasons": []}
-    report: Json = {**describe_calibration(model), "drift": None, "warnings": []}
+    report = report_of(model).to_dict()
     return add(connection, assessment, id=id, revision=0, summary=summary, report=report, basis={})
 
 

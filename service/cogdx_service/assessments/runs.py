@@ -89,7 +89,8 @@ def _run(request: Request, progress: Progress) -> Outcome:
     lifecycle.check_memory(Request({}, memory=memory_needed(design, len(is_new)) + 8 * is_new.size))
     run = recalibrate(Sample(responses, q_matrix), is_new, definition, live, progress)
     # `record` takes this apart, in the transaction that stores it.
-    result = {**run.report, "compared_with": assessment.live, "revision": assessment.revision, "basis": run.basis}
+    report = {"reasons": [each.to_dict() for each in run.reasons], "persons": run.persons, **run.report.to_dict()}
+    result = {**report, "compared_with": assessment.live, "revision": assessment.revision, "basis": run.basis}
     return Outcome(result | {"definition": definition}, run.calibration)
 
 

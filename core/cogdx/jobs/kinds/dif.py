@@ -1,21 +1,35 @@
 """Differential item functioning: does an item treat groups differently, at equal mastery?"""
 
 import numpy as np
+from marshmallow import fields
 
 from cogdx.common.display import listing
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
-from cogdx.diagnostics import costs
-from cogdx.diagnostics.requests import read_request
-from cogdx.diagnostics.schemas import DifRequest, DifResult
+from cogdx.diagnostics import peak_memory
+from cogdx.diagnostics.dif_analysis import Settings, find_dif
+from cogdx.diagnostics.dif_results import DifResult
+from cogdx.diagnostics.ml_fits import fit_stated
+from cogdx.io.request_fields import about
 from cogdx.io.sources import Sources
+from cogdx.jobs.diagnostic_requests import read_request, significance_level
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.kinds import fit
-from cogdx.statistics import describe
 
-ALPHA = 0.05
-KINDS = ("uniform", "nonuniform")
+
+class DifRequest(fit.OnResponses):
+    reference = fields.String(
+        error_messages={"invalid": 'Give the group\'s name as text, such as "0".'},
+        metadata=about("The group that the others are compared with. The largest by default."),
+    )
+    alpha = significance_level("The chance of flagging any fair item. 0.05 by default.")
+    purify = fields.Boolean(
+        metadata=about(
+            "Whether to let flagged items differ by group and test again, so that they do not make fair items look "
+            "unfair. On by default."
+        )
+    )
 
 
 def prepare(request: Json, sources: Sources) -> Request:
@@ -31,40 +45,39 @@ def prepare(request: Json, sources: Sources) -> Request:
             "reference",
         )
     memory = fit.check_model({**spec, "report": []}, sample, start)
-    return Request(spec, sample, 2 * memory + costs.of_dif(sample, *fit.settings_of(spec), start))
+    return Request(spec, sample, 2 * memory + peak_memory.of_dif(sample, *fit.settings_of(spec), start))
 
 
-def run(request: Request, progress: Progress) -> Outcome:
-    from cogdx.diagnostics.fairness import examine
-    from cogdx.diagnostics.fits import first_fits
-
+def run(request: Request, progress: Progress) -> Outcome[DifResult]:
     spec, sample = request.spec, request.sample
     assert sample
     model, estimation = fit.settings_of(spec)
-    fits = first_fits(sample, model, estimation, fit.start_of(spec), progress)
-    found = examine(fits, sample, spec["reference"], spec.get("alpha", ALPHA), spec.get("purify", True))
-    return Outcome(describe.on_sample(fits.plain, sample, model, found))
+    settings = Settings(**{key: spec[key] for key in ("reference", "alpha", "purify") if key in spec})
+    fits = fit_stated(sample, model, estimation, fit.start_of(spec), progress)
+    return Outcome(find_dif(fits, sample, model, settings))
 
 
-def tables(result: Json) -> Tables:
-    """The items stand in the order of their p-values."""
-    items = sorted(result["items"], key=lambda item: 2 if item["p"] is None else item["p"])
-    keys = ("flagged", "effect", "size", "p", "adjusted_p")
-    found = {
-        "items": [{"item": item["name"], **{key: item[key] for key in keys}} for item in items],
+def tables(result: DifResult) -> Tables:
+    items, columns = result.items_by_p, ("flagged", "effect", "size", "p", "adjusted_p")
+    found: Tables = {
+        "items": [{"item": item.name, **{key: getattr(item, key) for key in columns}} for item in items],
         "groups": [
             {
-                "group": group["name"],
-                "share": group["share"],
+                "group": group.name,
+                "share": group.share,
                 "attribute": name,
                 "mastery": rate,
-                "purified_mastery": (group["purified_mastery"] or {}).get(name),
+                "purified_mastery": (group.purified_mastery or {}).get(name),
             }
-            for group in result["groups"]
-            for name, rate in group["mastery"].items()
+            for group in result.groups
+            for name, rate in group.mastery.items()
         ],
-        "tests": [{"item": item["name"], "kind": kind, **item[kind]} for item in items for kind in KINDS],
-        "differences": [{"item": item["name"], **each} for item in items for each in item["differences"]],
+        "tests": [
+            {"item": item.name, "kind": kind, **test.to_dict()}
+            for item in items
+            for kind, test in (("uniform", item.uniform), ("nonuniform", item.nonuniform))
+        ],
+        "differences": [{"item": item.name, **each.to_dict()} for item in items for each in item.differences],
     }
     return {name: rows for name, rows in found.items() if rows}
 

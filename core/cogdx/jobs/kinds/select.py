@@ -1,66 +1,95 @@
 """Each item's rule and link, chosen from the data, and the fit of that mixed model."""
 
+from marshmallow import fields, validate
+from msgspec.structs import asdict, replace
+
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
-from cogdx.diagnostics import costs
-from cogdx.diagnostics.general import GENERAL_RULES, general_model, pinned_choices, with_open_link
-from cogdx.diagnostics.requests import read_request
-from cogdx.diagnostics.schemas import SelectionRequest, SelectionResult
+from cogdx.diagnostics import peak_memory
+from cogdx.diagnostics.rule_selection import Settings, general_model, reduced_rules, select
+from cogdx.diagnostics.selection_results import SelectionResult
+from cogdx.io.request_fields import about, choice
 from cogdx.io.sources import Sources
+from cogdx.jobs.diagnostic_requests import read_request, significance_level
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.kinds import fit
-from cogdx.model.specification import LINKS
-from cogdx.statistics import result_tables as fit_tables
+from cogdx.model.rules import RULES
+from cogdx.model.specification import LINKS, NAMED_MODELS
+from cogdx.statistics import result_tables
+
+
+class SelectionRequest(fit.Fitting):
+    rules = fields.List(
+        choice(reduced_rules(), "A rule."),
+        metadata=about("The rules to try in place of the general one. All by default."),
+    )
+    links = fields.List(
+        choice(LINKS, "A link."),
+        validate=validate.Length(min=1),
+        metadata=about("The links to try for each graded item. All by default."),
+    )
+    criterion = choice(("aic", "bic", "caic"), "The information criterion that chooses the links. `bic` by default.")
+    alpha = significance_level("The chance of rejecting a rule wrongly in any item. 0.05 by default.")
+
+
+def _settings(spec: Json) -> Settings:
+    """A named model in `model.items` states the choices that define it."""
+    items = spec.get("model", {}).get("items", {})
+    stated = {name: {*own, *NAMED_MODELS.get(own.get("rule"), ())} for name, own in items.items()}
+    return Settings(
+        **{key: spec[key] for key in ("rules", "links", "criterion", "alpha") if key in spec},
+        stated_rules={name for name, choices in stated.items() if "rule" in choices},
+        stated_links={name for name, choices in stated.items() if "link" in choices},
+    )
 
 
 def prepare(request: Json, sources: Sources) -> Request:
     spec, sample, start = read_request(request, sources)
-    model, estimation = fit.settings_of(spec)
-    if model.default.rule not in GENERAL_RULES:
+    (model, estimation), settings = fit.settings_of(spec), _settings(spec)
+    if not RULES[model.default.rule].is_general:
+        general = " or ".join(repr(name) for name, rule in RULES.items() if rule.is_general)
         raise InputError(
             f"model.rule is {spec['model']['rule']!r}, but here it is the general rule that an item keeps when no "
-            "simpler one suits it. Use 'lcdm' or 'gdina', and list the rules to try in `rules`.",
+            f"simpler one suits it. Use {general}, and list the rules to try in `rules`.",
             "model.rule",
         )
-    memory = fit.check_model(spec, sample, start)
-    graded = with_open_link(sample.q_matrix, pinned_choices(spec.get("model", {})))
-    for link in spec.get("links", LINKS) if graded else LINKS[:1]:
-        general = general_model(model, dict.fromkeys(graded, link))
-        memory = max(memory, costs.of_selection(sample, general, estimation))
+    memory, graded = fit.check_model(spec, sample, start), settings.with_open_link(sample.q_matrix)
+    for link in settings.links if graded else LINKS[:1]:
+        tested = general_model(model, dict.fromkeys(graded, link))
+        memory = max(memory, peak_memory.of_selection(sample, tested, estimation))
     return Request(spec, sample, memory)
 
 
-def run(request: Request, progress: Progress) -> Outcome:
-    from cogdx.diagnostics.selection import Settings, select
-
+def run(request: Request, progress: Progress) -> Outcome[SelectionResult]:
     spec, sample = request.spec, request.sample
     assert sample
-    given = {key: spec[key] for key in ("rules", "links", "criterion", "alpha") if key in spec}
-    settings = Settings(**given, pinned=pinned_choices(spec.get("model", {})))
-    model, evidence, warnings = select(sample, *fit.settings_of(spec), fit.start_of(spec), settings, progress)
-    outcome = fit.fit_model({**spec, "model": model.to_dict()}, sample, progress)
-    outcome.result["selection"] = evidence
-    outcome.result["warnings"] += warnings
-    return outcome
+    model, evidence, warnings = select(sample, *fit.settings_of(spec), fit.start_of(spec), _settings(spec), progress)
+    mixed = fit.fit_sample({**spec, "model": model.to_dict()}, sample, progress)
+    of_fit = asdict(replace(mixed.result, warnings=(*mixed.result.warnings, *warnings)))
+    return Outcome(SelectionResult(**of_fit, selection=evidence), mixed.calibration, mixed.profiles)
 
 
-def tables(result: Json) -> Tables:
-    items = result["selection"]["items"]
-    found = {
+def tables(result: SelectionResult) -> Tables:
+    items, test_columns = result.selection.items, ("rule", "statistic", "df", "p", "adjusted_p", "delta")
+    found: Tables = {
         "selection": [
             {
-                "item": item["name"],
-                "attributes": " & ".join(item["attributes"]),
-                "rule": item["rule"],
-                "link": item["link"],
-                **{f"{test['rule']}_p": test["adjusted_p"] for test in item["rules"]},
+                "item": item.name,
+                "attributes": " & ".join(item.attributes),
+                "rule": item.rule,
+                "link": item.link,
+                **{f"{test.rule}_p": test.adjusted_p for test in item.rules},
             }
             for item in items
         ],
-        **fit_tables.of_fit(result),
-        "rule_tests": [{"item": item["name"], **test} for item in items for test in item["rules"]],
-        "links": [{"item": item["name"], **each} for item in items for each in item["links"]],
+        **result_tables.of_fit(result),
+        "rule_tests": [
+            {"item": item.name, **{key: getattr(test, key) for key in test_columns}}
+            for item in items
+            for test in item.rules
+        ],
+        "links": [{"item": item.name, **each.to_dict()} for item in items for each in item.links],
     }
     return {name: rows for name, rows in found.items() if rows}
 

@@ -1,56 +1,72 @@
 """Q-matrix validation: the q-vectors that the data suggest, with the evidence for each."""
 
+from marshmallow import fields
+from marshmallow.validate import Range
+
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
-from cogdx.diagnostics import costs
-from cogdx.diagnostics.requests import read_request
-from cogdx.diagnostics.schemas import ValidationRequest, ValidationResult
+from cogdx.diagnostics import peak_memory
+from cogdx.diagnostics.ml_fits import fit_stated
+from cogdx.diagnostics.q_results import ValidationResult
+from cogdx.diagnostics.q_validation import Settings, validate
 from cogdx.io.export import q_matrix_rows, to_csv
+from cogdx.io.request_fields import about, whole
 from cogdx.io.sources import Sources
+from cogdx.jobs.diagnostic_requests import read_request, significance_level
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.kinds import fit
-from cogdx.statistics import describe
+
+
+class ValidationRequest(fit.OnResponses):
+    pvaf = fields.Float(
+        validate=Range(0.5, 1),
+        metadata=about(
+            "No attribute is added to a q-vector that accounts for this share of variance. 0.95 by default."
+        ),
+    )
+    alpha = significance_level("The significance level of the Wald tests. 0.01 by default.")
+    rounds = whole(1, 50, "The most times that the q-vectors are judged, each from a new fit. 10 by default.")
 
 
 def prepare(request: Json, sources: Sources) -> Request:
     spec, sample, start = read_request(request, sources)
     memory = fit.check_model({**spec, "report": []}, sample, start)
-    return Request(spec, sample, memory + costs.of_validation(sample, spec.get("rounds", costs.ROUNDS)))
+    return Request(spec, sample, memory + peak_memory.of_validation(sample, spec.get("rounds", Settings.rounds)))
 
 
-def run(request: Request, progress: Progress) -> Outcome:
-    from cogdx.diagnostics.validation import Settings, validate
-
+def run(request: Request, progress: Progress) -> Outcome[ValidationResult]:
     spec, sample = request.spec, request.sample
     assert sample
     model, estimation = fit.settings_of(spec)
     settings = Settings(**{key: spec[key] for key in ("pvaf", "alpha", "rounds") if key in spec})
-    found, fitted = validate(sample, model, estimation, fit.start_of(spec), settings, progress)
-    result = describe.on_sample(fitted, sample, model, found)
-    return Outcome(result, files={"suggested_q.csv": to_csv(q_matrix_rows(result["suggested_q_matrix"]))})
+    result = validate(fit_stated(sample, model, estimation, fit.start_of(spec), progress), sample, model, settings)
+    return Outcome(result, files={"suggested_q.csv": to_csv(q_matrix_rows(result.suggested_q_matrix.to_dict()))})
 
 
-def tables(result: Json) -> Tables:
-    vectors = result["q_vectors"]
+def tables(result: ValidationResult) -> Tables:
+    vectors = result.q_vectors
     rows = [
         {
-            **{key: each[key] for key in ("item", "step")},
-            **{key: " & ".join(each[key]) for key in ("stated", "suggested")},
-            **{key: each[key] for key in ("stated_pvaf", "suggested_pvaf")},
+            "item": each.item,
+            "step": each.step,
+            "stated": " & ".join(each.stated),
+            "suggested": " & ".join(each.suggested),
+            "stated_pvaf": each.stated_pvaf,
+            "suggested_pvaf": each.suggested_pvaf,
         }
         for each in vectors
     ]
-    found = {
-        "changes": [row for row, each in zip(rows, vectors, strict=True) if each["changed"]],
-        "fit": [{"q_matrix": name, **figures} for name, figures in result["fit"].items()],
+    found: Tables = {
+        "changes": [row for row, each in zip(rows, vectors, strict=True) if each.changed],
+        "fit": [{"q_matrix": name, **figures.to_dict()} for name, figures in result.fit.items()],
         "q_vectors": rows,
-        "tests": [{"item": each["item"], "step": each["step"], **test} for each in vectors for test in each["tests"]],
+        "tests": [{"item": each.item, "step": each.step, **test.to_dict()} for each in vectors for test in each.tests],
         "mesa": [
-            {"item": each["item"], "step": each["step"], **point, "attributes": " & ".join(point["attributes"])}
+            {"item": each.item, "step": each.step, **point.to_dict(), "attributes": " & ".join(point.attributes)}
             for each in vectors
-            for point in each["mesa"]
+            for point in each.mesa
         ],
-        "suggested_q_matrix": q_matrix_rows(result["suggested_q_matrix"]),
+        "suggested_q_matrix": q_matrix_rows(result.suggested_q_matrix.to_dict()),
     }
     return {name: rows for name, rows in found.items() if rows}
 

@@ -1,31 +1,26 @@
-"""The peak bytes of each question beyond its fit's, and the refusal of those that are too large."""
+"""The peak memory of each diagnostic in bytes, and the refusal of requests that would need too much."""
 
 from cogdx.common.errors import LimitError
+from cogdx.diagnostics.q_evidence import MAX_STATED, SHORTLIST
 from cogdx.estimation.fitting import memory_needed, plan
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
 from cogdx.model.specification import Estimation, Model
 from cogdx.statistics import costs
 
-ROUNDS = 10
-"""Of validation, by default."""
-SHORTLIST = 6
-"""The attributes that are tried for a q-vector: its own, and those that add most to the variance."""
-MOST_STATED = 8
-"""A q-vector with more attributes is not examined."""
-
 
 def of_validation(sample: Sample, rounds: int) -> int:
+    """Beyond that of its fit."""
     attributes, memory = len(sample.q_matrix.attributes), 0
     for steps in sample.q_matrix.items.values():
         union = sum(any(step >> k & 1 for step in steps) for k in range(attributes))
-        shortlist = min(max(SHORTLIST, union + 1), MOST_STATED + 1, attributes)
+        shortlist = min(max(SHORTLIST, union + 1), MAX_STATED + 1, attributes)
         memory += 8 * (len(steps) + 1) * ((3 << attributes) + rounds * (2 << 2 * shortlist) + 2 * 2048)
     return _checked(memory, "Validating this Q-matrix")
 
 
 def of_selection(sample: Sample, general: Model, estimation: Estimation) -> int:
-    """With its fit's."""
+    """Including that of its fits."""
     design, _ = plan(sample, general, estimation)
     persons, classes = len(sample.responses.scores), int(design.allowed.sum())
     size = design.size + min(classes * (len(sample.responses.group_names) or 1), 2 * persons)
@@ -34,6 +29,7 @@ def of_selection(sample: Sample, general: Model, estimation: Estimation) -> int:
 
 
 def of_dif(sample: Sample, model: Model, estimation: Estimation, start: Calibration | None) -> int:
+    """Beyond that of its fits."""
     design, _ = plan(sample, model, estimation, start)
     sizes, groups = [len(item.columns) for item in design.items], len(sample.responses.group_names)
     factors = sum(item.top_score + 3 for item in design.items) << len(design.attributes)

@@ -6,68 +6,71 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from cogdx.common.types import Bools, Floats, Ints
-from cogdx.diagnostics.testing import Test, least_squares, outcomes
+from cogdx.diagnostics.significance import ChiSquare, chi_square, least_squares
+from cogdx.diagnostics.steps import step_outcomes
 from cogdx.engine.response import IDENTITY, LOG, LOGIT, SCALES
 from cogdx.engine.rule_kernels import marginal_deviance
 from cogdx.model.shape import Shape
-from cogdx.model.specification import RULES
 from cogdx.statistics.information import Covariance
 
-UNKNOWN = 1.0
+UNKNOWN_VARIANCE = 1.0
 """A probability with this variance is not known at all, and is left out of the test."""
 SMALL_SAMPLE = 2.0
-"""Over a cell's squared persons, it is added to the variance, which a rate near 0 or 1 understates."""
+"""This over the square of a cell's persons is added to its variance, which a rate near 0 or 1 understates."""
 
 
 class RuleEvidence(NamedTuple):
-    test: Test
+    test: ChiSquare
     marginal: float
     """Minus twice the log of the marginal likelihood, less a constant of the item."""
     parameters: int
+    """How many coefficients the item has under the rule."""
 
 
 class _Cells(NamedTuple):
     """The probabilities that are free in an item's steps of several attributes, step by step."""
 
     profiles: Ints
-    """A reduced profile of each."""
+    """One reduced profile of each cell."""
     steps: Ints
 
 
-class _Form(NamedTuple):
-    """A rule on those cells."""
+class _RuleDesign(NamedTuple):
+    """A rule's design matrix on those cells."""
 
     effects: Floats
     """(effects, cells)"""
     effect_steps: Ints
     scale: int
     parameters: int
-    """Of the whole item."""
 
 
 def rule_evidence(
-    covariance: Covariance, counts: list[Floats], asked: Sequence[bool], rules: Sequence[str]
+    covariance: Covariance, counts: list[Floats], wanted: Sequence[bool], rules: Sequence[str]
 ) -> list[dict[str, RuleEvidence]]:
-    """For each item, with its (cells, scores) expected counts. Those that are `asked` about were fitted under `lcdm`
-    with free effects. The others get none, and nor do those in which all rules agree."""
+    """The evidence on each rule, for each item. `counts` holds the items' (cells, scores) expected counts.
+
+    The items that are `wanted` must have been fitted with every effect free on the logit scale. The others get no
+    evidence, and nor do items whose steps each need one attribute, since all rules agree on them.
+    """
     found: list[dict[str, RuleEvidence]] = [{} for _ in counts]
     for shape, every, _ in covariance.coordinates.observed.design.batches:
-        positions = [j for j in every if asked[j]]
+        positions = [j for j in every if wanted[j]]
         if not positions or not len(steps := _cells(shape).steps):
             continue
         passes, variances = _estimates(covariance, positions, np.array([counts[j] for j in positions]))
-        known = np.einsum("jii->ji", variances) < UNKNOWN
+        known = np.einsum("jii->ji", variances) < UNKNOWN_VARIANCE
         whitenings = np.linalg.inv(np.linalg.cholesky(_isolated(variances, ~known, 1.0))) * known[:, None]
         for rule in rules:
-            effects, effect_steps, scale, parameters = _form(shape, rule)
+            effects, effect_steps, scale, parameters = _rule_design(shape, rule)
             statistics, ranks = wald_statistics(passes, whitenings, steps, effects, scale)
             dfs = known.sum(axis=1) - ranks
             for i, j in enumerate(positions):
                 marginal = marginal_deviance(passes[i], whitenings[i], steps, effects, effect_steps, scale)
-                found[j][rule] = RuleEvidence(Test(float(statistics[i]), int(dfs[i])), marginal, parameters)
+                found[j][rule] = RuleEvidence(chi_square(float(statistics[i]), int(dfs[i])), marginal, parameters)
     return found
 
 
@@ -101,17 +104,17 @@ def _cells(shape: Shape) -> _Cells:
 
 
 @lru_cache(maxsize=2048)
-def _form(shape: Shape, rule: str) -> _Form:
+def _rule_design(shape: Shape, rule: str) -> _RuleDesign:
     simpler, cells = Shape(replace(shape.model, rule=rule), shape.steps, shape.prerequisites), _cells(shape)
     kept = [c for c, term in enumerate(simpler.reported) if term.subset and term.step - 1 in cells.steps]
     # Equal probabilities are so on any scale, and on their own scale the test is most powerful near 0 and 1.
-    scale = SCALES[RULES[rule].scale] if RULES[rule].terms == "main" else IDENTITY
+    scale = SCALES[simpler.rule.scale] if simpler.rule.terms == "main" else IDENTITY
     steps = np.array([simpler.reported[c].step - 1 for c in kept])
-    return _Form(simpler.reported_matrix[cells].T[kept].copy(), steps, scale, len(simpler.terms))
+    return _RuleDesign(simpler.reported_matrix[cells].T[kept].copy(), steps, scale, len(simpler.terms))
 
 
 def _isolated(variances: Floats, cells: Bools, variance: float) -> Floats:
-    """(items, cells, cells) in which the (items, cells) that are marked have this variance, and no covariance."""
+    """The (items, cells, cells) covariances, with the marked (items, cells) independent and of this variance."""
     return np.where(cells[:, None] | cells[..., None], variance * np.eye(cells.shape[1]), variances)
 
 
@@ -123,12 +126,14 @@ def _estimates(covariance: Covariance, positions: list[int], counts: Floats) -> 
     profiles, steps = _cells(shape)
     rows, identity = shape.matrix[profiles, steps], np.eye(len(steps))
     logits = (observed.calibration.coefficients[[item.columns for item in items]] @ rows.T).clip(-50, 50)
-    passes, fails = 1 / (1 + np.exp(-logits)), 1 / (1 + np.exp(logits))
+    passes, fails = expit(logits), expit(-logits)
     gradients = zip(positions, rows * (passes * fails)[..., None], strict=True)
     variances = np.array([covariance.of_items([j], own) for j, own in gradients])
-    variances = _isolated(variances, ~(np.einsum("jii->ji", variances) < 100 * UNKNOWN), 100 * UNKNOWN)
+    variances = _isolated(
+        variances, ~(np.einsum("jii->ji", variances) < 100 * UNKNOWN_VARIANCE), 100 * UNKNOWN_VARIANCE
+    )
 
-    table, needs = outcomes(shape.model.link, len(shape.steps))[steps, 1:], np.array(shape.steps)[steps, None]
+    table, needs = step_outcomes(shape.model.link, len(shape.steps))[steps, 1:], np.array(shape.steps)[steps, None]
     by_score = ((unit.examples ^ profiles[:, None]) & needs == 0) @ counts
     failed, passed = ((by_score * (table == outcome)).sum(axis=-1) for outcome in (0, 1))
     persons = failed + passed + 1e-3

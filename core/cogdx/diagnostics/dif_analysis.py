@@ -1,0 +1,145 @@
+"""Differential item functioning (DIF): test every item, purify the matching of those that fail, and test again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cogdx.common import bits
+from cogdx.common.display import listing
+from cogdx.common.threads import one_thread
+from cogdx.common.types import Ints
+from cogdx.diagnostics.dif_results import SIZES, DifGroup, DifResult, GroupDifference, ItemDif
+from cogdx.diagnostics.dif_scores import Matching, group_sums
+from cogdx.diagnostics.dif_tests import ItemTest, batches_of, score_tests
+from cogdx.diagnostics.ml_fits import MlFits
+from cogdx.diagnostics.significance import holm
+from cogdx.io.model_report import ModelReport
+from cogdx.model.data import MISSING, QMatrix, Sample
+from cogdx.model.specification import ItemModel, Model
+from cogdx.statistics import estimates
+from cogdx.statistics.coordinates import Coordinates
+from cogdx.statistics.observed import Observed
+
+MAX_PURIFICATIONS = 4
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`DifRequest` describes each setting."""
+
+    reference: str
+    alpha: float = 0.05
+    purify: bool = True
+
+
+def find_dif(fits: MlFits, sample: Sample, model: Model, settings: Settings) -> DifResult:
+    """Test every item.
+
+    An unfair item distorts the posteriors, which makes fair items look unfair. Purification therefore gives the flagged
+    items each group's own parameters in the matching model, until the same items are flagged again.
+    """
+    observed, names = Observed(fits.stated.calibration, sample.responses), sample.responses.group_names
+    design, tried = observed.design, [list[int]()]
+    measures = bits.digits(observed.scorer.unit_masks, len(design.attributes))
+    with one_thread():
+        shared = Coordinates(observed)
+        batches, matching = batches_of(shared), Matching(shared, [list(design.q_matrix.items)] * len(names))
+        while True:
+            sums = [group_sums(shared, matching, group, fits.progress) for group in range(len(names))]
+            tests = score_tests(batches, sums, tried[-1], names.index(settings.reference))
+            adjusted = holm([test.p for test in tests])
+            flagged = [j for j, p in enumerate(adjusted) if p is not None and p < settings.alpha]
+            freed = _items_to_free(measures, sorted(flagged, key=lambda j: -tests[j].effect))
+            if not settings.purify or freed in tried or len(tried) > MAX_PURIFICATIONS:
+                break
+            tried.append(freed)
+            matching = _purified(fits, sample, freed)
+    answered = _answered(observed)
+    items = tuple(
+        ItemDif(
+            name=item.name,
+            attributes=tuple(design.attributes[k] for k in item.attributes),
+            answered=dict(zip(names, answered[:, j].tolist(), strict=True)),
+            uniform=test.uniform,
+            nonuniform=test.nonuniform,
+            p=test.p,
+            adjusted_p=adjusted[j],
+            flagged=j in flagged,
+            effect=None if test.p is None else test.effect,
+            size=None if test.p is None else next(size for size, least in SIZES.items() if test.effect >= least),
+            differences=tuple(GroupDifference(names[group], *row) for group, row in test.differences.items()),
+        )
+        for j, (item, test) in enumerate(zip(design.items, tests, strict=True))
+    )
+    before, after = (estimates.groups(each.observed.calibration) for each in (shared, matching.coordinates))
+    return DifResult(
+        **estimates.sample_fields(fits.stated, sample, list(_warnings(observed, tests, measures, flagged))),
+        model=ModelReport.from_dict(model.to_dict()),
+        reference=settings.reference,
+        groups=tuple(
+            DifGroup(group.name, group.share, group.mastery, purified.mastery if len(tried) > 1 else None)
+            for group, purified in zip(before, after, strict=True)
+        ),
+        items=items,
+        freed=tuple(design.items[j].name for j in tried[-1]),
+        alpha=settings.alpha,
+    )
+
+
+def _items_to_free(measures: Ints, flagged: list[int]) -> list[int]:
+    """The flagged items, worst first, as long as most of each attribute's items stay shared.
+
+    The shared items are all that says that an attribute is the same in every group. `measures` is (items, attributes).
+    """
+    spare, freed = (measures.sum(axis=0) - 1) // 2, []
+    for position in flagged:
+        if spare[measures[position] > 0].min() > 0:
+            spare = spare - measures[position]
+            freed.append(position)
+    return sorted(freed)
+
+
+def _purified(fits: MlFits, sample: Sample, freed: list[int]) -> Matching:
+    """Refit with each freed item split into one item for each group, which the other groups did not answer."""
+    responses, design = sample.responses, fits.start.design
+    vectors, models = dict(design.q_matrix.items), dict(design.model.items)
+    names = [list(vectors) for _ in responses.group_names]
+    column_of = {name: responses.scores[:, j] for j, name in enumerate(responses.items)}
+    for position in freed:
+        item = design.items[position]
+        steps, model = vectors.pop(item.name), models.pop(item.name, design.model.default)
+        for group, own in enumerate(names):
+            own[position] = name = f"{item.name}\0{group}"
+            vectors[name] = steps
+            models[name] = replace(model, rule=ItemModel.rule) if item.shape.rule.shares else model
+            column_of[name] = np.where(responses.groups == group, column_of[item.name], np.int8(MISSING))
+    split = replace(responses, items=tuple(vectors), scores=np.stack([column_of[name] for name in vectors], axis=1))
+    fitted = fits.refit(Sample(split, QMatrix(design.attributes, vectors)), replace(design.model, items=models))
+    return Matching(Coordinates(Observed(fitted.calibration, split)), names)
+
+
+def _answered(observed: Observed) -> Ints:
+    """(groups, items) how many persons answered."""
+    counts = np.zeros((len(observed.calibration.group_names), len(observed.design.items)), int)
+    for block in observed.blocks():
+        counts[block.group] += (block.scores != MISSING).sum(axis=0)
+    return counts
+
+
+def _warnings(observed: Observed, tests: list[ItemTest], measures: Ints, flagged: list[int]) -> Iterator[str]:
+    design, names = observed.design, observed.calibration.group_names
+    if untested := [repr(item.name) for item, test in zip(design.items, tests, strict=True) if test.p is None]:
+        yield f"The test is null for {listing(untested)}: fewer than two groups have enough answers."
+    made = [test for test in tests if test.p is not None]
+    if small := [repr(name) for g, name in enumerate(names) if any(not test.tested[g] for test in made)]:
+        yield (
+            f"Some items' tests leave out {listing(small)}, which gave too few answers to them. Those items have no "
+            "difference for such a group, and none at all if it is the reference. Merge small groups."
+        )
+    if doubtful := np.flatnonzero(2 * measures[flagged].sum(axis=0) >= measures.sum(axis=0).clip(1)).tolist():
+        yield (
+            f"Half or more of the items that measure {listing([repr(design.attributes[k]) for k in doubtful])} "
+            "are flagged. The attribute may mean something else in each group, and the flags do not say which items "
+            "are at fault. Check the Q-matrix."
+        )

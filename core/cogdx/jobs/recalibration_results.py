@@ -1,0 +1,71 @@
+"""What a run of an assessment reports: the new calibration, its drift, and why it was held."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from msgspec import UNSET, UnsetType
+
+from cogdx.common.records import Record, doc
+from cogdx.diagnostics.drift import ItemDrift
+from cogdx.statistics.fit_result import AttributeReport, EstimationReport, ItemReport
+
+Gate = Literal["drift", "reclassified", "converged", "min_persons", "automatic", "superseded"]
+
+
+class Reason(Record):
+    """Why a calibration was held, and did not go live."""
+
+    gate: Annotated[Gate, doc("The gate that it failed.")]
+    detail: Annotated[str, doc("What was found, and what to do about it.")]
+    item: Annotated[str | None, doc("The item that drifted, if the gate is `drift`.")] = None
+
+
+class Intake(Record):
+    """How an attribute's mastery rate among the new persons compares with the live calibration's."""
+
+    name: Annotated[str, doc("The attribute's name.")]
+    before: Annotated[float, doc("Its mastery rate in the live calibration.")]
+    after: Annotated[float, doc("Its mastery rate among the persons with new answers.")]
+
+
+class Reclassified(Record):
+    """How many calls the new calibration would change. A call is one attribute of one attempt."""
+
+    persons: Annotated[int, doc("How many attempts have a call that changes.")]
+    of: Annotated[int, doc("How many attempts the run has in all.")]
+    calls: Annotated[float, doc("The share of all calls that change.")]
+    attributes: Annotated[Mapping[str, float], doc("The share of each attribute's calls that change.")]
+
+
+class Drift(Record):
+    """How the new responses differ from those that the live calibration was made from."""
+
+    persons: Annotated[int, doc("How many attempts have new answers.")]
+    drifted: Annotated[tuple[str, ...], doc("The items that drifted.")]
+    new_items: Annotated[tuple[str, ...], doc("The items that the live calibration lacks.")]
+    intake: Annotated[tuple[Intake, ...], doc("How strong the new persons are on each attribute.")]
+    items: Annotated[tuple[ItemDrift, ...], doc("The items with new answers, the most significant first.")]
+    reclassified: Annotated[Reclassified, doc("How many calls the new calibration would change.")]
+
+
+class CalibrationFit(Record):
+    """How well a calibration fits the responses of its run."""
+
+    deviance: Annotated[float, doc("Minus twice the log-likelihood at the estimates, without the prior.")]
+    parameters: Annotated[int, doc("The number of free coefficients and profile weights.")]
+
+
+class CalibrationReport(Record, kw_only=True):
+    """One of an assessment's calibrations."""
+
+    estimation: Annotated[
+        EstimationReport | UnsetType, doc("How it was estimated. Absent if it came from a fit or a model.")
+    ] = UNSET
+    fit: Annotated[CalibrationFit | UnsetType, doc("How well it fits. Absent if it came from a fit or a model.")] = (
+        UNSET
+    )
+    attributes: Annotated[tuple[AttributeReport, ...], doc("The attributes' mastery rates.")]
+    profiles: Annotated[Mapping[str, float], doc("The weight of each profile that the hierarchy allows.")]
+    items: Annotated[tuple[ItemReport, ...], doc("The items' parameters, as in a fit but without their statistics.")]
+    drift: Annotated[Drift | None, doc("The comparison with the live calibration, or null if none was live.")]
+    warnings: Annotated[tuple[str, ...], doc("What needs attention, such as items that were left out.")]
