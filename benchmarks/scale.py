@@ -11,11 +11,12 @@ from benchmarks import peers
 from benchmarks.cases import frames
 from benchmarks.timing import cpu_time, wall_time
 from cogdx.common import threads
-from cogdx.engine import estep
 from cogdx.engine.jit import kernel
 from cogdx.engine.lanes import WIDTH, splat, total
-from cogdx.engine.problem import Climb, Problem, find_patterns
-from cogdx.engine.tree import END, FIRST
+from cogdx.engine.tree import CELLS, END, FIRST
+from cogdx.estimation.em_run import EmRun
+from cogdx.estimation.objective import Objective
+from cogdx.estimation.patterns import find_patterns
 from cogdx.estimation.starts import Starts
 from cogdx.io.reading import read_sample
 from cogdx.jobs.library import LocalSources
@@ -35,23 +36,23 @@ def peak_mb(folder: Path, options: dict) -> float:
     return int(subprocess.check_output([sys.executable, "-c", PEAK.format(options=options), folder])) / 1024
 
 
-def problem_of(folder: Path) -> Problem:
+def objective_of(folder: Path) -> Objective:
     sample = read_sample(folder / "responses.csv", folder / "q.csv", {}, LocalSources())
     design = build_design(sample.q_matrix, Model())
-    return Problem(design, find_patterns(design, sample.responses), monotone=False, closed=True)
+    return Objective(design, find_patterns(design, sample.responses), monotone=False, closed_form=True)
 
 
-def iteration_seconds(problem: Problem) -> float:
-    start = Starts(problem).plain()
-    return cpu_time(lambda: Climb(problem, start).run(1e-9, 5, lambda _: None)) / 5
+def iteration_seconds(objective: Objective) -> float:
+    start = Starts(objective).default()
+    return cpu_time(lambda: EmRun(objective, start).advance(1e-9, 5, lambda _: None)) / 5
 
 
-def operations(problem: Problem) -> int:
+def operations(objective: Objective) -> int:
     """The multiplications and additions that an E-step needs for the persons, without the logarithm."""
-    tree, blocks = problem.layout.tree, problem.blocks
+    tree, blocks = objective.inference.tree, objective.blocks
     sizes = tree.nodes[:, END] - tree.nodes[:, FIRST]
     joins = sizes[len(sizes) // 2 + 1 : -1].sum()
-    leaves = tree.units[blocks.entry_unit, 3].sum()
+    leaves = tree.units[blocks.entry_unit, CELLS].sum()
     # A join is one product up and two sums down, a class three multiply-adds, and a leaf's cell a product and a sum.
     return int(WIDTH * (len(blocks.groups) * (3 * joins + 6 * sizes[-1]) + 2 * leaves))
 
@@ -74,21 +75,20 @@ def main() -> None:
         walls.append(wall_time(lambda: cogdx.fit(*data, **ML)))
     print(f"large: {walls[1]:.2f} s on one thread and {walls[0]:.2f} s on two, {walls[1] / walls[0]:.2f} times as fast")
 
-    problem = problem_of(large)
+    objective = objective_of(large)
     seconds = [
         iteration_seconds(each)
-        for each in (problem_of(peers.generated("large", persons=10_000)), problem, problem_of(million))
+        for each in (objective_of(peers.generated("large", persons=10_000)), objective, objective_of(million))
     ]
     print(
         "An iteration at 10,000, 100,000 and 1,000,000 persons:", ", ".join(f"{1e3 * each:.1f} ms" for each in seconds)
     )
 
-    tree, (probabilities, weights, sums) = problem.layout.tree, problem.work
-    room, blocks = estep.make_room(tree, len(probabilities), 1), len(problem.blocks.groups)
-    spent = cpu_time(lambda: estep.expect(tree, problem.blocks, 0, blocks, probabilities, weights, room, sums))
+    weights = objective.buffers.weights
+    spent = cpu_time(lambda: objective.inference.expect(*objective.buffers))
     multiply_add(1, 0.5)
-    peak, rate = 8 * WIDTH * 10**7 / cpu_time(lambda: multiply_add(10**7, 0.5)), operations(problem) / spent
-    dense = 4 * np.prod([len(problem.patterns.rows), len(problem.design.items), weights.size]) / peak
+    peak, rate = 8 * WIDTH * 10**7 / cpu_time(lambda: multiply_add(10**7, 0.5)), operations(objective) / spent
+    dense = 4 * np.prod([len(objective.patterns.rows), len(objective.design.items), weights.size]) / peak
     print(f"E-step on large: {rate / 1e9:.1f} of a peak of {peak / 1e9:.0f} GFLOP/s, {rate / peak:.0%}")
     print(
         f"It takes {1e3 * spent:.0f} ms; as two dense matrix products at that peak it would take {1e3 * dense:.0f} ms"

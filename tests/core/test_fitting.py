@@ -188,7 +188,7 @@ def test_masters_are_those_who_score_higher_whichever_start_wins(monkeypatch):
     monkeypatch.setattr(
         Starts, "random", lambda self, rng: transfer.point_near(self, right.outcome.calibration, (), 0b010)
     )
-    monkeypatch.setattr(Starts, "plain", lambda self: self.random(None))
+    monkeypatch.setattr(Starts, "default", lambda self: self.random(None))
     found = fit(test, estimation={**ML, "starts": 2})
     np.testing.assert_allclose(found.outcome.profiles.mastery, right.outcome.profiles.mastery, atol=1e-3)
 

@@ -12,8 +12,10 @@ from scipy.optimize import minimize
 
 import cogdx
 from cogdx.common import threads
-from cogdx.engine import problem
-from cogdx.model.specification import EFFECTS, LINKS, NAMED_MODELS, Q_LEVELS, RULES, STRUCTURES
+from cogdx.engine import inference
+from cogdx.model.rules import RULES
+from cogdx.model.specification import EFFECTS, LINKS, NAMED_MODELS, Q_LEVELS
+from cogdx.model.structures import STRUCTURES
 from tests.core import twin
 
 ML = {"method": "ml", "tolerance": 1e-8}
@@ -38,7 +40,7 @@ models = st.builds(
     },
     item_models,
     st.dictionaries(st.sampled_from(["i1", "i4", "i7"]), item_models.filter(lambda model: "link" in model)),
-    st.sampled_from(STRUCTURES),
+    st.sampled_from(list(STRUCTURES)),
     st.sampled_from([[], [], [["a0", "a1"]], [["a2", "a0"], ["a0", "a1"]]]),
 )
 estimations = st.fixed_dictionaries({"method": st.sampled_from(["ml", "map"]), "monotone": st.booleans()})
@@ -190,7 +192,7 @@ def test_a_general_optimizer_cannot_better_a_constrained_fit(link, rule):
 
 
 def test_threads_change_nothing(monkeypatch):
-    monkeypatch.setattr(problem, "PART_COST", 500)
+    monkeypatch.setattr(inference, "PART_COST", 500)
     test, results = twin.make_test(1, persons=9000), []
     for count in (1, 3):
         monkeypatch.setattr(threads, "_threads", count)

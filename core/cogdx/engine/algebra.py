@@ -1,6 +1,7 @@
-"""Small dense solves. At these sizes a call into LAPACK costs more than the arithmetic.
+"""Dense linear algebra for the inside of kernels, on the first n entries of flat arrays.
 
-A matrix of order n is n * n floats, row by row, of which the lower triangle is used.
+The matrices are so small that a call into LAPACK would cost more than the arithmetic. A matrix of order n is n * n
+floats, row by row, of which the lower triangle is used.
 """
 
 import math
@@ -11,7 +12,7 @@ from cogdx.common.types import Floats
 from cogdx.engine.jit import inner
 
 RIDGE = 1e-7
-"""In persons. It keeps a coefficient that no data bear on from moving, and changes no optimum."""
+"""Added to the diagonal of an information matrix. It holds still a coefficient with no data, and moves no optimum."""
 
 
 @inner
@@ -72,6 +73,13 @@ def backward(factor: Floats, vector: Floats, n: int) -> None:
 
 
 @inner
+def solve(factor: Floats, vector: Floats, n: int) -> None:
+    """Solve L L' x = vector, in place."""
+    forward(factor, vector, n)
+    backward(factor, vector, n)
+
+
+@inner
 def multiply(factor: Floats, vector: Floats, n: int) -> None:
     """Replace the vector by L L' times it."""
     for k in range(n):
@@ -87,8 +95,8 @@ def multiply(factor: Floats, vector: Floats, n: int) -> None:
 
 
 @inner
-def reach(step: Floats, n: int, longest: float) -> float:
-    """The share of a step that moves no coordinate by more than `longest`."""
+def step_fraction(step: Floats, n: int, longest: float) -> float:
+    """The largest fraction of a step, up to 1, that moves no coordinate by more than `longest`."""
     largest = longest
     for i in range(n):
         largest = max(largest, abs(step[i]))

@@ -1,8 +1,9 @@
 """The one EM loop.
 
-Each iteration is an E-step and an M-step. The M-step also gives the gradient and the complete-data information, and
-limited-memory BFGS learns from the gradients what that information misses, which is what makes plain EM slow. A
-corrected step is kept only if the objective rises; otherwise it is shortened, and then EM's own is taken.
+Each iteration runs the E-step at a trial point, which gives the objective there (the log-likelihood plus the log prior)
+and the expected counts. If the objective has not fallen, the trial is accepted, and the M-step finds the point that
+plain EM would go to next. `acceleration` then proposes a better trial than that. An accelerated trial that lowers the
+objective is shortened by backtracking, at most twice, and then replaced by the plain EM step, which cannot lower it.
 """
 
 import math
@@ -11,229 +12,127 @@ from typing import NamedTuple
 import numpy as np
 
 from cogdx.common.types import Floats
-from cogdx.engine import algebra
-from cogdx.engine.algebra import add, copy, dot
-from cogdx.engine.constraints import constrain
-from cogdx.engine.estep import Room, expect_blocks
-from cogdx.engine.items import ANGLE_REACH, COEFFICIENT_REACH, item_probabilities, maximize_items
+from cogdx.engine.acceleration import propose_trial, update_history
+from cogdx.engine.algebra import copy
+from cogdx.engine.em_state import CURVATURE, EM_POINT, GRADIENT, POINT, TRIAL, TRIAL_GRADIENT
+from cogdx.engine.estep import Scratch, expect_blocks
+from cogdx.engine.item_arrays import Items, ItemScratch, Prior
+from cogdx.engine.item_step import item_probabilities, maximize_items
 from cogdx.engine.jit import inner, kernel
 from cogdx.engine.packing import Blocks
-from cogdx.engine.population import SATURATED, Population, class_weights, limit_step, maximize_population
-from cogdx.engine.tables import ItemRoom, Items, Prior
+from cogdx.engine.population_step import Population, class_weights, maximize_population
 from cogdx.engine.tree import Tree
 
-MEMORY = 12
-POINT, TRIAL, TARGET, GRADIENT, NEW_GRADIENT, CURVATURE, DIRECTION, MOVES = range(8)
-CHANGES = MOVES + MEMORY
-VECTORS = CHANGES + MEMORY
-"""The rows of a climb's vectors. MOVES and CHANGES are rings of past steps, and of the gradient's fall over them."""
-
-STATE = np.dtype(
-    [
-        ("objective", "f8"),  # at POINT, the best so far
-        ("loglik", "f8"),
-        ("log_prior", "f8"),  # at TRIAL
-        ("promise", "f8"),  # the rise that the step to TRIAL would give if the objective were linear
-        ("stretch", "f8"),
-        ("scale", "f8"),
-        ("iterations", "i8"),
-        ("accelerated", "i8"),
-        ("plain", "i8"),  # iterations of plain EM still to take
-        ("corrected", "i8"),  # whether TRIAL is other than EM's own
-        ("shortened", "i8"),
-        ("remembered", "i8"),
-        ("calm", "i8"),  # iterations in a row that gained less than the tolerance
-        ("inverses", "f8", MEMORY),
-        ("loads", "f8", MEMORY),
-    ]
-)
-CALM = 3
-"""One small gain may be a shortened step; this many in a row are convergence."""
+PATIENCE = 3
+"""This many small changes in a row are convergence. A single one may be only a shortened step."""
+MAX_BACKTRACKS = 2
 
 
-class Workspace(NamedTuple):
-    """What climbs on one problem share: nothing in it outlives an iteration."""
+class Buffers(NamedTuple):
+    """The E-step's input and output. Nothing in them outlives an iteration, so runs on one objective share them."""
 
     probabilities: Floats
+    """(places,) the probability table."""
     weights: Floats
+    """(groups, classes)."""
     sums: Floats
+    """The expected count at each place, the log-likelihood's derivative by each weight, and the log-likelihood."""
 
 
 @kernel
 def iterate(
     tree: Tree,
     blocks: Blocks,
-    room: Room,
+    scratch: Scratch,
     items: Items,
-    item_room: ItemRoom,
+    item_scratch: ItemScratch,
     population: Population,
     prior: Prior,
-    work: Workspace,
+    buffers: Buffers,
     vectors: Floats,
     states: np.ndarray,
     tolerance: float,
     iterations: int,
-    counted: bool,
+    has_sums: bool,
 ) -> None:
-    """Take up to `iterations`, or stop at the `tolerance` on the deviance.
+    """Take up to `iterations`, and stop early once the deviance changes by less than `tolerance`.
 
-    On return `work` holds the probabilities and weights of the next trial. A caller that runs that E-step itself, on
-    several threads, puts the result in `work.sums` and says `counted`.
+    On return, `buffers` holds the probabilities and weights of the next trial. A caller that runs that E-step itself
+    puts the result in `buffers.sums`, and asks for one iteration with `has_sums`. The first three arguments are then
+    not read.
     """
-    state, trial = states[0], vectors[TRIAL]
+    state, trial, (probabilities, weights, sums) = states[0], vectors[TRIAL], buffers
     for iteration in range(iterations + 1):
-        if iteration or not counted:
-            item_probabilities(items, item_room, trial, work.probabilities)
-            state.log_prior = class_weights(population, prior.persons, trial, work.weights)
-        if iteration == iterations or state.calm >= CALM:
+        if iteration or not has_sums:
+            item_probabilities(items, item_scratch, trial, probabilities)
+            state.log_prior = class_weights(population, prior, trial, weights)
+        if iteration == iterations or state.small_changes >= PATIENCE:
             return
-        if iteration or not counted:
-            expect_blocks(tree, blocks, 0, len(blocks.groups), work.probabilities, work.weights, room, work.sums)
-        _advance(items, item_room, population, prior, work, vectors, states, tolerance)
+        if iteration or not has_sums:
+            expect_blocks(tree, blocks, 0, len(blocks.groups), probabilities, weights, scratch, sums)
+        _advance(items, item_scratch, population, prior, buffers, vectors, states, tolerance)
 
 
 @inner
 def _advance(
     items: Items,
-    room: ItemRoom,
+    scratch: ItemScratch,
     population: Population,
     prior: Prior,
-    work: Workspace,
+    buffers: Buffers,
     vectors: Floats,
     states: np.ndarray,
     tolerance: float,
 ) -> None:
-    """Judge the trial by its E-step, and set the next."""
-    state, sums, places = states[0], work.sums, len(work.probabilities)
-    point, trial, target, gradient = vectors[POINT], vectors[TRIAL], vectors[TARGET], vectors[NEW_GRADIENT]
-    n = population.first + len(work.weights) * population.size
+    """Accept or reject the trial, whose E-step is in `buffers`, and set the next trial."""
+    state, sums, places = states[0], buffers.sums, len(buffers.probabilities)
+    point, trial, em_point, gradient = vectors[POINT], vectors[TRIAL], vectors[EM_POINT], vectors[TRIAL_GRADIENT]
+    n = population.first + len(buffers.weights) * population.size
     objective = sums[-1] + state.log_prior
     for i in range(items.angles, population.first):
         objective -= prior.precisions[i] * (trial[i] - prior.means[i]) ** 2 / 2
     for place in range(places):
         if prior.counts[place]:
-            objective += prior.counts[place] * math.log(work.probabilities[place])
+            objective += prior.counts[place] * math.log(buffers.probabilities[place])
             sums[place] += prior.counts[place]
     state.iterations += 1
     gain = objective - state.objective
     rounding = 2e-15 * abs(objective)
 
-    if state.corrected and not gain >= -rounding:
-        state.stretch = 1.0
-        state.shortened += 1
-        if state.shortened > 2 or math.isnan(gain):
-            copy(trial, target, n)
-            state.corrected = state.remembered = 0
+    if state.trial_is_accelerated and not gain >= -rounding:
+        state.step_length = 1.0
+        state.backtracks += 1
+        if state.backtracks > MAX_BACKTRACKS or math.isnan(gain):
+            copy(trial, em_point, n)
+            state.trial_is_accelerated = state.history = 0
         else:
-            share = min(max(state.promise / (2 * (state.promise - gain)), 0.1), 0.5)
-            state.promise *= share
+            # The maximum of the parabola that has the slope at the point and passes through the trial.
+            fraction = min(max(state.slope / (2 * (state.slope - gain)), 0.1), 0.5)
+            state.slope *= fraction
             for i in range(n):
-                trial[i] = point[i] + share * (trial[i] - point[i])
+                trial[i] = point[i] + fraction * (trial[i] - point[i])
         return
 
-    maximize_items(items, room, prior, trial, work.probabilities, sums, target, gradient, vectors[CURVATURE])
-    own = target, gradient, vectors[CURVATURE]
-    maximize_population(population, prior.persons, trial, work.weights, sums[places:], *own)
-    if state.objective > -math.inf and state.accelerated and state.plain <= 1:
-        _remember(items, room, population, vectors, states, n)
+    outputs = em_point, gradient, vectors[CURVATURE]
+    maximize_items(items, scratch, prior, trial, buffers.probabilities, sums, *outputs)
+    maximize_population(population, prior, trial, buffers.weights, sums[places:], *outputs)
+    if state.objective > -math.inf and state.accelerated and state.plain_steps <= 1:
+        update_history(items, scratch, population, vectors, states, n)
     copy(point, trial, n)
     copy(vectors[GRADIENT], gradient, n)
-    state.objective, state.loglik, state.shortened = objective, sums[-1], 0
+    state.objective, state.loglik, state.backtracks = objective, sums[-1], 0
 
-    if state.plain or not state.accelerated:
-        state.plain = max(state.plain - 1, 0)
-        state.corrected = 0
-        copy(trial, target, n)
+    if state.plain_steps or not state.accelerated:
+        state.plain_steps = max(state.plain_steps - 1, 0)
+        state.trial_is_accelerated = 0
+        copy(trial, em_point, n)
         if not state.accelerated and 2 * abs(gain) < tolerance:
-            state.calm = CALM
+            state.small_changes = PATIENCE
         return
-    _correct(items, room, population, prior, vectors, states, n)
-    state.calm = state.calm + 1 if max(2 * gain, state.promise) < max(tolerance, 4 * rounding) else 0
-
-
-@inner
-def _precondition(items: Items, room: ItemRoom, population: Population, curvature: Floats, vector: Floats) -> None:
-    """Multiply by the inverse of the complete-data information, which turns a gradient into an EM step."""
-    for i in range(items.angles):
-        vector[i] /= curvature[i]
-    for block in range(len(items.blocks)):
-        first, end, _, _, offset = items.blocks[block]
-        algebra.forward(room.factors[offset:], vector[first:], end - first)
-        algebra.backward(room.factors[offset:], vector[first:], end - first)
-    for group in range(len(population.factors)):
-        first = population.first + group * population.size
-        if population.structure.kind == SATURATED:
-            for i in range(first, first + population.size):
-                vector[i] /= curvature[i]
-        else:
-            algebra.forward(population.factors[group], vector[first:], population.size)
-            algebra.backward(population.factors[group], vector[first:], population.size)
-
-
-@inner
-def _remember(
-    items: Items, room: ItemRoom, population: Population, vectors: Floats, states: np.ndarray, n: int
-) -> None:
-    """Record the step just taken, if the objective was concave along it. If not, the next step is longer."""
-    state, scratch = states[0], vectors[DIRECTION]
-    before = after = 0.0
-    for i in range(n):
-        before += (vectors[TRIAL, i] - vectors[POINT, i]) * vectors[GRADIENT, i]
-        after += (vectors[TRIAL, i] - vectors[POINT, i]) * vectors[NEW_GRADIENT, i]
-    if not before - after > 1e-6 * abs(before):
-        state.stretch = min(state.stretch * 2, 1e3)
-        return
-    slot = state.remembered % MEMORY
-    move, change = vectors[MOVES + slot], vectors[CHANGES + slot]
-    for i in range(n):
-        move[i] = vectors[TRIAL, i] - vectors[POINT, i]
-        change[i] = scratch[i] = vectors[GRADIENT, i] - vectors[NEW_GRADIENT, i]
-    _precondition(items, room, population, vectors[CURVATURE], scratch)
-    state.scale = min(max((before - after) / dot(change, scratch, n), 0.3), 10.0)
-    state.inverses[slot], state.stretch = 1 / (before - after), 1.0
-    state.remembered += 1
-
-
-@inner
-def _correct(
-    items: Items, room: ItemRoom, population: Population, prior: Prior, vectors: Floats, states: np.ndarray, n: int
-) -> None:
-    """Set the trial by the two-loop recursion, within the constraints and within reach of the quadratic model."""
-    state, direction, point, trial = states[0], vectors[DIRECTION], vectors[POINT], vectors[TRIAL]
-    oldest = max(state.remembered - MEMORY, 0)
-    copy(direction, vectors[GRADIENT], n)
-    for past in range(state.remembered - 1, oldest - 1, -1):
-        slot = past % MEMORY
-        state.loads[slot] = state.inverses[slot] * dot(vectors[MOVES + slot], direction, n)
-        add(direction, -state.loads[slot], vectors[CHANGES + slot], n)
-    _precondition(items, room, population, vectors[CURVATURE], direction)
-    if state.remembered:
-        for i in range(n):
-            direction[i] *= state.scale
-    for past in range(oldest, state.remembered):
-        slot = past % MEMORY
-        taken = state.inverses[slot] * dot(vectors[CHANGES + slot], direction, n)
-        add(direction, state.loads[slot] - taken, vectors[MOVES + slot], n)
-
-    for i in range(n):
-        direction[i] *= state.stretch
-    for i in range(items.angles):
-        # Where EM's own step is longer than its linear part, as when it revives a score, the excess is kept.
-        direction[i] += vectors[TARGET, i] - point[i] - vectors[GRADIENT, i] / vectors[CURVATURE, i]
-        direction[i] = min(max(direction[i], -ANGLE_REACH), ANGLE_REACH)
-    for block in range(len(items.blocks)):
-        first, end = items.blocks[block, 0], items.blocks[block, 1]
-        step = direction[first:]
-        constrain(items, room, block, point, step)
-        share = algebra.reach(step, end - first, COEFFICIENT_REACH)
-        for i in range(end - first):
-            step[i] *= share
-    limit_step(population, prior.persons, point, vectors[TARGET], vectors[GRADIENT], direction)
-
-    state.promise, state.corrected = dot(vectors[GRADIENT], direction, n), 1
-    for i in range(n):
-        trial[i] = point[i] + direction[i]
-    if not state.promise > 0:
-        copy(trial, vectors[TARGET], n)
-        state.promise = 0.0
-        state.corrected = state.remembered = 0
+    propose_trial(items, scratch, population, prior, vectors, states, n)
+    # Both the last fall in deviance and the one that is predicted for the next step must be small.
+    change = max(2 * gain, state.slope)
+    if change < max(tolerance, 4 * rounding):
+        state.small_changes += 1
+    else:
+        state.small_changes = 0

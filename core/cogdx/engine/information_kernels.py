@@ -1,7 +1,4 @@
-"""The loops over persons that are no matrix product.
-
-No numpy reduction here: loading a kernel that holds one makes numba import scipy.linalg.
-"""
+"""The loops over persons that are no matrix product."""
 
 from typing import NamedTuple
 
@@ -24,6 +21,11 @@ class Slopes(NamedTuple):
     """Each item's coordinates, one item after another."""
     values: Floats
     """Each item's (cells, scores, coordinates), likewise."""
+
+
+def empty_scores(coordinates: int, persons: int) -> Floats:
+    """Zeros for `add_scores` to fill, with spare columns for the last vector of persons."""
+    return np.zeros((coordinates, persons + WIDTH))
 
 
 @kernel

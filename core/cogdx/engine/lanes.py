@@ -1,6 +1,15 @@
-"""A numba type that holds one float for each of WIDTH persons, so that the E-step is vector code on any processor.
+"""Lanes: a numba type that holds one float for each of WIDTH persons, so that one operation serves them all.
 
-Lanes live in flat float arrays, a slot of WIDTH values each. Nothing here checks an index.
+The E-step does the same arithmetic for every person, and only the answers differ. So persons are taken in blocks of
+WIDTH, one to each lane of a vector, and `a * b` on lanes means a[i] * b[i] for every person i of the block. LLVM turns
+that into the widest SIMD instructions that the processor has. Lanes cannot branch, so a choice that depends on an
+answer is made by selection: the probability of the answer x[i] to an item with probabilities p is
+
+    where_code(x, 1, p[1], where_code(x, 0, p[0], 1))
+
+which gives 1, a factor that changes nothing, in the lane of a person who did not answer.
+
+Lanes are stored in flat float arrays, where slot s is the WIDTH values from s * WIDTH on. Nothing here checks an index.
 """
 
 import operator
@@ -42,10 +51,10 @@ class _Model(models.PrimitiveModel):
 
 
 def empty(slots: int) -> Floats:
-    """Room for lanes, on a cache line's boundary: a vector that straddles two lines loads at half the speed."""
-    room = np.empty(slots * WIDTH + 8)
-    skip = -room.__array_interface__["data"][0] // 8 % 8
-    return room[skip : skip + slots * WIDTH]
+    """An array of this many slots, aligned to a cache line: a vector that straddles two loads at half the speed."""
+    array = np.empty(slots * WIDTH + 8)
+    skip = -array.__array_interface__["data"][0] // 8 % 8
+    return array[skip : skip + slots * WIDTH]
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, slot: Any, width: int = WIDTH) -> Any:
@@ -70,6 +79,8 @@ def _fold(builder: Any, vector: Any, width: int) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, slot: Any) -> Any:
+    """The lanes in a slot of an array."""
+
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_pointer(context, builder, array, *values), align=8)
 
@@ -78,6 +89,8 @@ def load(_: Any, array: Any, slot: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, slot: Any, value: Any) -> Any:
+    """Write lanes to a slot of an array."""
+
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         builder.store(values[2], _pointer(context, builder, array, *values[:2]), align=8)
 
@@ -97,6 +110,8 @@ def tally(_: Any, array: Any, slot: Any, value: Any) -> Any:
 
 @intrinsic
 def total(_: Any, value: Any) -> Any:
+    """The sum over the lanes."""
+
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.extract_element(_fold(builder, values[0], 1), ir.IntType(32)(0))
 
@@ -105,6 +120,7 @@ def total(_: Any, value: Any) -> Any:
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
+    """One number in every lane."""
     return _lanes(types.float64), lambda context, builder, signature, values: _repeat(builder, values[0])
 
 
@@ -137,6 +153,8 @@ def recode(_: Any, scores: Any, slot: Any, lowest: Any, top: Any, codes: Any, ta
 
 @intrinsic
 def where_greater(_: Any, left: Any, right: Any, chosen: Any, other: Any) -> Any:
+    """`chosen` in the lanes where `left` is greater than `right`, and `other` in the rest."""
+
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *values[:2]), *values[2:])
 
@@ -188,7 +206,7 @@ def maximum(left: Lanes, right: Lanes) -> Lanes:
 
 @inner
 def log(value: Lanes) -> Lanes:
-    """By the series of atanh, to the last bit or two. The C library's takes one number at a time."""
+    """The natural logarithm, to the last bit or two, by the series of atanh. The C library's is not vectorized."""
     mantissa, exponent = _split(value)
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
     square = ratio * ratio

@@ -1,4 +1,7 @@
-"""Responses as the E-step reads them: blocks of WIDTH persons, with only the units that somebody in the block met."""
+"""Responses as the E-step reads them: blocks of WIDTH persons, with only the units that somebody in the block met.
+
+Scores are (persons, items), and a negative score is a missing answer.
+"""
 
 from typing import NamedTuple
 
@@ -8,15 +11,16 @@ from cogdx.common import limits
 from cogdx.common.types import Floats, Ints
 from cogdx.engine.jit import inner, kernel
 from cogdx.engine.lanes import WIDTH, recode
-from cogdx.model.data import MISSING
 
 
 class Blocks(NamedTuple):
+    """Packed responses. An entry holds the answers of one block to one unit."""
+
     entry_start: Ints
     """(blocks + 1,) into `entry_unit` and `codes`."""
     entry_unit: Ints
     codes: Ints
-    """(entries, WIDTH) each person's category."""
+    """(entries, WIDTH) each person's category, or `lanes.ABSENT`."""
     weights: Floats
     """(blocks, WIDTH), 0 in a lane that holds nobody."""
     groups: Ints
@@ -26,12 +30,12 @@ class Blocks(NamedTuple):
 
 
 def item_signatures(scores: Ints) -> list[int]:
-    """A number for each item that depends on its answers, and on no order of rows or items."""
+    """A hash of each item's answers, which does not depend on the order of the rows or of the items."""
     return _item_signatures(scores).tolist()
 
 
 def score_ranges(scores: Ints, weights: Floats | None) -> list[list[int]]:
-    """Each item's lowest and highest score among persons who count; the highest is MISSING if nobody answered."""
+    """Each item's lowest and highest score among persons who count; the highest is -1 if nobody answered."""
     return _score_ranges(np.ascontiguousarray(scores), np.ones(len(scores)) if weights is None else weights).T.tolist()
 
 
@@ -49,15 +53,16 @@ def distinct_rows(scores: Ints, columns: Ints, weights: Floats | None, groups: I
 
 
 def pack(scores: Ints, rows: Ints, weights: Floats, groups: Ints, unit_columns: Ints, spans: Ints) -> Blocks:
-    """`rows` must come group by group. A unit whose column is -1 was given to nobody.
+    """Pack these rows of the scores, which must come group by group, with a weight for each.
 
-    `spans` is (units, 2): the score that is each one's category 0, and its top category, which higher scores take too.
+    `unit_columns` has each unit's column of the scores, or -1 if nobody was given it. `spans` is (units, 2): the score
+    that is the unit's category 0, and the unit's top category, which all higher scores also take.
     """
     return Blocks(*_pack(scores, rows, weights, groups, unit_columns, spans))
 
 
 @inner
-def _mix(value: np.uint64) -> np.uint64:
+def _hash(value: np.uint64) -> np.uint64:
     value = (value ^ (value >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
     return value ^ (value >> np.uint64(29))
 
@@ -93,9 +98,9 @@ def _item_signatures(scores: Ints) -> Ints:
         points = 1
         for j in range(len(row)):
             points += (row[j] + 1) * (row[j] + 1)
-        mixed = _mix(np.uint64(points))
+        hashed = _hash(np.uint64(points))
         for j in range(len(row)):
-            signatures[j] += np.uint64(row[j] + 1) * mixed
+            signatures[j] += np.uint64(row[j] + 1) * hashed
     return signatures
 
 
@@ -104,20 +109,21 @@ def _row_keys(scores: Ints, columns: Ints, groups: Ints) -> Ints:
     """From the top: 6 bits of group, 18 of a hash of the items answered, and 40 of a hash of the answers."""
     factors = np.zeros(scores.shape[1], np.uint64)
     for position in range(len(columns)):
-        factors[columns[position]] = _mix(_mix(np.uint64(position + 1)))
+        factors[columns[position]] = _hash(_hash(np.uint64(position + 1)))
     keys = np.zeros(len(scores), np.uint64)
     for i in range(len(scores)):
         booklet = answers = np.uint64(0)
         for j in range(len(factors)):
             booklet += np.uint64(scores[i, j] >= 0) * factors[j]
             answers += np.uint64(scores[i, j] + 1) * factors[j]
-        keys[i] = np.uint64(groups[i]) << np.uint64(58) | _mix(booklet) >> np.uint64(46) << np.uint64(40)
-        keys[i] |= _mix(answers) >> np.uint64(24)
+        keys[i] = np.uint64(groups[i]) << np.uint64(58) | _hash(booklet) >> np.uint64(46) << np.uint64(40)
+        keys[i] |= _hash(answers) >> np.uint64(24)
     return keys
 
 
 @kernel
 def _merge(scores: Ints, columns: Ints, weights: Floats, keys: Ints, order: Ints) -> tuple[Ints, Floats, int]:
+    """Merge equal rows, which `order` puts next to each other. Returns what `distinct_rows` does."""
     rows, sums = np.zeros(len(order), np.int64), np.zeros(len(order))
     count = persons = 0
     for i in order:
@@ -139,11 +145,11 @@ def _merge(scores: Ints, columns: Ints, weights: Floats, keys: Ints, order: Ints
 def _pack(
     scores: Ints, rows: Ints, weights: Floats, groups: Ints, unit_columns: Ints, spans: Ints
 ) -> tuple[Ints, Ints, Ints, Floats, Ints, Ints]:
-    room = len(rows) // WIDTH + limits.GROUPS + 1
-    start, block_groups = np.zeros(room + 1, np.int32), np.zeros(room, np.int32)
-    block_weights, block_rows = np.zeros((room, WIDTH)), np.empty((room, WIDTH), np.int64)
+    capacity = len(rows) // WIDTH + limits.GROUPS + 1
+    start, block_groups = np.zeros(capacity + 1, np.int32), np.zeros(capacity, np.int32)
+    block_weights, block_rows = np.zeros((capacity, WIDTH)), np.empty((capacity, WIDTH), np.int64)
     # Pages that are never written cost nothing, so booklets take only what they fill.
-    entry_unit = np.empty(room * len(unit_columns), np.int32)
+    entry_unit = np.empty(capacity * len(unit_columns), np.int32)
     codes = np.empty((len(entry_unit), WIDTH), np.uint8)
     by_item = np.empty((scores.shape[1], WIDTH), np.int8)
     blocks = entries = position = 0
@@ -160,7 +166,7 @@ def _pack(
         for lane in range(filled, WIDTH):
             block_rows[blocks, lane] = -1
             for j in range(len(by_item)):
-                by_item[j, lane] = MISSING
+                by_item[j, lane] = -1
         for unit in range(len(unit_columns)):
             if unit_columns[unit] >= 0:
                 entry_unit[entries] = unit

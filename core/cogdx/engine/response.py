@@ -16,8 +16,9 @@ LINKS = {"continuation": CONTINUATION, "adjacent": ADJACENT, "cumulative": CUMUL
 LOGIT, IDENTITY, LOG = range(3)
 SCALES = {"logit": LOGIT, "identity": IDENTITY, "log": LOG}
 
-PREDICTOR, PASS, FAIL, SCORE, SLOPE, REACH, GRADIENT, CELL_ROWS = range(8)
-LEAST = 1e-30
+PREDICTOR, PASS, FAIL, SCORE, SLOPE, AT_LEAST, GRADIENT, CELL_ROWS = range(8)
+"""The rows of `cell`. AT_LEAST is the probability of a score that passes the step, or any higher score."""
+MIN_PROBABILITY = 1e-30
 """No probability is smaller, so that every logarithm is finite."""
 
 
@@ -33,13 +34,13 @@ def evaluate(link: int, scale: int, steps: int, cell: Floats) -> None:
         else:
             passed = predictor if scale == IDENTITY else math.exp(min(predictor, 0.0))
             failed = 1 - passed
-        cell[PASS, t], cell[FAIL, t] = min(max(passed, LEAST), 1.0), min(max(failed, LEAST), 1.0)
+        cell[PASS, t], cell[FAIL, t] = min(max(passed, MIN_PROBABILITY), 1.0), min(max(failed, MIN_PROBABILITY), 1.0)
     if link == CONTINUATION or steps == 1:
         reached = 1.0
         for t in range(steps):
-            cell[SCORE, t] = max(reached * cell[FAIL, t], LEAST)
+            cell[SCORE, t] = max(reached * cell[FAIL, t], MIN_PROBABILITY)
             reached *= cell[PASS, t]
-        cell[SCORE, steps] = max(reached, LEAST)
+        cell[SCORE, steps] = max(reached, MIN_PROBABILITY)
     elif link == ADJACENT:
         cell[SCORE, 0] = total = 1.0
         for t in range(steps):
@@ -50,12 +51,12 @@ def evaluate(link: int, scale: int, steps: int, cell: Floats) -> None:
                     cell[SCORE, score] /= total
                 total = 1.0
         for score in range(steps + 1):
-            cell[SCORE, score] = max(cell[SCORE, score] / total, LEAST)
+            cell[SCORE, score] = max(cell[SCORE, score] / total, MIN_PROBABILITY)
     else:
         cell[SCORE, 0], cell[SCORE, steps] = cell[FAIL, 0], cell[PASS, steps - 1]
         for t in range(1, steps):
             # The same as the difference of the two passes, without its cancellation near 1.
-            cell[SCORE, t] = max(cell[PASS, t - 1] * cell[FAIL, t] - cell[PASS, t] * cell[FAIL, t - 1], LEAST)
+            cell[SCORE, t] = max(cell[PASS, t - 1] * cell[FAIL, t] - cell[PASS, t] * cell[FAIL, t - 1], MIN_PROBABILITY)
 
 
 @inner
@@ -67,19 +68,19 @@ def differentiate(link: int, scale: int, steps: int, cell: Floats, counts: Float
     persons = 0.0
     for score in range(steps + 1):
         persons += counts[place + score]
-    above = reach = 0.0
+    above = at_least = 0.0
     for t in range(steps - 1, -1, -1):
         passed, failed = cell[PASS, t], cell[FAIL, t]
         slope = 1.0 if scale == LOGIT else 1 / failed if scale == LOG else 1 / (passed * failed)
         if link == CUMULATIVE:
             slope *= passed * failed
-            surplus = counts[place + t + 1] / cell[SCORE, t + 1] - counts[place + t] / cell[SCORE, t]
+            residual = counts[place + t + 1] / cell[SCORE, t + 1] - counts[place + t] / cell[SCORE, t]
         else:
             above += counts[place + t + 1]
-            reach += cell[SCORE, t + 1]
-            cell[REACH, t] = reach
-            surplus = above - persons * reach
-        cell[SLOPE, t], cell[GRADIENT, t] = slope, slope * surplus
+            at_least += cell[SCORE, t + 1]
+            cell[AT_LEAST, t] = at_least
+            residual = above - persons * at_least
+        cell[SLOPE, t], cell[GRADIENT, t] = slope, slope * residual
     return persons
 
 
@@ -90,7 +91,7 @@ def information(link: int, cell: Floats, later: int, earlier: int) -> float:
         below = 0.0
         for score in range(earlier + 1):
             below += cell[SCORE, score]
-        joint = cell[REACH, later] * below
+        joint = cell[AT_LEAST, later] * below
     elif later == earlier:
         joint = 1 / cell[SCORE, later] + 1 / cell[SCORE, later + 1]
     else:

@@ -1,15 +1,24 @@
-"""The order in which the E-step multiplies likelihoods.
+"""The tree that sets the order in which the E-step multiplies likelihoods.
 
-A unit (an item, or one step of it) tells only a few cells of profiles apart. Units with the same cells form a leaf,
-and nodes are joined two at a time, smallest first, each join holding one slot for each pair of slots that a profile
-can occupy. So most products are taken over few slots, and the root's slots are the classes: the sets of profiles that
-the whole test cannot tell apart.
+A person's likelihood for a profile a is a product over the units, L(a) = prod_j P_j(x_j | a). Computed directly, that
+takes one multiplication for each unit and each of 2^K profiles. But a unit depends on few attributes, and so does a
+product of a few units. Units on A, on B and on both have a product that takes 4 values, however large K is.
 
-A join that has no more slots than a child works in that child's memory. The slots then stay in the fastest cache, and
-the child's posteriors need no copying.
+So the product is bracketed as a binary tree. A leaf holds the units that have the same cells. A node has one *slot*
+for each value that its product can take, and a slot s of a join is the product of one slot of each child:
+
+    L_node[s] = L_left[left(s)] * L_right[right(s)]
+
+Nodes are joined greedily, smallest first, so only the few near the root are large. The root's slots are the classes.
+Posteriors go the other way: that of a child's slot is the sum over the parent's slots of which it is a factor. At a
+leaf this is the posterior of each cell, which is all that the M-step needs.
+
+A slot's *address* is where its lanes lie in the scratch array. A join with no more slots than a child reuses that
+child's addresses, so the slots stay in the fastest cache and the child's posteriors need no copying.
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +28,11 @@ from cogdx.engine.jit import inner, kernel
 
 FIRST, END, LEFT, RIGHT, SHIFT = range(5)
 """The columns of `Tree.nodes`."""
+PLACE, CATEGORIES, CELLS, LEAF = range(4)
+"""The columns of `Tree.units`. The first three are those of `unit_table`."""
 
 
-class Cells(NamedTuple):
+class UnitCells(NamedTuple):
     """What the E-step knows of a unit."""
 
     mask: int
@@ -33,10 +44,12 @@ class Cells(NamedTuple):
 
 
 class Tree(NamedTuple):
+    """The tree as arrays. The leaves come first among the nodes, and the root comes last."""
+
     units: Ints
-    """(units, 4) its leaf, its first place in the table of probabilities by cell and category, categories, cells."""
+    """(units, 4) its row of `unit_table`, and its leaf."""
     nodes: Ints
-    """(nodes, 5) its slots, its children or -1, and what turns a slot into its address. The root comes last."""
+    """(nodes, 5) the range of its slots, its children or -1, and the shift from a slot's number to its address."""
     pairs: Ints
     """(slots, 2) the addresses of the children's slots whose product a slot is."""
     parent_start: Ints
@@ -47,18 +60,28 @@ class Tree(NamedTuple):
     """(profiles,) the class of each, or -1 if it is ruled out."""
 
 
-def build_tree(units: Sequence[Cells], prerequisites: Sequence[int]) -> Tree:
+def unit_table(units: Sequence[UnitCells]) -> Ints:
+    """(units, 3) each one's first place in the probability table, and its numbers of categories and of cells."""
+    places = accumulate([unit.cells * unit.categories for unit in units], initial=0)
+    return np.array(
+        [(place, unit.categories, unit.cells) for unit, place in zip(units, places, strict=False)], np.int32
+    )
+
+
+def place_count(table: Ints) -> int:
+    """The size of the probability table, from `unit_table` or `Tree.units`."""
+    return int(table[-1, PLACE] + table[-1, CATEGORIES] * table[-1, CELLS])
+
+
+def build_tree(units: Sequence[UnitCells], prerequisites: Sequence[int]) -> Tree:
     leaves: dict[tuple[int, bytes], int] = {}
-    table, place = [], 0
-    for mask, labels, cells, categories in units:
-        table.append((leaves.setdefault((mask, labels), len(leaves)), place, categories, cells))
-        place += cells * categories
+    leaf_of = np.array([leaves.setdefault((unit.mask, unit.labels), len(leaves)) for unit in units], np.int32)
     if len(leaves) == 1:  # the root always has two children
         leaves[0, bytes(4)] = 1
     masks = np.array([mask for mask, _ in leaves])
     all_labels = np.frombuffer(bytearray(b"".join([labels for _, labels in leaves])), np.int32)
     nodes, factors, class_of = _join_all(masks, all_labels, np.array(prerequisites))
-    return Tree(np.array(table, np.int32), nodes, *_link(nodes, factors), class_of)
+    return Tree(np.column_stack([unit_table(units), leaf_of]), nodes, *_link(nodes, factors), class_of)
 
 
 def class_count(tree: Tree) -> int:
@@ -66,7 +89,7 @@ def class_count(tree: Tree) -> int:
 
 
 @inner
-def _count(mask: int) -> int:
+def _bit_count(mask: int) -> int:
     count = 0
     while mask:
         mask &= mask - 1
@@ -76,6 +99,7 @@ def _count(mask: int) -> int:
 
 @inner
 def _reduce(profile: int, mask: int) -> int:
+    """The profile's bits that are in the mask, packed together."""
     reduced, bit = 0, 1
     while mask:
         if profile & mask & -mask:
@@ -95,15 +119,15 @@ def _is_allowed(profile: int, mask: int, prerequisites: Ints) -> bool:
 
 @inner
 def _next_pair(masks: Ints, sizes: Ints, joined: Ints, nodes: int) -> tuple[int, int]:
-    """The smallest open node, and the one with which its join promises to be smallest."""
+    """The smallest node that has no parent yet, and the partner with which its join should be smallest."""
     first, second, least = -1, -1, 1 << 62
     for node in range(nodes):
         if not joined[node] and (first < 0 or sizes[node] < sizes[first]):
             first = node
     for node in range(nodes):
         if not joined[node] and node != first:
-            size = min(1 << _count(masks[first] | masks[node]), sizes[first] * sizes[node])
-            cost = size * 32 - _count(masks[first] & masks[node])
+            size = min(1 << _bit_count(masks[first] | masks[node]), sizes[first] * sizes[node])
+            cost = size * 32 - _bit_count(masks[first] & masks[node])
             if cost < least:
                 second, least = node, cost
     return first, second
@@ -113,9 +137,10 @@ def _next_pair(masks: Ints, sizes: Ints, joined: Ints, nodes: int) -> tuple[int,
 def _join(
     left: Ints, right: Ints, masks: tuple[int, int], prerequisites: Ints, latest: Ints, found: Ints, own: Ints
 ) -> int:
-    """From the children's labels, fill the join's `own`. Returns the number of its slots.
+    """Fill `own` with the join's slot for each reduced profile, given the children's. Returns the number of slots.
 
-    Each row of `found` receives a slot's two factors, and the last slot before it with the same left one, from 1.
+    Each row of `found` receives a slot's left and right factor, and a link to the previous slot with the same left
+    factor. `latest` holds the heads of these linked lists. Links count from 1, and 0 ends a list.
     """
     mask = masks[0] | masks[1]
     profile = size = 0
@@ -137,7 +162,7 @@ def _join(
 
 @kernel
 def _join_all(leaf_masks: Ints, leaf_labels: Ints, prerequisites: Ints) -> tuple[Ints, Ints, Ints]:
-    """The nodes; for each slot, its two factors' places in the children; and the class of each profile."""
+    """Returns the nodes, each slot's two factors as positions within the children, and each profile's class."""
     leaves = len(leaf_masks)
     count = 2 * leaves - 1
     masks, sizes, joined = np.zeros(count, np.int64), np.zeros(count, np.int64), np.zeros(count, np.int64)
@@ -149,7 +174,7 @@ def _join_all(leaf_masks: Ints, leaf_labels: Ints, prerequisites: Ints) -> tuple
         left = right = address = -1
         if node < leaves:
             masks[node] = leaf_masks[node]
-            own = leaf_labels[place : place + (1 << _count(masks[node]))]
+            own = leaf_labels[place : place + (1 << _bit_count(masks[node]))]
             place += len(own)
             for label in own:
                 sizes[node] = max(sizes[node], label + 1)
@@ -157,7 +182,7 @@ def _join_all(leaf_masks: Ints, leaf_labels: Ints, prerequisites: Ints) -> tuple
             left, right = _next_pair(masks, sizes, joined, node)
             joined[left] = joined[right] = 1
             masks[node] = masks[left] | masks[right]
-            own = np.zeros(1 << _count(masks[node]), np.int32)
+            own = np.zeros(1 << _bit_count(masks[node]), np.int32)
             found, latest = np.zeros((len(own), 3), np.int32), np.zeros(sizes[left], np.int32)
             both = masks[left], masks[right]
             sizes[node] = _join(labels[left], labels[right], both, prerequisites, latest, found, own)

@@ -2,19 +2,21 @@
 
 from dataclasses import dataclass, replace
 from math import log
+from typing import NamedTuple
 
 import numpy as np
 
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress, no_progress
-from cogdx.common.types import Json
+from cogdx.engine.inference import Inference, TreeInference
 from cogdx.engine.packing import score_ranges
-from cogdx.engine.problem import Climb, Patterns, Problem, find_patterns
-from cogdx.engine.readout import calibration_at
 from cogdx.estimation import prior, transfer
-from cogdx.estimation.search import Search
+from cogdx.estimation.em_run import EmRun
+from cogdx.estimation.multistart import Multistart
+from cogdx.estimation.objective import Objective
+from cogdx.estimation.patterns import Patterns, find_patterns
+from cogdx.estimation.readout import calibration_at
 from cogdx.estimation.starts import Starts
-from cogdx.model import structure
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Sample
 from cogdx.model.design import Design, build_design
@@ -28,6 +30,8 @@ PAPER_ITERATIONS = 1_000
 
 @dataclass(frozen=True)
 class Estimate:
+    """A calibration, and how the fit that found it went."""
+
     calibration: Calibration
     estimation: Estimation
     deviance: float
@@ -35,34 +39,41 @@ class Estimate:
     parameters: int
     converged: bool
     iterations: int
-    """Of the winning start."""
+    """Those that the best start took."""
     starts: int
     agreeing_starts: int
     normals: prior.Normals | None
-    """Under `map`."""
+    """The priors that `map` learned, or None under `ml`."""
     left_out: dict[str, str]
     """Items that say nothing about anybody, and why."""
     patterns: Patterns
+    inference: type[Inference]
 
     @property
     def persons(self) -> int:
-        """Those who have an answer, and a weight above 0."""
+        """The number who have an answer and a weight above 0."""
         return self.patterns.persons
 
     @property
     def is_unconstrained_ml(self) -> bool:
         return self.estimation.method == "ml" and not self.estimation.is_monotone
 
-    def criteria(self) -> Json:
+    def criteria(self) -> dict[str, float]:
         """AIC, BIC and CAIC. They mean something only for an estimate that `unconstrained` returns."""
         penalties = {"aic": 2, "bic": log(self.persons), "caic": log(self.persons) + 1}
         return {name: self.deviance + self.parameters * penalty for name, penalty in penalties.items()}
 
 
-def plan(
-    sample: Sample, model: Model, estimation: Estimation, start: Calibration | None = None
-) -> tuple[Design, dict[str, str]]:
-    """The design, and the items that it leaves out. Raises InputError for all that can be seen without fitting."""
+class Plan(NamedTuple):
+    """What will be fitted."""
+
+    design: Design
+    left_out: dict[str, str]
+    """Items that say nothing about anybody, and why."""
+
+
+def plan(sample: Sample, model: Model, estimation: Estimation, start: Calibration | None = None) -> Plan:
+    """Build the design. Raises InputError for every fault that can be seen without fitting."""
     q_matrix, responses = sample.q_matrix, sample.responses
     ranges = score_ranges(responses.scores, responses.weights)
     left_out = {
@@ -80,7 +91,7 @@ def plan(
         model = replace(model, items={name: own for name, own in model.items.items() if name not in left_out})
     design = build_design(q_matrix, model)
     transfer.check(design, start, estimation.anchors)
-    return design, left_out
+    return Plan(design, left_out)
 
 
 def estimate(
@@ -89,12 +100,19 @@ def estimate(
     estimation: Estimation,
     start: Calibration | None = None,
     progress: Progress = no_progress,
+    *,
+    planned: Plan | None = None,
+    inference: type[Inference] = TreeInference,
 ) -> Estimate:
-    """With a `start`, only that start is tried, unless `estimation.starts` asks for more."""
-    design, left_out = plan(sample, model, estimation, start)
-    found = _estimate(design, find_patterns(design, sample.responses), estimation, start, progress)
+    """Fit the model to the sample.
+
+    With a `start`, only that start is tried, unless `estimation.starts` asks for more. A caller that already has the
+    `plan` for these arguments passes it as `planned`.
+    """
+    design, left_out = planned or plan(sample, model, estimation, start)
+    found = _estimate(design, find_patterns(design, sample.responses), estimation, start, progress, inference)
     unused = tuple((name, len(sample.q_matrix.items[name])) for name in left_out)
-    return _noting(found, left_out, unused)
+    return _with_left_out(found, left_out, unused)
 
 
 def unconstrained(fitted: Estimate, progress: Progress = no_progress) -> Estimate:
@@ -103,13 +121,14 @@ def unconstrained(fitted: Estimate, progress: Progress = no_progress) -> Estimat
         return fitted
     start = fitted.calibration
     settings = replace(fitted.estimation, method="ml", monotone=False, starts=1)
-    found = _estimate(start.design, fitted.patterns, settings, start, progress)
-    return _noting(found, fitted.left_out, start.unused)
+    found = _estimate(start.design, fitted.patterns, settings, start, progress, fitted.inference)
+    return _with_left_out(found, fitted.left_out, start.unused)
 
 
 def parameter_count(design: Design, groups: int = 1, anchors: tuple[str, ...] = ()) -> int:
+    """The number of parameters that a fit estimates."""
     held = {column for item in design.items if item.name in anchors for column in item.columns}
-    count = design.size - len(held) + groups * structure.parameter_count(design)
+    count = design.size - len(held) + groups * design.structure.parameter_count
     shared = [item for item in design.items if item.shape.rule.shares == "attributes"]
     if shared:
         # The guesses of attributes that only ever occur together are known only by their product.
@@ -126,55 +145,62 @@ def memory_needed(design: Design, persons: int, groups: int = 1) -> int:
     """A generous estimate of a fit's peak, in bytes."""
     steps, attributes = sum([item.top_score for item in design.items]), len(design.attributes)
     for_each_person = 150 + 2 * len(design.items) + 2 * steps + 12 * attributes
-    for_each_profile = 4_000 * groups + 16 * len(structure.terms(design))
+    for_each_profile = 4_000 * groups + 16 * len(design.structure.terms)
     tables = sum([len(item.shape.allowed) * (item.top_score + 1) for item in design.items])
     matrices = sum([8 * len(s.allowed) * len(s.steps) * len(s.reported) for s, _, _ in design.batches])
     return persons * for_each_person + (for_each_profile << attributes) + 1_000 * tables + 4 * matrices
 
 
-def _noting(found: Estimate, left_out: dict[str, str], unused: tuple[tuple[str, int], ...]) -> Estimate:
+def _with_left_out(found: Estimate, left_out: dict[str, str], unused: tuple[tuple[str, int], ...]) -> Estimate:
     return replace(found, left_out=left_out, calibration=replace(found.calibration, unused=unused)) if unused else found
 
 
 def _estimate(
-    design: Design, patterns: Patterns, estimation: Estimation, start: Calibration | None, progress: Progress
+    design: Design,
+    patterns: Patterns,
+    estimation: Estimation,
+    start: Calibration | None,
+    progress: Progress,
+    inference: type[Inference],
 ) -> Estimate:
     paper, monotone = estimation.stop == "paper", estimation.is_monotone
     tolerance = estimation.tolerance or (PAPER_TOLERANCE if paper else TOLERANCE)
-    most = estimation.max_iterations or (PAPER_ITERATIONS if paper else MAX_ITERATIONS)
-    problem = Problem(design, patterns, monotone, estimation.method == "ml" and not monotone, estimation.anchors)
-    starts = Starts(problem)
-    point = starts.plain() if start is None else transfer.point_near(starts, start, estimation.anchors)
+    max_iterations = estimation.max_iterations or (PAPER_ITERATIONS if paper else MAX_ITERATIONS)
+    closed_form = estimation.method == "ml" and not monotone
+    objective = Objective(design, patterns, monotone, closed_form, estimation.anchors, inference)
+    starts = Starts(objective)
+    point = starts.default() if start is None else transfer.point_near(starts, start, estimation.anchors)
 
-    def report(climb: Climb) -> None:
-        progress({"stage": "fitting", "iteration": climb.iterations, "deviance": climb.deviance})
+    def report(run: EmRun) -> None:
+        progress({"stage": "fitting", "iteration": run.iterations, "deviance": run.deviance})
 
-    normals, settled = None, start is not None
+    normals, is_warm = None, start is not None
     if estimation.method == "map":
-        normals, learned = prior.learn(problem, point, report)
+        normals, learned = prior.learn(objective, point, report)
         if learned is not None:
-            point, settled = learned, True
-    first = Climb(problem, point, plain=1 if settled else 3, accelerated=not paper)
-    count = estimation.starts or (1 if paper or start else None)
-    search = Search(starts, tolerance, most, report)
-    found = search.run(first, count, estimation.seed)
+            point, is_warm = learned, True
+    first = EmRun(objective, point, plain_steps=1 if is_warm else 3, accelerated=not paper)
+    search = Multistart(starts, tolerance, max_iterations, report)
+    found = search.run(first, estimation.starts or (1 if paper or start else None), estimation.seed)
     best = found.best
-    calibration = calibration_at(problem, best.point)
+    calibration = calibration_at(objective, best.point)
     # Most rules fit as well with an attribute's two labels swapped. Masters must be those who score higher.
     if not (monotone or paper or start) and (swapped := transfer.reversed_attributes(calibration)):
-        turned = search.finish(Climb(problem, transfer.point_near(starts, calibration, (), swapped), plain=1))
-        if turned.loss < best.loss + 0.1:
-            best, calibration = turned, calibration_at(problem, turned.point)
+        point = transfer.point_near(starts, calibration, (), swapped)
+        relabelled = search.finish(EmRun(objective, point, plain_steps=1))
+        if relabelled.loss < best.loss + 0.1:
+            best, calibration = relabelled, calibration_at(objective, relabelled.point)
     return Estimate(
-        calibration,
-        estimation,
-        best.deviance,
-        parameter_count(design, patterns.group_count, estimation.anchors),
-        best.converged,
-        found.best.iterations,
-        found.starts,
-        found.agreeing,
-        normals,
-        {},
-        patterns,
+        calibration=calibration,
+        estimation=estimation,
+        deviance=best.deviance,
+        parameters=parameter_count(design, patterns.group_count, estimation.anchors),
+        converged=best.converged,
+        iterations=found.best.iterations,
+        starts=found.starts,
+        agreeing_starts=found.agreeing,
+        normals=normals,
+        left_out={},
+        patterns=patterns,
+        inference=inference,
     )

@@ -8,7 +8,7 @@ import numpy as np
 from cogdx.common import bits
 from cogdx.common.errors import InputError
 from cogdx.common.types import Floats, Ints
-from cogdx.engine import units
+from cogdx.estimation import units
 from cogdx.estimation.starts import Starts
 from cogdx.model import links
 from cogdx.model.calibration import Calibration
@@ -17,6 +17,7 @@ from cogdx.model.shape import Shape
 
 
 def check(design: Design, start: Calibration | None, anchors: Collection[str]) -> None:
+    """Raises InputError if the start or the anchors do not suit the design."""
     if start is None:
         if anchors:
             raise InputError(
@@ -40,15 +41,18 @@ def check(design: Design, start: Calibration | None, anchors: Collection[str]) -
 
 
 def point_near(starts: Starts, start: Calibration, anchors: Collection[str], swapped: int = 0) -> Floats:
-    """Items that `start` lacks begin as they would without it. `swapped` attributes exchange their two labels."""
-    design, old = starts.problem.design, _by_name(start.design)
+    """The starting point nearest to a calibration. Items that it lacks get their default start.
+
+    For the attributes in the mask `swapped`, masters and non-masters are exchanged.
+    """
+    design, old = starts.objective.design, _by_name(start.design)
     tables = {}
     for position, item in enumerate(design.items):
         if item.name in old and start.design.items[old[item.name]].top_score == item.top_score:
             tables[position] = _table(design, item, start, old[item.name], swapped)
         if item.name in anchors:
-            starts.hold(item, _anchor_coefficients(design, item, start, old[item.name]))
-    groups = starts.problem.patterns.group_count
+            starts.fix(item, _anchor_coefficients(design, item, start, old[item.name]))
+    groups = starts.objective.patterns.group_count
     weights = start.weights if len(start.weights) == groups else np.tile(start.pooled_weights, (groups, 1))
     profiles = np.arange(len(design.allowed)) ^ swapped
     return starts.near(tables, weights[:, _translated(profiles, range(len(design.attributes)), design, start.design)])
@@ -63,7 +67,7 @@ def reversed_attributes(calibration: Calibration) -> int:
         for position, row in zip(positions, own.tolist(), strict=True):
             for k, gain in zip(design.items[position].attributes, row, strict=True):
                 gains[k] += gain
-    # A hierarchy says which label is which.
+    # Under a hierarchy the two labels are not interchangeable.
     return bits.mask_of(gain < 0 for gain in gains) if design.allowed.all() else 0
 
 
@@ -94,6 +98,7 @@ def _table(design: Design, item: Item, start: Calibration, position: int, swappe
 
 
 def _anchor_coefficients(design: Design, item: Item, start: Calibration, position: int) -> Floats:
+    """The coefficients that give the item the probabilities of the start's item at `position`, or an InputError."""
     old, shape = start.design.items[position], item.shape
     names = [design.attributes[k] for k in item.attributes]
     old_names = [start.design.attributes[k] for k in old.attributes]

@@ -28,7 +28,7 @@ class Term(NamedTuple):
     """One of KINDS. The single effect of DINA or DINO is a main effect."""
 
 
-class RrumStep(Record):
+class RrumStep(Record, frozen=True):
     """One step of an item in the parameters of the reduced reparameterized unified model."""
 
     category: Annotated[int, doc("The step, from 1.")]
@@ -36,7 +36,7 @@ class RrumStep(Record):
     r: Annotated[Mapping[str, float], doc("By attribute, the factor by which lacking it lowers that probability.")]
 
 
-class NidaAttribute(Record):
+class NidaAttribute(Record, frozen=True):
     """One attribute in the parameters of NIDA."""
 
     attribute: Annotated[str, doc("The attribute's name.")]

@@ -1,7 +1,7 @@
 """The former spellings of `Design.structure`'s members."""
 
 from cogdx.common.types import Floats
-from cogdx.engine.population import ABILITIES as ABILITIES
+from cogdx.engine.structure_kernels import ABILITIES as ABILITIES
 from cogdx.model.design import Design
 
 

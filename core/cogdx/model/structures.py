@@ -21,8 +21,8 @@ import numpy as np
 
 from cogdx.common import bits
 from cogdx.common.types import Bools, Floats
-from cogdx.engine import population
-from cogdx.engine.population import ABILITIES as ABILITIES
+from cogdx.engine.structure_kernels import ABILITIES as ABILITIES
+from cogdx.engine.structure_kernels import HIGHER_ORDER, LOGLINEAR, SATURATED, StructureArrays, weigh
 
 
 class StructureTerm(NamedTuple):
@@ -62,7 +62,7 @@ class Structure(ABC):
         """The parameters, in order."""
 
     @abstractmethod
-    def kernel_form(self) -> population.Structure:
+    def kernel_form(self) -> StructureArrays:
         """The structure as the arrays that the engine reads."""
 
     @abstractmethod
@@ -105,7 +105,7 @@ class Structure(ABC):
     def weights_and_jacobian(self, parameters: Floats) -> tuple[Floats, Floats]:
         """The (profiles,) weights at these parameters, and the (profiles, parameters) derivatives of their logs."""
         form = self.kernel_form()
-        population.weigh(form, np.array(parameters, float))
+        weigh(form, np.array(parameters, float))
         weights, jacobian = np.zeros(len(self.allowed)), np.zeros((len(self.allowed), len(parameters)))
         weights[self.allowed], jacobian[self.allowed] = form.weights, form.jacobian
         return weights, jacobian
@@ -119,10 +119,10 @@ class Structure(ABC):
         """(allowed profiles, attributes) of zeros and ones."""
         return bits.digits(np.flatnonzero(self.allowed), self.attributes).astype(float)
 
-    def _form(self, family: int, features: Floats) -> population.Structure:
+    def _form(self, family: int, features: Floats) -> StructureArrays:
         size, points = len(self.terms), len(ABILITIES)
         scratch = np.zeros(len(features)), np.zeros((len(features), size)), np.zeros((size + 1, points))
-        return population.Structure(family, np.ascontiguousarray(features), self.prior_precision, *scratch)
+        return StructureArrays(family, np.ascontiguousarray(features), self.prior_precision, *scratch)
 
 
 class Saturated(Structure):
@@ -136,8 +136,8 @@ class Saturated(Structure):
     def parameter_count(self) -> int:
         return int(self.allowed.sum()) - 1
 
-    def kernel_form(self) -> population.Structure:
-        return self._form(population.SATURATED, np.zeros((0, 0)))
+    def kernel_form(self) -> StructureArrays:
+        return self._form(SATURATED, np.zeros((0, 0)))
 
     def contains(self, other: Structure) -> bool:
         return not (other.allowed & ~self.allowed).any()
@@ -162,8 +162,8 @@ class LogLinear(Structure):
         digits = self._digits()
         return np.stack([digits[:, list(term.attributes)].prod(axis=1) for term in self.terms], axis=1)
 
-    def kernel_form(self) -> population.Structure:
-        return self._form(population.LOGLINEAR, self.features())
+    def kernel_form(self) -> StructureArrays:
+        return self._form(LOGLINEAR, self.features())
 
     def contains(self, other: Structure) -> bool:
         if not isinstance(other, LogLinear) or other.prerequisites != self.prerequisites:
@@ -193,8 +193,8 @@ class HigherOrder(Structure):
         intercepts = [StructureTerm("intercept", (k,)) for k in range(self.attributes)]
         return (*intercepts, *[StructureTerm("slope", (k,)) for k in range(self.attributes)])
 
-    def kernel_form(self) -> population.Structure:
-        return self._form(population.HIGHER_ORDER, self._digits())
+    def kernel_form(self) -> StructureArrays:
+        return self._form(HIGHER_ORDER, self._digits())
 
     def initial_parameters(self) -> Floats:
         return np.repeat([0.0, 1.0], self.attributes)

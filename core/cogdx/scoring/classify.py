@@ -7,7 +7,8 @@ import numpy as np
 from cogdx.common import threads
 from cogdx.common.errors import InputError
 from cogdx.common.types import Floats
-from cogdx.engine import scoring
+from cogdx.engine import posterior_kernels as kernels
+from cogdx.engine.person_fit_kernels import fill_p_values
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.scoring import person_fit
@@ -35,14 +36,14 @@ def thresholds_of(attributes: Sequence[str], thresholds: float | Mapping[str, fl
 def classify(
     calibration: Calibration, responses: Responses, thresholds: float | Mapping[str, float] = THRESHOLD
 ) -> Profiles:
-    """A person with no answers gets the population's rates. Nobody's result depends on anybody else's."""
+    """Classify each person. One with no answers gets the population's rates, and nobody's result depends on others."""
     scorer, design = scorer_of(calibration), calibration.design
     cuts = thresholds_of(design.attributes, thresholds)
     columns, groups = scorer.columns(responses), scorer.groups(responses)
     persons = len(groups)
     mastery, answered = np.empty((persons, len(cuts))), np.empty((persons, len(cuts)), np.int16)
     chances, p_values, masks = np.empty(persons), np.empty(persons), np.empty((persons, 4), np.int32)
-    arbitrary = design.model.structure == "saturated"
+    arbitrary = design.structure.is_saturated
     model = scorer.probabilities, *scorer.summary, scorer.unit_masks, np.array(design.prerequisites), cuts, arbitrary
     surprises = *person_fit.table_of(calibration), scorer.unit_masks, columns
 
@@ -51,19 +52,19 @@ def classify(
         scores = np.ascontiguousarray(responses.scores[rows])
         blocks = scorer.pack(scores, columns, groups[rows])
         outputs = mastery[rows], chances[rows], masks[rows], answered[rows]
-        scoring.classify_blocks(scorer.tree, blocks, *model, scorer.make_room(), *outputs)
-        person_fit.fill_p_values(*surprises, scores, masks[rows, scoring.MAP_PROFILE].copy(), p_values[rows])
+        kernels.classify_blocks(scorer.tree, blocks, *model, scorer.make_scratch(), *outputs)
+        fill_p_values(*surprises, scores, masks[rows, kernels.MAP_PROFILE].copy(), p_values[rows])
 
     threads.spread(classify_chunk, range(0, persons, CHUNK))
     return Profiles(
         design.attributes,
         responses.persons,
         mastery,
-        masks[:, scoring.PROFILE],
-        masks[:, scoring.MAP_PROFILE],
+        masks[:, kernels.PROFILE],
+        masks[:, kernels.MAP_PROFILE],
         chances,
-        masks[:, scoring.MLE_PROFILE],
+        masks[:, kernels.MLE_PROFILE],
         answered,
-        masks[:, scoring.UNDETERMINED],
+        masks[:, kernels.UNDETERMINED],
         {"person_fit": p_values, "misfit": p_values < person_fit.LEVEL},
     )

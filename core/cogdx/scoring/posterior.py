@@ -13,10 +13,10 @@ import numpy as np
 
 from cogdx.common import bits
 from cogdx.common.types import Floats, Ints
-from cogdx.engine import estep, packing, scoring, units
-from cogdx.engine.layout import Placed, tree_of
+from cogdx.engine import estep, packing, posterior_kernels
 from cogdx.engine.packing import Blocks
-from cogdx.engine.tree import class_count
+from cogdx.engine.tree import build_tree, class_count
+from cogdx.estimation import units
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 
@@ -31,7 +31,7 @@ class Scorer:
         self.design = design = calibration.design
         self.group_names = calibration.group_names
         self.units = [units.whole(item.shape) for item in design.items]
-        self.tree = tree_of(design, [Placed(j, item, self.units[j]) for j, item in enumerate(design.items)])
+        self.tree = build_tree(list(map(units.cells_of, design.items, self.units)), design.prerequisites)
         self.class_of: Ints = self.tree.class_of
         """(profiles,) -1 for one that is ruled out."""
         self.classes = class_count(self.tree)
@@ -44,7 +44,7 @@ class Scorer:
         self.profile_weights = profile_weights
         """(groups, profiles); with several groups, a last row holds the pooled weights."""
         self.weights = np.array([np.bincount(self.class_of + 1, row)[1:] for row in profile_weights]) + 1e-30
-        """(groups, classes), likewise."""
+        """(groups, classes) the sum of `profile_weights` within each class."""
 
     @cached_property
     def examples(self) -> Ints:
@@ -55,11 +55,14 @@ class Scorer:
 
     @cached_property
     def summary(self) -> tuple[Floats, Ints]:
-        """The `classes` and `names` of `scoring.classify_blocks`."""
-        return scoring.summarize_classes(self.class_of, self.profile_weights, self.classes, len(self.design.attributes))
+        """Each class's attributes, weight and representative profiles, as `summarize_classes` gives them."""
+        return posterior_kernels.summarize_classes(
+            self.class_of, self.profile_weights, self.classes, len(self.design.attributes)
+        )
 
     @cached_property
     def unit_masks(self) -> Ints:
+        """(items,) each one's attributes, as a mask."""
         return np.array([sum([1 << k for k in item.attributes]) for item in self.design.items])
 
     def reduced(self, position: int) -> Ints:
@@ -85,21 +88,22 @@ class Scorer:
         weights = np.ones(len(rows)) if weights is None else weights[rows]
         return packing.pack(np.ascontiguousarray(scores), rows, weights, groups, columns, self.spans)
 
-    def make_room(self) -> estep.Room:
-        return estep.make_room(self.tree, len(self.probabilities), len(self.weights))
+    def make_scratch(self) -> estep.Scratch:
+        return estep.make_scratch(self.tree, len(self.weights))
 
 
 _scorers: WeakKeyDictionary[Calibration, Scorer] = WeakKeyDictionary()
 
 
 def scorer_of(calibration: Calibration) -> Scorer:
+    """The calibration's scorer, which is built once."""
     if calibration not in _scorers:
         _scorers[calibration] = Scorer(calibration)
     return _scorers[calibration]
 
 
 def person_weights(responses: Responses, columns: Ints) -> Floats:
-    """(persons,) as the likelihood has them: 0 with no answer in `columns`, and a mean of 1 among those above 0."""
+    """(persons,) the weights in the likelihood: 0 with no answer in `columns`, and a mean of 1 among the others."""
     weights = packing.has_answers(np.ascontiguousarray(responses.scores), columns[columns >= 0])
     if responses.weights is not None:
         weights *= responses.weights
@@ -108,20 +112,24 @@ def person_weights(responses: Responses, columns: Ints) -> Floats:
 
 
 def posterior_blocks(calibration: Calibration, responses: Responses) -> Iterator[tuple[slice, Floats, Floats]]:
-    """Runs of persons, in order: their rows, (persons, classes) posteriors and (persons,) log-likelihoods."""
+    """Yields, for consecutive runs of persons, their rows, (persons, classes) posteriors and log-likelihoods."""
     scorer = scorer_of(calibration)
-    columns, groups, room = scorer.columns(responses), scorer.groups(responses), scorer.make_room()
+    columns, groups, scratch = scorer.columns(responses), scorer.groups(responses), scorer.make_scratch()
     size = min(max(BLOCK_CELLS // scorer.classes, 32), 8192)
     for first in range(0, len(groups), size):
         rows = slice(first, min(first + size, len(groups)))
         blocks = scorer.pack(responses.scores[rows], columns, groups[rows])
         posterior, loglik = np.empty((rows.stop - first, scorer.classes)), np.empty(rows.stop - first)
-        scoring.posteriors(scorer.tree, blocks, scorer.probabilities, scorer.weights, room, posterior, loglik)
+        posterior_kernels.posteriors(
+            scorer.tree, blocks, scorer.probabilities, scorer.weights, scratch, posterior, loglik
+        )
         yield rows, posterior, loglik
 
 
 @dataclass(frozen=True)
 class Counts:
+    """The result of one E-step."""
+
     items: list[Floats]
     """For each item, (cells, scores) expected persons, by the cells of `Scorer.units`."""
     classes: Floats
@@ -136,10 +144,10 @@ def expected_counts(calibration: Calibration, responses: Responses) -> Counts:
     blocks = scorer.pack(responses.scores, columns, scorer.groups(responses), person_weights(responses, columns))
     sums = np.zeros(places + scorer.weights.size + 1)
     estep.expect(
-        scorer.tree, blocks, 0, len(blocks.groups), scorer.probabilities, scorer.weights, scorer.make_room(), sums
+        scorer.tree, blocks, 0, len(blocks.groups), scorer.probabilities, scorer.weights, scorer.make_scratch(), sums
     )
     items = [
         sums[place : place + scores * cells].reshape(cells, scores)
-        for _, place, scores, cells in scorer.tree.units.tolist()
+        for place, scores, cells, _ in scorer.tree.units.tolist()
     ]
     return Counts(items, sums[places:-1].reshape(scorer.weights.shape) * scorer.weights, -2 * float(sums[-1]))

@@ -1,8 +1,9 @@
-"""An item's shape, cut into the units that the kernels see.
+"""An item's shape, cut into the units that the engine sees.
 
-Under the continuation link each step is a right/wrong unit of its own, absent for those who did not reach it: steps
-need fewer attributes than their item, and have no coefficient in common unless effects are equal. A saturated item is
-the same model under every link, so it too is fitted step by step, where the M-step has a closed form.
+Under the continuation link each step is a right/wrong unit of its own, which is missing for persons who did not reach
+it. That is faster, because a step needs fewer attributes than its item, and steps have no coefficient in common unless
+effects are equal. A saturated item is the same model under every link, so it too is fitted step by step, and its M-step
+then has a closed form.
 """
 
 from dataclasses import dataclass
@@ -15,24 +16,28 @@ import numpy as np
 from cogdx.common import bits
 from cogdx.common.types import Floats, Ints
 from cogdx.engine.response import CONTINUATION, LINKS, SCALES
+from cogdx.engine.tree import UnitCells
+from cogdx.model.design import Item
 from cogdx.model.shape import Shape
 
-EDGE = 1e-9
+MARGIN = 1e-9
 """How near a probability on the identity or log scale may come to 0 or 1."""
 GAP = 1e-7
 """How near two steps' predictors may come under the cumulative link."""
-APPROACH = 0.9
-"""One step goes at most this share of the way to such an edge, from which EM is slow to return."""
+FRACTION_TO_BOUNDARY = 0.9
+"""One step goes at most this fraction of the way to such a bound, because EM is slow to leave one."""
 
 
 @dataclass(frozen=True, eq=False)
 class Unit:
+    """Some steps of an item, which the E-step treats as one response."""
+
     steps: tuple[int, ...]
     """The item's steps that it holds, from 0."""
     attributes: tuple[int, ...]
     """Positions among the item's own."""
     labels: bytes
-    """As `tree.Cells` has them."""
+    """As `UnitCells` has them."""
     cell_of: Ints
     """(the item's reduced profiles,) -1 for one that is ruled out."""
     examples: Ints
@@ -48,13 +53,13 @@ class Unit:
 
     @property
     def span(self) -> tuple[int, int]:
-        """As `packing.pack` takes it."""
+        """The score that is the unit's category 0, and the unit's top category."""
         return self.steps[0], len(self.steps)
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """A unit's predictors and then its constraints, as `tables.Items` holds them."""
+    """A unit's predictors and then its constraints, as `item_arrays.Items` holds them."""
 
     link: int
     scale: int
@@ -74,17 +79,25 @@ def whole(shape: Shape) -> Unit:
 
 @lru_cache(maxsize=1024)
 def stepwise(shape: Shape) -> tuple[Unit, ...]:
+    """One right/wrong unit for each step."""
     return tuple(_unit(shape, (t,)) for t in range(len(shape.steps)))
 
 
 @lru_cache(maxsize=1024)
 def angles(shape: Shape) -> Ints:
-    """(reduced profiles, steps) under a closed form, each one's angle, counted from the item's first."""
+    """(reduced profiles, steps) the index of each one's angle under a closed form, counted from the item's first."""
     firsts = accumulate((unit.cells for unit in stepwise(shape)), initial=0)
     return np.stack([first + unit.cell_of.clip(0) for unit, first in zip(stepwise(shape), firsts, strict=False)], 1)
 
 
+def cells_of(item: Item, unit: Unit) -> UnitCells:
+    """One of the item's units, as the E-step knows it."""
+    mask = sum([1 << item.attributes[k] for k in unit.attributes])
+    return UnitCells(mask, unit.labels, unit.cells, len(unit.steps) + 1)
+
+
 def is_stepwise(shape: Shape) -> bool:
+    """Whether the likelihood factors into one right/wrong response for each step."""
     return shape.model.link == "continuation" or len(shape.steps) == 1
 
 
@@ -116,30 +129,31 @@ def _unit(shape: Shape, steps: tuple[int, ...]) -> Unit:
 
 @lru_cache(maxsize=1024)
 def rows_of(shape: Shape, unit: Unit, monotone: bool) -> Rows:
+    """The unit's predictors, and the constraints that keep its probabilities valid and, if asked, monotone."""
     predictors = shape.matrix[unit.examples][:, unit.steps].astype(np.int8)
     flat = predictors.reshape(-1, len(shape.terms))
-    limits: list[tuple[Ints, float, float]] = []
+    constraints: list[tuple[Ints, float, float]] = []
     if shape.rule.shares == "attributes":
         # Each attribute's guess and its chance of no slip are probabilities, whatever they multiply to.
         for k in unit.attributes:
             own = np.array([term.subset == 1 << k for term in shape.terms], np.int8)
             guess = own * np.array([term.kind == "intercept" for term in shape.terms], np.int8)
-            limits.append((-np.stack([guess, own]), EDGE, APPROACH))
+            constraints.append((-np.stack([guess, own]), MARGIN, FRACTION_TO_BOUNDARY))
     elif shape.rule.scale == "log":
-        limits.append((-flat, EDGE, APPROACH))
+        constraints.append((-flat, MARGIN, FRACTION_TO_BOUNDARY))
     elif shape.rule.scale == "identity":
-        limits += [(flat, EDGE, APPROACH), (-flat, EDGE - 1, APPROACH)]
+        constraints += [(flat, MARGIN, FRACTION_TO_BOUNDARY), (-flat, MARGIN - 1, FRACTION_TO_BOUNDARY)]
     if shape.model.link == "cumulative" and len(unit.steps) > 1:
-        limits.append((predictors[:, :-1] - predictors[:, 1:], GAP, APPROACH))
+        constraints.append((predictors[:, :-1] - predictors[:, 1:], GAP, FRACTION_TO_BOUNDARY))
     if monotone:
         profiles = np.arange(len(shape.allowed))
         for k in unit.attributes:
             pairs = np.unique(np.stack([unit.cell_of, unit.cell_of[profiles | 1 << k]], axis=1), axis=0)
             lower, upper = pairs[(pairs >= 0).all(axis=1)].T
-            limits.append((predictors[upper] - predictors[lower], 0.0, 1.0))
+            constraints.append((predictors[upper] - predictors[lower], 0.0, 1.0))
     distinct = {
         (row.tobytes(), least, share): row
-        for rows, least, share in limits
+        for rows, least, share in constraints
         for row in rows.reshape(-1, len(shape.terms))
         if row.any()
     }

@@ -1,4 +1,8 @@
-"""The items' M-step. It sees only expected counts."""
+"""The items' M-step, which sees only expected counts.
+
+An angle has a closed form. A block of coefficients takes one step of Fisher scoring, within its constraints, and the
+step is halved until it improves the fit to the counts.
+"""
 
 import math
 
@@ -6,25 +10,26 @@ import numpy as np
 
 from cogdx.common.types import Floats
 from cogdx.engine import algebra, response
-from cogdx.engine.constraints import constrain
+from cogdx.engine.active_set import constrain
+from cogdx.engine.item_arrays import CELLS, COLUMN, FIRST_ROW, LINK, PLACE, SCALE, STEPS, Items, ItemScratch, Prior
 from cogdx.engine.jit import inner, kernel
-from cogdx.engine.response import CUMULATIVE, FAIL, GRADIENT, LEAST, LOGIT, PASS, PREDICTOR, SCORE
-from cogdx.engine.tables import CELLS, COLUMN, FIRST_ROW, LINK, PLACE, SCALE, STEPS, ItemRoom, Items, Prior
+from cogdx.engine.response import CUMULATIVE, FAIL, GRADIENT, LOGIT, MIN_PROBABILITY, PASS, PREDICTOR, SCORE
 
-LONGEST_STEP = 4.0
-"""In a coefficient. Beyond it the quadratic model of a logistic curve means nothing."""
-SAFE_MOVE = 1.5
-"""A Newton step that moves no log odds by more than this must gain, since no curvature grows by more than its exp."""
-ANGLE_REACH, COEFFICIENT_REACH = 0.3, 1.0
-"""The longest corrected step in one coordinate. Longer ones were measured to cost more iterations than they save."""
+MAX_SCORING_STEP = 4.0
+"""The most that the M-step moves a coefficient. Beyond it, the quadratic model of a logistic curve is useless."""
+SAFE_STEP = 1.5
+"""A Newton step that moves no logit by more than this must improve the fit: the curvature grows by at most its exp."""
+MAX_ANGLE_STEP, MAX_COEFFICIENT_STEP = 0.3, 1.0
+"""The trust region of an accelerated step, for each coordinate. Longer steps cost more iterations than they save."""
 
 
 @inner
-def revived(count: float, growth: float) -> float:
-    """The count that the M-step uses for something that an EM step would multiply by `growth`.
+def floored_count(count: float, growth: float) -> float:
+    """An expected count, raised to a floor if EM is multiplying its probability by a `growth` above 1.
 
-    EM takes hundreds of steps to bring back what it once nearly killed, and the deviance shows nothing meanwhile. The
-    likelihood along that one coordinate rises for at least (growth - 1) / growth^2 persons, so a part of that is safe.
+    Once a probability is nearly 0, EM takes hundreds of steps to bring it back, and meanwhile the deviance looks as if
+    it had converged. Along that coordinate the likelihood rises up to a count of at least (growth - 1) / growth^2, so a
+    jump to a small part of that count is safe.
     """
     return max(count, 0.01 * (growth - 1) / (growth * growth)) if growth > 1 else count
 
@@ -47,16 +52,17 @@ def _evaluate_cell(items: Items, unit: int, index: int, point: Floats, cell: Flo
 
 
 @inner
-def item_probabilities(items: Items, room: ItemRoom, point: Floats, probabilities: Floats) -> None:
+def item_probabilities(items: Items, scratch: ItemScratch, point: Floats, probabilities: Floats) -> None:
+    """Fill the probability table at a point."""
     for angle in range(items.angles):
-        probabilities[2 * angle] = math.cos(point[angle]) ** 2 + LEAST
-        probabilities[2 * angle + 1] = math.sin(point[angle]) ** 2 + LEAST
+        probabilities[2 * angle] = math.cos(point[angle]) ** 2 + MIN_PROBABILITY
+        probabilities[2 * angle + 1] = math.sin(point[angle]) ** 2 + MIN_PROBABILITY
     for unit in range(len(items.units)):
         scores = items.units[unit, STEPS] + 1
         for index in range(items.units[unit, CELLS]):
-            _evaluate_cell(items, unit, index, point, room.cell)
+            _evaluate_cell(items, unit, index, point, scratch.cell)
             for score in range(scores):
-                probabilities[np.uint32(items.units[unit, PLACE] + index * scores + score)] = room.cell[SCORE, score]
+                probabilities[np.uint32(items.units[unit, PLACE] + index * scores + score)] = scratch.cell[SCORE, score]
 
 
 @inner
@@ -71,14 +77,14 @@ def _add_products(
             start[np.uint32(other_row)], entry + 1 if row == other_row else start[np.uint32(other_row + 1)]
         ):
             j = _coordinate(items, unit, other) - first
-            if max(i, j) < n:  # or it is an anchor's
+            if max(i, j) < n:  # otherwise one of them is an anchor's, and fixed
                 matrix[np.uint32(max(i, j) * n + min(i, j))] += weight * (1 + (i == j and row != other_row))
 
 
 @inner
 def _accumulate(
     items: Items,
-    room: ItemRoom,
+    scratch: ItemScratch,
     prior: Prior,
     block: int,
     point: Floats,
@@ -86,9 +92,9 @@ def _accumulate(
     counts: Floats,
     gradient: Floats,
 ) -> None:
-    """The block's gradient and expected information, the prior's included."""
+    """Compute the block's gradient, and its expected information into `scratch.factors`. Both include the prior."""
     first, end, first_unit, end_unit, offset = items.blocks[block]
-    n, matrix, cell, start = end - first, room.factors[offset:], room.cell, items.row_start
+    n, matrix, cell, start = end - first, scratch.factors[offset:], scratch.cell, items.row_start
     for i in range(n * n):
         matrix[i] = 0.0
     for i in range(n):
@@ -117,23 +123,25 @@ def _accumulate(
 
 
 @inner
-def _must_gain(items: Items, block: int, step: Floats, gradient: Floats) -> bool:
-    """Whether a Newton step needs no trial."""
+def _is_safe_step(items: Items, block: int, step: Floats, gradient: Floats) -> bool:
+    """Whether a Newton step is sure to improve the fit, so that it needs no line search."""
     first, end, first_unit, end_unit, _ = items.blocks[block]
     move = 0.0
     for i in range(end - first):
         move += abs(step[i])
     safe = True
     for unit in items.units[first_unit:end_unit]:
-        safe &= unit[SCALE] == LOGIT and unit[LINK] != CUMULATIVE and move * unit[STEPS] <= SAFE_MOVE
+        safe &= unit[SCALE] == LOGIT and unit[LINK] != CUMULATIVE and move * unit[STEPS] <= SAFE_STEP
     # A step this short cannot outrun its quadratic model under any link, and its gain would drown in rounding.
-    return safe or (algebra.dot(gradient, step, end - first) < 1e-9 and algebra.reach(step, end - first, 0.01) == 1)
+    return safe or (
+        algebra.dot(gradient, step, end - first) < 1e-9 and algebra.step_fraction(step, end - first, 0.01) == 1
+    )
 
 
 @inner
 def _gain(
     items: Items,
-    room: ItemRoom,
+    scratch: ItemScratch,
     prior: Prior,
     block: int,
     point: Floats,
@@ -149,17 +157,17 @@ def _gain(
     for unit in range(first_unit, end_unit):
         scores = items.units[unit, STEPS] + 1
         for index in range(items.units[unit, CELLS]):
-            _evaluate_cell(items, unit, index, target, room.cell)
+            _evaluate_cell(items, unit, index, target, scratch.cell)
             for score in range(scores):
                 place = np.uint32(items.units[unit, PLACE] + index * scores + score)
-                gain += counts[place] * math.log(room.cell[SCORE, score] / probabilities[place])
+                gain += counts[place] * math.log(scratch.cell[SCORE, score] / probabilities[place])
     return gain
 
 
 @inner
 def maximize_items(
     items: Items,
-    room: ItemRoom,
+    scratch: ItemScratch,
     prior: Prior,
     point: Floats,
     probabilities: Floats,
@@ -168,73 +176,75 @@ def maximize_items(
     gradient: Floats,
     curvature: Floats,
 ) -> None:
-    """One M-step from `point`, where the probabilities are `probabilities`, to `target`.
+    """Take one M-step from `point`, whose probability table is `probabilities`, and write the result to `target`.
 
-    It leaves the information in `curvature` for angles and in `room.factors` for blocks. `gradient` is the
-    objective's, less what binding constraints hold back, so it vanishes at a constrained maximum.
+    The complete-data information is left in `curvature` for angles, and in `scratch.factors` for blocks. `gradient`
+    receives the objective's projected gradient, which vanishes at a constrained maximum.
     """
     for angle in range(items.angles):
         failed, passed = counts[2 * angle], counts[2 * angle + 1]
         persons = failed + passed + 1e-200
         fail, success = probabilities[2 * angle], probabilities[2 * angle + 1]
-        near = point[angle] - math.pi * np.rint(point[angle] / math.pi)
-        gradient[angle] = math.copysign(2.0, near) * (passed * fail - failed * success) / math.sqrt(fail * success)
+        wrapped = point[angle] - math.pi * np.rint(point[angle] / math.pi)
+        gradient[angle] = math.copysign(2.0, wrapped) * (passed * fail - failed * success) / math.sqrt(fail * success)
         curvature[angle] = 4 * persons + algebra.RIDGE
         target[angle] = point[angle]
         if persons > algebra.RIDGE:
-            failed = revived(failed, failed / (persons * fail)) if persons > 1 else failed
-            passed = revived(passed, passed / (persons * success)) if persons > 1 else passed
-            target[angle] += math.copysign(math.atan(math.sqrt(passed / failed)), near) - near
+            failed = floored_count(failed, failed / (persons * fail)) if persons > 1 else failed
+            passed = floored_count(passed, passed / (persons * success)) if persons > 1 else passed
+            target[angle] += math.copysign(math.atan(math.sqrt(passed / failed)), wrapped) - wrapped
     for block in range(len(items.blocks)):
         first, end, _, _, offset = items.blocks[block]
-        n, factor, own, step = end - first, room.factors[offset:], gradient[first:], room.vectors[6]
-        _accumulate(items, room, prior, block, point, probabilities, counts, own)
+        n, factor, block_gradient, step = end - first, scratch.factors[offset:], gradient[first:], scratch.vectors[6]
+        _accumulate(items, scratch, prior, block, point, probabilities, counts, block_gradient)
         algebra.factorize(factor, n)
-        algebra.copy(step, own, n)
-        algebra.forward(factor, step, n)
-        algebra.backward(factor, step, n)
-        if constrain(items, room, block, point, step):
-            algebra.copy(own, step, n)
-            algebra.multiply(factor, own, n)
-        share, trusted = algebra.reach(step, n, LONGEST_STEP), _must_gain(items, block, step, own)
+        algebra.copy(step, block_gradient, n)
+        algebra.solve(factor, step, n)
+        if constrain(items, scratch, block, point, step):
+            algebra.copy(block_gradient, step, n)
+            algebra.multiply(factor, block_gradient, n)
+        fraction, safe = (
+            algebra.step_fraction(step, n, MAX_SCORING_STEP),
+            _is_safe_step(items, block, step, block_gradient),
+        )
         for halving in range(12):
             for i in range(n):
-                target[first + i] = point[first + i] + (share * step[i] if halving < 11 else 0.0)
-            if trusted or _gain(items, room, prior, block, point, target, probabilities, counts) >= 0:
+                target[first + i] = point[first + i] + (fraction * step[i] if halving < 11 else 0.0)
+            if safe or _gain(items, scratch, prior, block, point, target, probabilities, counts) >= 0:
                 break
-            share /= 2
+            fraction /= 2
 
 
 @kernel
 def fit_counts(
-    items: Items, room: ItemRoom, prior: Prior, point: Floats, counts: Floats, steps: int, settled: float
+    items: Items, scratch: ItemScratch, prior: Prior, point: Floats, counts: Floats, steps: int, tolerance: float
 ) -> Floats:
     """Move `point` to the items' best fit of the counts, in at most `steps` M-steps. Returns its probabilities."""
     probabilities, vectors = np.zeros(len(counts)), np.zeros((3, len(point)))
     algebra.copy(vectors[0], point, len(point))
     for _ in range(steps):
-        item_probabilities(items, room, point, probabilities)
-        maximize_items(items, room, prior, point, probabilities, counts, vectors[0], vectors[1], vectors[2])
+        item_probabilities(items, scratch, point, probabilities)
+        maximize_items(items, scratch, prior, point, probabilities, counts, vectors[0], vectors[1], vectors[2])
         moved = 0.0
         for i in range(items.angles, len(point)):
             moved = max(moved, abs(vectors[0, i] - point[i]))
         algebra.copy(point, vectors[0], len(point))
-        if moved <= settled:
+        if moved <= tolerance:
             break
-    item_probabilities(items, room, point, probabilities)
+    item_probabilities(items, scratch, point, probabilities)
     return probabilities
 
 
 @kernel
-def coefficient_variances(items: Items, room: ItemRoom, size: int) -> Floats:
+def coefficient_variances(items: Items, scratch: ItemScratch, size: int) -> Floats:
     """The diagonal of the inverse of the information that the last M-step left; 0 outside the blocks."""
-    variances, column = np.zeros(size), room.vectors[0]
+    variances, column = np.zeros(size), scratch.vectors[0]
     for block in range(len(items.blocks)):
         first, end, _, _, offset = items.blocks[block]
         n = end - first
         for i in range(n):
             for j in range(n):
                 column[j] = j == i
-            algebra.forward(room.factors[offset:], column, n)
+            algebra.forward(scratch.factors[offset:], column, n)
             variances[first + i] = algebra.dot(column, column, n)
     return variances

@@ -1,0 +1,63 @@
+"""The item models and the prior as flat arrays, which `estimation.layout` writes and the M-step reads.
+
+A point holds, in order: an angle for each cell whose M-step has a closed form, the coefficients of each block, the
+anchors' coefficients, and each group's coordinates of the profile weights. A block is a set of coefficients that the
+M-step must estimate together. A cell's probability of passing is the squared sine of its angle, so a probability of 0
+or 1 is an ordinary maximum, where a logit would have to run off to infinity.
+"""
+
+from typing import NamedTuple
+
+from cogdx.common.types import Floats, Ints
+
+LINK, SCALE, STEPS, CELLS, FIRST_ROW, FIRST_CONSTRAINT, END_CONSTRAINT, COLUMN, PLACE = range(9)
+"""The columns of `Items.units`."""
+
+
+class Items(NamedTuple):
+    """Every unit's design matrix and constraints, as rows of one sparse matrix."""
+
+    angles: int
+    """The number of angles. Angle i gives places 2i and 2i + 1 of the probability table."""
+    units: Ints
+    """One row for each unit with no closed form: its cells' rows, step by step, start at FIRST_ROW."""
+    blocks: Ints
+    """(blocks, 5) the range of its coordinates, the range of its units, and its offset in `ItemScratch.factors`."""
+    columns: Ints
+    """From a unit's COLUMN on, the coordinate of each of its item's terms."""
+    row_start: Ints
+    """With the next two, the matrix in compressed sparse row form. A row is a predictor or a constraint."""
+    row_terms: Ints
+    row_signs: Floats
+    bounds: Floats
+    """(rows, 2) a constraint's least value, and the share of its slack that one step may use."""
+
+
+class Prior(NamedTuple):
+    """Normal priors on coefficients, and pseudo-counts that are added to the expected counts."""
+
+    means: Floats
+    """(coordinates,) of normal priors."""
+    precisions: Floats
+    """(coordinates,) 0 where there is none."""
+    counts: Floats
+    """(places,) the items' pseudo-counts."""
+    persons: float
+    """The total of each group's pseudo-counts on the profiles."""
+    profile_shares: Floats
+    """(groups, allowed profiles) how that total is divided. Each row is positive and sums to 1."""
+    class_shares: Floats
+    """(groups, classes) the same, summed within each class."""
+
+
+class ItemScratch(NamedTuple):
+    """The M-step's working memory."""
+
+    factors: Floats
+    """Each block's Cholesky factor of its complete-data information."""
+    cell: Floats
+    """For `response`."""
+    basis: Floats
+    """With `triangle`, the QR factors of the active constraints."""
+    triangle: Floats
+    vectors: Floats

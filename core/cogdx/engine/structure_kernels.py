@@ -1,0 +1,153 @@
+"""Parametric models of the profile weights, and Fisher scoring for their parameters.
+
+For a profile a with features x(a), a log-linear model has weights w(a) proportional to exp(x(a)'b). A higher-order
+model has w(a) proportional to sum_q d_q prod_k P(a_k | t_q), over a grid of abilities t_q with normal densities d_q,
+where the logit of P(a_k = 1 | t) is intercept_k + slope_k t.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cogdx.common.types import Floats
+from cogdx.engine import algebra
+from cogdx.engine.jit import inner, kernel
+from cogdx.engine.response import MIN_PROBABILITY
+
+SATURATED, LOGLINEAR, HIGHER_ORDER = range(3)
+
+ABILITIES = np.linspace(-5, 5, 41)
+"""The points at which a higher-order ability is integrated."""
+DENSITY = np.exp(-(ABILITIES**2) / 2)
+
+
+class StructureArrays(NamedTuple):
+    """A model of the weights of the allowed profiles."""
+
+    family: int
+    features: Floats
+    """(profiles, parameters) if log-linear. If higher-order, their digits, with intercepts before slopes."""
+    precision: float
+    """Of a normal prior at 0 on each parameter. It is multiplied by `Prior.persons`."""
+    weights: Floats
+    """Scratch: (profiles,)."""
+    jacobian: Floats
+    """Scratch: (profiles, parameters) the derivatives of the log weights."""
+    mastery: Floats
+    """Scratch: (2 x attributes + 1, abilities)."""
+
+
+@inner
+def fill_weights(structure: StructureArrays, parameters: Floats, differentiate: bool) -> None:
+    """Fill the structure's `weights`, and with `differentiate` its `jacobian`."""
+    features, weights, jacobian, mastery = structure.features, structure.weights, structure.jacobian, structure.mastery
+    profiles, width = features.shape
+    points = len(ABILITIES)
+    if structure.family == LOGLINEAR:
+        largest = -math.inf
+        for profile in range(profiles):
+            weights[profile] = algebra.dot(features[profile], parameters, width)
+            largest = max(largest, weights[profile])
+        for profile in range(profiles):
+            weights[profile] = math.exp(weights[profile] - largest) + MIN_PROBABILITY
+            if differentiate:
+                algebra.copy(jacobian[profile], features[profile], width)
+    else:
+        for k in range(width):
+            for q in range(points):
+                odds = math.exp(min(max(parameters[k] + parameters[width + k] * ABILITIES[q], -40.0), 40.0))
+                mastery[2 * k, q], mastery[2 * k + 1, q] = 1 / (1 + odds), odds / (1 + odds)
+        joint = mastery[2 * width]
+        for profile in range(profiles):
+            for q in range(points):
+                joint[q] = DENSITY[q]
+            for k in range(width):
+                probability = mastery[2 * k + int(features[profile, k])]
+                for q in range(points):
+                    joint[q] *= probability[q]
+            weight = MIN_PROBABILITY
+            for q in range(points):
+                weight += joint[q]
+            weights[profile] = weight
+            for k in range(width if differentiate else 0):
+                by_intercept = by_slope = 0.0
+                for q in range(points):
+                    residual = joint[q] * (features[profile, k] - mastery[2 * k + 1, q])
+                    by_intercept += residual
+                    by_slope += residual * ABILITIES[q]
+                jacobian[profile, k], jacobian[profile, width + k] = by_intercept / weight, by_slope / weight
+    total = 0.0
+    for profile in range(profiles):
+        total += weights[profile]
+    for profile in range(profiles):
+        weights[profile] /= total
+    for i in range(jacobian.shape[1] if differentiate else 0):
+        mean = 0.0
+        for profile in range(profiles):
+            mean += weights[profile] * jacobian[profile, i]
+        for profile in range(profiles):
+            jacobian[profile, i] -= mean
+
+
+@kernel
+def weigh(structure: StructureArrays, parameters: Floats) -> None:
+    """Fill the structure's `weights` and `jacobian`."""
+    fill_weights(structure, parameters, True)
+
+
+@inner
+def _log_posterior(structure: StructureArrays, counts: Floats, precision: float, parameters: Floats) -> float:
+    total = -precision * algebra.dot(parameters, parameters, structure.jacobian.shape[1]) / 2
+    for profile in range(len(counts)):
+        total += counts[profile] * math.log(structure.weights[profile])
+    return total
+
+
+@inner
+def scoring_step(
+    structure: StructureArrays,
+    counts: Floats,
+    precision: float,
+    point: Floats,
+    target: Floats,
+    gradient: Floats,
+    factor: Floats,
+    step: Floats,
+) -> None:
+    """One scoring step towards the profiles' counts. The structure must hold its weights and Jacobian at `point`."""
+    jacobian, n = structure.jacobian, structure.jacobian.shape[1]
+    persons = 0.0
+    for profile in range(len(counts)):
+        persons += counts[profile]
+    for i in range(n):
+        gradient[i] = -precision * point[i]
+        for j in range(n):
+            factor[i * n + j] = precision * (i == j)
+    for profile in range(len(counts)):
+        row = jacobian[profile]
+        algebra.add(gradient, counts[profile], row, n)
+        for i in range(n):
+            algebra.add(factor[i * n :], persons * structure.weights[profile] * row[i], row, i + 1)
+    algebra.factorize(factor, n)
+    algebra.copy(step, gradient, n)
+    algebra.solve(factor, step, n)
+    before, fraction = _log_posterior(structure, counts, precision, point), algebra.step_fraction(step, n, 2.0)
+    for halving in range(12):
+        for i in range(n):
+            target[i] = point[i] + (fraction * step[i] if halving < 11 else 0.0)
+        fill_weights(structure, target, False)
+        if _log_posterior(structure, counts, precision, target) >= before - 1e-13 * abs(before):
+            break
+        fraction /= 2
+
+
+@kernel
+def fit_structure(structure: StructureArrays, counts: Floats, parameters: Floats) -> None:
+    """Move the parameters to near their best fit of the profiles' counts."""
+    n = len(parameters)
+    vectors, factor = np.zeros((3, n)), np.zeros(n * n)
+    for _ in range(8):
+        fill_weights(structure, parameters, True)
+        scoring_step(structure, counts, 0.0, parameters, vectors[0], vectors[1], factor, vectors[2])
+        algebra.copy(parameters, vectors[0], n)

@@ -1,0 +1,62 @@
+"""One run of EM, from one start."""
+
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+
+from cogdx.common.types import Floats
+from cogdx.engine.em import PATIENCE
+from cogdx.engine.em_state import EM_POINT, POINT, STATE, TRIAL, VECTORS
+from cogdx.estimation.objective import Objective
+
+
+class EmRun:
+    """A run can be stopped at a loose tolerance, and continued later to a tighter one."""
+
+    def __init__(self, objective: Objective, start: Floats, plain_steps: int = 3, accelerated: bool = True) -> None:
+        """The first `plain_steps` iterations are not accelerated, to keep the start in its basin of attraction."""
+        self.objective = objective
+        self._vectors = np.zeros((VECTORS, objective.size))
+        self._vectors[POINT] = self._vectors[TRIAL] = self._vectors[EM_POINT] = start
+        self._states = np.zeros(1, STATE)
+        self._state = self._states[0]
+        self._state["objective"], self._state["step_length"], self._state["plain_steps"] = -np.inf, 1.0, plain_steps
+        self._state["accelerated"] = self.accelerated = accelerated
+        self._tolerance = np.inf
+
+    @property
+    def point(self) -> Floats:
+        """The best point so far."""
+        return self._vectors[POINT]
+
+    @property
+    def loss(self) -> float:
+        """Minus twice the objective: the deviance plus the prior's penalty."""
+        return -2 * float(self._state["objective"])
+
+    @property
+    def deviance(self) -> float:
+        return -2 * float(self._state["loglik"])
+
+    @property
+    def iterations(self) -> int:
+        return int(self._state["iterations"])
+
+    @property
+    def converged(self) -> bool:
+        """Whether it has met the tightest tolerance that was asked of it."""
+        return bool(self._state["small_changes"] >= PATIENCE)
+
+    def discard(self) -> None:
+        """Free its vectors. It keeps its loss and its count of iterations, and cannot advance again."""
+        self._vectors = np.zeros((VECTORS, 0))
+
+    def advance(self, tolerance: float, max_iterations: int, report: Callable[[Self], None]) -> Self:
+        """Iterate until the deviance changes by less than `tolerance`, or the run has taken `max_iterations` in all."""
+        if tolerance < self._tolerance:
+            self._state["small_changes"], self._tolerance = 0, tolerance
+        while self._vectors.size and self.iterations < max_iterations and not self.converged:
+            self.objective.iterate(self._vectors, self._states, tolerance, max_iterations - self.iterations)
+            report(self)
+        return self

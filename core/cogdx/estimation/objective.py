@@ -1,0 +1,73 @@
+"""The function that a fit maximizes: one design's log-likelihood on one sample, plus a log prior."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from cogdx.common.types import Floats
+from cogdx.engine import em, packing
+from cogdx.engine.inference import Inference, TreeInference, placeholder_tree
+from cogdx.engine.item_arrays import Prior
+from cogdx.engine.population_step import make_population
+from cogdx.estimation.layout import lay_out
+from cogdx.estimation.patterns import Patterns
+from cogdx.model.design import Design
+
+CALL_COST = 10_000_000
+"""The compiled loop returns after about this much work, so that progress is shown and a cancellation is seen."""
+
+
+class Objective:
+    """Joins the three components for the EM loop: the item models, the population structure and the inference."""
+
+    def __init__(
+        self,
+        design: Design,
+        patterns: Patterns,
+        monotone: bool,
+        closed_form: bool,
+        anchors: Collection[str] = (),
+        inference: type[Inference] = TreeInference,
+    ) -> None:
+        self.design, self.patterns = design, patterns
+        self.layout = layout = lay_out(design, patterns.order, monotone, closed_form, anchors)
+        self.item_scratch = layout.make_scratch()
+        places, groups = layout.places, patterns.group_count
+
+        columns = patterns.columns[[entry.position for entry in layout.item_units]]
+        spans = np.array([entry.unit.span for entry in layout.item_units])
+        self.blocks = packing.pack(patterns.scores, patterns.rows, patterns.weights, patterns.groups, columns, spans)
+        self.inference = inference(layout.cells, design.prerequisites, self.blocks, groups)
+
+        classes = self.inference.class_of[design.allowed].astype(np.int32, copy=False)
+        self.population = make_population(design.structure.kernel_form(), layout.size, classes, groups)
+        self.size = layout.size + groups * self.population.size
+        """The number of coordinates in a point."""
+
+        shares = self._shares(np.ones((groups, len(classes))))
+        self.no_prior = self.prior = Prior(np.zeros(self.size), np.zeros(self.size), np.zeros(places), 0.0, *shares)
+        weights = np.zeros_like(self.prior.class_shares)
+        self.buffers = em.Buffers(np.zeros(places), weights, np.zeros(places + weights.size + 1))
+
+    def shrink_weights(self, towards: Floats, persons: float) -> None:
+        """Give each group `persons` pseudo-counts, in proportion to the positive (groups, allowed profiles) weights."""
+        by_profile, by_class = self._shares(towards)
+        self.prior = self.prior._replace(persons=float(persons), profile_shares=by_profile, class_shares=by_class)
+
+    def _shares(self, weights: Floats) -> tuple[Floats, Floats]:
+        totals = weights.sum(axis=1, keepdims=True)
+        by_class = np.array([np.bincount(self.population.classes, row) for row in weights])
+        return np.ascontiguousarray(weights / totals), by_class / totals
+
+    def iterate(self, vectors: Floats, states: np.ndarray, tolerance: float, max_iterations: int) -> None:
+        """Take at least one iteration on the state of an `EmRun`, and as many more as take a moment."""
+        model = self.layout.items, self.item_scratch, self.population, self.prior, self.buffers
+        if self.inference.inlined is not None:
+            tree, blocks, scratch = self.inference.inlined
+            iterations = min(max_iterations, CALL_COST // (self.inference.cost + 50 * self.size) + 1)
+            em.iterate(tree, blocks, scratch, *model, vectors, states, tolerance, iterations, False)
+            return
+        tree, scratch = placeholder_tree()
+        em.iterate(tree, self.blocks, scratch, *model, vectors, states, tolerance, 0, False)
+        self.inference.expect(*self.buffers)
+        em.iterate(tree, self.blocks, scratch, *model, vectors, states, tolerance, 1, True)
