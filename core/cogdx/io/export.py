@@ -14,6 +14,7 @@ from cogdx.common.types import Json
 from cogdx.model.data import Responses
 
 _BLOCK = 16_384
+"""The number of rows that are turned into Python objects at a time."""
 _SCORES = np.array([*range(TOP_SCORE + 1), None], object)
 """Each score's cell. MISSING, being -1, takes the last."""
 # Spreadsheets in East Asian locales also take the full-width signs.
@@ -47,7 +48,7 @@ def responses_to_csv(responses: Responses, header: bool = True) -> bytes:
 
 
 def q_matrix_rows(q_matrix: Json) -> list[Json]:
-    """As a Q-matrix file has them."""
+    """A Q-matrix's JSON form as the rows of a Q-matrix file: one for each item, or for each step."""
     graded = any(isinstance(vectors[0], list) for vectors in q_matrix["items"].values())
     columns = [f"{name} (attribute)" if name in ("item", "category") else name for name in q_matrix["attributes"]]
     return [
@@ -63,7 +64,10 @@ def columns_of(rows: Sequence[Json]) -> list[str]:
 
 
 def _write(columns: list[tuple[str, NDArray[Any]]], header: bool, first_score: int | None = None) -> bytes:
-    """The columns from `first_score` on hold scores, among which MISSING is an empty cell."""
+    """Write named columns. Those from `first_score` on hold scores, among which MISSING is an empty cell.
+
+    The `csv` module would not quote a semicolon or a tab, at which spreadsheets in other locales split a cell.
+    """
     pieces = [_lines([[_cell(name)] for name, _ in columns])] if header else []
     for start in range(0, len(columns[0][1]), _BLOCK):
         block = [column[start : start + _BLOCK] for _, column in columns]

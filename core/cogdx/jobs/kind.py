@@ -25,12 +25,12 @@ class Request:
     spec: Json
     sample: Sample | None = None
     memory: int = 0
-    """Estimated peak bytes of one worker."""
+    """An estimate of the most bytes that one worker needs."""
 
 
 @dataclass(frozen=True)
 class Outcome(Generic[R]):
-    """What a job or a part leaves. With a calibration, it is usable as a fit."""
+    """What a job or a part of one produces. If it has a calibration, it can be used as a fit."""
 
     result: R
     """Its numbers are finite, and it names no person."""
@@ -51,7 +51,7 @@ class Fanout:
 
     parts: list[Json]
     state: Json = field(default_factory=dict)
-    """Handed to every part, and to the merge."""
+    """What every part, and the merge, is given."""
 
 
 @dataclass(frozen=True)
@@ -77,12 +77,13 @@ class Kind(Generic[R]):
     example: Json
     """A small request that runs."""
     prepare: Callable[[Json, Sources], Request]
-    """From the loaded request. It is quick, and raises InputError for all that can be seen to be wrong."""
+    """Resolves and checks a request that its schema has loaded. It is quick, and raises InputError for any fault."""
     run: Callable[[Request, Progress], Outcome[R] | Fanout]
+    """Does the job, or splits it into parts for `run_part` and `merge`."""
     tables: Callable[[R], Tables]
-    """A result's tables, the most useful first."""
+    """Gives a result's tables, the most useful first."""
     inputs: tuple[str, ...] = ()
-    """Fields that may be files: parts of a form, arguments of the command, positional in the library."""
+    """The fields that may be files. They are the parts of a form, and the positional arguments of a command."""
     run_part: Callable[[Request, Json, Json, Progress], Outcome[Any]] | None = None
     """Takes the request, the fanout's state and one part."""
     merge: Callable[[Request, Json, Sequence[Part], Progress], Outcome[R]] | None = None
@@ -90,7 +91,7 @@ class Kind(Generic[R]):
     memory: Callable[[Request], int] | None = None
     """The peak bytes of one worker, if `prepare` can give only a lower bound. The worker checks it before `run`."""
     immediate: bool = False
-    """Answered in the request, with no queue."""
+    """Whether the service answers within the HTTP request, with no queue."""
 
     def load_result(self, stored: Json) -> R:
         """A result from its JSON, as this release or an earlier one stored it."""

@@ -17,7 +17,7 @@ Tone = Literal["good", "caution", "bad", "neutral"]
 WIDTH = 8.6
 """The width, in inches, of a plot that fills the page's column."""
 MOST_ROWS = 5_000
-"""Of one table. The CSV download has them all."""
+"""The most rows that a page shows of one table. The CSV download has them all."""
 
 
 class Block:
@@ -38,7 +38,7 @@ class Finding(Block):
     tone: Tone = "neutral"
     lead: str = ""
     lines: Sequence[str] = ()
-    """Listed beneath."""
+    """Points that are listed beneath it."""
 
 
 class Figures(Block):
@@ -79,10 +79,12 @@ class Plot(Block):
 
 
 class Panel(NamedTuple):
+    """One panel of `Stacks`."""
+
     title: str
     note: str
     bars: Mapping[str, Sequence[float]]
-    """By label, shares that sum to 1."""
+    """Each bar's shares, which sum to 1, by the bar's label."""
 
 
 @dataclass(frozen=True)
@@ -102,11 +104,13 @@ class Stacks(Block):
 
 @dataclass(frozen=True)
 class Column:
+    """How a table shows one key of its rows."""
+
     key: str
     title: str | None = None
-    """By default, made from the key."""
+    """By default it is made from the key."""
     show: Callable[[Any], str] = show
-    """Never called with None."""
+    """Writes a value as text. It is never called with None."""
     tone: Callable[[Json], Tone | None] | None = None
     """Marks a cell, given its row."""
     bar: bool = False

@@ -77,7 +77,7 @@ class Outputs:
             written.add(path.resolve())
 
     def deliver(self, kind: Kind, job: Finished) -> None:
-        """An output that fails never costs the others, as the job may have taken hours."""
+        """Write and print all that was asked for. If one output fails the rest go on: the job may have taken hours."""
         failures: list[Failure | InputError] = []
         for path, make in self._files(kind, job):
             try:

@@ -23,6 +23,8 @@ _PAGE = 1024
 
 
 class LocalJob:
+    """Making one runs the job to its end."""
+
     note = ""
 
     def __init__(self, kind: Kind, request: Json, progress: Progress, threads: int | None, quiet: bool) -> None:
@@ -52,7 +54,7 @@ class LocalJob:
 
 @contextmanager
 def _notice_of_compiling(progress: Progress, quiet: bool) -> Iterator[None]:
-    """numba signals each function that it compiles, and none that it loads from the cache."""
+    """Tell the user when numba starts to compile. It sends no event for a function that it loads from the cache."""
 
     class Notice(event.Listener):
         given = quiet

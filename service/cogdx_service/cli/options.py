@@ -1,4 +1,4 @@
-"""A request's fields as options, and what is typed for one as its value."""
+"""Turns a request's fields into options, and the text that is given for an option into the field's value."""
 
 import re
 from collections.abc import Iterator
@@ -10,13 +10,14 @@ from marshmallow import Schema, fields, validate
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
+from cogdx.io.model_schemas import ModelSchema
 from cogdx.io.reading import decode_json
-from cogdx.io.schemas import ModelSchema
 
 FieldPath = tuple[str, ...]
 
 
 def option_of(field: fields.Field[Any], words: FieldPath, path: FieldPath) -> click.Option:
+    """The option for the field at `path`. Its flag is made of `words`, which are the path or its last part."""
     flag, name, description = flag_of(words), "field_" + "__".join(path), description_of(field)
     if isinstance(field, fields.Boolean):
         return click.Option([f"{flag}/--no-{flag[2:]}", name], default=None, help=description)
@@ -38,6 +39,7 @@ def description_of(field: fields.Field[Any]) -> str:
 
 
 def leaves(schema: Schema, parent: FieldPath = ()) -> Iterator[tuple[FieldPath, fields.Field[Any]]]:
+    """Every field with its path. A nested object is replaced by its own fields."""
     for name, field in schema.fields.items():
         path = (*parent, field.data_key or name)
         if isinstance(field, fields.Nested) and not field.many:
@@ -67,6 +69,7 @@ def _metavar(field: fields.Field[Any]) -> str:
 
 
 def value_of(field: fields.Field[Any], given: Any, flag: str) -> Any:
+    """The field's JSON value, from what click parsed. The request's schema checks it later."""
     if isinstance(given, bool):
         return given
     if _lists_models(field):
@@ -82,7 +85,7 @@ def value_of(field: fields.Field[Any], given: Any, flag: str) -> Any:
     try:
         return msgspec.json.decode(given)
     except msgspec.DecodeError:
-        # JSON has no ".5", which is how this field writes its probabilities.
+        # JSON has no ".5", which is how psychometricians write probabilities.
         return float(given) if re.fullmatch(r"-?\.[0-9]+", given) else given
 
 
@@ -96,6 +99,7 @@ def _entries(field: Any, text: str, flag: str) -> list[Any]:
 
 
 def _lists_models(field: fields.Field[Any]) -> bool:
+    """Whether the field takes a list of models, which have a short form such as "dina,lcdm:adjacent"."""
     if isinstance(field, fields.List):
         return isinstance(field.inner, fields.Nested) and isinstance(field.inner.schema, ModelSchema)
     return any(form.get("items", {}).get("$ref", "").endswith("/Model") for form in field.metadata.get("oneOf", ()))
@@ -109,7 +113,7 @@ def _models(text: str, flag: str) -> list[Json]:
 
 
 def _model(text: str, flag: str) -> Json:
-    """From choices such as "lcdm:adjacent". No word is a choice of two fields, so their order is free."""
+    """A model from choices such as "lcdm:adjacent". No word is a choice of two fields, so their order is free."""
     keys = {choice: key for key, field in ModelSchema().fields.items() for choice in _choices(field)}
     model: Json = {}
     for word in map(str.strip, text.split(":")):

@@ -14,7 +14,7 @@ import urllib3
 
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json
-from cogdx.io import schemas
+from cogdx.io import request_fields
 from cogdx.io.reading.files import read_file
 from cogdx.jobs.kind import Kind
 from cogdx_service.cli.delivery import Maker
@@ -24,8 +24,8 @@ KEY_VARIABLE = "COGDX_API_KEY"
 _PAGE = 10_000
 
 # No redirect is followed, so that responses and the key go only where the user said.
-_ONCE = urllib3.Retry(False)
-_PATIENTLY = urllib3.Retry(
+_NO_RETRIES = urllib3.Retry(False)
+_WITH_RETRIES = urllib3.Retry(
     12,
     redirect=False,
     backoff_factor=0.25,
@@ -33,10 +33,12 @@ _PATIENTLY = urllib3.Retry(
     status_forcelist=(429, 502, 503, 504),
     raise_on_status=False,
 )
-"""For about a minute, which outlasts a restart of the service. Only reading is safe to repeat."""
+"""Retries for about a minute, which outlasts a restart of the service. Only a GET is safe to repeat."""
 
 
 class Service:
+    """An HTTP client of a cogdx service. Whatever goes wrong is raised as a `Failure` that says what to check."""
+
     def __init__(self, url: str) -> None:
         if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url):
             raise Refusal("--server must be an address such as http://127.0.0.1:8000, with no user name or query.")
@@ -49,7 +51,7 @@ class Service:
 
     def fetch(self, path: str, method: str = "GET", headers: dict[str, str] | None = None, **more: Any) -> bytes:
         headers = self._headers | (headers or {})
-        retries = _PATIENTLY if method == "GET" else _ONCE
+        retries = _WITH_RETRIES if method == "GET" else _NO_RETRIES
         try:
             reply = self._pool.request(method, self.url + path, headers=headers, retries=retries, **more)
         except urllib3.exceptions.HTTPError as error:
@@ -61,12 +63,13 @@ class Service:
             raise _failure(self._decode(reply.data, "detail"))
         raise Failure(f"{self.url} answered {reply.status} {reply.reason}, not as a cogdx service. Check the address.")
 
-    def json(self, path: str, method: str = "GET", holding: str = "id", **more: Any) -> Json:
-        return self._decode(self.fetch(path, method, **more), holding)
+    def json(self, path: str, method: str = "GET", needed: str = "id", **more: Any) -> Json:
+        """The reply's JSON object, which must have the key `needed` to be taken for a cogdx service's."""
+        return self._decode(self.fetch(path, method, **more), needed)
 
     @contextmanager
     def model(self, document: bytes) -> Iterator[str]:
-        """The id of a model document, imported for a while. A job that has been accepted holds its own copy."""
+        """Import a model document, give its id, and delete it afterwards. An accepted job holds its own copy."""
         id = self.json("/v1/models", "POST", body=document, headers={"Content-Type": "application/json"})["id"]
         try:
             yield id
@@ -88,10 +91,12 @@ def _failure(problem: Json) -> Failure:
 
 
 class RemoteJob:
+    """Making one sends the job to the service and waits for it to succeed."""
+
     def __init__(
         self, url: str, kind: Kind, request: Json, model_files: list[tuple[Json, str]], progress: Progress
     ) -> None:
-        schemas.load(kind.request, request)
+        request_fields.load(kind.request, request)
         self._service = service = Service(url)
         progress({"stage": "sending"})
         with ExitStack() as imported:
@@ -132,7 +137,7 @@ class RemoteJob:
     def profiles(self, most: int) -> Iterator[list[Any]]:
         for offset in range(0, most, _PAGE):
             query = f"offset={offset}&limit={min(most - offset, _PAGE)}"
-            yield self._service.json(f"/v1/fits/{quote(self.id)}/profiles?{query}", holding="profiles")["profiles"]
+            yield self._service.json(f"/v1/fits/{quote(self.id)}/profiles?{query}", needed="profiles")["profiles"]
 
     def person_page(self, person: str) -> bytes:
         return self._service.fetch(f"/v1/fits/{quote(self.id)}/persons/{quote(person, safe='')}/report")

@@ -15,8 +15,8 @@ from marshmallow import Schema
 from cogdx.common.display import listing
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
+from cogdx.io.model_schemas import FitReference
 from cogdx.io.reading.files import parse, read_file
-from cogdx.io.schemas import FitReference
 from cogdx_service.cli.options import description_of, flag_of, from_json, leaves, option_of, value_of
 from cogdx_service.cli.terminal import Refusal
 
@@ -94,7 +94,7 @@ class RequestCommand(click.Command, ABC):
         ]
 
     def _request(self, values: Json) -> Json:
-        """The spec, with what the command line gives laid over it."""
+        """The request in --spec, with the arguments and options overriding it field by field."""
         request = _read_spec(values["spec"]) if values["spec"] else {}
         for name in self.inputs:
             if values[name] is not None:
@@ -116,7 +116,7 @@ class RequestCommand(click.Command, ABC):
         return request
 
     def _with_options(self, message: str) -> str:
-        """Errors name fields as a request does. This adds which options they are."""
+        """An error names fields by their path in the request. This adds the option for each."""
         named = [tuple(name.split(".")) for name in re.findall(r"\w+(?:\.\w+)+", message)]
         pairs = [
             f"{'.'.join(path)} is {option.opts[0]}"

@@ -15,7 +15,7 @@ _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def say(message: str) -> None:
-    """To stderr, which leaves stdout to the result."""
+    """Print to stderr, which leaves stdout to the result."""
     click.echo(plain(message), err=True)
 
 
@@ -29,7 +29,7 @@ def as_json(value: Any) -> bytes:
 
 
 def print_json_with_list(value: dict[str, Any], name: str, pages: Iterable[list[Any]]) -> None:
-    """An object whose last member is a long list. That is printed as it comes, with an entry on each line."""
+    """Print a JSON object with a long list added as `name`. The list is printed as it comes, an entry on each line."""
     click.echo(as_json(value | {name: []}).removesuffix(b"]\n}\n"), nl=False)
     separator = b""
     for page in filter(None, pages):
@@ -39,7 +39,7 @@ def print_json_with_list(value: dict[str, Any], name: str, pages: Iterable[list[
 
 
 def _escaped(json: bytes) -> bytes:
-    """With the control characters that JSON lets through escaped as well."""
+    """The same JSON, with those control characters escaped that the format allows unescaped."""
     if json.isascii() and b"\x7f" not in json:
         return json
     return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", json.decode()).encode()

@@ -11,7 +11,7 @@ from flask import Flask
 from marshmallow import fields, validate
 
 from cogdx.common.types import Json
-from cogdx.io.schemas import Strict
+from cogdx.io.request_fields import Strict
 from cogdx_service.http.shapes import Problem, schema_of
 
 _REFERENCE = "#/components/schemas/{name}"

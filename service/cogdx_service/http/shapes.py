@@ -9,8 +9,8 @@ from msgspec import UNSET, Meta, Struct, UnsetType, defstruct
 
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
+from cogdx.io.request_fields import Strict, about
 from cogdx.io.result_fields import by_name, flag, many, number, text
-from cogdx.io.schemas import Strict, about
 from cogdx.jobs.kind import Kind
 from cogdx_service.store.database import ID_PATTERN
 from cogdx_service.store.jobs import STATUSES

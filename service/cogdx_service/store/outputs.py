@@ -1,4 +1,4 @@
-"""What a job leaves, encoded before the transaction that stores it."""
+"""Stores what a job produced: its result, calibration, profiles, generated data and files."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,8 @@ from cogdx_service.store.tables import files
 
 @dataclass(frozen=True)
 class Outputs:
+    """An outcome, encoded in advance so that the transaction which stores it is short."""
+
     outcome: Outcome
     result: str
     model: Json | None
@@ -31,7 +33,7 @@ class Outputs:
         return cls(outcome, encode(outcome.result).decode(), model, rows)
 
     def save(self, connection: Connection, job: Row) -> Json:
-        """Returns the values for the job's own row."""
+        """Store all but the job's own row, and return the values for that."""
         chunks.save(connection, job.tenant, job.id, self.chunk_rows)
         if self.model:
             calibrations.save(connection, job.tenant, job.id, self.model, job.parent_id or job.id)
@@ -47,6 +49,7 @@ class Outputs:
 
 
 def file(job: Row, name: str) -> bytes:
+    """One of the further downloads of a job that has succeeded."""
     if name in job.outputs["files"]:
         with database.read() as connection:
             data = connection.scalar(select(files.c.data).where(files.c.job_id == job.id, files.c.name == name))

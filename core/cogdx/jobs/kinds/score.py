@@ -14,7 +14,7 @@ from cogdx.common.records import Record, doc
 from cogdx.common.types import Json, Tables
 from cogdx.io import document
 from cogdx.io.reading import Upload
-from cogdx.io.schemas import about
+from cogdx.io.request_fields import about
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.live_scores import Intake, ScoringSchema, score, with_groups
@@ -27,7 +27,8 @@ class ScoreRequest(ScoringSchema):
     model = fields.Raw(
         required=True,
         metadata=about(
-            'A model document, or on a server the id of a fit or an imported model, bare or as {"fit": id}.',
+            "The calibration: a model document, or on a server the id of a fit or of an imported model. "
+            'An id may also be written as {"fit": id}.',
             oneOf=[{"type": "string"}, {"type": "object"}],
         ),
     )
@@ -62,8 +63,8 @@ def prepare(request: Json, sources: Sources) -> Request:
     thresholds_of(attributes, request.get("thresholds", calibration.thresholds))
     spec: Json = {name: request[name] for name in ("thresholds", "next_items") if name in request}
     spec |= {"model": document.dump(calibration), "id": model if type(model) is str and not sources.files else None}
-    for_each_person = 300 + 2 * len(responses.items) + 24 * len(attributes) + 64 * request.get("next_items", 0)
-    return Request(spec, replace(sample, responses=responses), len(responses.scores) * for_each_person)
+    bytes_per_person = 300 + 2 * len(responses.items) + 24 * len(attributes) + 64 * request.get("next_items", 0)
+    return Request(spec, replace(sample, responses=responses), len(responses.scores) * bytes_per_person)
 
 
 def _calibration(model: Any, sources: Sources) -> Calibration:
