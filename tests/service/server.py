@@ -13,6 +13,7 @@ import os
 import re
 import secrets
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -20,14 +21,19 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import psycopg
+import pytest
 import requests
 from sqlalchemy import NullPool, create_engine, make_url, text
+
+from cogdx_service.store import keys
 
 ROOT = Path(__file__).parents[2]
 DATABASE_URL = os.environ.get("COGDX_TEST_DATABASE_URL")
 BROKER_URL = os.environ.get("COGDX_TEST_BROKER_URL")
 COGDX = [sys.executable, "-c", "from cogdx_service.cli import main; main()"]
 FINAL = ("succeeded", "failed", "cancelled")
+
+on_servers = pytest.mark.skipif(not (DATABASE_URL and BROKER_URL), reason="Needs Redis and PostgreSQL")
 
 
 def until(condition, seconds=120, every=0.05):
@@ -113,11 +119,11 @@ class Client:
 
 
 class Server(Client):
-    """`only` picks roles. `probes` adds the job kind of tests/service/kinds."""
+    """`only` picks roles. `probes` adds the job kinds of tests/service/kinds, and `variables` joins the environment."""
 
-    def __init__(self, home, *, only=(), probes=False, **settings):
+    def __init__(self, home, *, only=(), probes=False, variables=(), **settings):
         super().__init__(None)
-        self.home, self.only, self.probes = Path(home), tuple(only), probes
+        self.home, self.only, self.probes, self.variables = Path(home), tuple(only), probes, dict(variables)
         self.settings = {"home": self.home, "port": 0, "workers": 2, "api_processes": 1, **settings}
         self._own_database = DATABASE_URL and "database_url" not in settings
         if self._own_database:
@@ -137,7 +143,9 @@ class Server(Client):
     @property
     def environment(self):
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("COGDX_")}
-        return inherited | {f"COGDX_{name.upper()}": str(value) for name, value in self.settings.items()}
+        return (
+            inherited | self.variables | {f"COGDX_{name.upper()}": str(value) for name, value in self.settings.items()}
+        )
 
     def launch(self):
         if self.probes:
@@ -196,10 +204,28 @@ class Server(Client):
         """Run `cogdx ...` with this server's settings."""
         return subprocess.run([*COGDX, *map(str, arguments)], env=self.environment, capture_output=True, text=True)
 
+    def new_keys(self, *tenants, scope="full"):
+        """A key for each tenant. They are stored directly, since the command takes seconds to start."""
+        made = [f"cogdx_{secrets.token_hex(6)}_{secrets.token_hex(32)}" for _ in tenants]
+        columns = "id, tenant, scope, name, digest, created_at"
+        for tenant, key in zip(tenants, made, strict=True):
+            values = {"id": key.split("_")[1], "tenant": tenant, "scope": scope, "digest": keys.digest(key)}
+            adding = f"INSERT INTO api_keys ({columns}) VALUES (:id, :tenant, :scope, '', :digest, :now)"
+            self.sql(adding, **values, now=time.time())
+        time.sleep(keys.STALE_SECONDS)
+        return made
+
     def new_key(self, tenant="default", scope="full"):
-        done = self.command("keys", "create", "--tenant", tenant, "--scope", scope)
-        assert done.returncode == 0, done.stderr
-        return done.stdout.strip()
+        if self.process is None:
+            # The command also makes the database.
+            return self.command("keys", "create", "--tenant", tenant, "--scope", scope).stdout.strip()
+        return self.new_keys(tenant, scope=scope)[0]
+
+    def socket(self, text):
+        """A connection on which this text has been sent."""
+        connection = socket.create_connection(("127.0.0.1", self.settings["port"]), timeout=30)
+        connection.sendall(text.encode())
+        return connection
 
     def client(self, key=None):
         return Client(self.url, key)
@@ -235,7 +261,9 @@ class Server(Client):
     def connect(self, file="cogdx.db"):
         """A SQLAlchemy connection to its database."""
         if url := self.settings.get("database_url"):
-            return create_engine(make_url(url).set(drivername="postgresql+psycopg"), poolclass=NullPool).connect()
+            return create_engine(
+                "postgresql+psycopg://", creator=lambda: psycopg.connect(url), poolclass=NullPool
+            ).connect()
         options = {"poolclass": NullPool, "connect_args": {"timeout": 60}}
         return create_engine(f"sqlite:///{self.home / file}", **options).connect()
 

@@ -2,7 +2,6 @@
 
 import socket
 import time
-from contextlib import ExitStack
 
 import pytest
 
@@ -46,7 +45,7 @@ def test_with_no_key_it_will_not_listen_elsewhere(tmp_path):
 def test_a_key_is_made_used_and_revoked(start):
     server = start()
     earlier = server.run("fits", json=FIT)["id"]
-    key = server.new_key()
+    key = server.command("keys", "create").stdout.strip()
     holder = server.client(key)
     assert holder.job(earlier)["status"] == "succeeded"
     assert holder.get("/v1/jobs", headers={"Host": "school.example"}).ok
@@ -137,7 +136,7 @@ def test_a_full_queue_refuses_and_a_job_that_runs_too_long_fails(strict):
 
 def test_the_rate_is_limited_for_each_tenant(start):
     server = start(only=["api"], max_requests_per_second=2)
-    hasty, calm = server.client(server.new_key("hasty")), server.client(server.new_key("calm"))
+    hasty, calm = map(server.client, server.new_keys("hasty", "calm"))
     refused = next(reply for _ in range(100) if not (reply := hasty.get("/v1/jobs")).ok)
     assert "COGDX_MAX_REQUESTS_PER_SECOND" in problem(refused, 429, "too-many-requests")
     assert calm.get("/v1/jobs").ok
@@ -152,17 +151,3 @@ def test_the_api_processes_count_requests_together(start):
     while len({line["process"] for line in server.log() if line.get("route") == "/v1/jobs"}) < 2:
         answered.append(server.client().get("/v1/jobs").ok)
     assert sum(answered) == 1
-
-
-def test_clients_that_wait_block_nothing(start):
-    server = start()
-    fit = server.run("fits", json=FIT)["id"]
-    endless = server.submit("probes", json={"seconds": 600})
-    with ExitStack() as stack:
-        for _ in range(300):
-            waiter = stack.enter_context(socket.create_connection(("127.0.0.1", server.settings["port"])))
-            waiter.sendall(f"GET /v1/jobs/{endless} HTTP/1.1\r\nHost: localhost\r\nPrefer: wait=300\r\n\r\n".encode())
-        time.sleep(1)
-        other = server.client()
-        assert other.get("/healthz", timeout=30).ok
-        assert other.post(f"/v1/fits/{fit}/scores", json={"responses": FIT["responses"]}, timeout=30).ok

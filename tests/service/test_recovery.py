@@ -1,23 +1,25 @@
 """Workers that die, stop or go silent, and servers that go away."""
 
+import fcntl
 import os
 import shutil
 import signal
 import sqlite3
 import subprocess
 import time
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 
 import numpy as np
 import psycopg
 import pytest
 
 from cogdx.jobs import kinds
+from cogdx_service.common.problems import DATABASE_AWAY
+from cogdx_service.store import database
 from tests.service.backends import Postgres, Redis
-from tests.service.server import BROKER_URL, DATABASE_URL, Server, problem, until
+from tests.service.server import BROKER_URL, DATABASE_URL, Server, on_servers, problem, until
 
 FIT = kinds.by_command("fit").example
-on_servers = pytest.mark.skipif(not (DATABASE_URL and BROKER_URL), reason="Needs Redis and PostgreSQL")
 
 
 def attempts(server, id):
@@ -75,8 +77,10 @@ def test_a_worker_that_wakes_after_its_lease_cannot_change_the_result(start):
     id = server.submit("probes", json={"seconds": 1, "hang": True})
     sleeper = server.holder(id)
     # Not while it writes, or it would hold the lock in its sleep.
-    with closing(server.connect()) as connection:
-        connection.exec_driver_sql("UPDATE jobs SET losses = losses")
+    with ExitStack() as stack:
+        for name in ("next-writer.lock", "writer.lock"):
+            fcntl.flock(stack.enter_context((server.home / name).open("ab")), fcntl.LOCK_EX)
+        stack.enter_context(server.connect()).exec_driver_sql("UPDATE jobs SET losses = losses")
         os.kill(sleeper, signal.SIGSTOP)
         time.sleep(0.1)
     done = server.wait(id)
@@ -90,6 +94,18 @@ def test_a_worker_that_wakes_after_its_lease_cannot_change_the_result(start):
 def test_a_job_longer_than_its_lease_runs_once(start):
     server = start(workers=2, lease_seconds=3)
     assert attempts(server, server.run("probes", json={"seconds": 5, "hang": True})["id"]) == (1, 0)
+
+
+def test_a_locked_database_costs_no_living_worker_its_job(start):
+    server = start(workers=2, lease_seconds=1, max_attempts=1)
+    ids = [server.running(server.submit("probes", json={"seconds": 7, "hang": hang}))["id"] for hang in (True, False)]
+    with closing(server.connect()) as connection:
+        # For several leases at a time, with hardly a gap between.
+        for _ in range(2):
+            connection.exec_driver_sql("LOCK jobs IN EXCLUSIVE MODE" if DATABASE_URL else "BEGIN IMMEDIATE")
+            time.sleep(2.5)
+            connection.commit()
+    assert [(server.wait(id)["status"], attempts(server, id)) for id in ids] == [("succeeded", (1, 0))] * 2
 
 
 def test_cancelling_stops_a_real_fit_in_the_same_worker(start):
@@ -152,6 +168,45 @@ def test_work_goes_on_through_outages_of_the_database_and_the_broker(start):
         assert server.get("/healthz").ok
         redis.start()
         until(lambda: server.job(id)["status"] == "succeeded", 40)
+
+
+@on_servers
+def test_a_failover_costs_no_job_and_a_read_only_database_counts_as_away(start):
+    with Postgres() as primary, Postgres().copy_as_standby(primary) as standby:
+        hosts = f"127.0.0.1:{standby.port},127.0.0.1:{primary.port}"
+        server = start(database_url=f"postgresql://cogdx@{hosts}/postgres", workers=2, lease_seconds=2, max_attempts=1)
+        # One ends during the outage, and one needs its lease after it.
+        ids = [server.running(server.submit("probes", json={"seconds": seconds}))["id"] for seconds in (2, 10)]
+
+        def run(backend, *statements):
+            with psycopg.connect(backend.url, autocommit=True) as connection:
+                return [connection.execute(statement).statusmessage for statement in statements]
+
+        # The old primary is fenced under its open connections, and later stops.
+        run(primary, "ALTER SYSTEM SET default_transaction_read_only = on", "SELECT pg_reload_conf()")
+        until(lambda: not server.get("/healthz").ok, 10)
+        problem(server.get("/healthz"), 503, "unavailable")
+        problem(server.post("/v1/probes", json={}), 503, "unavailable")
+        time.sleep(3)
+        primary.stop()
+        run(standby, "SELECT pg_promote()")
+        until(lambda: server.get("/healthz").ok)
+        assert [server.wait(id)["status"] for id in ids] == ["succeeded"] * 2
+        assert server.sql("SELECT attempt, losses FROM jobs") == [(1, 0)] * 2
+        assert [line for line in server.log() if "exception" in line] == []
+
+
+@on_servers
+def test_a_read_only_session_and_an_idle_transaction_count_as_away(own_database):
+    with pytest.raises(DATABASE_AWAY, match="read-only"), database.write() as connection:
+        connection.exec_driver_sql("SET TRANSACTION READ ONLY")
+        connection.exec_driver_sql("DELETE FROM jobs")
+    for next_step in (lambda: connection.exec_driver_sql("DELETE FROM jobs"), lambda: "commit"):
+        with pytest.raises(DATABASE_AWAY), database.write() as connection:
+            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 20")
+            time.sleep(0.3)
+            next_step()
+    database.check_available()
 
 
 @contextmanager

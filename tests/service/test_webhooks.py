@@ -3,16 +3,19 @@ import hashlib
 import hmac
 import socket
 import ssl
-import subprocess
 import threading
 import time
+from datetime import datetime
+from email.utils import formatdate
 from http.client import HTTPException
+from http.server import BaseHTTPRequestHandler
 from ipaddress import ip_network
 
 import pytest
 
 from cogdx.common.errors import InputError
 from cogdx_service.webhooks import sending
+from tests.service.backends import certificate_for_localhost
 from tests.service.platforms import Assessment, Receiver, ok
 from tests.service.server import problem, until
 
@@ -99,9 +102,7 @@ def test_a_receiver_that_trickles_is_hung_up_on(monkeypatch):
 
 
 def test_https_checks_the_certificate_against_the_name(tmp_path, monkeypatch):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost"
-    subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    certificate, key = certificate_for_localhost(tmp_path)
     context, receiver = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), Receiver()
     context.load_cert_chain(certificate, key)
     receiver.socket = context.wrap_socket(receiver.socket, server_side=True)
@@ -133,7 +134,7 @@ def assert_signed(secret, headers, body):
 
 def test_events_outlive_a_kill_are_signed_retried_and_never_redirected(start):
     server = start(only=["api", "workers"], webhook_networks="127.0.0.1")
-    client, other = server.client(server.new_key()), server.client(server.new_key("other"))
+    client, other = map(server.client, server.new_keys("default", "other"))
     with Receiver([302]) as held, Receiver() as finished, Receiver() as foreign:
         hook = ok(client.post("/v1/webhooks", json={"url": held.url, "events": ["calibration.held"]}), 201)
         ok(client.post("/v1/webhooks", json={"url": finished.url, "events": ["job.finished"]}), 201)
@@ -167,3 +168,47 @@ def test_events_outlive_a_kill_are_signed_retried_and_never_redirected(start):
     assert "secret" not in ok(client.get(path))
     problem(other.delete(path), 404, "not-found")
     assert client.delete(path).status_code == 204
+
+
+def asking_for_a_pause(retry_after):
+    """A receiver that answers 429 with this Retry-After."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.server.received.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.wfile.write(f"HTTP/1.0 429 Later\r\nRetry-After: {retry_after}\r\n\r\n".encode())
+
+    receiver = Receiver()
+    receiver.RequestHandlerClass = Handler
+    return receiver
+
+
+@pytest.mark.parametrize(
+    ("written", "seconds"),
+    [("120", 120), (formatdate(1e9, usegmt=True), 0), ("soon", 0), ("-5", 0), ("1 Jan 99999999999 00:00:00", 0)],
+)
+def test_retry_after_is_read_or_ignored(written, seconds):
+    with asking_for_a_pause(written) as receiver:
+        assert sending.send(receiver.url, SECRET, "id", b"{}", LOOPBACK) == (429, seconds)
+
+
+def test_a_receiver_can_ask_for_a_pause_or_for_no_more(start):
+    server, later = start(webhook_networks="127.0.0.1"), time.time() + 3600
+    with Receiver([410]) as gone, asking_for_a_pause(formatdate(later, usegmt=True)) as busy, Receiver() as willing:
+        paths = [
+            server.post("/v1/webhooks", json={"url": each.url}).headers["Location"] for each in (gone, busy, willing)
+        ]
+
+        def deliveries(path):
+            return ok(server.get(f"{path}/deliveries"))["deliveries"]
+
+        server.run("glances", json={})
+        until(lambda: all(deliveries(path)[0]["error"] for path in paths[:2]))
+        for count in (2, 3):
+            server.run("glances", json={})
+            until(lambda count=count: len(willing.received) == count)
+        assert (len(gone.received), len(busy.received)) == (1, 1)
+    assert [bool(ok(server.get(path))["disabled_at"]) for path in paths] == [True, False, False]
+    assert [each["status"] for each in deliveries(paths[0])] == ["failed"]
+    assert [each["status"] for each in deliveries(paths[1])] == ["pending"] * 3
+    assert datetime.fromisoformat(deliveries(paths[1])[-1]["next_attempt_at"]).timestamp() > later - 2

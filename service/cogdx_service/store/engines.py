@@ -43,7 +43,7 @@ def for_sqlite(file: Path) -> Engine:
 
 
 def for_postgresql(url: str) -> Engine:
-    given = _libpq_parameters(url)
+    given = libpq_parameters(url)
     options = {
         # PgBouncer may run each transaction on another session, which lacks the statements prepared in the last.
         "prepare_threshold": None,
@@ -66,7 +66,7 @@ def for_postgresql(url: str) -> Engine:
     return engine
 
 
-def _libpq_parameters(url: str) -> dict[str, Any]:
+def libpq_parameters(url: str) -> dict[str, Any]:
     """Read a URL as libpq does, several hosts included. It may also name a driver, and have a / in its password."""
     try:
         if parts := re.fullmatch(r"postgres(?:ql)?(?:\+\w+)?://(?:([^:/]*):([^@]*)@)?(.*)", url):
