@@ -11,8 +11,8 @@ from contextlib import ExitStack
 import pytest
 
 from cogdx.jobs import kinds
+from cogdx_service.common.slots import Slots
 from cogdx_service.http.connections import STALL_SECONDS
-from cogdx_service.http.slots import Slots
 from cogdx_service.store import database
 from tests.service.server import Server, problem, until
 

@@ -46,7 +46,7 @@ def test_every_kinds_example_runs_and_downloads(server, kind):
         person = server.get(f"/v1/fits/{job['id']}/profiles").json()["profiles"][0]["person"]
         assert server.get(f"/v1/fits/{job['id']}/persons/{person}/report").status_code == 200
     tables = server.get(f"/v1/jobs/{job['id']}/tables").json()["tables"]
-    assert list(tables) == list(kind.tables(job["result"]))
+    assert list(tables) == list(kind.tables(kind.load_result(job["result"])))
     for address in [*job["downloads"].values(), *tables.values()]:
         assert server.get(address).status_code == 200, address
 

@@ -8,14 +8,19 @@ import sqlite3
 import subprocess
 import time
 from contextlib import ExitStack, closing, contextmanager, nullcontext
+from unittest.mock import Mock
 
 import numpy as np
 import psycopg
 import pytest
+from sqlalchemy.exc import OperationalError
 
 from cogdx.jobs import kinds
+from cogdx.jobs.kind import Request
 from cogdx_service.common.problems import DATABASE_AWAY
+from cogdx_service.queue import broker, leases, lifecycle
 from cogdx_service.store import database
+from cogdx_worker.scheduler import TICK_SECONDS, RequeueSilent
 from tests.service.backends import Postgres, Redis
 from tests.service.server import BROKER_URL, DATABASE_URL, Server, on_servers, problem, until
 
@@ -106,6 +111,31 @@ def test_a_locked_database_costs_no_living_worker_its_job(start):
             time.sleep(2.5)
             connection.commit()
     assert [(server.wait(id)["status"], attempts(server, id)) for id in ids] == [("succeeded", (1, 0))] * 2
+
+
+def test_a_lapsed_lease_counts_only_while_the_database_can_be_written(own_database, monkeypatch):
+    monkeypatch.setattr(broker, "announce", lambda: None)
+    with database.write() as connection:
+        lifecycle.create(connection, "school", "1", "fit", lifecycle.Submission.of(Request({})), {})
+    job, duty, ticks = leases.claim("silent"), RequeueSilent(), int(10 / TICK_SECONDS)
+
+    def survives_half_a_lease():
+        with database.write() as connection:
+            connection.exec_driver_sql("UPDATE jobs SET lease_until = 1")
+        for _ in range(ticks):
+            duty()
+        return leases.is_current(job)
+
+    assert survives_half_a_lease()
+    with monkeypatch.context() as outage, pytest.raises(OperationalError):
+        outage.setattr(database, "write", Mock(side_effect=OperationalError(None, None, Exception())))
+        duty()
+    assert survives_half_a_lease()
+    assert leases.renew(job, {})
+    duty()
+    assert survives_half_a_lease()
+    duty()
+    assert not leases.is_current(job)
 
 
 def test_cancelling_stops_a_real_fit_in_the_same_worker(start):

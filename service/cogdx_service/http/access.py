@@ -11,8 +11,8 @@ from flask import current_app, g, request
 from cogdx_service.common import logs
 from cogdx_service.common.problems import Problem
 from cogdx_service.common.settings import is_loopback, settings
+from cogdx_service.common.slots import Slots
 from cogdx_service.http import rate
-from cogdx_service.http.slots import Slots
 from cogdx_service.store import database, keys
 
 View = TypeVar("View", bound=Callable[..., Any])

@@ -8,7 +8,7 @@ import time
 from flask import request
 
 from cogdx_service.common.settings import settings
-from cogdx_service.http.slots import Slots
+from cogdx_service.common.slots import Slots
 from cogdx_service.store import jobs
 
 _slots = Slots(400)
