@@ -9,6 +9,7 @@ from marshmallow import Schema
 
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
+from cogdx.estimation.fitting import Plan
 from cogdx.io.sources import Sources
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
@@ -26,6 +27,8 @@ class Request:
     sample: Sample | None = None
     memory: int = 0
     """An estimate of the most bytes that one worker needs."""
+    plan: Plan | None = None
+    """The design that `prepare` built, for `run` to use again. It is not stored with a queued job."""
 
 
 @dataclass(frozen=True)

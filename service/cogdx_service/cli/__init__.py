@@ -1,5 +1,6 @@
 """The `cogdx` command: one subcommand for each job kind, `check`, and the service's own commands."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -13,9 +14,13 @@ def main() -> None:
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     sys.stdout, sys.stderr = _buffered(sys.stdout), _buffered(sys.stderr)
     try:
+        # Imports make many objects and no garbage, and collecting among them would take a quarter of a small job.
+        gc.disable()
         # Imported only now, since the BLAS reads those variables when numpy loads it.
         from cogdx_service.cli.commands import cogdx
 
+        gc.freeze()
+        gc.enable()
         cogdx()
     except KeyboardInterrupt:
         sys.exit(130)

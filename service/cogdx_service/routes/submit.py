@@ -11,9 +11,9 @@ from cogdx.common.progress import no_progress
 from cogdx.common.types import Json
 from cogdx.jobs import kinds
 from cogdx.jobs.kind import Kind, Outcome, Request
-from cogdx_service.common import logs
+from cogdx_service.common import logs, slots
 from cogdx_service.completion import endings
-from cogdx_service.http import access, bodies, idempotency, replies, shapes, slots
+from cogdx_service.http import access, bodies, idempotency, replies, shapes
 from cogdx_service.queue import lifecycle
 from cogdx_service.store import database, datasets, jobs
 from cogdx_service.store.outputs import Outputs
