@@ -171,7 +171,7 @@ def test_a_persons_page_claims_no_more_than_is_known(fitted):
         assert words in opening(page)
     assert ">99%" in text_of(page)
     assert "87%" not in text_of(page)
-    absent = text_of(reports.render_person({}, person | {"no_answers": True}))
+    absent = text_of(reports.render_person(fitted.outcome.result, person | {"no_answers": True}))
     assert "No answers" in absent
     assert "Mastered" not in absent
 

@@ -164,8 +164,8 @@ def _profiles(result: FitResult) -> Section:
         f"one for {percent(whole.consistency)}."
         if whole
         else None,
-        population and _indistinguishable(population),
-        population and _correlations(names, population.correlations),
+        _indistinguishable(population) if population else None,
+        _correlations(names, population.correlations) if population else None,
     )
 
 

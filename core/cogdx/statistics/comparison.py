@@ -91,7 +91,7 @@ def names_of(models: Sequence[Model]) -> list[str]:
 
 
 def _name(model: Model) -> str:
-    words = [*vars(model.default).values(), model.items and "mixed", model.hierarchy and "hierarchy"]
+    words = [*vars(model.default).values(), "mixed" if model.items else "", "hierarchy" if model.hierarchy else ""]
     return " ".join(filter(None, [*words, model.to_dict().get("structure")]))
 
 

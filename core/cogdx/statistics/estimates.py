@@ -38,7 +38,7 @@ from cogdx.statistics.observed import is_weighted
 
 def estimation(fitted: Estimate) -> EstimationReport:
     settings, normals = fitted.estimation, fitted.normals
-    prior = normals and {kind: Normal(**own) for kind, own in normals.to_dict(fitted.calibration.design).items()}
+    priors = normals.to_dict(fitted.calibration.design) if normals else None
     return EstimationReport(
         method=settings.method,
         monotone=settings.is_monotone,
@@ -48,7 +48,7 @@ def estimation(fitted: Estimate) -> EstimationReport:
         agreeing_starts=fitted.agreeing_starts,
         seed=settings.seed,
         anchors=settings.anchors,
-        prior=prior,
+        prior=None if priors is None else {kind: Normal(**own) for kind, own in priors.items()},
     )
 
 
@@ -162,8 +162,7 @@ def _item(calibration: Calibration, j: int, reported: list[float], errors: Float
         slip_se=next(se),
         idi_se=next(se),
         flags=flags_of(guess, 1 - success, fit),
-        **calibration.native_parameters(item),
-        **{name: getattr(fit, name) for name in ItemFit.__struct_fields__},
+        **{name: getattr(fit, name) for name in ItemFit.__struct_fields__} | calibration.native_parameters(item),
     )
 
 

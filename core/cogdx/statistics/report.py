@@ -78,7 +78,7 @@ def build_result(
     accuracy = found.run("reliability", found.reliability)
     weights = found.run("population", found.population)
 
-    item_reports = estimates.items(calibration, errors and errors.items, item_fits)
+    item_reports = estimates.items(calibration, errors.items if errors else None, item_fits)
     common = estimates.sample_fields(fitted, sample, [*warnings, *found.warnings])
     common["warnings"] = (
         *(_mis_keyed(item) for item in item_reports if "mis_keyed" in item.flags),
@@ -89,13 +89,13 @@ def build_result(
         model=ModelReport.from_dict(model.to_dict()),
         estimation=estimates.estimation(fitted),
         fit=found.model_fit(unconstrained),
-        reliability=accuracy and ProfileReliability(accuracy.accuracy[-1], accuracy.consistency[-1]),
+        reliability=ProfileReliability(accuracy.accuracy[-1], accuracy.consistency[-1]) if accuracy else None,
         standard_errors=method,
         attributes=_attributes(fitted, settings, errors, accuracy),
         profiles=estimates.profiles(calibration),
         population=weights,
-        groups=estimates.groups(calibration, errors and errors.groups),
-        structure=estimates.structure_parameters(calibration, errors and errors.structure),
+        groups=estimates.groups(calibration, errors.groups if errors else None),
+        structure=estimates.structure_parameters(calibration, errors.structure if errors else None),
         items=item_reports,
         item_pairs=item_pairs,
         left_out=tuple(LeftOutItem(name, reason) for name, reason in fitted.left_out.items()),
@@ -117,9 +117,9 @@ def _attributes(
             mastery_se=plain(errors.mastery)[k] if errors and most[k] - least[k] <= ARBITRARY else None,
             expected_mastery=settings.expected_mastery.get(name),
             threshold=settings.thresholds[k],
-            called=accuracy and accuracy.called[k],
-            accuracy=accuracy and accuracy.accuracy[k],
-            consistency=accuracy and accuracy.consistency[k],
+            called=accuracy.called[k] if accuracy else None,
+            accuracy=accuracy.accuracy[k] if accuracy else None,
+            consistency=accuracy.consistency[k] if accuracy else None,
         )
         for k, name in enumerate(fitted.calibration.design.attributes)
     )
@@ -174,12 +174,12 @@ class _Statistics:
             deviance=fitted.deviance,
             parameters=fitted.parameters,
             identified_parameters=fitted.parameters - self.groups * surplus,
-            ml_deviance=unconstrained and unconstrained.deviance,
-            ml_converged=unconstrained and unconstrained.converged,
+            ml_deviance=unconstrained.deviance if unconstrained else None,
+            ml_converged=unconstrained.converged if unconstrained else None,
             **unconstrained.criteria() if unconstrained else {},
             **self._m2._asdict() if self._m2 else {},
-            srmsr=residuals and residuals.srmsr,
-            chance_srmsr=residuals and residuals.chance_srmsr,
+            srmsr=residuals.srmsr if residuals else None,
+            chance_srmsr=residuals.chance_srmsr if residuals else None,
         )
 
     def standard_errors(self) -> tuple[Errors, ErrorMethod] | None:
