@@ -14,7 +14,7 @@ import cogdx
 from cogdx import reports
 from cogdx.common import display
 from cogdx.jobs import kinds
-from cogdx.reports.verdicts import findings
+from cogdx.reports.fit_findings import findings
 from cogdx.statistics.fit_result import REPORTS, FitResult
 from tests.pages.samples import example
 

@@ -12,7 +12,6 @@ from cogdx.io.parameters.values import normal
 from cogdx.model.calibration import Calibration
 from cogdx.model.design import build_design
 from cogdx.model.specification import Model
-from cogdx.model.structure import terms, weights_and_jacobian
 from cogdx.scoring.classify import classify
 from cogdx.simulation.parameters import draw_coefficients
 from cogdx.simulation.sampling import draw_sample
@@ -45,8 +44,8 @@ def group_errors(result):
 
 def truth_of(model):
     rng, design = np.random.default_rng(1), build_design(reading.read_q_matrix(Q), Model.from_dict(model))
-    values = np.array([{"slope": 1.2, "interaction": 0.5}.get(kind, -0.3) for kind, _ in terms(design)])
-    weights = weights_and_jacobian(design, values)[0] if len(values) else design.allowed / design.allowed.sum()
+    values = np.array([{"slope": 1.2, "interaction": 0.5}.get(kind, -0.3) for kind, _ in design.structure.terms])
+    weights = design.structure.weights_and_jacobian(values)[0] if len(values) else design.allowed / design.allowed.sum()
     effects = {"intercept": normal(-1.5, 0.5), "main": normal(2.5, 0.5), "interaction": normal(-0.5, 0.5)}
     coefficients = draw_coefficients(design, effects, rng, "parameters")
     return Calibration(design, coefficients, weights[None], structure_parameters=values[None] if len(values) else None)

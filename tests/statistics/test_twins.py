@@ -26,7 +26,7 @@ from cogdx.statistics import (
     shrinkage,
     standard_errors,
 )
-from cogdx.statistics.population import tetrachoric
+from cogdx.statistics.population_summary import tetrachoric
 from tests.statistics import twin
 from tests.statistics.cases import MODELS, READS, fit_and_read, label, make_data
 

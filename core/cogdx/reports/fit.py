@@ -6,7 +6,7 @@ import numpy as np
 
 from cogdx.common.display import count, listing, p_value, percent, show
 from cogdx.common.types import Json
-from cogdx.reports import identification, item_plots, plots, verdicts
+from cogdx.reports import fit_findings, identification, item_plots, plots
 from cogdx.reports.blocks import (
     Bullets,
     Column,
@@ -38,7 +38,7 @@ def page(result: FitResult) -> Page:
     )
     subtitle = " · ".join([*(count(number, noun) for number, noun in sizes), _model_name(result)])
     sections = (_attributes, _items, _profiles, _fit, _checks, _parameters, _method)
-    blocks = [*verdicts.findings(result), warnings_of(result), *(section(result) for section in sections)]
+    blocks = [*fit_findings.findings(result), warnings_of(result), *(section(result) for section in sections)]
     return Page("Test report", subtitle, blocks)
 
 
@@ -62,7 +62,7 @@ def _attributes(result: FitResult) -> Section:
     marks = {"Expected by the experts": [each.expected_mastery for each in attributes]}
     if len(groups) < len(plots.COLOURS) - 2:
         marks |= {f"Group {group.name}": [group.mastery[name] for name in names] for group in groups}
-    unsettled = [each.mastery_bounds if verdicts.is_unsettled(each) else None for each in attributes]
+    unsettled = [each.mastery_bounds if fit_findings.is_unsettled(each) else None for each in attributes]
     caption = "The share of persons who have mastered each attribute."
     if any(unsettled):
         caption += " A line spans the rates that fit the answers equally well."
@@ -84,7 +84,7 @@ def _attributes(result: FitResult) -> Section:
         Column("expected_mastery", "Expected", _tenths),
         "threshold",
         Column("called", "Called masters", _tenths),
-        Column("accuracy", tone=lambda row: verdicts.accuracy_tone(row["accuracy"])),
+        Column("accuracy", tone=lambda row: fit_findings.accuracy_tone(row["accuracy"])),
         "consistency",
     ]
     meaning = (

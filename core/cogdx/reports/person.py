@@ -4,7 +4,7 @@ from cogdx.common.display import listing, percent
 from cogdx.common.types import Json
 from cogdx.jobs.kinds.score import ScoreResult
 from cogdx.reports.blocks import Bullets, Column, Columns, Finding, Page, Section, Table, Tone
-from cogdx.reports.verdicts import grave_doubts, is_unsettled
+from cogdx.reports.fit_findings import grave_doubts, is_unsettled
 from cogdx.statistics.fit_result import FitResult
 
 SURE = 0.8

@@ -18,8 +18,8 @@ from cogdx.model.data import Sample
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.classify import THRESHOLD, classify, thresholds_of
 from cogdx.statistics import bootstrap, costs, result_tables
+from cogdx.statistics.fit_report import ReportSettings, build_result
 from cogdx.statistics.fit_result import REPORTS, FitResult
-from cogdx.statistics.report import ReportSettings, build_result
 
 
 class OnResponses(Strict):

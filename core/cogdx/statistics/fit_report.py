@@ -15,7 +15,7 @@ from cogdx.io.model_report import ModelReport
 from cogdx.model.data import Responses, Sample
 from cogdx.model.specification import Model
 from cogdx.scoring.profiles import Profiles
-from cogdx.statistics import costs, estimates, identifiability, information, items, m2, pairs, shrinkage
+from cogdx.statistics import costs, estimates, identifiability, information, m2, pairs, shrinkage
 from cogdx.statistics.algebra import plain
 from cogdx.statistics.coordinates import OCCUPIED, Coordinates
 from cogdx.statistics.figures import Errors
@@ -33,8 +33,9 @@ from cogdx.statistics.fit_result import (
     ProfileReliability,
     Statistic,
 )
+from cogdx.statistics.item_fit import item_fits
 from cogdx.statistics.observed import Observed
-from cogdx.statistics.population import population
+from cogdx.statistics.population_summary import population
 from cogdx.statistics.reliability import Reliability, reliability
 from cogdx.statistics.standard_errors import ARBITRARY, standard_errors
 
@@ -73,12 +74,12 @@ def build_result(
 
     found = _Statistics(fitted, sample.responses, profiles, settings.asked, progress)
     errors, method = found.run("standard_errors", found.standard_errors) or (None, None)
-    item_fits, item_pairs = found.run("item_fit", found.item_fit) or (None, ())
+    fits, item_pairs = found.run("item_fit", found.item_fit) or (None, ())
     found.run("m2", found.m2)
     accuracy = found.run("reliability", found.reliability)
     weights = found.run("population", found.population)
 
-    item_reports = estimates.items(calibration, errors.items if errors else None, item_fits)
+    item_reports = estimates.items(calibration, errors.items if errors else None, fits)
     common = estimates.sample_fields(fitted, sample, [*warnings, *found.warnings])
     common["warnings"] = (
         *(_mis_keyed(item) for item in item_reports if "mis_keyed" in item.flags),
@@ -219,7 +220,7 @@ class _Statistics:
         cause = f"{count(len(names), 'item')} and {count(self.sizes[1], 'profile')}"
         with_rmsea = self._affords("item_fit", "Item RMSEA", cause, costs.item_rmsea(self.design, *self.sizes))
         residuals = self._pair_residuals("item_fit", "The table of item pairs")
-        fits = items.item_fits(self.observed, with_rmsea, residuals)
+        fits = item_fits(self.observed, with_rmsea, residuals)
         by_name = dict(zip(names, fits, strict=True))
         if residuals and len(residuals.z):
             if alone := [repr(name) for name, fit in by_name.items() if fit.pair_p is None]:
