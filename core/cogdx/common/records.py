@@ -1,6 +1,6 @@
 """Typed, frozen records, which state each result's shape once: for Python, for JSON and for OpenAPI."""
 
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, dataclass_transform
 
 import msgspec
 import numpy as np
@@ -13,6 +13,8 @@ def doc(description: str) -> msgspec.Meta:
     return msgspec.Meta(description=description)
 
 
+# Type checkers do not know that the subclasses of a frozen struct are frozen too.
+@dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
 class Record(msgspec.Struct, frozen=True):
     """A result, or a part of one. Nothing in it can be changed.
 

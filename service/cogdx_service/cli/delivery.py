@@ -106,10 +106,11 @@ class Outputs:
             raise failures[-1]
 
     def _files(self, kind: Kind, job: Finished) -> Iterator[tuple[Path, Maker]]:
-        made = {
+        made: dict[str, Maker] = {
             "result.json": partial(as_json, job.result_json),
             "report.html": lambda: reports.render(kind, job.result).encode(),
-        } | job.files
+            **job.files,
+        }
         if self.out:
             yield from ((self.out / name, make) for name, make in made.items())
             for name, rows in kind.tables(job.result).items():

@@ -83,7 +83,8 @@ def _give_arrays_items(node: Any) -> None:
 
 
 def document(app: Flask) -> Json:
-    api, records = app.extensions["api"], {}
+    api = app.extensions["api"]
+    records: dict[type, str] = {}
 
     def reference(record: type) -> str:
         return records.setdefault(record, _REFERENCE.format(name=record.__name__))
