@@ -1,7 +1,7 @@
-"""A calibration as one small, versioned JSON document. docs/scoring.md describes it.
+"""A calibration as one small, versioned JSON document.
 
-`dump` writes `parameters`, the model's own coefficients, which `load` gives back bit for bit. A person may write any
-of the forms of `cogdx.stated` in their place.
+`dump` writes `parameters`, the model's own coefficients, which `load` gives back bit for bit. A document that is
+written by hand may state them in any of the forms of `cogdx.io.parameters` instead.
 """
 
 from collections.abc import Hashable, Sequence
@@ -23,7 +23,7 @@ from cogdx.io.parameters.predictors import check_predictors
 from cogdx.io.reading import QMatrixField, ReadSchema, names, read_q_matrix
 from cogdx.io.reading.files import parse, read_file
 from cogdx.io.schemas import ModelSchema, Strict, Thresholds, about, whole
-from cogdx.model import links, structure
+from cogdx.model import links
 from cogdx.model.calibration import Calibration
 from cogdx.model.design import Design, Item, build_design
 from cogdx.model.shape import Shape
@@ -42,8 +42,8 @@ class _Parameter(msgspec.Struct, forbid_unknown_fields=True):
     category: int = 1
 
 
-class _Typed(fields.Field[Any]):
-    """A large part of the document, over which marshmallow would take a hundred times as long."""
+class _MsgspecField(fields.Field[Any]):
+    """A large field that msgspec checks, because marshmallow would take a hundred times as long."""
 
     def __init__(self, type: Any, description: str, shown: Json) -> None:
         self.type = type
@@ -73,25 +73,29 @@ _PARAMETERS = {
 
 
 class PopulationSchema(Strict):
-    profiles = _Typed(
+    profiles = _MsgspecField(
         dict[str, _Number],
-        "Each profile's weight. One that is left out has none. All are equal by default.",
+        "Each profile's weight. A profile that is left out has weight 0. By default, all weights are equal.",
         {"type": "object", "additionalProperties": {"type": "number"}},
     )
-    structure = _Typed(list[_Parameter], "The parameters of `model.structure`, in place of `profiles`.", _PARAMETERS)
+    structure = _MsgspecField(
+        list[_Parameter], "The parameters of `model.structure`, in place of `profiles`.", _PARAMETERS
+    )
 
 
 class GroupSchema(PopulationSchema):
-    share = fields.Float(required=True, validate=validate.Range(0, 1e12), metadata=about("Of all persons."))
+    share = fields.Float(
+        required=True, validate=validate.Range(0, 1e12), metadata=about("The group's share of all persons.")
+    )
 
 
 class ModelDocumentSchema(stated.StatedSchema, PopulationSchema):
-    version = whole(1, VERSION, "Of this format.", required=True)
+    version = whole(1, VERSION, "The version of the document's format.", required=True)
     q_matrix = QMatrixField("The attributes that each item needs, with a q-vector for each step.", required=True)
     model = fields.Nested(ModelSchema)
-    parameters = _Typed(
+    parameters = _MsgspecField(
         dict[str, list[_Parameter]],
-        "By item, the model's own coefficients, as an export writes them.",
+        "Each item's coefficients on its rule's scale, as an export writes them.",
         {"type": "object", "additionalProperties": _PARAMETERS},
     )
     groups = fields.Dict(
@@ -102,15 +106,16 @@ class ModelDocumentSchema(stated.StatedSchema, PopulationSchema):
     )
     unused = fields.Dict(
         fields.String(),
-        whole(1, limits.TOP_SCORE, "Its top score."),
+        whole(1, limits.TOP_SCORE, "The item's top score."),
         validate=validate.Length(max=limits.ITEMS),
-        metadata=about("Items with no parameters. Answers to them are accepted, and say nothing."),
+        metadata=about("Items that have no parameters. Answers to them are accepted and ignored."),
     )
     thresholds = Thresholds()
     read = fields.Nested(ReadSchema)
 
 
 def dump(calibration: Calibration) -> Json:
+    """The calibration as a model document of plain JSON values."""
     design, values = calibration.design, calibration.coefficients.tolist()
     document = {
         "version": VERSION,
@@ -134,7 +139,7 @@ def dump(calibration: Calibration) -> Json:
 
 
 def load(document: Any) -> Calibration:
-    """Raises InputError for all that is not a whole and valid model."""
+    """The calibration that a model document holds. Raises InputError unless it is a complete and valid model."""
     _check_version(document)
     given = schemas.load(ModelDocumentSchema, document)
     q_matrix = read_q_matrix(given["q_matrix"], all_measured=False)
@@ -159,16 +164,17 @@ def load(document: Any) -> Calibration:
 
 
 def decode(data: bytes) -> Calibration:
-    """From a file's bytes."""
+    """The calibration in the bytes of a model file."""
     return load(parse(data))
 
 
 def read(path: Path) -> Calibration:
+    """The calibration in a model file."""
     return decode(read_file(path))
 
 
 def _check_version(document: Any) -> None:
-    """Before all else, since a later format may have any fields."""
+    """The version is checked first, because a later format may have any other fields."""
     if not isinstance(document, dict) or "version" not in document:
         raise InputError(
             f'A model document is a JSON object with "version": {VERSION}, a q_matrix and the parameters. Export one '
@@ -196,7 +202,7 @@ def _named_terms(shape: Shape, attributes: tuple[str, ...]) -> tuple[_Key, ...]:
 
 
 def _structure_terms(design: Design) -> list[_Key]:
-    return [(1, tuple(design.attributes[k] for k in term), kind) for kind, term in structure.terms(design)]
+    return [(1, tuple(design.attributes[k] for k in term), kind) for kind, term in design.structure.terms]
 
 
 def _population(calibration: Calibration, row: int) -> Json:
@@ -208,8 +214,8 @@ def _population(calibration: Calibration, row: int) -> Json:
     return {"structure": [{"term": list(term), "kind": kind, "estimate": value} for (_, term, kind), value in pairs]}
 
 
-def _in_order(given: list[_Parameter], wanted: Sequence[_Key], where: str) -> list[float]:
-    """The estimates of exactly the wanted parameters."""
+def _ordered_estimates(given: list[_Parameter], wanted: Sequence[_Key], where: str) -> list[float]:
+    """The estimates in the order of `wanted`. Raises InputError if any is missing, repeated or unknown."""
     if [(each.category, tuple(each.term), each.kind) for each in given] == list(wanted):
         return [each.estimate for each in given]
     places: dict[Hashable, int] = {(step, tuple(sorted(term)), kind): i for i, (step, term, kind) in enumerate(wanted)}
@@ -242,7 +248,7 @@ def _coefficients(design: Design, given: Json) -> Floats:
         if item.name not in exact:
             continue
         where = f"parameters.{item.name}"
-        values = _in_order(exact[item.name], _item_terms(design, item), where)
+        values = _ordered_estimates(exact[item.name], _item_terms(design, item), where)
         for column, value in zip(item.columns, values, strict=True):
             if isfinite(found[column]) and found[column] != value:
                 raise InputError(
@@ -251,7 +257,7 @@ def _coefficients(design: Design, given: Json) -> Floats:
                     where,
                 )
             found[column] = value
-        if item.shape.rule.scale != "logit" or item.shape.model.link == "cumulative":
+        if item.shape.rule.is_bounded or item.shape.model.link == "cumulative":
             check_predictors(item, links.predictors(item.shape, np.array(values)), where)
     for item in design.items:
         if not all(isfinite(found[column]) for column in item.columns):
@@ -271,11 +277,11 @@ def _populations(design: Design, given: Json) -> tuple[Floats, tuple[float, ...]
     written = np.array([group.get("share", 1.0) for group in groups.values()])
     if not written.any():
         raise InputError("Every group's share is 0. Give at least one a share.", "groups")
-    shares = tuple(_as_written(written, written / written.sum()).tolist())
+    shares = tuple(_keep_if_normalized(written, written / written.sum()).tolist())
     if not any("structure" in group for group in groups.values()):
         return np.array([_weights(design, group, where) for where, group in groups.items()]), shares, None
     parameters = np.array([_structure(design, group, where) for where, group in groups.items()])
-    weights = np.array([structure.weights_and_jacobian(design, row)[0] for row in parameters])
+    weights = np.array([design.structure.weights_and_jacobian(row)[0] for row in parameters])
     if not (np.isfinite(weights).all() and weights.any(axis=1).all()):
         raise InputError("The structure's parameters are too large to give weights. Correct them.", "structure")
     return weights, shares, parameters
@@ -286,18 +292,20 @@ def _weights(design: Design, group: Json, where: str) -> Floats:
     scaled = stated.profile_weights(design, given, field_path(where, "profiles"))
     if given is None:
         return scaled
-    return _as_written(np.array([given.get(label, 0.0) for label in bits.labels(len(design.attributes))]), scaled)
+    return _keep_if_normalized(
+        np.array([given.get(label, 0.0) for label in bits.labels(len(design.attributes))]), scaled
+    )
 
 
-def _as_written(written: Floats, scaled: Floats) -> Floats:
-    """Scaling what already sums to 1 would change its last digits."""
+def _keep_if_normalized(written: Floats, scaled: Floats) -> Floats:
+    """Weights that already sum to 1 are kept as written, since scaling them would change their last digits."""
     return written if abs(written.sum() - 1) < 1e-12 else scaled
 
 
 def _structure(design: Design, group: Json, where: str) -> list[float]:
     where = field_path(where, "structure")
-    if design.model.structure == "saturated":
+    if design.structure.is_saturated:
         raise InputError(f"{where} needs model.structure. Name one, or give `profiles` in its place.", where)
     if "profiles" in group or "structure" not in group:
         raise InputError(f"Give {where} in place of `profiles`, for every group or for none.", where)
-    return _in_order(group["structure"], _structure_terms(design), where)
+    return _ordered_estimates(group["structure"], _structure_terms(design), where)

@@ -13,29 +13,32 @@ from cogdx.model.rules import NativeParameters
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
+    """Everything that scoring needs: a design, its item coefficients and the profile weights."""
+
     design: Design
     coefficients: Floats
-    """(design.size,) on each rule's scale; `gdina` is held as `lcdm`."""
+    """(design.size,) on each rule's own scale, even if the rule reports probabilities."""
     weights: Floats
     """(groups, profiles) each row sums to 1; a profile that the hierarchy rules out has 0."""
     group_names: tuple[str, ...] = ()
     group_shares: tuple[float, ...] = (1.0,)
     structure_parameters: Floats | None = None
-    """(groups, parameters) behind `weights`, unless the structure is saturated."""
+    """(groups, parameters) the structure's parameters, which give `weights`; None if the weights are free."""
     unused: tuple[tuple[str, int], ...] = ()
-    """The name and top score of each item that the fit left out. Answers to them are accepted, and say nothing."""
+    """The name and top score of each item that the fit left out. Answers to them are accepted and ignored."""
     thresholds: float | dict[str, float] = 0.5
+    """The probability from which a person is called a master: one number, or one for each attribute."""
     read: Json = field(default_factory=dict)
     """The fit's key, missing codes and the like, with which later responses are scored."""
 
     @cached_property
     def pooled_weights(self) -> Floats:
-        """(profiles,) over all groups."""
+        """(profiles,) the weights of all groups together."""
         return np.array(self.group_shares) @ self.weights
 
     @cached_property
     def probabilities(self) -> list[Floats]:
-        """For each item, (reduced profiles, scores)."""
+        """For each item, (reduced profiles, scores) the probability of each score."""
         tables: dict[int, Floats] = {}
         for shape, positions, columns in self.design.batches:
             tables.update(zip(positions, links.score_probabilities(shape, self.coefficients[columns]), strict=True))

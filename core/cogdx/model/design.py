@@ -21,12 +21,14 @@ from cogdx.model.structures import STRUCTURES, Structure
 
 @dataclass(frozen=True)
 class Item:
+    """One item of a design."""
+
     name: str
     attributes: tuple[int, ...]
     """The item's own attributes: bit i of a reduced profile is the i-th of these."""
     shape: Shape
     columns: tuple[int, ...]
-    """For each of the shape's terms, its place among the test's coefficients."""
+    """For each of the shape's terms, its index among the test's coefficients."""
 
     @property
     def top_score(self) -> int:
@@ -35,6 +37,8 @@ class Item:
 
 @dataclass(frozen=True)
 class Design:
+    """A model applied to a Q-matrix. It fixes what the parameters are, but not their values."""
+
     q_matrix: QMatrix
     model: Model
     items: tuple[Item, ...]
@@ -54,12 +58,12 @@ class Design:
 
     @cached_property
     def allowed(self) -> Bools:
-        """(profiles,) those that the hierarchy leaves."""
+        """(profiles,) those that the hierarchy allows."""
         return self.structure.allowed
 
     @cached_property
     def batches(self) -> list[tuple[Shape, list[int], Ints]]:
-        """Each shape, the positions of its items, and their (items, terms) columns."""
+        """The items grouped by shape: each shape, the positions of its items, and their (items, terms) columns."""
         positions: dict[int, list[int]] = {}
         for j, item in enumerate(self.items):
             positions.setdefault(id(item.shape), []).append(j)
@@ -69,7 +73,7 @@ class Design:
 
 
 def build_design(q_matrix: QMatrix, model: Model) -> Design:
-    """Raises InputError for a model that does not suit the Q-matrix."""
+    """Apply a model to a Q-matrix. Raises InputError if it does not suit it."""
     for name in model.items:
         if name not in q_matrix.items:
             raise InputError(
@@ -98,7 +102,7 @@ def build_design(q_matrix: QMatrix, model: Model) -> Design:
 
 
 def close_hierarchy(attributes: Sequence[str], hierarchy: Sequence[Sequence[str]]) -> tuple[int, ...]:
-    """For each attribute, a mask of all that it requires."""
+    """The transitive closure of the hierarchy: for each attribute, a mask of all that it requires."""
     requires: dict[str, list[str]] = {}
     for prerequisite, dependent in hierarchy:
         for name in (prerequisite, dependent):
@@ -132,10 +136,12 @@ def _reduced(
 
 
 def _within(mask: int, attributes: tuple[int, ...]) -> int:
+    """A mask over the test's attributes as a mask over the given ones."""
     return sum((mask >> k & 1) << position for position, k in enumerate(attributes))
 
 
 def _sharing_key(name: str, shape: Shape, own: tuple[int, ...], term: Term) -> Hashable:
+    """Terms with equal keys are one coefficient, whichever item they belong to."""
     if shape.rule.shares == "attributes":
         return own[term.subset.bit_length() - 1], term.kind
     return (own, term) if term.step else (name, term)
@@ -143,10 +149,10 @@ def _sharing_key(name: str, shape: Shape, own: tuple[int, ...], term: Term) -> H
 
 def _check_shape(name: str, shape: Shape) -> None:
     width = len(shape.prerequisites)
-    # The first test keeps the terms of a hopeless item from being listed at all.
-    hopeless = shape.rule.terms == "every" and 1 << max(map(int.bit_count, shape.steps)) > limits.ITEM_PARAMETERS
+    # This is tested first, because merely listing the terms of such an item would take too long.
+    far_too_large = shape.rule.terms == "every" and 1 << max(map(int.bit_count, shape.steps)) > limits.ITEM_PARAMETERS
     if (
-        hopeless
+        far_too_large
         or len(shape.reported) > limits.ITEM_PARAMETERS
         or len(shape.reported) * len(shape.steps) << width > limits.DESIGN_CELLS
     ):
@@ -163,7 +169,7 @@ def _check_shape(name: str, shape: Shape) -> None:
         and any(earlier == later for earlier, later in pairwise(shape.steps))
     ):
         raise InputError(
-            f"Under rule 'nida' and the cumulative link, two steps of item {name!r} need the same attributes, so the "
-            "score between them is impossible. Use the continuation or the adjacent link.",
+            f"Under rule {shape.model.rule!r} and the cumulative link, two steps of item {name!r} need the same "
+            "attributes, so the score between them is impossible. Use the continuation or the adjacent link.",
             "model.link",
         )

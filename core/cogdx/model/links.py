@@ -50,7 +50,7 @@ def pass_slopes(shape: Shape, passes: Floats) -> Floats:
 
 
 def reported_coefficients(shape: Shape, coefficients: Floats) -> Floats:
-    """(..., coefficients) to (..., shape.reported), which under `gdina` add on the probability scale."""
+    """(..., coefficients) to (..., reported terms), on the probability scale if the rule reports on that."""
     if not shape.rule.reports_probabilities:
         return coefficients @ shape.expansion.T
     passes = probabilities(shape.model.link, shape.rule.scale, predictors(shape, coefficients))[0]

@@ -1,4 +1,9 @@
-"""One item's design matrix over its reduced profiles. Items that differ only in their attributes share a Shape."""
+"""One item's design matrix, called its shape because it does not say which of the test's attributes are meant.
+
+An item that needs k attributes has 2^k *reduced profiles*: the profiles with all other attributes left out. Each of its
+steps has a linear predictor for each reduced profile, which is the design matrix times the item's coefficients. Items
+that differ only in which attributes they need share one Shape.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -18,6 +23,8 @@ from cogdx.model.structures import allowed_profiles as allowed_profiles
 
 @dataclass(frozen=True)
 class Shape:
+    """The terms and the design matrix of an item, over its own attributes."""
+
     model: ItemModel
     steps: tuple[int, ...]
     """What each step needs under the model, as masks over the item's own attributes."""
@@ -29,7 +36,7 @@ class Shape:
 
     @cached_property
     def _hash(self) -> int:
-        # Shapes key many caches, and a small fit would notice the time.
+        # Shapes are the keys of many caches, and hashing one each time would slow a small fit.
         return hash((self.model, self.steps, self.prerequisites))
 
     @cached_property
@@ -38,7 +45,7 @@ class Shape:
 
     @cached_property
     def allowed(self) -> Bools:
-        """(reduced profiles,) those that the hierarchy leaves."""
+        """(reduced profiles,) those that the hierarchy allows."""
         return allowed_profiles(self.prerequisites)
 
     @cached_property
@@ -86,7 +93,7 @@ class Shape:
 
     @cached_property
     def readout(self) -> Floats:
-        """(reported terms, reduced profiles x steps): the reported coefficients that give these predictors."""
+        """(reported terms, reduced profiles x steps): the pseudo-inverse, from predictors to reported coefficients."""
         rows = self.reported_matrix * self.allowed[:, None, None]
         return np.linalg.pinv(rows.reshape(-1, len(self.reported))).astype(float)
 

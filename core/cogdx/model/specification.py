@@ -1,4 +1,4 @@
-"""The choices that make a model: rules, links and the named special cases."""
+"""The choices that make a model and its estimation, as a request states them."""
 
 from collections import ChainMap
 from collections.abc import Collection
@@ -28,6 +28,8 @@ RULE_NAMES: Collection[str] = ChainMap[str, Any](NAMED_MODELS, RULES)
 
 @dataclass(frozen=True)
 class ItemModel:
+    """The model of one item. `ItemModelSchema` describes each choice."""
+
     rule: str = "lcdm"
     link: str = "continuation"
     q_level: str = "category"
@@ -49,15 +51,18 @@ class ItemModel:
 
 @dataclass(frozen=True)
 class Model:
+    """The model of a whole test."""
+
     default: ItemModel = ItemModel()
     items: dict[str, ItemModel] = field(default_factory=dict)
+    """The items whose model is not the default."""
     hierarchy: tuple[tuple[str, str], ...] = ()
     """Pairs of prerequisite and dependent."""
     structure: str = DEFAULT_STRUCTURE
 
     @classmethod
     def from_dict(cls, model: Json) -> "Model":
-        """From what `ModelSchema` loads."""
+        """The model in a request's `model`, once `ModelSchema` has loaded it."""
         default = ItemModel().overridden(model, "model")
         items = {name: default.overridden(own, f"model.items.{name}") for name, own in model.get("items", {}).items()}
         hierarchy = tuple((first, second) for first, second in model.get("hierarchy", ()))
@@ -74,12 +79,13 @@ class Model:
         return model
 
     def of(self, item: str) -> ItemModel:
+        """The model of the item with this name."""
         return self.items.get(item, self.default)
 
 
 @dataclass(frozen=True)
 class Estimation:
-    """`EstimationSchema` describes each setting."""
+    """How a model is fitted. `EstimationSchema` describes each setting."""
 
     method: str = "map"
     seed: int = 1
@@ -92,7 +98,7 @@ class Estimation:
 
     @classmethod
     def from_dict(cls, estimation: Json) -> "Estimation":
-        """From what `EstimationSchema` loads. Its `start` is a calibration, and is passed apart."""
+        """The settings in a request's loaded `estimation`, except `start`, which is passed as a calibration."""
         settings = {key: value for key, value in estimation.items() if key != "start"}
         return cls(**{**settings, "anchors": tuple(settings.get("anchors", ()))})
 
