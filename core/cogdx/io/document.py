@@ -17,12 +17,13 @@ from marshmallow import ValidationError, fields, validate
 from cogdx.common import bits, limits
 from cogdx.common.errors import InputError, field_path
 from cogdx.common.types import Floats, Json
-from cogdx.io import schemas
+from cogdx.io import request_fields
+from cogdx.io.model_schemas import ModelSchema, Thresholds
 from cogdx.io.parameters import stated
 from cogdx.io.parameters.predictors import check_predictors
 from cogdx.io.reading import QMatrixField, ReadSchema, names, read_q_matrix
 from cogdx.io.reading.files import parse, read_file
-from cogdx.io.schemas import ModelSchema, Strict, Thresholds, about, whole
+from cogdx.io.request_fields import Strict, about, whole
 from cogdx.model import links
 from cogdx.model.calibration import Calibration
 from cogdx.model.design import Design, Item, build_design
@@ -141,7 +142,7 @@ def dump(calibration: Calibration) -> Json:
 def load(document: Any) -> Calibration:
     """The calibration that a model document holds. Raises InputError unless it is a complete and valid model."""
     _check_version(document)
-    given = schemas.load(ModelDocumentSchema, document)
+    given = request_fields.load(ModelDocumentSchema, document)
     q_matrix = read_q_matrix(given["q_matrix"], all_measured=False)
     design = build_design(q_matrix, Model.from_dict(given.get("model", {})))
     unused, groups = given.get("unused", {}), given.get("groups", {})
