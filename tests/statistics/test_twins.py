@@ -14,6 +14,7 @@ from cogdx.estimation.fitting import estimate
 from cogdx.io import reading
 from cogdx.jobs.library import LocalSources
 from cogdx.model.specification import Estimation, Model
+from cogdx.scoring import posterior
 from cogdx.statistics import (
     algebra,
     coordinates,
@@ -37,7 +38,7 @@ every_case = pytest.mark.parametrize(("model", "read"), list(zip(MODELS, cycle(R
 def small_blocks(monkeypatch):
     monkeypatch.setattr(observed, "BLOCK", 100)
     monkeypatch.setattr(m2, "CHUNK", 5)
-    monkeypatch.setattr(cogdx.posterior, "BLOCK_CELLS", 8 * 45)  # runs that end inside a vector of persons
+    monkeypatch.setattr(posterior, "BLOCK_CELLS", 8 * 45)  # runs that end inside a vector of persons
 
 
 def fitted_case(data, read=None, model=None):

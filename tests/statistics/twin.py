@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import softmax
 
 from cogdx.common import bits
-from cogdx.model import structure
 
 
 class Case:
@@ -51,7 +50,7 @@ def jacobian(calibration, function, step=1e-5):
         if saturated:
             weights[:, design.allowed] = softmax(rows, axis=1)
         else:
-            weights[:] = [structure.weights_and_jacobian(design, row)[0] for row in rows]
+            weights[:] = [design.structure.weights_and_jacobian(row)[0] for row in rows]
         moved = replace(calibration, coefficients=point[: design.size], weights=weights)
         return np.asarray(function(moved))
 

@@ -29,8 +29,6 @@ _FLAG_NAMES = {"mis_keyed": "mis-keyed", "low_idi": "low IDI"}
 
 
 def page(result: FitResult) -> Page:
-    if isinstance(result, dict):
-        result = FitResult.from_dict(result)
     sizes = zip(
         (result.persons, len(result.items), len(result.attributes)),
         ("person", "item", "attribute"),

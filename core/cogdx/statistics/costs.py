@@ -9,19 +9,20 @@ from cogdx.model.data import Responses
 from cogdx.model.design import Design
 
 CHEAP_MEMORY = 300e6
+"""Bytes, for one statistic of the default report."""
 MOST_MEMORY = 4e9
 """Bytes, for one statistic that is asked for by name."""
 MOST_OPERATIONS = 1e14
-"""Likewise: about an hour of one core."""
+"""For one statistic that is asked for by name: about an hour of one core."""
 
 
 class Cost(NamedTuple):
     operations: float
-    """Of a matrix product, of which a core does some 3e10 a second."""
+    """Floating-point operations in matrix products, of which a core does some 3e10 a second."""
     memory: float
 
     def is_cheap(self, persons: int, classes: int) -> bool:
-        """Under about a second, plus a part of what the fit itself took."""
+        """Whether it takes under about a second, plus a part of what the fit itself took."""
         return self.memory <= CHEAP_MEMORY and self.operations <= 3e10 + persons * (4e5 + 1e3 * classes)
 
     @property

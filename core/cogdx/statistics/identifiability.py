@@ -184,7 +184,7 @@ def _is_unrestricted(items: list[_ItemType], structure: Structure) -> bool:
 
 
 def _why_unidentified(items: list[_ItemType], structure: Structure, found: Coverage, groups: int) -> str | None:
-    """Why almost no values of the parameters can be recovered."""
+    """The reason, if almost no values of the parameters can be recovered."""
     if unmeasured := [name for name, count in found.measured.items() if not count]:
         return f"No item measures {_quoted(unmeasured)}. Add items, or remove the attribute."
     if reason := structure.why_unidentified():

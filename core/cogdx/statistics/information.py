@@ -9,8 +9,7 @@ from scipy.linalg import solve_triangular
 
 from cogdx.common import threads
 from cogdx.common.types import Bools, Floats, Ints
-from cogdx.engine.information_kernels import Slopes, add_scores, sparse_products
-from cogdx.engine.lanes import WIDTH
+from cogdx.engine.information_kernels import Slopes, add_scores, empty_scores, sparse_products
 from cogdx.estimation import prior
 from cogdx.estimation.fitting import Estimate
 from cogdx.model.data import Responses
@@ -133,7 +132,7 @@ def information(coordinates: Coordinates) -> tuple[Floats, Floats | None]:
 def _scores(coordinates: Coordinates, slopes: Slopes, block: Block) -> Floats:
     """(coordinates, persons) each person's score vector: the gradient of their log-likelihood."""
     observed, persons = coordinates.observed, len(block.rows)
-    vectors, weights = np.zeros((coordinates.size, persons + WIDTH)), observed.scorer.weights[block.group]
+    vectors, weights = empty_scores(coordinates.size, persons), observed.scorer.weights[block.group]
     row_of = np.full(len(weights), -1)
     own = coordinates.weights[block.group] if block.group < len(coordinates.weights) else None
     if own:

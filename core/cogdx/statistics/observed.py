@@ -36,7 +36,7 @@ class Block:
 
 
 class Observed:
-    """Only persons with an answer and a weight above 0 count. Their weights have a mean of 1."""
+    """A calibration and a sample. Only persons with an answer and a weight above 0 count; their mean weight is 1."""
 
     def __init__(self, calibration: Calibration, responses: Responses) -> None:
         self.on_block: Callable[[], None] = lambda: None
@@ -45,9 +45,9 @@ class Observed:
         self.design, self.scorer = calibration.design, scorer_of(calibration)
         self.columns = self.scorer.columns(responses)
         self.weights = person_weights(responses, self.columns)
-        """(all rows,)"""
+        """(all rows,) with 0 for a person who does not count."""
         self.groups = self.scorer.groups(responses)
-        """(all rows,)"""
+        """(all rows,) each person's row of `Scorer.weights`."""
         self.rows = np.flatnonzero(self.weights)
         self.persons = len(self.rows)
         self.weighted = is_weighted(self.weights)

@@ -20,8 +20,6 @@ _SEPARATORS = {"term": " & ", "profiles": "; "}
 
 def of_fit(result: FitResult) -> Tables:
     """A table with no rows is left out."""
-    if isinstance(result, dict):
-        result = FitResult.from_dict(result)
     items, population, whole = result.items, result.population, result.reliability
     tables = {
         "fit": [

@@ -1,4 +1,4 @@
-"""Coefficients that the learned prior does not suit, and errors that own up to its pull on them.
+"""Finds coefficients that the learned prior does not suit, and widens their errors to allow for its pull.
 
 One sharp item among many dull ones is pulled towards them by several times its posterior standard deviation.
 """

@@ -7,14 +7,15 @@ from marshmallow import fields, validate
 from cogdx.common.errors import InputError, blame
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json
-from cogdx.estimation.fitting import estimate, memory_needed, plan, unconstrained
+from cogdx.estimation.fitting import Plan, estimate, memory_needed, plan, unconstrained
 from cogdx.io import document, reading
 from cogdx.io.schemas import EstimationSchema, ModelSchema, Strict, Thresholds, about, choice, whole
 from cogdx.io.score_settings import remember
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Part, Request
 from cogdx.model.calibration import Calibration
-from cogdx.model.data import Sample
+from cogdx.model.data import Responses, Sample
+from cogdx.model.design import Design
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.classify import THRESHOLD, classify, thresholds_of
 from cogdx.statistics import bootstrap, costs, result_tables
@@ -72,24 +73,21 @@ def read_request(request: Json, sources: Sources) -> tuple[Json, Sample, Calibra
 
 def check_model(spec: Json, sample: Sample, start: Calibration | None) -> int:
     """Raises InputError if the spec's model does not suit the sample. Returns the peak bytes of its fit."""
-    model, estimation = settings_of(spec)
-    design, _ = plan(sample, model, estimation, start)
-    responses = sample.responses
+    return _peak_memory(spec, plan(sample, *settings_of(spec), start).design, sample.responses)
+
+
+def _peak_memory(spec: Json, design: Design, responses: Responses) -> int:
     fitting = memory_needed(design, len(responses.scores), max(len(responses.group_names), 1))
     return fitting + costs.memory_needed(design, responses, spec.get("report"))
 
 
-def fit_model(spec: Json, sample: Sample, progress: Progress) -> Outcome[Json]:
-    """Superseded by `fit_sample`."""
-    outcome = fit_sample(spec, sample, progress)
-    return Outcome(outcome.result.to_dict(), outcome.calibration, outcome.profiles)
-
-
-def fit_sample(spec: Json, sample: Sample, progress: Progress, criteria: bool = False) -> Outcome[FitResult]:
+def fit_sample(
+    spec: Json, sample: Sample, progress: Progress, criteria: bool = False, planned: Plan | None = None
+) -> Outcome[FitResult]:
     """Fit, classify and report. With `criteria`, AIC, BIC and CAIC are computed whatever `report` says."""
     asked, thresholds = spec.get("report"), spec.get("thresholds", THRESHOLD)
     model, estimation = settings_of(spec)
-    fitted = estimate(sample, model, estimation, start_of(spec), progress)
+    fitted = estimate(sample, model, estimation, start_of(spec), progress, planned=planned)
     with_criteria = criteria or fitted.is_unconstrained_ml or asked is None or "criteria" in asked
     ml = unconstrained(fitted, progress) if with_criteria else None
     progress({"stage": "classifying"})
@@ -104,12 +102,13 @@ def prepare(request: Json, sources: Sources) -> Request:
     if "bootstrap" in spec and "report" in spec:
         # The outer product is what tells which estimates the data do not determine.
         spec["report"] = [*spec["report"], "standard_errors"]
-    return Request(spec, sample, check_model(spec, sample, start))
+    planned = plan(sample, *settings_of(spec), start)
+    return Request(spec, sample, _peak_memory(spec, planned.design, sample.responses), planned)
 
 
 def run(request: Request, progress: Progress) -> Outcome[FitResult] | Fanout:
     assert request.sample
-    outcome = fit_sample(request.spec, request.sample, progress)
+    outcome = fit_sample(request.spec, request.sample, progress, planned=request.plan)
     if "bootstrap" not in request.spec:
         return outcome
     assert outcome.calibration
