@@ -1,6 +1,6 @@
 """A comparison: fit several models to one sample, rank them, and test those that are nested."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any, cast
 
@@ -14,6 +14,8 @@ from cogdx.io.schemas import ModelSchema, about
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Part, Request
 from cogdx.jobs.kinds import fit
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import Sample
 from cogdx.model.specification import EFFECTS, LINKS, NAMED_MODELS, Q_LEVELS, Model
 from cogdx.statistics import result_tables
 from cogdx.statistics.comparison import ComparisonResult, Fitted, compare
@@ -63,15 +65,25 @@ def prepare(request: Json, sources: Sources) -> Request:
     spec["models"] = [
         _completed(own, common, f"models.{place}") for place, own in enumerate(spec.get("models", ALL_MODELS))
     ]
-    peaks, faults = [], []
+    # Building a design can be slow, so the other candidates are left to `memory`, which a worker calls.
+    return Request(spec, sample, next(_peaks(spec, sample, start)))
+
+
+def memory(request: Request) -> int:
+    assert request.sample
+    return max(_peaks(request.spec, request.sample, fit.start_of(request.spec)))
+
+
+def _peaks(spec: Json, sample: Sample, start: Calibration | None) -> Iterator[int]:
+    """The peak bytes of each candidate that suits the sample. If none does, the first one's fault is raised."""
+    faults = []
     for model in spec["models"]:
         try:
-            peaks.append(fit.check_model({**spec, "model": model}, sample, start))
+            yield fit.check_model({**spec, "model": model}, sample, start)
         except InputError as fault:
             faults.append(fault)
-    if not peaks:
+    if len(faults) == len(spec["models"]):
         raise faults[0]
-    return Request(spec, sample, max(peaks))
 
 
 def run(request: Request, progress: Progress) -> Fanout:
@@ -123,4 +135,5 @@ KIND = Kind(
     inputs=fit.KIND.inputs,
     run_part=run_part,
     merge=merge,
+    memory=memory,
 )
