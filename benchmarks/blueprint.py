@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import cogdx
 from benchmarks import peers
-from cogdx.blueprints.accuracy import Exact, Gauge
+from cogdx.blueprints.accuracy import Evaluator, ExactAccuracy
 from cogdx.blueprints.pool import Pool
 from cogdx.common import bits, threads
 from cogdx.io.parameters import stated
@@ -67,9 +67,9 @@ def bank_of(items: int, attributes: int, seed: int) -> Calibration:
 def best_random_draw(bank: Calibration, length: int, draws: int) -> float:
     """The draws are ranked on common random numbers, and the first twenty again on many more."""
     pool, rng = Pool(bank), np.random.default_rng(0)
-    rough, fine = (Gauge(Exact(pool), 0, persons, (persons,)) for persons in (2**10, 2**16))
+    coarse, fine = (Evaluator(ExactAccuracy(pool), 0, persons, (persons,)) for persons in (2**10, 2**16))
     drawn = [np.bincount(rng.choice(len(pool), length, False), minlength=len(pool)) for _ in range(draws)]
-    drawn.sort(key=lambda counts: -rough.accuracy(counts, False)[:, :-1].mean())
+    drawn.sort(key=lambda counts: -coarse.accuracy(counts, False)[:, :-1].mean())
     return max(fine.accuracy(counts, False)[:, :-1].mean() for counts in drawn[:20])
 
 

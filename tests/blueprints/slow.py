@@ -4,15 +4,20 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from cogdx.blueprints.problem import Problem, resolve
-from cogdx.blueprints.schemas import BlueprintRequest
+from cogdx.blueprints.blueprint_problem import BlueprintProblem
+from cogdx.blueprints.blueprint_request import BlueprintSpec
 from cogdx.common import bits
 from cogdx.io import schemas
+from cogdx.jobs.kinds.blueprint import KIND
 from cogdx.jobs.library import LocalSources
 
 
+def spec_of(**request):
+    return BlueprintSpec.from_dict(KIND.prepare(schemas.load(KIND.request, request), LocalSources()).spec)
+
+
 def problem_of(**request):
-    return Problem(resolve(schemas.load(BlueprintRequest, request), LocalSources()))
+    return BlueprintProblem(spec_of(**request))
 
 
 def accuracy(calibration, counts):

@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cogdx
-from cogdx.blueprints.accuracy import Exact, Gauge, Simulated, standard_error
+from cogdx.blueprints.accuracy import Evaluator, ExactAccuracy, SimulatedAccuracy, standard_error
 from cogdx.common import bits
-from cogdx.model.specification import LINKS, RULES
+from cogdx.model.rules import RULES
+from cogdx.model.specification import LINKS
 from cogdx.scoring.classify import classify
 from cogdx.simulation.sampling import draw_sample
 from tests.blueprints import slow
@@ -41,7 +42,7 @@ def test_the_papers_blueprint_has_its_known_accuracy():
 def test_every_model_agrees_with_the_slow_sum(rule, link):
     pool = pool_of(rule, "adjacent" if rule == "rsdm" else link)
     counts = np.array([3, 2, 1, 1])
-    found = Exact(pool).extended(counts, np.arange(5), whole=True)[0]
+    found = ExactAccuracy(pool).extended(counts, np.arange(5), whole=True)[0]
     for added, accuracy in zip(np.eye(5, 4, dtype=int), found, strict=True):
         np.testing.assert_allclose(accuracy, slow.accuracy(pool.calibration, counts + added), atol=1e-11)
 
@@ -49,15 +50,15 @@ def test_every_model_agrees_with_the_slow_sum(rule, link):
 @given(st.integers(0, 10_000), st.lists(st.integers(0, 2), min_size=4, max_size=4))
 def test_an_item_never_lowers_an_attributes_accuracy(seed, counts):
     pool = pool_of(seed=seed, hierarchy=[["a", "b"]] * (seed % 2))
-    *longer, itself = Exact(pool).extended(np.array(counts), np.arange(5), whole=True)[0]
+    *longer, itself = ExactAccuracy(pool).extended(np.array(counts), np.arange(5), whole=True)[0]
     np.testing.assert_allclose(itself, slow.accuracy(pool.calibration, counts), atol=1e-11)
     assert (np.array(longer)[:, :-1] >= itself[:-1] - 1e-12).all()
 
 
 def test_simulation_is_unbiased_and_its_standard_error_is_honest():
     pool, counts, candidates = pool_of(), np.array([2, 1, 0, 2]), np.arange(5)
-    exact = Exact(pool).extended(counts, candidates, whole=True)[0]
-    runs = [Simulated(pool, 4096, (seed,)).extended(counts, candidates, whole=True) for seed in range(200)]
+    exact = ExactAccuracy(pool).extended(counts, candidates, whole=True)[0]
+    runs = [SimulatedAccuracy(pool, 4096, (seed,)).extended(counts, candidates, whole=True) for seed in range(200)]
     z = np.array([(batches.mean(0) - exact) / standard_error(batches) for batches in runs])
     assert np.abs(z.mean(0)).max() < 4 / np.sqrt(len(runs))
     assert 0.85 < z.std() < 1.15
@@ -69,7 +70,7 @@ def test_accuracy_is_the_share_of_the_classifiers_calls_that_are_right():
     sample, profiles = draw_sample(truth, 200_000, np.random.default_rng(1))
     wrong = classify(truth, sample.responses).profile ^ profiles
     shares = [*(1 - bits.digits(wrong, 3).mean(0)), (wrong == 0).mean()]
-    np.testing.assert_allclose(Gauge(Exact(pool), np.inf, 0, ()).accuracy(counts)[0], shares, atol=0.004)
+    np.testing.assert_allclose(Evaluator(ExactAccuracy(pool), np.inf, 0, ()).accuracy(counts)[0], shares, atol=0.004)
 
 
 def test_a_long_test_is_simulated_and_says_so():

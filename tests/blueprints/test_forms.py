@@ -76,10 +76,9 @@ def test_one_column_of_ids_loses_nobody_and_keeps_its_zeros(tmp_path, text):
     assert list(cogdx.forms(RATINGS, tmp_path / "students.csv").to_dict()["assignments"]) == ["007", "012", "1"]
 
 
-def test_ids_that_hang_on_the_code_page_are_refused(tmp_path):
-    (tmp_path / "students.csv").write_text("id\nKučera\nNovák\n", "cp1250")
-    with pytest.raises(cogdx.InputError, match="may also be 'Kučera'"):
-        cogdx.forms(RATINGS, tmp_path / "students.csv")
+def test_ids_that_are_not_unicode_are_read_as_windows_1252(tmp_path):
+    (tmp_path / "students.csv").write_text("id\nMuñoz\nNovák\n", "cp1252")
+    assert list(cogdx.forms(RATINGS, tmp_path / "students.csv").result.assignments) == ["Muñoz", "Novák"]
 
 
 def test_frames_and_series_are_read():

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +8,9 @@ from hypothesis import strategies as st
 
 import cogdx
 from benchmarks.blueprint import bank_of
+from cogdx.blueprints.candidates import candidate_q_matrix
+from cogdx.blueprints.requirements import Requirements, find_start
+from cogdx.common.progress import no_progress
 from tests.blueprints import slow
 
 RULE = {"attributes": ["a", "b", "c"]}
@@ -38,17 +42,20 @@ def test_a_rule_makes_every_combination_that_is_not_forbidden():
     ],
 )
 def test_each_attribute_is_measured_three_times_where_that_can_be(request_, least):
-    limits = slow.problem_of(combinations=SINGLES, **request_).constraints().limits
+    spec = slow.spec_of(combinations=SINGLES, **request_)
+    q_matrix = candidate_q_matrix(spec)
+    measures, _ = find_start(spec, q_matrix, no_progress)
+    limits = Requirements(msgspec.structs.replace(spec, default_measures=measures), q_matrix).limits
     assert [limit.least for limit in limits if limit.field == "constraints.min_measures"] == least
 
 
 @given(st.integers(0, 10_000))
 def test_the_additions_are_those_that_meet_every_limit(seed):
     request = slow.small_request(seed)
-    constraints = slow.problem_of(**request, method="evaluate").constraints()
+    constraints = slow.problem_of(**request, method="evaluate").requirements.constraints()
     size, rng = len(request["candidates"]["items"]), np.random.default_rng(seed)
     for _ in range(10):
-        if (counts := constraints.nearest(rng.integers(0, 3, size), rng)) is None:
+        if (counts := constraints.repair(rng.integers(0, 3, size), rng)) is None:
             return
         assert slow.is_allowed(request, counts)
         counts[rng.choice(np.flatnonzero(counts))] -= 1

@@ -6,7 +6,7 @@ import pytest
 
 import cogdx
 from benchmarks.blueprint import SEARCHES, bank_of, best_random_draw
-from cogdx.blueprints.balance import balanced
+from cogdx.blueprints.greedy import greedy_blueprint
 from cogdx.common.progress import no_progress
 from cogdx.io import schemas
 from cogdx.jobs.kind import Part
@@ -65,9 +65,11 @@ def test_a_banks_items_are_used_once_and_beat_random_draws():
     assert 0 < abs(again["mean"] - result["accuracy"]["mean"]) < 4 * error
 
 
-def test_the_balanced_start_measures_many_attributes_evenly_and_alone():
+def test_the_greedy_start_measures_many_attributes_evenly_and_alone():
     problem = slow.problem_of(combinations={"attributes": list("abcdefghijklmn"), "max_attributes": 2}, length=42)
-    counts = balanced(problem.pool, problem.constraints(), problem.objective.weights, np.ones(len(problem.pool)))
+    counts = greedy_blueprint(
+        problem.pool, problem.requirements.constraints(), problem.objective.weights, np.ones(len(problem.pool))
+    )
     assert counts.tolist() == [3] * 14 + [0] * 91
 
 
@@ -131,7 +133,7 @@ def test_parts_may_run_in_any_order_and_travel_as_json(method):
     results = [KIND.run_part(prepared, fanout.state, part, no_progress).result for part in fanout.parts[::-1]][::-1]
     parts = [Part(str(n), json.loads(json.dumps(result))) for n, result in enumerate(results)]
     merged = KIND.merge(prepared, fanout.state, parts, no_progress).result
-    assert merged == cogdx.blueprint(**request).to_dict()
-    assert KIND.result().validate(json.loads(json.dumps(merged, allow_nan=False))) == {}
+    assert merged == cogdx.blueprint(**request).result
+    assert KIND.load_result(merged.to_dict()) == merged
     partial = KIND.merge(prepared, fanout.state, [parts[0], Part("1", None, "Its worker was lost.")], no_progress)
-    assert partial.result["warnings"][-1] == "1 of the search's 2 parts failed. Its worker was lost."
+    assert partial.result.warnings[-1] == "1 of the search's 2 parts failed. Its worker was lost."

@@ -8,8 +8,8 @@ from cogdx.io.reading import read_q_matrix
 from cogdx.model.calibration import Calibration
 from cogdx.model.design import build_design
 from cogdx.model.specification import Model
-from cogdx.simulation.parameters import draw_coefficients
-from cogdx.simulation.population import draw_weights
+from cogdx.simulation.item_parameters import draw_coefficients
+from cogdx.simulation.profile_weights import draw_weights
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 VECTORS = ([1, 0], [0, 1], [1, 1])

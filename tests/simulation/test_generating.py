@@ -9,13 +9,14 @@ from scipy import integrate, stats
 from scipy.special import expit
 
 import cogdx
-from cogdx import InputError, LimitError, reports
+from cogdx import InputError, LimitError
 from cogdx.common import bits
 from cogdx.estimation.prior import kinds_of
 from cogdx.io import document
 from cogdx.model import links
 from cogdx.model.data import MISSING
-from cogdx.model.specification import EFFECTS, LINKS, Q_LEVELS, RULES
+from cogdx.model.rules import RULES
+from cogdx.model.specification import EFFECTS, LINKS, Q_LEVELS
 from cogdx.simulation.sampling import draw_sample
 from tests.simulation.common import EXAMPLES, GRADED, RIGHT_WRONG, design_of, drawn, example
 
@@ -109,8 +110,8 @@ def test_generated_files_fit_back_to_their_truth(tmp_path):
     made = cogdx.generate(GRADED, model={"link": "adjacent"}, profiles="uniform", persons=20_000, missing=0.1)
     truth, files = made.to_dict(), made.outcome.files
     assert truth["missing"] == approx(0.1, abs=0.005)
-    assert made.kind.result().validate(truth) == {}
-    assert "Coefficients" in reports.render(made.kind, truth)
+    assert cogdx.GenerationResult.from_dict(truth) == made.result
+    assert "Coefficients" in made.to_html()
     (tmp_path / "q.csv").write_bytes(files["q.csv"])
     fit = cogdx.fit(made.responses, tmp_path / "q.csv", model={"link": "adjacent"}, report=[])
     for ours, true in zip(fit.to_dict()["items"], truth["items"], strict=True):

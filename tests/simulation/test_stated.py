@@ -8,8 +8,9 @@ from pytest import approx
 from cogdx import InputError
 from cogdx.io import document, schemas
 from cogdx.io.parameters import stated
-from cogdx.model.specification import EFFECTS, LINKS, RULES
-from cogdx.statistics import describe
+from cogdx.model.rules import RULES
+from cogdx.model.specification import EFFECTS, LINKS
+from cogdx.statistics import estimates
 from tests.core import twin
 from tests.simulation.common import GRADED, RIGHT_WRONG, design_of, drawn, items_of
 
@@ -29,7 +30,7 @@ def right(item):
 def test_what_a_result_reports_can_be_stated_again(model, form):
     q_matrix = {**GRADED, "items": {**GRADED["items"], "g2": [[0, 1], [1, 0]]}}
     truth = drawn(design_of(q_matrix, **model))
-    written = {form: {item["name"]: item[form] for item in describe.items(truth)}}
+    written = {form: {item.name: item.to_dict()[form] for item in estimates.items(truth)}}
     coefficients = stated.coefficients(truth.design, schemas.load(stated.StatedSchema, written), None, "")
     again = replace(truth, coefficients=coefficients)
     for ours, theirs in zip(again.probabilities, truth.probabilities, strict=True):

@@ -14,8 +14,10 @@ from cogdx.io import schemas
 from cogdx.jobs import library
 from cogdx.jobs.kind import Part
 from cogdx.jobs.kinds.simulate import KIND
-from cogdx.model.shape import KINDS
-from cogdx.simulation import study as running
+from cogdx.model.rules import KINDS
+from cogdx.simulation import workload
+from cogdx.simulation.study import Arm
+from cogdx.simulation.study_request import StudySpec
 from tests.pages.samples import EXAMPLES
 from tests.shared import shared_path
 from tests.simulation.common import GRADED, RIGHT_WRONG, example, study
@@ -73,17 +75,19 @@ def test_neither_the_parts_nor_the_other_conditions_change_a_figure(monkeypatch)
     whole = study(**request)
     assert study(generate=[{}], replications=5)["conditions"] == whole["conditions"][-1:]
     assert study(**request, seed=2)["conditions"][0]["pccr"] != whole["conditions"][0]["pccr"]
-    monkeypatch.setattr(running, "SHORTEST_PART", 0)
+    monkeypatch.setattr(workload, "SHORTEST_PART", 0)
     assert len(KIND.run(prepared(**request), no_progress).parts) == 20
     assert study(**request) == whole
 
 
 def test_a_lost_part_is_counted_and_spoils_no_other(monkeypatch):
-    monkeypatch.setattr(running, "SHORTEST_PART", 0)
+    monkeypatch.setattr(workload, "SHORTEST_PART", 0)
     request = prepared(replications=5, fit=[{}, {"rule": "llm"}], target={"pccr": 0.1})
     fanout = KIND.run(request, no_progress)
     parts = [Part("id", KIND.run_part(request, fanout.state, part, no_progress).result) for part in fanout.parts[:4]]
-    result = KIND.merge(request, fanout.state, [*parts, Part("id", None, "Its worker died.")], no_progress).result
+    result = KIND.merge(
+        request, fanout.state, [*parts, Part("id", None, "Its worker died.")], no_progress
+    ).result.to_dict()
     found = result["conditions"][0]
     assert (found["replications"], found["compared"], found["failed"]) == (4, 4, 1)
     assert found["failures"] == [{"reason": "Its worker died.", "count": 1}]
@@ -102,7 +106,7 @@ def test_failed_and_unconverged_fits_are_counted():
     assert four["with_items_left_out"] > 0
     assert (many["converged"], many["replications"]) == (0, 3)
     assert [w for w in result["warnings"] if "did not converge" in w]
-    assert KIND.result().validate(result) == {}
+    assert KIND.load_result(result) == done.result
     assert len(pd.read_csv(io.BytesIO(done.outcome.files["replications.csv"]))) == 9
     assert "nothing to calibrate" in done.to_html()
 
@@ -191,9 +195,9 @@ def test_the_plan_is_the_smallest_sample_that_reaches_the_target():
         ({"missing": 1}, InputError, "missing"),
     ],
 )
-def test_a_bad_study_is_refused_before_it_runs(request_, error, field):
+def test_a_bad_study_is_refused_before_any_part_runs(request_, error, field):
     with pytest.raises(error) as refusal:
-        prepared(**request_)
+        KIND.run(prepared(**request_), no_progress)
     assert refusal.value.field == field
 
 
@@ -209,9 +213,10 @@ def test_the_page_plots_recovery_and_keeps_names_as_text():
 @pytest.mark.parametrize(("name", "fits"), [("study1-k5", 2400), ("study1-k7", 2400), ("study2", 3600)])
 def test_the_examples_are_the_papers_studies_in_short_parts(name, fits):
     request = prepared(**example(name))
-    parts, arms = KIND.run(request, no_progress).parts, running.arms_of(request.spec)
-    assert sum(part["end"] - part["first"] for part in parts) * len(request.spec["fit"]) == fits
-    assert max(arms[p["generate"]].seconds(request.spec, p["persons"]) * (p["end"] - p["first"]) for p in parts) < 1.3
+    parts, spec = KIND.run(request, no_progress).parts, StudySpec.from_dict(request.spec)
+    seconds = [workload.replication_seconds(spec, Arm(spec, n).fitted_designs()) for n in range(len(spec.generate))]
+    assert sum(part["end"] - part["first"] for part in parts) * len(spec.fit) == fits
+    assert max(seconds[p["generate"]][p["persons"]] * (p["end"] - p["first"]) for p in parts) < 1.3
     paper = shared_path(f"papers/gao-k{len(request.spec['q_matrix']['attributes'])}-q.csv")
     assert prepared(q_matrix=paper).spec["q_matrix"] == request.spec["q_matrix"]
 

@@ -1,12 +1,14 @@
 """How often a blueprint's calls are right when its parameters are known: summed exactly, or simulated.
 
-An accuracy is an array of (attributes + 1,): each attribute's, then the whole profile's.
+An accuracy is an array of (attributes + 1,): each attribute's, then the whole profile's. The last is computed only if
+`whole` is true. Among `candidates`, the position `len(pool)` stands for adding no item.
 """
 
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations_with_replacement
 from math import comb, factorial, inf, prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,22 +19,36 @@ from cogdx.engine.blueprint_kernels import BLOCK
 from cogdx.simulation.sampling import draw_profiles
 
 HELD_CELLS = 2**22
+"""The most patterns x profiles in the table of one half of a test."""
 TALLIES = 2**11
+"""The most tallies of scores for one set of identical items."""
 BATCHES = 64
+"""The most batches of simulated persons, from whose spread a standard error comes."""
+
+
+class _Copies(NamedTuple):
+    """A set of identical items in a blueprint."""
+
+    tallies: int
+    candidate: int
+    copies: int
 
 
 @dataclass(frozen=True)
 class Objective:
+    """What a search maximises, as a function of an accuracy."""
+
     name: str
     weights: Floats
-    """(attributes,) summing to 1."""
+    """(attributes,) weights that sum to 1."""
 
     @property
     def whole(self) -> bool:
+        """Whether it needs the accuracy of whole profiles."""
         return self.name == "profile"
 
     def value(self, accuracy: Floats) -> Floats:
-        """(..., attributes + 1) to (...)."""
+        """(...) values of (..., attributes + 1) accuracies."""
         if self.name == "worst":
             return accuracy[..., :-1].min(-1)
         return accuracy[..., -1] if self.whole else accuracy[..., :-1] @ self.weights
@@ -41,14 +57,14 @@ class Objective:
         """The value, with ties broken by the mean."""
         return self.value(accuracy) + 1e-7 * accuracy[..., :-1].mean(-1)
 
-    def guide(self, accuracy: Floats) -> Floats:
-        """What a climb follows first. The minimum is softened, as no one exchange may lift all that tie for worst."""
+    def smoothed(self, accuracy: Floats) -> Floats:
+        """The rank, with a soft minimum for `worst`: no single exchange may lift all the attributes that tie for it."""
         if self.name == "worst":
             return -np.log(np.exp(-100 * accuracy[..., :-1]).sum(-1)) / 100
         return self.rank(accuracy)
 
 
-class Exact:
+class ExactAccuracy:
     """Sums over every answer pattern. Identical items need only how many of them got each score."""
 
     def __init__(self, pool: Pool) -> None:
@@ -57,8 +73,8 @@ class Exact:
         self._tallies = lru_cache(512)(self._tally)
 
     def patterns(self, counts: Ints) -> float:
-        """How many the sum runs over; infinite if its tables would be too large to hold."""
-        first, second = ([size for size, _, _ in half] for half in self._halves(counts))
+        """How many answer patterns the sum runs over, or infinity if its tables would be too large to hold."""
+        first, second = ([group.tallies for group in half] for half in self._halves(counts))
         if max(first, default=0) > TALLIES or max(prod(first), prod(second)) * self.profiles > HELD_CELLS:
             return inf
         return max(prod(first), BLOCK) * prod(second)
@@ -72,20 +88,20 @@ class Exact:
         kernels.enumerate_patterns(blocks, second, sums, self.pool.terms, candidates, whole, right[0])
         return right
 
-    def _halves(self, counts: Ints) -> tuple[list[tuple[int, int, int]], ...]:
-        """Patterns, candidate and copies of each set of identical items, in two lists; the first fills a block."""
+    def _halves(self, counts: Ints) -> tuple[list[_Copies], ...]:
+        """The sets of identical items, in two halves with about as many patterns. The first fills a block if it can."""
         merged = np.bincount(self.pool.twins, counts).astype(int).tolist()
-        groups = [(comb(n + self.pool.tables[j].shape[1] - 1, n), j, n) for j, n in enumerate(merged) if n]
-        halves: tuple[list[tuple[int, int, int]], ...] = [], []
+        groups = [_Copies(comb(n + self.pool.tables[j].shape[1] - 1, n), j, n) for j, n in enumerate(merged) if n]
+        halves: tuple[list[_Copies], ...] = [], []
         sizes = [1, 4]
         for group in sorted(groups, reverse=True):
             side = int(sizes[0] >= BLOCK and sizes[1] < sizes[0])
             halves[side].append(group)
-            sizes[side] *= group[0]
+            sizes[side] *= group.tallies
         return halves
 
-    def _table(self, groups: list[tuple[int, int, int]]) -> Floats:
-        """(patterns, profiles)"""
+    def _table(self, groups: list[_Copies]) -> Floats:
+        """(patterns, profiles) the probability of each answer pattern on these items."""
         table = np.ones((1, self.profiles))
         for _, candidate, copies in groups:
             own = self._tallies(candidate, copies).take(self.pool.reduced(candidate), 1)
@@ -102,11 +118,11 @@ class Exact:
         return table
 
 
-class Simulated:
-    """Common random numbers: every blueprint is taken by the same persons, who answer an item alike in all of them.
+class SimulatedAccuracy:
+    """Simulates with common random numbers: the same persons take every blueprint, and answer an item alike in all.
 
     A person counts with the posterior probability that their call is right, and a candidate's answer is summed over and
-    not drawn. Both leave the mean as it is and take out most of the noise.
+    not drawn. This Rao-Blackwellisation leaves the mean as it is and removes most of the noise.
     """
 
     def __init__(self, pool: Pool, persons: int, seed: tuple[int, ...]) -> None:
@@ -114,7 +130,7 @@ class Simulated:
         self.persons = max(persons // BLOCK, 2) * BLOCK
         self.batches = max(n for n in range(2, BATCHES + 1) if self.persons // BLOCK % n == 0)
         self.profiles = draw_profiles(pool.weights, self.persons, np.random.default_rng([*seed, 0]))
-        self._answers = lru_cache(2**25 // self.persons)(self._answer)
+        self._answers = lru_cache(2**25 // self.persons)(self._draw_answers)
         width = max(table.shape[1] for table in pool.tables)
         self._tables = [np.pad(table, ((0, 0), (0, width - table.shape[1]))) for table in pool.tables]
 
@@ -139,38 +155,38 @@ class Simulated:
         )
         return right * (self.batches / self.persons)
 
-    def _answer(self, candidate: int, copy: int) -> Ints:
+    def _draw_answers(self, candidate: int, copy: int) -> Ints:
         draws = np.random.default_rng([*self.seed, candidate + 1, copy]).random((self.persons, 1))
         bounds = self.pool.tables[candidate].cumsum(1)[:, :-1]
         return (draws > bounds[self.pool.reduced(candidate)[self.profiles]]).sum(1, dtype=np.int8)
 
 
-class Gauge:
-    """Exact where that takes at most `patterns` answer patterns, and otherwise simulated on `persons`."""
+class Evaluator:
+    """Gives an accuracy exactly if that takes at most `patterns` answer patterns, and otherwise simulates `persons`."""
 
-    def __init__(self, exact: Exact, patterns: float, persons: int, seed: tuple[int, ...]) -> None:
+    def __init__(self, exact: ExactAccuracy, patterns: float, persons: int, seed: tuple[int, ...]) -> None:
         self.exact, self.patterns, self.persons, self.seed = exact, patterns, persons, seed
-        self._simulated: Simulated | None = None
+        self._simulated: SimulatedAccuracy | None = None
 
     def extended(self, counts: Ints, candidates: Ints, whole: bool) -> Floats:
-        """(batches, candidates, attributes + 1), with one batch if exact."""
+        """(batches, candidates, attributes + 1) the accuracy with each candidate added. An exact one is one batch."""
         if self.exact.patterns(counts) <= self.patterns:
             return self.exact.extended(counts, candidates, whole)
-        self._simulated = self._simulated or Simulated(self.exact.pool, self.persons, self.seed)
+        self._simulated = self._simulated or SimulatedAccuracy(self.exact.pool, self.persons, self.seed)
         return self._simulated.extended(counts, candidates, whole)
 
     def accuracy(self, counts: Ints, whole: bool = True) -> Floats:
-        """(batches, attributes + 1)"""
+        """(batches, attributes + 1) the accuracy of the blueprint as it is."""
         return self.extended(counts, np.array([len(self.exact.pool)]), whole)[:, 0]
 
 
-def affordable(pool: Pool, cells: int, most: int) -> int:
+def affordable_persons(pool: Pool, cells: int, most: int) -> int:
     """How many persons, a power of two, make about this many persons x profiles."""
     return int(np.clip(cells >> len(pool.attributes), 4 * BLOCK, most))
 
 
 def standard_error(batches: Floats) -> Floats:
-    """Of the mean over the first axis. One batch is an exact figure."""
+    """The standard error of the mean over the first axis. It is 0 for a single batch, which is an exact figure."""
     return batches.std(0, ddof=1) / np.sqrt(len(batches)) if len(batches) > 1 else np.zeros_like(batches[0])
 
 

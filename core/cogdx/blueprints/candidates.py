@@ -1,28 +1,33 @@
-"""From a request's candidates, rule or bank to items whose parameters are known."""
+"""The candidate items of a request: their Q-matrix, which is quick to get, and their parameters, which may not be."""
 
 from collections.abc import Sequence
-from itertools import combinations, islice
+from itertools import combinations, compress, islice
+from typing import Any
 
 import numpy as np
 
-from cogdx.blueprints.pool import Pool
+from cogdx.blueprints.blueprint_request import BlueprintSpec, CombinationRule
+from cogdx.blueprints.pool import Pool, item_masks
 from cogdx.common import bits, limits
 from cogdx.common.errors import InputError, LimitError, blame
-from cogdx.common.types import Json
+from cogdx.common.types import Ints, Json
+from cogdx.io import document
 from cogdx.io.reading import names, read_q_matrix
 from cogdx.io.sources import Sources
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix
 from cogdx.model.design import Design, build_design
 from cogdx.model.specification import Model
-from cogdx.simulation import population
-from cogdx.simulation.parameters import ParametersSchema, draw_coefficients
+from cogdx.simulation.item_parameters import ParametersSchema, draw_coefficients
+from cogdx.simulation.profile_weights import draw_weights, resolve_profiles
 
 SOURCES = ("candidates", "combinations", "bank")
 PAPER_ITEMS = {"pi": 0.85, "r": 0.2}
+"""The default parameters of multiplicative rules, which are Su & Henson's."""
 PLAIN_ITEMS = {"guess": 0.17, "slip": 0.15}
-"""For other rules: what the paper's parameters give an item of one attribute."""
+"""The default under other rules: what the paper's parameters give an item of one attribute."""
 TABLE_CELLS = 2**21
+"""The most score probabilities over all candidates."""
 
 
 def positions(wanted: Sequence[str], known: Sequence[str], what: str, field: str) -> list[int]:
@@ -34,43 +39,87 @@ def positions(wanted: Sequence[str], known: Sequence[str], what: str, field: str
     return [place[name] for name in wanted]
 
 
-def read_candidates(request: Json, sources: Sources) -> tuple[Calibration, str, list[str]]:
-    """The candidates, the structure that a calibration of the test would assume, and warnings."""
+def resolve_candidates(request: Json, sources: Sources) -> tuple[Json, QMatrix]:
+    """The request with all that it refers to put in place, and the Q-matrix of the candidates that may be used."""
     given = [field for field in SOURCES if field in request]
     if len(given) != 1:
         raise InputError("Give exactly one of candidates, combinations and bank.", given[-1] if given else SOURCES[0])
-    warnings: list[str] = []
+    stored = dict(request)
     if "bank" in request:
         if "items" in request:
             raise InputError("A bank's items have their own model and parameters. Leave items out.", "items")
-        bank = request["bank"]
-        # `profiles` and a simulation's truth name a fit in this way.
+        bank = stored.pop("bank")
         with blame("bank"):
             calibration = sources.calibration(bank["fit"] if isinstance(bank, dict) and set(bank) == {"fit"} else bank)
-    else:
-        calibration, warnings = _assumed(_q_matrix(request, sources), request)
-    design = calibration.design
-    if "profiles" in request:
-        profiles = population.resolve(request["profiles"], design.attributes, sources, "profiles")
-        weights = population.draw_weights(design, profiles, np.random.default_rng(request.get("seed", 1)), "profiles")
-        calibration = Calibration(design, calibration.coefficients, weights[None])
-    cells = sum(len(item.shape.allowed) * (item.top_score + 1) for item in design.items)
+        stored |= {"calibration": document.dump(calibration), "is_bank": True}
+    elif "candidates" in request:
+        stored["candidates"] = _read(request["candidates"], "candidates", sources).to_dict()
+    spec = BlueprintSpec.from_dict(stored | {"profiles": None})
+    q_matrix = _all_candidates(spec)
+    cells = int(
+        (1 << np.bitwise_count(item_masks(q_matrix)).astype(int)) @ [len(s) + 1 for s in q_matrix.items.values()]
+    )
     if cells > TABLE_CELLS:
         raise LimitError(
             f"The candidates have {cells:,} probabilities, past the limit of {TABLE_CELLS:,}. Give fewer, or leave "
             "out those with the most attributes.",
             given[0],
         )
-    pool = Pool(calibration)
-    used = np.zeros(len(pool), int)
-    used[positions(request.get("use", pool.names), pool.names, "a candidate", "use")] = 1
-    calibration = pool.calibration_of(used)
+    stored["profiles"] = resolve_profiles(request.get("profiles"), q_matrix.attributes, sources)
+    return stored, _restricted(spec, q_matrix)
+
+
+def candidate_q_matrix(spec: BlueprintSpec) -> QMatrix:
+    """The Q-matrix of the candidates that may be used."""
+    return _restricted(spec, _all_candidates(spec))
+
+
+def candidate_design(spec: BlueprintSpec) -> Design:
+    """The design of all the candidates, used or not."""
+    if spec.calibration:
+        return document.load(spec.calibration).design
+    q_matrix = _all_candidates(spec)
+    try:
+        return build_design(
+            q_matrix, Model.from_dict(spec.items if _is_stated(spec) else {"rule": "rrum", **spec.items})
+        )
+    except InputError as error:
+        # These messages speak of a fit's `model`, whose fields are here under `items`.
+        field = (error.field or "").replace("model.", "items.", 1).replace("q_matrix", "items")
+        raise type(error)(error.detail.replace("model.", "items."), field or None) from None
+
+
+def calibrate_candidates(spec: BlueprintSpec) -> tuple[Calibration, str, list[str]]:
+    """The usable candidates with their parameters, the structure that a fit of the test would assume, and warnings."""
+    calibration, warnings = (document.load(spec.calibration), []) if spec.calibration else _assumed(spec)
+    design = calibration.design
+    if spec.profiles is not None:
+        weights = draw_weights(design, spec.profiles, np.random.default_rng(spec.seed), "profiles")
+        calibration = Calibration(design, calibration.coefficients, weights[None])
+    calibration = Pool(calibration).calibration_of(_is_used(spec, design.q_matrix))
     if backwards := _reversed(calibration):
         fault = f"Persons with none of the attributes do better than those with all on {names.listed(backwards)}."
-        if "bank" not in request:
+        if not spec.is_bank:
             raise InputError(f"{fault} Make guess + slip at most 1, and the effects positive.", "items")
         warnings.append(f"{fault} The search takes that for information: check the key, or leave it out of `use`.")
-    return calibration, design.model.structure, warnings
+    return calibration, spec.structure or design.model.structure, spec.warnings or warnings
+
+
+def _all_candidates(spec: BlueprintSpec) -> QMatrix:
+    if spec.calibration:
+        return read_q_matrix(spec.calibration["q_matrix"], all_measured=False)
+    return _combined(spec.combinations) if spec.combinations else read_q_matrix(spec.candidates)
+
+
+def _is_used(spec: BlueprintSpec, q_matrix: QMatrix) -> Ints:
+    """(candidates,) 1 for those that the request's `use` allows, and 0 for the others."""
+    every, used = list(q_matrix.items), np.zeros(len(q_matrix.items), int)
+    used[positions(spec.use or every, every, "a candidate", "use")] = 1
+    return used
+
+
+def _restricted(spec: BlueprintSpec, q_matrix: QMatrix) -> QMatrix:
+    return QMatrix(q_matrix.attributes, dict(compress(q_matrix.items.items(), _is_used(spec, q_matrix))))
 
 
 def _reversed(calibration: Calibration) -> list[str]:
@@ -85,58 +134,52 @@ def _reversed(calibration: Calibration) -> list[str]:
     ]
 
 
-def _q_matrix(request: Json, sources: Sources) -> QMatrix:
-    field = "candidates" if "candidates" in request else "combinations"
+def _read(source: Any, field: str, sources: Sources | None = None) -> QMatrix:
     try:
-        return read_q_matrix(request[field] if field == "candidates" else _combined(request[field]), sources)
+        return read_q_matrix(source, sources)
     except InputError as error:
         error.field = field if error.field == "q_matrix" else error.field
         raise
 
 
-def _combined(rule: Json) -> Json:
-    """Every set of attributes that the rule allows, as a Q-matrix."""
-    attributes = rule["attributes"]
+def _combined(rule: CombinationRule) -> QMatrix:
+    """A candidate for every set of attributes that the rule allows."""
+    attributes = rule.attributes
 
     def mask(listed: Sequence[str], field: str) -> int:
         return sum(1 << k for k in set(positions(listed, attributes, "an attribute", f"combinations.{field}")))
 
     allowed, masks = np.ones(1 << len(attributes), bool), np.arange(1 << len(attributes))
-    for forbidden in {mask(each, "forbidden") for each in rule.get("forbidden", ())}:
+    for forbidden in {mask(each, "forbidden") for each in rule.forbidden}:
         allowed &= masks & forbidden != forbidden
-    allowed[[1 << k for k in bits.members(mask(rule.get("never_alone", ()), "never_alone"))]] = False
-    sizes = range(1, rule.get("max_attributes", 3) + 1)
-    sets = (own for size in sizes for own in combinations(range(len(attributes)), size))
-    chosen = list(islice((own for own in sets if allowed[sum(1 << k for k in own)]), limits.ITEMS + 1))
+    allowed[[1 << k for k in bits.members(mask(rule.never_alone, "never_alone"))]] = False
+    singles = [1 << k for k in range(len(attributes))]
+    sets = (sum(own) for size in range(1, rule.max_attributes + 1) for own in combinations(singles, size))
+    chosen = list(islice((own for own in sets if allowed[own]), limits.ITEMS + 1))
     if len(chosen) > limits.ITEMS:
         raise LimitError(
             f"The rule makes more than the limit of {limits.ITEMS:,} candidates. Lower combinations.max_attributes.",
             "combinations.max_attributes",
         )
-    labels = ["+".join(attributes[k] for k in own) for own in chosen]
+    labels = ["+".join(attributes[k] for k in bits.members(own)) for own in chosen]
     if len(set(labels)) < len(labels):
         raise InputError(
             f"Two candidates would be named {names.repeated(labels)!r}. Give the attributes distinct names, with no +.",
             "combinations.attributes",
         )
-    vectors = ([[int(k in own) for k in range(len(attributes))]] * rule.get("top_score", 1) for own in chosen)
-    return {"attributes": attributes, "items": dict(zip(labels, vectors, strict=True))}
+    vectors = bits.digits(np.array(chosen, int), len(attributes)).tolist()
+    read = _read({"attributes": attributes, "items": dict(zip(labels, vectors, strict=True))}, "combinations")
+    return QMatrix(read.attributes, {name: steps * rule.top_score for name, steps in read.items.items()})
 
 
-def _assumed(q_matrix: QMatrix, request: Json) -> tuple[Calibration, list[str]]:
-    items = request.get("items", {})
-    is_stated = bool(items.keys() & ParametersSchema().fields)
-    if not is_stated:
-        items = {"rule": "rrum", **items}
-    try:
-        design = build_design(q_matrix, Model.from_dict(items))
-    except InputError as error:
-        # These messages speak of a fit's `model`, whose fields are here under `items`.
-        field = (error.field or "").replace("model.", "items.", 1).replace("q_matrix", "items")
-        raise type(error)(error.detail.replace("model.", "items."), field or None) from None
-    if not is_stated:
-        items = _defaults(design)
-    draws = np.random.default_rng(request.get("seed", 1))
+def _is_stated(spec: BlueprintSpec) -> bool:
+    return bool(spec.items.keys() & ParametersSchema().fields)
+
+
+def _assumed(spec: BlueprintSpec) -> tuple[Calibration, list[str]]:
+    """All the candidates, with the parameters that `items` states or the default ones, and warnings."""
+    design = candidate_design(spec)
+    items, draws = spec.items if _is_stated(spec) else _defaults(design), np.random.default_rng(spec.seed)
     coefficients, again = (draw_coefficients(design, items, draws, "items") for _ in range(2))
     warnings = []
     if not np.array_equal(coefficients, again):
@@ -152,4 +195,4 @@ def _defaults(design: Design) -> Json:
     if any(shape.model.link == "cumulative" and len(shape.steps) > 1 for shape in shapes):
         # One guess and one slip for all steps would leave the middle scores impossible, so these are drawn.
         return {}
-    return PAPER_ITEMS if all(shape.model.rule == "rrum" for shape in shapes) else PLAIN_ITEMS
+    return PAPER_ITEMS if all(shape.rule.is_multiplicative for shape in shapes) else PLAIN_ITEMS

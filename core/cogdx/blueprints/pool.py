@@ -8,28 +8,34 @@ import numpy as np
 
 from cogdx.common import bits
 from cogdx.common.types import Floats, Ints
+from cogdx.engine.blueprint_kernels import Terms
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix
 from cogdx.model.design import build_design
-from cogdx.model.specification import Model
+from cogdx.model.specification import DEFAULT_STRUCTURE, Model
+
+
+def item_masks(q_matrix: QMatrix) -> Ints:
+    """(items,) the attributes that any step of each item needs."""
+    return np.array([reduce(or_, steps) for steps in q_matrix.items.values()])
 
 
 class Pool:
+    """The candidates with their known parameters, in the forms that the accuracy and the search read."""
+
     def __init__(self, calibration: Calibration) -> None:
         self.calibration = calibration
         self.design = calibration.design
         self.attributes = self.design.attributes
         self.names = tuple(self.design.q_matrix.items)
         self.weights = calibration.pooled_weights
-        self.masks = np.array([reduce(or_, steps) for steps in self.design.q_matrix.items.values()])
-        self.measures = bits.digits(self.masks, len(self.attributes))
-        """(candidates, attributes)"""
+        self.masks = item_masks(self.design.q_matrix)
         # A reduced profile that the hierarchy rules out has no weight, and its probabilities need not be valid.
         self.tables = [
             np.where(item.shape.allowed[:, None], table, 1 / table.shape[1]).clip(0, 1)
             for item, table in zip(self.design.items, calibration.probabilities, strict=True)
         ]
-        """For each candidate, (reduced profiles, scores)."""
+        """Each candidate's (reduced profiles, scores) probabilities."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -42,16 +48,15 @@ class Pool:
         return np.array([first.setdefault(key, j) for j, key in enumerate(keys)])
 
     @cached_property
-    def terms(self) -> tuple[Ints, Ints, Ints, Floats]:
+    def terms(self) -> Terms:
         """Each score's probability as a sum of effects, one for each subset of attributes that a person has in full.
 
-        Gives where each candidate's scores start, where each score's terms start, and the terms' subsets and effects.
         One more candidate, at position `len(self)`, has a single certain score and so stands for adding nothing.
         """
         subsets, effects, scores = [], [], []
         for mask, table in zip([*self.masks.tolist(), 0], [*self.tables, np.ones((1, 1))], strict=True):
             scores.append(table.shape[1])
-            for column in _differences(table).T:
+            for column in _moebius_transform(table).T:
                 kept = np.abs(column) > 1e-14
                 subsets.append(_subsets(mask)[kept])
                 effects.append(column[kept])
@@ -59,7 +64,7 @@ class Pool:
         return np.cumsum([0, *scores]), starts, np.concatenate(subsets), np.concatenate(effects)
 
     def reduced(self, candidate: int) -> Ints:
-        """(profiles,) each one's row in the candidate's table."""
+        """(profiles,) each profile's row in the candidate's table."""
         return _reduced(self.design.items[candidate].attributes, len(self.weights))
 
     def items_of(self, counts: Ints) -> dict[str, int]:
@@ -83,7 +88,7 @@ class Pool:
 
     def calibration_of(self, counts: Ints) -> Calibration:
         """The blueprint as a test whose parameters are known, in one group."""
-        items, model = self.items_of(counts), replace(self.model_of(counts), structure="saturated")
+        items, model = self.items_of(counts), replace(self.model_of(counts), structure=DEFAULT_STRUCTURE)
         design = build_design(self.q_matrix_of(counts), model)
         coefficients = np.zeros(design.size)
         for item, j in zip(design.items, items.values(), strict=True):
@@ -101,7 +106,7 @@ class Pool:
         return profiles, labels
 
 
-def _differences(table: Floats) -> Floats:
+def _moebius_transform(table: Floats) -> Floats:
     """The effects whose sums over subsets are the table's rows."""
     effects = table.copy()
     for k in range(len(table).bit_length() - 1):
@@ -117,6 +122,6 @@ def _reduced(attributes: tuple[int, ...], profiles: int) -> Ints:
 
 @lru_cache(1024)
 def _subsets(mask: int) -> Ints:
-    """In the order of reduced profiles."""
+    """Every subset of the mask, in the order of reduced profiles."""
     own = np.array(bits.members(mask), int)
     return bits.digits(np.arange(1 << len(own)), len(own)) @ (1 << own)

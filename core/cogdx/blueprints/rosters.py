@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cogdx.blueprints.forms import BLOCKS
+from cogdx.blueprints.form_orders import BLOCKS
 from cogdx.common import limits
 from cogdx.common.errors import InputError, blame
 from cogdx.io.reading import Table, cells, names
@@ -33,17 +33,16 @@ def read_ratings(source: Any, sources: Sources) -> dict[str, dict[str, int]]:
         if not ratings:
             raise InputError("The ratings list no item. Give a row for each item, and a column for each rater.")
         names.check(list(ratings), "item")
-        if isinstance(value, Table):
-            names.check_legible(ratings, value.origin, None)
         return ratings
 
 
 def read_students(source: Any, sources: Sources) -> list[str]:
+    """The students' ids, from a list or a file."""
     with blame("students"):
         value = source.tolist() if getattr(source, "ndim", 0) == 1 else resolve(source, sources)
         if isinstance(value, Table):
-            origin, value = value.origin, cells.texts(_ids(value))
-            names.check_legible(value, origin, None)
+            check(len(value), STUDENTS, "students", "Split them into several lists.")
+            value = cells.texts(_ids(value))
         if not isinstance(value, list | tuple) or any(isinstance(id, list | dict) for id in value):
             raise InputError("Give the students as a list of ids, or as a file with a column `id`.")
         check(len(value), STUDENTS, "students", "Split them into several lists.")
@@ -69,8 +68,8 @@ def _ids(table: Table) -> list[Any]:
 
 
 def _of_table(table: Table) -> list[tuple[Any, dict[str, Any]]]:
-    """A row for each item and a column for each rater, or a row for each rating."""
-    titles, columns = table.names, [column.cells() for column in table.columns]
+    """Each item's cells by rater, from a table with a column for each rater or with a row for each rating."""
+    titles = table.names
     position = names.find(titles, (*names.ITEM_COLUMNS, "id", "name", ""))
     if position is None:
         raise InputError("The ratings have no column of item names. Head it `item`, and the others by rater.")
@@ -78,10 +77,14 @@ def _of_table(table: Table) -> list[tuple[Any, dict[str, Any]]]:
     if rating is None or rater is None:
         if len(set(titles)) < len(titles):
             raise InputError(f"Two columns of the ratings are headed {names.repeated(titles)!r}. Rename one.")
-        raters = {title: column for n, (title, column) in enumerate(zip(titles, columns, strict=True)) if n != position}
-        return [(item, {r: column[row] for r, column in raters.items()}) for row, item in enumerate(columns[position])]
+        check(len(table), limits.ITEMS, "items", "Give fewer.")
+        check(len(titles) - 1, RATERS, "raters", "Give fewer.")
+        raters = {title: column.cells() for title, column in zip(titles, table.columns, strict=True)}
+        rated = raters.pop(titles[position])
+        return [(item, {name: column[row] for name, column in raters.items()}) for row, item in enumerate(rated)]
     items: dict[str, dict[str, Any]] = {}
-    for item, who, cell in zip(*(map(cells.text, columns[n]) for n in (position, rater, rating)), strict=True):
+    columns = (map(cells.text, table.columns[n].cells()) for n in (position, rater, rating))
+    for item, who, cell in zip(*columns, strict=True):
         if who in items.setdefault(item, {}):
             raise InputError(f"{who!r} rated item {item!r} twice. Remove one rating.")
         items[item][who] = cell

@@ -1,13 +1,14 @@
 """A study's report: the sample that reaches the target, then recovery against sample size."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from cogdx.common.display import count, percent
 from cogdx.common.types import Json
-from cogdx.model.shape import KINDS
+from cogdx.model.rules import KINDS
 from cogdx.reports import plots
 from cogdx.reports.blocks import Column, Details, Figures, Finding, Page, Plot, Section, Table, warnings_of
-from cogdx.simulation import results
+from cogdx.simulation import study_tables
+from cogdx.simulation.study_result import Condition, PlanTarget, SamplePlan, SimulationResult
 from cogdx.statistics.comparison import CRITERIA
 
 EFFECTS = dict(zip(KINDS, ("Intercepts", "Main effects", "Interactions"), strict=True))
@@ -18,28 +19,28 @@ OBSTACLES = {
     "model": "This model cannot give the true probabilities, so more persons may not help.",
     "failures": "Some fits failed even at the largest.",
 }
-Reader = Callable[[Json], float | None]
+Measure = Callable[[Condition], float | None]
 
 
-def page(result: Json) -> Page:
-    conditions, tables = result["conditions"], results.tables(result)
-    by_truth: dict[str, list[Json]] = {}
+def page(result: SimulationResult) -> Page:
+    conditions, tables = result.conditions, study_tables.tables(result)
+    by_truth: dict[str, list[Condition]] = {}
     for each in conditions:
-        by_truth.setdefault(each["label"]["generate"], []).append(each)
+        by_truth.setdefault(each.label.generate, []).append(each)
     counts = {
         "Conditions": len(conditions),
-        "Replications of each": result["replications"],
-        "Failed fits": sum(each["failed"] for each in conditions),
-        "Estimator": result["method"],
+        "Replications of each": result.replications,
+        "Failed fits": sum(each.failed for each in conditions),
+        "Estimator": result.method,
     }
     return Page(
         "Simulation study",
-        f"How well each model recovers the truth, over samples drawn with seed {result['seed']}.",
+        f"How well each model recovers the truth, over samples drawn with seed {result.seed}.",
         [
             Figures(counts),
-            Section("Sample size", result["target"] and _target(result["target"]), *map(_finding, result["plan"])),
+            Section("Sample size", _target(result.target) if result.target else None, *map(_finding, result.plan)),
             warnings_of(result),
-            *(_recovery(name, own) for name, own in by_truth.items()),
+            *(_recovery(number, name, own) for number, (name, own) in enumerate(by_truth.items(), 1)),
             Section(
                 "More figures",
                 Details("Bias, and the error of the probabilities", _table(tables["bias"])),
@@ -51,26 +52,23 @@ def page(result: Json) -> Page:
     )
 
 
-def _target(target: Json) -> str:
-    parts = [
-        f"{percent(target[k], 1)} of {noun} right"
-        for k, noun in (("pccr", "profiles"), ("accuracy", "attributes"))
-        if k in target
-    ]
-    rmse = target.get("rmse", {})
-    for kind, most in rmse.items() if isinstance(rmse, dict) else [("", rmse)]:
-        parts.append(f"an RMSE of at most {most:g} for {EFFECTS.get(kind, 'every kind of effect').lower()}")
-    if "probability_rmse" in target:
-        parts.append(f"an RMSE of at most {target['probability_rmse']:g} for probabilities")
+def _target(target: PlanTarget) -> str:
+    shares = (target.pccr, "profiles"), (target.accuracy, "attributes")
+    parts = [f"{percent(share, 1)} of {noun} right" for share, noun in shares if share is not None]
+    if isinstance(target.rmse, Mapping):
+        parts += [f"an RMSE of at most {most:g} for {EFFECTS[kind].lower()}" for kind, most in target.rmse.items()]
+    elif target.rmse:
+        parts.append(f"an RMSE of at most {target.rmse:g} for every kind of effect")
+    if target.probability_rmse is not None:
+        parts.append(f"an RMSE of at most {target.probability_rmse:g} for probabilities")
     return f"The target is {', and '.join(parts)}."
 
 
-def _finding(plan: Json) -> Finding:
-    name, persons, clearly = results.name_of(plan), plan["persons"], plan["clearly"]
+def _finding(plan: SamplePlan) -> Finding:
+    name, persons, clearly = plan.label, plan.persons, plan.clearly
     if persons is None:
-        return Finding(
-            f"No sample tried reaches the target with {name}. {OBSTACLES[plan['obstacle']]}", "bad", "Not reached."
-        )
+        advice = OBSTACLES[plan.obstacle or "sample"]
+        return Finding(f"No sample tried reaches the target with {name}. {advice}", "bad", "Not reached.")
     text, lead = (
         f"This is the smallest sample tried that reaches the target with {name}.",
         f"{count(persons, 'person')}.",
@@ -81,42 +79,58 @@ def _finding(plan: Json) -> Finding:
     return Finding(f"{text} It does so by under two standard errors. {remedy}", "caution", lead)
 
 
-def _recovery(name: str, conditions: list[Json]) -> Section:
-    own = {"conditions": conditions, "plan": []}
-    tables = results.tables(own)
-    calls: dict[str, Reader] = {
-        "Profiles wholly right (PCCR)": lambda each: each["pccr"],
-        "Attributes right": lambda each: each["accuracy"],
-        "RMSE of probabilities": lambda each: each["probability_rmse"],
+def _recovery(number: int, name: str, conditions: list[Condition]) -> Section:
+    """The section of one generating model. From the second on, its number ends the names of its plots."""
+    suffix = f"_{number}" if number > 1 else ""
+    tables = study_tables.condition_tables(conditions)
+    calls: dict[str, Measure] = {
+        "Profiles wholly right (PCCR)": lambda each: each.pccr,
+        "Attributes right": lambda each: each.accuracy,
+        "RMSE of probabilities": lambda each: each.probability_rmse,
     }
-    effects = {title: _inner("rmse", kind) for kind, title in EFFECTS.items()}
-    chosen = {criterion.upper(): _inner("selected", criterion) for criterion in CRITERIA if "selected" in tables}
+    effects = {title: _entry("rmse", kind) for kind, title in EFFECTS.items()}
+    chosen = {criterion.upper(): _entry("selected", criterion) for criterion in CRITERIA if "selected" in tables}
     return Section(
         f"Generated by {name}",
-        _plot(conditions, calls, "Classification, and the error of the items' probabilities, for each fitted model."),
-        _plot(conditions, effects, "RMSE of the coefficients, for the fitted models that hold the truth.", "RMSE"),
+        _plot(
+            f"recovery{suffix}",
+            conditions,
+            calls,
+            "Classification, and the error of the items' probabilities, for each fitted model.",
+        ),
+        _plot(
+            f"rmse{suffix}",
+            conditions,
+            effects,
+            "RMSE of the coefficients, for the fitted models that hold the truth.",
+            "RMSE",
+        ),
         _table(tables["recovery"], MODELS[1:]),
-        _plot(conditions, chosen, "How often each criterion chose each model.", "Share of samples"),
+        _plot(
+            f"selected{suffix}", conditions, chosen, "How often each criterion chose each model.", "Share of samples"
+        ),
         _table(tables.get("selected", []), MODELS[1:], "The share of samples in which each criterion chose the model."),
     )
 
 
-def _inner(key: str, inner: str) -> Reader:
-    return lambda condition: condition[key][inner]
+def _entry(field: str, key: str) -> Measure:
+    return lambda condition: getattr(condition, field)[key]
 
 
-def _plot(conditions: list[Json], readers: dict[str, Reader], caption: str, y_label: str = "") -> Plot | None:
+def _plot(
+    name: str, conditions: list[Condition], measures: dict[str, Measure], caption: str, y_label: str = ""
+) -> Plot | None:
     panels = {}
-    for title, read in readers.items():
+    for title, measure in measures.items():
         series: dict[str, tuple[list[float | None], list[float | None]]] = {}
         for each in conditions:
             # A model without this figure keeps its empty series, and so its colour.
-            x, y = series.setdefault(each["label"]["fit"], ([], []))
-            x.append(each["persons"])
-            y.append(read(each))
-        if any(read(each) is not None for each in conditions):
+            x, y = series.setdefault(each.label.fit, ([], []))
+            x.append(each.persons)
+            y.append(measure(each))
+        if any(measure(each) is not None for each in conditions):
             panels[title] = series
-    return plots.lines(panels, caption, x_label="Persons", y_label=y_label) if panels else None
+    return plots.lines(panels, caption, name=name, x_label="Persons", y_label=y_label) if panels else None
 
 
 def _table(rows: list[Json], first: tuple[Column | str, ...] = MODELS, caption: str = "") -> Table:

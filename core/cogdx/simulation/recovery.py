@@ -1,33 +1,51 @@
-"""How near one fit came to the truth."""
+"""Measures of how well one fit recovered the true profiles and item parameters."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from cogdx.common import bits
-from cogdx.common.types import Floats, Ints, Json
+from cogdx.common.types import Floats, Ints
 from cogdx.model import links
 from cogdx.model.calibration import Calibration
-from cogdx.model.shape import KINDS, Shape
+from cogdx.model.rules import KINDS
+from cogdx.model.shape import Shape
 
 EXACT = 1e-6
 """A model holds the truth if it can give the true predictors to within this."""
 
 
-def calls(called: Ints, profiles: Ints, attributes: int) -> tuple[float, list[float]]:
-    """The share of profiles that are wholly right, and each attribute's share of right calls."""
+class CallAccuracy(NamedTuple):
+    pccr: float
+    """The pattern correct classification rate: the share of profiles that are wholly right."""
+    accuracy: float
+    """The share of attributes that are called right."""
+    attributes: tuple[float, ...]
+    """That share for each attribute."""
+
+
+class ItemErrors(NamedTuple):
+    holds_truth: bool
+    """Whether the fitted model can give the true probabilities. If not, it has no true coefficients."""
+    probability_mse: float
+    """The mean squared error of the score probabilities, over the profiles that the truth allows."""
+    bias: dict[str, float]
+    """The mean of true less estimated coefficients, for each kind of effect that has true ones."""
+    mse: dict[str, float]
+    """The mean square of the same differences."""
+
+
+def call_accuracy(called: Ints, profiles: Ints, attributes: int) -> CallAccuracy:
+    """Compare the (persons,) called profiles with the true ones."""
     wrong = np.bincount(called ^ profiles)
     misses = np.flatnonzero(wrong)
-    by_attribute = wrong[misses] @ bits.digits(misses, attributes)
-    return float(wrong[0] / len(profiles)), (1 - by_attribute / len(profiles)).tolist()
+    shares = (1 - wrong[misses] @ bits.digits(misses, attributes) / len(profiles)).tolist()
+    return CallAccuracy(float(wrong[0] / len(profiles)), sum(shares) / attributes, tuple(shares))
 
 
-def errors(truth: Calibration, fitted: Calibration) -> Json:
-    """By kind of effect, the mean of true less estimated and of its square; and the same square for probabilities.
-
-    Effects are compared as the fitted model reports them. Where it cannot give the true probabilities it has no true
-    coefficients, and there are no figures by kind.
-    """
+def item_errors(truth: Calibration, fitted: Calibration) -> ItemErrors:
+    """Compare the fitted items with the true ones. Coefficients are compared as the fitted model reports them."""
     place = {item.name: j for j, item in enumerate(truth.design.items)}
     sums, holds, squares, cells = np.zeros((3, len(KINDS))), True, 0.0, 0
     for shape, positions, columns in fitted.design.batches:
@@ -44,11 +62,11 @@ def errors(truth: Calibration, fitted: Calibration) -> Json:
             shape, fitted.coefficients[columns]
         )
         sums += np.array([gaps.sum(axis=0), (gaps**2).sum(axis=0), np.full(gaps.shape[1], len(gaps))]) @ _kinds(shape)
-    found: Json = {"holds_truth": holds, "probability_mse": squares / cells}
+    bias, mse = {}, {}
     for kind, (total, square, count) in zip(KINDS, sums.T.tolist(), strict=True):
         if holds and count:
-            found[f"bias_{kind}"], found[f"mse_{kind}"] = total / count, square / count
-    return found
+            bias[kind], mse[kind] = total / count, square / count
+    return ItemErrors(holds, squares / cells, bias, mse)
 
 
 def _true_coefficients(truth: Calibration, positions: list[int], shape: Shape, tables: Floats) -> Floats | None:
@@ -67,10 +85,11 @@ def _true_coefficients(truth: Calibration, positions: list[int], shape: Shape, t
 
 @lru_cache(maxsize=512)
 def _solver(shape: Shape) -> Floats:
+    """The matrix that takes an item's flattened predictors to their least-squares coefficients."""
     return (np.linalg.pinv(shape.expansion) @ shape.readout).T
 
 
 @lru_cache(maxsize=512)
 def _kinds(shape: Shape) -> Floats:
-    """(reported terms, kinds) of zeros and ones."""
+    """(reported terms, kinds) with a 1 at each term's kind of effect."""
     return np.array([[term.kind == kind for kind in KINDS] for term in shape.reported], float)

@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from cogdx.common.types import Floats, Ints
 from cogdx.engine.sampling_kernels import draw_answers
 from cogdx.model.calibration import Calibration
-from cogdx.model.data import Responses, Sample
+from cogdx.model.data import QMatrix, Responses, Sample
 
 BLOCK_CELLS = 1 << 18
-"""Random numbers held at a time."""
+"""How many random numbers are held at a time."""
 
 
 def draw_sample(
@@ -23,7 +23,13 @@ def draw_sample(
     return Sample(responses, q_matrix), profiles
 
 
+def sample_bytes(q_matrix: QMatrix, persons: int) -> int:
+    """The memory that a sample takes, with its ids and true profiles."""
+    return persons * (3 * len(q_matrix.items) + 250 + 12 * len(q_matrix.attributes))
+
+
 def draw_profiles(weights: Floats, persons: int, rng: np.random.Generator) -> Ints:
+    """(persons,) profiles, drawn in proportion to their weights."""
     bounds = weights.cumsum()
     return bounds.searchsorted(rng.random(persons) * bounds[-1], side="right")
 
@@ -31,7 +37,7 @@ def draw_profiles(weights: Floats, persons: int, rng: np.random.Generator) -> In
 def draw_scores(
     calibration: Calibration, profiles: Ints, rng: np.random.Generator, missing: float = 0.0
 ) -> NDArray[np.int8]:
-    """(persons, items)"""
+    """(persons, items) scores of persons with these profiles."""
     items, tables = calibration.design.items, calibration.probabilities
     masks = np.array([sum([1 << k for k in item.attributes]) for item in items])
     widths = np.array([table.shape[1] for table in tables])

@@ -1,127 +1,181 @@
-"""A study's records as figures with Monte Carlo standard errors, and the sample size that they suggest."""
+"""Summarises a study's replications as its result, with Monte Carlo standard errors."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
+from msgspec.structs import asdict
 
+from cogdx.common.display import count, listing
 from cogdx.common.types import Json
-from cogdx.model.shape import KINDS
+from cogdx.io.model_report import ModelReport
+from cogdx.model.rules import KINDS
+from cogdx.model.specification import Estimation, Model
+from cogdx.simulation import planning
+from cogdx.simulation.study import FailedFit, Replication, ReplicationFit
+from cogdx.simulation.study_request import StudySpec
+from cogdx.simulation.study_result import Condition, FailureReason, ModelLabels, Recovery, SimulationResult
 from cogdx.statistics.comparison import CRITERIA, TIE
 
-MARGIN = 2
-"""Standard errors by which a target must be met to be called clearly met."""
-
-Figure = tuple[float | None, float | None]
-"""A value and its standard error."""
+Statistic = Callable[[Sequence[float]], float | None]
 
 
-def mean(values: Sequence[float]) -> Figure:
-    if not len(values):
-        return None, None
-    return float(np.mean(values)), float(np.std(values, ddof=1) / len(values) ** 0.5) if len(values) > 1 else None
+def summarise(
+    spec: StudySpec, replications: Mapping[tuple[int, int], Sequence[Replication]]
+) -> tuple[SimulationResult, list[Json]]:
+    """The result, and a row for every fit. `replications` is by generating model's position and sample size."""
+    arms, attributes = [spec.models(index) for index in range(len(spec.generate))], spec.q_matrix["attributes"]
+    names = _labels([generating for generating, _ in arms], arms[0][1])
+    conditions, plans, rows = [], [], []
+    for index, (generating, fitted) in enumerate(arms):
+        for position, name in enumerate(_labels(fitted)):
+            label, pair = ModelLabels(names[index], name), (generating, fitted[position])
+            sizes = [_condition(spec, pair, label, n, replications[index, n], position) for n in spec.persons]
+            conditions += sizes
+            if spec.target:
+                plans.append(planning.plan(sizes, spec.target))
+            rows += [
+                {**label.to_dict(), "persons": n, "replication": number, **_row(fits[position], attributes)}
+                for n in spec.persons
+                for number, fits in enumerate(replications[index, n], 1)
+            ]
+    method, warnings = Estimation.from_dict(spec.estimation).method, _warnings(spec, conditions)
+    result = SimulationResult(
+        spec.replications, spec.seed, method, tuple(conditions), spec.target, tuple(plans), tuple(warnings)
+    )
+    return result, rows
 
 
-def root_mean(squares: Sequence[float]) -> Figure:
-    """The standard error is by the delta method."""
-    square, se = mean(squares)
-    if not square:
-        return square, se
-    return square**0.5, None if se is None else se / (2 * square**0.5)
+def _condition(
+    spec: StudySpec,
+    pair: tuple[Model, Model],
+    label: ModelLabels,
+    persons: int,
+    replications: Sequence[Replication],
+    position: int,
+) -> Condition:
+    """The figures of the fitted model at `position` in each replication."""
+    own = [replication[position] for replication in replications]
+    fits = [fit for fit in own if isinstance(fit, ReplicationFit)]
+    reasons = Counter(fit.error for fit in own if isinstance(fit, FailedFit))
+    complete = [each for each in replications if spec.criteria and not any(isinstance(f, FailedFit) for f in each)]
+    chosen = {name: [_share_of_choice(each, name, position) for each in complete] for name in CRITERIA}
+    holds_truth = all(fit.holds_truth for fit in fits)
+
+    def column(key: str) -> list[float]:
+        return [value for fit in fits if (value := getattr(fit, key)) is not None]
+
+    def recovery(of_values: Statistic, of_squares: Statistic) -> Recovery:
+        attributes = enumerate(spec.q_matrix["attributes"])
+        return Recovery(
+            converged=of_values(column("converged")),
+            iterations=of_values(column("iterations")),
+            pccr=of_values(column("pccr")),
+            accuracy=of_values(column("accuracy")),
+            attributes={name: of_values([fit.attributes[k] for fit in fits]) for k, name in attributes},
+            known={key: of_values(column(f"known_{key}")) for key in ("pccr", "accuracy")},
+            bias={kind: of_values(column(f"bias_{kind}")) if holds_truth else None for kind in KINDS},
+            rmse={kind: of_squares(column(f"mse_{kind}")) if holds_truth else None for kind in KINDS},
+            probability_rmse=of_squares(column("probability_mse")),
+            selected={name: of_values(shares) for name, shares in chosen.items()},
+        )
+
+    return Condition(
+        **asdict(recovery(_mean, _root_mean)),
+        se=recovery(_mean_se, _root_mean_se),
+        generate=ModelReport.from_dict(pair[0].to_dict()),
+        fit=ModelReport.from_dict(pair[1].to_dict()),
+        label=label,
+        persons=persons,
+        replications=len(fits),
+        failed=reasons.total(),
+        failures=tuple(FailureReason(*each) for each in reasons.most_common(5)),
+        compared=len(complete),
+        with_items_left_out=sum(fit.items_left_out > 0 for fit in fits),
+        holds_truth=holds_truth if fits else None,
+    )
 
 
-def conditions(replications: list[list[Json]], attributes: Sequence[str], criteria: bool) -> list[Json]:
-    """For each fitted model, its figures over the (replications, models) records of one generating model and size."""
-    complete = [records for records in replications if not any("error" in record for record in records)]
-    choices = {name: _choices(complete if criteria else [], name) for name in CRITERIA}
+def _mean(values: Sequence[float]) -> float | None:
+    return float(np.mean(values)) if values else None
+
+
+def _mean_se(values: Sequence[float]) -> float | None:
+    return float(np.std(values, ddof=1) / len(values) ** 0.5) if len(values) > 1 else None
+
+
+def _root_mean(squares: Sequence[float]) -> float | None:
+    return (mean := _mean(squares)) and mean**0.5
+
+
+def _root_mean_se(squares: Sequence[float]) -> float | None:
+    """The standard error of `_root_mean`, by the delta method."""
+    root, se = _root_mean(squares), _mean_se(squares)
+    return se / (2 * root) if root and se else se
+
+
+def _share_of_choice(replication: Replication, criterion: str, position: int) -> float:
+    """1 if the criterion chose this model, and 0 if not. Models that tie share the choice."""
+    if len(replication) == 1:
+        return 1.0
+    values = [getattr(fit, criterion) for fit in replication]
+    best = [value <= min(values) + TIE for value in values]
+    return best[position] / sum(best)
+
+
+def _row(fit: ReplicationFit | FailedFit, attributes: Sequence[str]) -> Json:
+    row = fit.to_dict()
+    row.update((f"accuracy_{name}", each) for name, each in zip(attributes, row.pop("attributes", ()), strict=False))
+    return row
+
+
+def _labels(models: Sequence[Model], beside: Sequence[Model] = ()) -> list[str]:
+    """Short, distinct names: each model's rule, and the choices in which they differ, or from those `beside` them."""
+    words = [
+        (
+            model.default.link,
+            f"{model.default.q_level} Q",
+            f"{model.default.effects} effects",
+            model.structure.replace("_", "-"),
+            "hierarchy" if model.hierarchy else "",
+            "overrides" if model.items else "",
+        )
+        for model in (*models, *beside)
+    ]
+    differ = [len(set(column)) > 1 for column in zip(*words, strict=True)]
+    notes = [", ".join(filter(None, compress(own, differ))) for own in words[: len(models)]]
+    names = [model.default.rule + (f" ({note})" if note else "") for model, note in zip(models, notes, strict=True)]
+    return [f"{name} #{n}" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
+
+
+def _warnings(spec: StudySpec, conditions: Sequence[Condition]) -> list[str]:
     found = []
-    for position, records in enumerate(zip(*replications, strict=True)):
-        fitted = [record for record in records if "error" not in record]
-        figures = _figures(fitted, attributes)
-        figures["selected"] = {name: mean([shares[position] for shares in choices[name]]) for name in CRITERIA}
-        reasons = Counter(record["error"] for record in records if "error" in record)
+    if failed := sum(each.failed for each in conditions):
+        reason = next(each.failures[0].reason for each in conditions if each.failed)
         found.append(
-            {
-                "replications": len(fitted),
-                "failed": len(records) - len(fitted),
-                "failures": [{"reason": reason, "count": count} for reason, count in reasons.most_common(5)],
-                "compared": len(complete) if criteria else 0,
-                "with_items_left_out": sum(record["items_left_out"] > 0 for record in fitted),
-                "holds_truth": all(record["holds_truth"] for record in fitted) if fitted else None,
-                **_pick(figures, 0),
-                "se": _pick(figures, 1),
-            }
+            f"{failed:,} of {count(len(conditions) * spec.replications, 'fit')} failed, and the figures rest on the "
+            f"others. One reason: {reason}"
+        )
+    if slow := sum(round((1 - (each.converged or 0)) * each.replications) for each in conditions):
+        found.append(
+            f"{count(slow, 'fit')} did not converge, and count as they stopped. Raise estimation.max_iterations."
+        )
+    if short := sum(each.with_items_left_out for each in conditions):
+        found.append(
+            f"In {count(short, 'fit')} an item had only one score, and so no estimates. Bias and RMSE rest on the "
+            "other items."
+        )
+    if wrong := list(dict.fromkeys(str(each.label) for each in conditions if each.holds_truth is False)):
+        found.append(
+            "A model that cannot give the true probabilities has no true coefficients, so bias and RMSE are null for "
+            f"{listing(wrong, 3)}. Compare probability_rmse instead."
+        )
+    if spec.replications == 1:
+        found.append("One replication gives no standard errors. Ask for more.")
+    if spec.target and not spec.parameters:
+        found.append(
+            "The plan is for the default items, which are better than most real ones. To plan your own test, give "
+            "`parameters`, or a pilot's fit."
         )
     return found
-
-
-def plan(sizes: list[Json], target: Json) -> Json:
-    """From one pair of models' conditions, smallest sample first. A size with a failed replication reaches nothing."""
-
-    def smallest(margin: float) -> int | None:
-        return next((each["persons"] for each in sizes if not each["failed"] and _meets(each, target, margin)), None)
-
-    persons = smallest(0)
-    return {
-        "persons": persons,
-        "clearly": smallest(MARGIN),
-        "obstacle": None if persons else _obstacle(sizes[-1], target),
-    }
-
-
-def _obstacle(largest: Json, target: Json) -> str:
-    if largest["failed"]:
-        return "failures"
-    if any(figure < target.get(key, 0) for key, figure in largest["known"].items()):
-        return "test"
-    return "sample" if largest["holds_truth"] else "model"
-
-
-def _figures(fitted: list[Json], attributes: Sequence[str]) -> Json:
-    def column(key: str) -> list[float]:
-        return [record[key] for record in fitted if key in record]
-
-    holds = all(column("holds_truth"))
-    return {
-        "converged": mean(column("converged")),
-        "iterations": mean(column("iterations")),
-        "pccr": mean(column("pccr")),
-        "accuracy": mean(column("accuracy")),
-        "attributes": {name: mean([record["attributes"][k] for record in fitted]) for k, name in enumerate(attributes)},
-        "known": {key: mean(column(f"known_{key}")) for key in ("pccr", "accuracy")},
-        "bias": {kind: mean(column(f"bias_{kind}") if holds else []) for kind in KINDS},
-        "rmse": {kind: root_mean(column(f"mse_{kind}") if holds else []) for kind in KINDS},
-        "probability_rmse": root_mean(column("probability_mse")),
-    }
-
-
-def _choices(replications: list[list[Json]], criterion: str) -> list[list[float]]:
-    """For each replication, each model's share of the choice. A lone model needs no criterion to be chosen."""
-    shares = []
-    for records in replications:
-        values = [record[criterion] for record in records] if len(records) > 1 else [0.0]
-        best = [value <= min(values) + TIE for value in values]
-        shares.append([each / sum(best) for each in best])
-    return shares
-
-
-def _pick(figures: Any, index: int) -> Any:
-    return {key: _pick(each, index) for key, each in figures.items()} if isinstance(figures, dict) else figures[index]
-
-
-def _meets(condition: Json, target: Json, margin: float) -> bool:
-    se = condition["se"]
-    # Each bound is turned into one that a figure must stay under.
-    bounds = [(-condition[key], se[key], -target[key]) for key in ("pccr", "accuracy") if key in target]
-    if "probability_rmse" in target:
-        bounds.append((condition["probability_rmse"], se["probability_rmse"], target["probability_rmse"]))
-    if "rmse" in target:
-        if not condition["holds_truth"]:
-            return False
-        most = target["rmse"] if isinstance(target["rmse"], dict) else dict.fromkeys(KINDS, target["rmse"])
-        rmse = condition["rmse"]
-        bounds += [(rmse[kind], se["rmse"][kind], most[kind]) for kind in most if rmse[kind] is not None]
-    return all(
-        (not margin or error is not None) and value + margin * (error or 0) <= most for value, error, most in bounds
-    )

@@ -1,11 +1,11 @@
-"""What data are generated from: the part of a request that generating and studies share."""
+"""The truth from which data are generated. A generation and a study ask for it with the same fields."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
+import msgspec
 import numpy as np
 from marshmallow import fields, validate
 
@@ -16,15 +16,15 @@ from cogdx.io.schemas import FitReference, Strict, about
 from cogdx.io.sources import Sources
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Sample
-from cogdx.model.design import Design, build_design
+from cogdx.model.design import build_design, close_hierarchy
 from cogdx.model.specification import Model
-from cogdx.simulation import population
-from cogdx.simulation.parameters import ParametersSchema, draw_coefficients
+from cogdx.simulation.item_parameters import ParametersSchema, draw_coefficients
+from cogdx.simulation.profile_weights import ProfileChoice, ProfilesField, draw_weights, resolve_profiles
 from cogdx.simulation.sampling import draw_sample
 
 
 class TrueParametersSchema(ParametersSchema):
-    fit = FitReference("A fit whose items, model and estimates are the truth. It stands alone.")
+    fit = FitReference("A fit whose items, model and estimates are the truth. No other parameter may be given.")
 
 
 class TruthSchema(Strict):
@@ -34,16 +34,43 @@ class TruthSchema(Strict):
     parameters = fields.Nested(
         TrueParametersSchema, metadata=about("The true item parameters. What is not stated is drawn as by Gao et al.")
     )
-    profiles = population.ProfilesField("those of `parameters.fit`, or else drawn under the model's `structure`")
+    profiles = ProfilesField("those of `parameters.fit`, or else drawn under the model's `structure`")
     missing = fields.Float(
         validate=validate.Range(0, 1, max_inclusive=False),
-        metadata=about("The chance that an answer is missing, completely at random. 0 by default."),
+        metadata=about("The chance that an answer is missing, completely at random. It is 0 by default."),
     )
     seed = schemas.seed()
 
 
-def resolve(request: Json, model_field: str, sources: Sources) -> Json:
-    """The request with all that it refers to put in place. `model_field` names the generating model or models."""
+class TruthSpec(msgspec.Struct, frozen=True, kw_only=True):
+    """The fields of `TruthSchema` as `resolve_truth` leaves them. A fit in `parameters` is its model document."""
+
+    q_matrix: Json
+    parameters: Json = {}
+    profiles: ProfileChoice = None
+    missing: float = 0.0
+    seed: int = 1
+
+    @classmethod
+    def from_dict(cls, spec: Json) -> Self:
+        return msgspec.convert(spec, cls)
+
+    def model_choices(self, requested: Json) -> Json:
+        """The choices that make the generating model: the fit's if there is one, and otherwise those requested."""
+        return self.parameters["fit"]["model"] if "fit" in self.parameters else requested
+
+    def read_model(self, choices: Json) -> Model:
+        """A model for this test, checked as far as that can be done without building its design."""
+        model = Model.from_dict(choices)
+        close_hierarchy(self.q_matrix["attributes"], model.hierarchy)
+        return model
+
+
+def resolve_truth(request: Json, model_field: str, sources: Sources) -> tuple[Json, QMatrix]:
+    """The request with all that it refers to put in place, and its Q-matrix. It draws and solves nothing.
+
+    `model_field` is the request's field for the generating model or models.
+    """
     spec, parameters = dict(request), request.get("parameters", {})
     q_matrix = reading.read_q_matrix(request["q_matrix"], sources) if "q_matrix" in request else None
     if "fit" in parameters:
@@ -57,13 +84,13 @@ def resolve(request: Json, model_field: str, sources: Sources) -> Json:
     if q_matrix is None:
         raise InputError("Give q_matrix, or a fit to generate from in parameters.fit.", "q_matrix")
     spec["q_matrix"] = q_matrix.to_dict()
-    spec["profiles"] = population.resolve(request.get("profiles"), q_matrix.attributes, sources, "profiles")
-    return spec
+    spec["profiles"] = resolve_profiles(request.get("profiles"), q_matrix.attributes, sources)
+    return spec, q_matrix
 
 
 @contextmanager
 def model_at(where: str) -> Iterator[None]:
-    """Errors about a model speak of `model`. In a list of models, they must name the one at fault."""
+    """Make the errors about a model, which call it `model`, name its place in a list of models."""
     try:
         yield
     except InputError as error:
@@ -72,47 +99,41 @@ def model_at(where: str) -> Iterator[None]:
         raise type(error)(f"In {where}: {detail}", field) from None
 
 
-@dataclass(frozen=True)
 class Truth:
-    """A generating model, and how its parameters are found in each replication."""
+    """A generating model, and the draws of its parameters and samples."""
 
-    design: Design
-    spec: Json
-    fit: Calibration | None = None
-
-    @classmethod
-    def of(cls, spec: Json, model: Json) -> "Truth":
-        """From what `resolve` returns."""
-        if "fit" in spec.get("parameters", {}):
-            fit = document.load(spec["parameters"]["fit"])
-            return cls(fit.design, spec, fit)
-        return cls(build_design(reading.read_q_matrix(spec["q_matrix"]), Model.from_dict(model)), spec)
+    def __init__(self, spec: TruthSpec, model: Model) -> None:
+        self.spec = spec
+        self.fit = document.load(spec.parameters["fit"]) if "fit" in spec.parameters else None
+        self.design = self.fit.design if self.fit else build_design(reading.read_q_matrix(spec.q_matrix), model)
 
     def calibration(self, replication: int) -> Calibration:
-        """A replication has the same truth at every sample size, so that sizes differ by less noise."""
-        profiles = self.spec["profiles"]
-        if self.fit and profiles is None:
-            return Calibration(self.design, self.fit.coefficients, self.fit.pooled_weights[None])
+        """A replication's true parameters. They are the same at every sample size, so sizes differ by less noise."""
+        design, spec, fit = self.design, self.spec, self.fit
+        if fit and spec.profiles is None:
+            return Calibration(design, fit.coefficients, fit.pooled_weights[None])
         rng = self._rng(replication, 0)
-        weights = population.draw_weights(self.design, profiles, rng, "profiles")
-        parameters = self.spec.get("parameters", {})
-        drawn = self.fit.coefficients if self.fit else draw_coefficients(self.design, parameters, rng, "parameters")
-        return Calibration(self.design, drawn, weights[None])
+        weights = draw_weights(design, spec.profiles, rng, "profiles")
+        drawn = fit.coefficients if fit else draw_coefficients(design, spec.parameters, rng, "parameters")
+        return Calibration(design, drawn, weights[None])
 
     def sample(self, calibration: Calibration, replication: int, persons: int) -> tuple[Sample, Ints]:
-        return draw_sample(calibration, persons, self._rng(replication, persons), self.spec.get("missing", 0.0))
+        """A replication's sample of this size, and its persons' true profiles."""
+        return draw_sample(calibration, persons, self._rng(replication, persons), self.spec.missing)
 
     def _rng(self, replication: int, stream: int) -> np.random.Generator:
         # Keyed by what is drawn, not by its place in a study, so that no condition changes another's figures.
-        return np.random.default_rng(np.random.SeedSequence(self.spec.get("seed", 1), spawn_key=(replication, stream)))
+        return np.random.default_rng(np.random.SeedSequence(self.spec.seed, spawn_key=(replication, stream)))
 
 
 def _check_same_test(q_matrix: QMatrix, fit: Calibration) -> None:
-    def needs(of: QMatrix) -> dict[str, Any]:
+    unused = dict(fit.unused)
+
+    def needs(of: QMatrix) -> dict[str, list[set[str]]]:
         return {
             name: [{a for k, a in enumerate(of.attributes) if step >> k & 1} for step in steps]
             for name, steps in of.items.items()
-            if name not in dict(fit.unused)
+            if name not in unused
         }
 
     given, fitted = needs(q_matrix), needs(fit.design.q_matrix)

@@ -1,4 +1,4 @@
-"""From the predictors that were stated for items to their coefficients, or to the reason why there are none."""
+"""Checks the linear predictors that were stated for items, and solves for the coefficients that give them."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,9 @@ ROUNDING = 0.011
 """How far stated probabilities may miss a sum of 1, or the model's form: papers print two decimals."""
 
 
-class Wanted(NamedTuple):
+class StatedItem(NamedTuple):
+    """An item, the predictors that were stated for it, and the path of the field that stated them."""
+
     item: Item
     predictors: Floats
     """(reduced profiles, steps)"""
@@ -27,8 +29,10 @@ class Wanted(NamedTuple):
 def check_predictors(item: Item, predictors: Floats, where: str) -> None:
     """Refuse (reduced profiles, steps) predictors that give no valid probabilities."""
     shape = item.shape
-    if shape.rule.scale != "logit":
-        check_chances(item, np.exp(np.minimum(predictors, 50)) if shape.rule.scale == "log" else predictors, where)
+    if shape.rule.is_bounded:
+        check_probabilities(
+            item, np.exp(np.minimum(predictors, 50)) if shape.rule.scale == "log" else predictors, where
+        )
     if shape.model.link == "cumulative":
         for profile, step in np.argwhere((np.diff(predictors) > 1e-7) & shape.allowed[:, None])[:1].tolist():
             raise InputError(
@@ -41,31 +45,34 @@ def check_predictors(item: Item, predictors: Floats, where: str) -> None:
 
 def is_saturated(shape: Shape) -> bool:
     """Whether each step can have any predictor in each profile of its attributes."""
-    return shape.rule.terms == "every" and shape.model.effects == "free" and not shape.rule.shares
+    return shape.rule.is_general and shape.model.effects == "free"
 
 
-def held_in_order(predictors: Floats, gaps: Floats) -> Floats:
-    """(..., steps) with each predictor held at least its (steps - 1,) gap below the one before."""
+def enforce_order(predictors: Floats, gaps: Floats) -> Floats:
+    """Lower the (..., steps) predictors until each is below the one before by at least its one of the `gaps`."""
     drops = np.concatenate([[0], np.cumsum(gaps)])
     return np.minimum.accumulate(predictors + drops, axis=-1) - drops
 
 
-def solve(wanted: list[Wanted], found: Floats) -> None:
-    """Fill in the coefficients of one item, or of all the items that share some."""
-    columns = sorted({column for each in wanted for column in each.item.columns})
+def solve(stated: list[StatedItem], found: Floats) -> None:
+    """Write into `found` the coefficients of one item, or of all the items that share some.
+
+    They are the weighted least-squares solution, and are refused unless they give back the stated probabilities.
+    """
+    columns = sorted({column for each in stated for column in each.item.columns})
     rows, sides, tables = [], [], []
-    for item, predictors, _ in wanted:
+    for item, predictors, _ in stated:
         shape = item.shape
         table = links.probabilities(shape.model.link, shape.rule.scale, predictors)[1]
         # A predictor at the boundary is known only to be extreme, so it must not pull on the others.
-        trust = np.sqrt(np.minimum(table[:, 1:], table[:, :-1]).clip(FLOOR)) * shape.allowed[:, None]
-        own = np.zeros((trust.size, len(columns)))
-        own[:, np.searchsorted(columns, item.columns)] = (shape.matrix * trust[..., None]).reshape(trust.size, -1)
+        weights = np.sqrt(np.minimum(table[:, 1:], table[:, :-1]).clip(FLOOR)) * shape.allowed[:, None]
+        own = np.zeros((weights.size, len(columns)))
+        own[:, np.searchsorted(columns, item.columns)] = (shape.matrix * weights[..., None]).reshape(weights.size, -1)
         rows.append(own)
-        sides.append(predictors * trust)
+        sides.append(predictors * weights)
         tables.append(table)
     found[columns] = np.linalg.lstsq(np.vstack(rows), np.concatenate(sides, axis=None))[0]
-    for (item, _, where), table in zip(wanted, tables, strict=True):
+    for (item, _, where), table in zip(stated, tables, strict=True):
         shape = item.shape
         misses = np.abs(links.score_probabilities(shape, found[list(item.columns)]) - table).max(axis=1) * shape.allowed
         if misses.max() > ROUNDING:
@@ -78,7 +85,8 @@ def solve(wanted: list[Wanted], found: Floats) -> None:
             )
 
 
-def check_chances(item: Item, passes: Floats, where: str) -> None:
+def check_probabilities(item: Item, passes: Floats, where: str) -> None:
+    """Refuse (reduced profiles, steps) probabilities of passing that are not from 0 to 1."""
     for profile, step in np.argwhere((np.abs(passes - 0.5) > 0.5 + 1e-7) & item.shape.allowed[:, None])[:1].tolist():
         raise InputError(
             f"{where} gives item {item.name!r} a probability of {passes[profile, step]:.4g} at step {step + 1} in "
@@ -88,6 +96,7 @@ def check_chances(item: Item, passes: Floats, where: str) -> None:
 
 
 def on_scale(shape: Shape, passes: Floats) -> Floats:
+    """The predictors that give these probabilities of passing a step."""
     passes = passes.clip(FLOOR, 1 - FLOOR)
     return links.on_scale(shape, passes, 1 - passes)
 

@@ -13,6 +13,7 @@ DISTRIBUTIONS = {"normal": ("mean", "sd"), "lognormal": ("mean", "sd"), "uniform
 LARGEST = 1e6
 
 Random = np.random.Generator | None
+"""What distributions are drawn from. With None, a distribution is an error."""
 
 
 def normal(mean: float, sd: float) -> Json:
@@ -32,7 +33,7 @@ def is_by_name(value: Any) -> bool:
 
 
 def draw(value: Any, count: int, rng: Random, where: str) -> Floats:
-    """(count,) from a number or a distribution."""
+    """(count,) copies of a number, or draws from a distribution. `where` is the value's path, for errors."""
     if not is_distribution(value):
         if isinstance(value, dict | list):
             raise InputError(f"{where} is {value!r}. Give one number or one distribution there.", where)
@@ -47,7 +48,7 @@ def draw(value: Any, count: int, rng: Random, where: str) -> Floats:
 
 
 def draw_by_name(value: Any, names: list[str], rng: Random, where: str) -> Floats:
-    """(names,) from one value for all, or one for each name."""
+    """(names,) numbers, from one value for all the names or from a value for each."""
     if not is_by_name(value):
         return draw(value, len(names), rng, where)
     if value.keys() != set(names):
@@ -56,7 +57,7 @@ def draw_by_name(value: Any, names: list[str], rng: Random, where: str) -> Float
 
 
 class OneOrMany(fields.Field[Any]):
-    """One number, a list of them, or numbers by name; each only where its JSON type is among `forms`."""
+    """A field for one number. It also takes a list if "array" is in `forms`, and numbers by name if "object" is."""
 
     def __init__(self, one: fields.Field[Any], forms: tuple[str, ...], description: str) -> None:
         number: Json = {"type": "integer" if isinstance(one, fields.Integer) else "number"}
@@ -72,8 +73,8 @@ class OneOrMany(fields.Field[Any]):
         return self.one.deserialize(value)
 
 
-class Value(fields.Field[Any]):
-    """A number or a distribution, within at most `depth` lists and objects."""
+class ParameterField(fields.Field[Any]):
+    """A field for a number or a distribution, nested in at most `depth` lists and objects."""
 
     def __init__(self, description: str, depth: int = 0, **settings: Any) -> None:
         self.depth = depth

@@ -2,13 +2,14 @@
 
 from collections import Counter
 
-from marshmallow import Schema, fields
+from marshmallow import fields
 
-from cogdx.blueprints.forms import BLOCKS, assign, block_of, shuffled
+from cogdx.blueprints.form_orders import BLOCKS, assign, block_of, shuffled
+from cogdx.blueprints.forms_result import Disagreement, FormsResult, ParallelForm, tables
 from cogdx.blueprints.rosters import read_ratings, read_students
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
-from cogdx.common.types import Json, Tables
+from cogdx.common.types import Json
 from cogdx.io.schemas import Strict, about, seed, whole
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
@@ -32,21 +33,11 @@ class FormsRequest(Strict):
             oneOf=[{"type": "array", "items": {"type": ["string", "integer"]}}, {"type": "object"}],
         )
     )
-    forms = whole(1, MOST_FORMS, "How many distinct forms. 4 by default.")
+    forms = whole(1, MOST_FORMS, "How many distinct forms to make: 4 by default.")
     assigned = fields.Dict(
         fields.String(), whole(1, MOST_FORMS, ""), metadata=about("By id, the forms of students who already have one.")
     )
     seed = seed()
-
-
-class FormsResult(Schema):
-    forms = fields.List(fields.Dict(), metadata=about("Each `form`, from 1, its `items` in order and its `students`."))
-    blocks = fields.Dict(fields.String(), fields.List(fields.String()), metadata=about("The items, by difficulty."))
-    disagreements = fields.List(
-        fields.Dict(),
-        metadata=about("Each `item` whose `ratings` differ, their `spread` and its `block`, widest first."),
-    )
-    assignments = fields.Dict(fields.String(), fields.Integer(), metadata=about("Each student's form, by id."))
 
 
 def prepare(request: Json, sources: Sources) -> Request:
@@ -59,7 +50,7 @@ def prepare(request: Json, sources: Sources) -> Request:
     return Request(spec)
 
 
-def run(request: Request, progress: Progress) -> Outcome:
+def run(request: Request, progress: Progress) -> Outcome[FormsResult]:
     spec = request.spec
     blocks: dict[str, list[str]] = {name: [] for name in BLOCKS}
     disagreements = []
@@ -68,33 +59,17 @@ def run(request: Request, progress: Progress) -> Outcome:
         blocks[block].append(item)
         if spread := max(ratings.values()) - min(ratings.values()):
             named = {rater: BLOCKS[rating] for rater, rating in ratings.items()}
-            disagreements.append({"item": item, "block": block, "spread": spread, "ratings": named})
+            disagreements.append(Disagreement(item, block, spread, named))
     orders = shuffled(list(blocks.values()), spec["forms"], spec["seed"])
     assignments = assign(spec["students"], spec["forms"], spec["seed"], spec["assigned"])
     sizes = Counter(assignments.values())
-    return Outcome(
-        {
-            "forms": [{"form": n, "items": list(order), "students": sizes[n]} for n, order in enumerate(orders, 1)],
-            "blocks": blocks,
-            "disagreements": sorted(disagreements, key=lambda each: -each["spread"]),
-            "assignments": assignments,
-        }
+    result = FormsResult(
+        forms=tuple(ParallelForm(number, order, sizes[number]) for number, order in enumerate(orders, 1)),
+        blocks={name: tuple(items) for name, items in blocks.items()},
+        disagreements=tuple(sorted(disagreements, key=lambda each: -each.spread)),
+        assignments=assignments,
     )
-
-
-def tables(result: Json) -> Tables:
-    blocks = [name for name in BLOCKS for _ in result["blocks"][name]]
-    return {
-        "forms": [
-            {"position": n + 1, "block": block, **{f"form_{f['form']}": f["items"][n] for f in result["forms"]}}
-            for n, block in enumerate(blocks)
-        ],
-        "disagreements": [
-            {**each, "ratings": "; ".join(f"{rater}: {rating}" for rater, rating in each["ratings"].items())}
-            for each in result["disagreements"]
-        ],
-        "assignments": [{"student": student, "form": form} for student, form in result["assignments"].items()],
-    }
+    return Outcome(result)
 
 
 KIND = Kind(

@@ -1,104 +1,131 @@
 """Generated data: one sample, and the truth behind it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Annotated
 
+import msgspec
 import numpy as np
-from marshmallow import Schema, fields
+from marshmallow import fields
 
 from cogdx.common import bits, limits
 from cogdx.common.errors import LimitError
 from cogdx.common.progress import Progress
+from cogdx.common.records import Record, doc
 from cogdx.common.types import Ints, Json, Tables
+from cogdx.estimation.fitting import memory_needed
 from cogdx.io.export import q_matrix_rows, to_csv
-from cogdx.io.result_fields import by_name, free_form, integer, many, number, one
-from cogdx.io.schemas import ModelSchema, whole
+from cogdx.io.model_report import ModelReport
+from cogdx.io.schemas import ModelSchema, about, whole
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.model.data import MISSING, Sample
-from cogdx.simulation.schemas import MOST_REPLICATIONS
-from cogdx.simulation.truth import Truth, TruthSchema, resolve
-from cogdx.statistics import describe
+from cogdx.model.specification import DEFAULT_STRUCTURE, Model
+from cogdx.simulation.q_matrix_report import QMatrixReport
+from cogdx.simulation.sampling import sample_bytes
+from cogdx.simulation.study_request import MOST_REPLICATIONS
+from cogdx.simulation.truth import Truth, TruthSchema, TruthSpec, resolve_truth
+from cogdx.statistics import estimates
+from cogdx.statistics.fit_result import ItemReport
 
-PERSONS = 500
 MOST_ANSWERS = 100_000_000
 
 
 class GenerationRequest(TruthSchema):
-    model = fields.Nested(ModelSchema)
-    persons = whole(1, limits.PERSONS, "The sample size. 500 by default.")
-    replication = whole(1, MOST_REPLICATIONS, "Gives that sample of a study with the same seed. 1 by default.")
+    model = fields.Nested(ModelSchema, metadata=about("The model that generates the data."))
+    persons = whole(1, limits.PERSONS, "The sample size. It is 500 by default.")
+    replication = whole(1, MOST_REPLICATIONS, "Which sample of a study with the same seed to give: 1 by default.")
 
 
-class GenerationResult(Schema):
-    persons = integer("The sample size.")
-    missing = number("The share of answers that are missing.", null=False)
-    seed = integer("As requested.")
-    replication = integer("As requested.")
-    model = one(ModelSchema, "The model, with its defaults filled in.")
-    q_matrix = free_form("As a request writes it.")
-    attributes = many(fields.Dict, "Each `name`, its true `mastery` rate, and the `sample`'s.")
-    profiles = by_name(fields.Float, "The true weights.")
-    items = many(fields.Dict, "The true `probabilities` and `coefficients`, as in a fit.")
-    warnings = many(fields.String, "What needs attention.")
+class GenerationSpec(TruthSpec, frozen=True, kw_only=True):
+    """A `GenerationRequest` with its references resolved and its defaults filled in."""
+
+    model: Json = msgspec.field(default_factory=dict)
+    persons: int = 500
+    replication: int = 1
+
+    def generating_model(self) -> Model:
+        return self.read_model(self.model_choices(self.model))
+
+
+class TrueAttribute(Record):
+    """An attribute's true mastery rates."""
+
+    name: Annotated[str, doc("The attribute's name.")]
+    mastery: Annotated[float, doc("The share of the population that has mastered it.")]
+    sample: Annotated[float, doc("The share of the generated persons who have mastered it.")]
+
+
+class GenerationResult(Record):
+    """The truth behind a generated sample."""
+
+    persons: Annotated[int, doc("The sample size.")]
+    missing: Annotated[float, doc("The share of answers that are missing.")]
+    seed: Annotated[int, doc("The seed from which the sample was drawn.")]
+    replication: Annotated[int, doc("Which sample of that seed this is.")]
+    model: Annotated[ModelReport, doc("The generating model.")]
+    q_matrix: QMatrixReport
+    attributes: Annotated[tuple[TrueAttribute, ...], doc("The attributes, in the order of a profile's digits.")]
+    profiles: Annotated[Mapping[str, float], doc("The true weight of each profile that the hierarchy allows.")]
+    items: Annotated[tuple[ItemReport, ...], doc("The true probabilities and coefficients, in the form of a fit's.")]
+    warnings: Annotated[tuple[str, ...], doc("What needs attention.")]
 
 
 def prepare(request: Json, sources: Sources) -> Request:
-    spec: Json = {"model": {}, "persons": PERSONS, "replication": 1, **resolve(request, "model", sources)}
-    design = Truth.of(spec, spec["model"]).calibration(spec["replication"]).design
-    answers = spec["persons"] * len(design.items)
-    if answers > MOST_ANSWERS:
+    """Check names and sizes. The design and parameters are left to `run`, since a short request can make them slow."""
+    stored, q_matrix = resolve_truth(request, "model", sources)
+    spec = GenerationSpec.from_dict(stored)
+    spec.generating_model()
+    if (answers := spec.persons * len(q_matrix.items)) > MOST_ANSWERS:
         raise LimitError(
             f"That is {answers:,} answers, and the limit is {MOST_ANSWERS:,}. Ask for fewer persons.", "persons"
         )
-    return Request(spec, memory=3 * answers + spec["persons"] * (250 + 12 * len(design.attributes)))
+    return Request(stored, memory=sample_bytes(q_matrix, spec.persons))
 
 
-def run(request: Request, progress: Progress) -> Outcome:
-    spec = request.spec
-    truth = Truth.of(spec, spec["model"])
+def peak_memory(request: Request) -> int:
+    spec = GenerationSpec.from_dict(request.spec)
+    return request.memory + memory_needed(Truth(spec, spec.generating_model()).design, 0)
+
+
+def run(request: Request, progress: Progress) -> Outcome[GenerationResult]:
     progress({"stage": "generating"})
-    calibration = truth.calibration(spec["replication"])
-    sample, profiles = truth.sample(calibration, spec["replication"], spec["persons"])
+    spec = GenerationSpec.from_dict(request.spec)
+    truth = Truth(spec, spec.generating_model())
+    calibration = truth.calibration(spec.replication)
+    sample, profiles = truth.sample(calibration, spec.replication, spec.persons)
     scores, names = sample.responses.scores, truth.design.attributes
     shares = np.array([calibration.pooled_weights, np.bincount(profiles, None, 1 << len(names)) / len(profiles)])
-    rates = shares @ bits.digits(np.arange(shares.shape[1]), len(names))
-    result: Json = {
-        "persons": len(profiles),
-        "missing": np.count_nonzero(scores == MISSING) / scores.size,
-        "seed": spec.get("seed", 1),
-        "replication": spec["replication"],
-        "model": truth.design.model.to_dict(),
-        "q_matrix": sample.q_matrix.to_dict(),
-        "attributes": [
-            {"name": name, "mastery": min(rate, 1.0), "sample": min(drawn, 1.0)}
-            for name, (rate, drawn) in zip(names, rates.T.tolist(), strict=True)
-        ],
-        "profiles": describe.profiles(calibration),
-        "items": describe.items(calibration),
-        "warnings": [],
-    }
+    rates = (shares @ bits.digits(np.arange(shares.shape[1]), len(names))).clip(max=1)
+    result = GenerationResult(
+        persons=len(profiles),
+        missing=np.count_nonzero(scores == MISSING) / scores.size,
+        seed=spec.seed,
+        replication=spec.replication,
+        model=ModelReport.from_dict(truth.design.model.to_dict()),
+        q_matrix=QMatrixReport.from_dict(spec.q_matrix),
+        attributes=tuple(map(TrueAttribute, names, *rates)),
+        profiles=estimates.profiles(calibration),
+        items=estimates.items(calibration),
+        warnings=(),
+    )
     progress({"stage": "writing"})
-    files = {"true_profiles.csv": _profiles_csv(sample, profiles), "q.csv": to_csv(q_matrix_rows(result["q_matrix"]))}
+    files = {"true_profiles.csv": _profiles_csv(sample, profiles), "q.csv": to_csv(q_matrix_rows(spec.q_matrix))}
     # The weights were given or drawn, so no structure's parameters stand behind them.
-    design = replace(truth.design, model=replace(truth.design.model, structure="saturated"))
+    design = replace(truth.design, model=replace(truth.design.model, structure=DEFAULT_STRUCTURE))
     return Outcome(result, replace(calibration, design=design), sample=sample, files=files)
 
 
-def tables(result: Json) -> Tables:
+def tables(result: GenerationResult) -> Tables:
     return {
-        "sample": [{key: result[key] for key in ("persons", "missing", "seed", "replication")}],
-        "attributes": result["attributes"],
+        "sample": [{key: getattr(result, key) for key in ("persons", "missing", "seed", "replication")}],
+        "attributes": [each.to_dict() for each in result.attributes],
         "coefficients": [
-            {
-                "item": item["name"],
-                "category": each["category"],
-                "term": " & ".join(each["term"]),
-                "value": each["estimate"],
-            }
-            for item in result["items"]
-            for each in item["coefficients"]
+            {"item": item.name, "category": each.category, "term": " & ".join(each.term), "value": each.estimate}
+            for item in result.items
+            for each in item.coefficients
         ],
-        "profiles": [{"profile": label, "weight": weight} for label, weight in result["profiles"].items()],
+        "profiles": [{"profile": label, "weight": weight} for label, weight in result.profiles.items()],
     }
 
 
@@ -125,4 +152,5 @@ KIND = Kind(
     run=run,
     tables=tables,
     inputs=("q_matrix",),
+    memory=peak_memory,
 )

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from marshmallow import Schema, fields, validate
+from marshmallow import fields, validate
 
-from cogdx.blueprints.schemas import minutes_field
-from cogdx.blueprints.screening import COMBINATIONS, FACTORS, Thresholds, screen
+from cogdx.blueprints.blueprint_request import minutes_field
+from cogdx.blueprints.domain_factors import COMBINATIONS, DomainAnswers, FactorThresholds, ScreeningResult, screen
 from cogdx.common.errors import InputError
 from cogdx.common.limits import ATTRIBUTES, ITEMS, PERSONS
 from cogdx.common.progress import Progress
@@ -16,7 +16,7 @@ from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 
 
-class Answers(fields.List):
+class ExpertAnswers(fields.List):
     """One answer, or one for each expert."""
 
     def __init__(self, answer: fields.Field[Any], shape: Json, description: str) -> None:
@@ -31,19 +31,21 @@ class Answers(fields.List):
         return super()._deserialize(value if isinstance(value, list | tuple) else [value], attr, data, **settings)
 
 
-class Attributes(fields.Field[int | list[str]]):
+class AttributesField(fields.Field[int | list[str]]):
+    """The attributes' names, or their number."""
+
     def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> Any:
         is_list = isinstance(value, list | tuple)
         return (fields.List(fields.String()) if is_list else whole(0, 10_000, "")).deserialize(value)
 
 
-def _yes_or_no(description: str) -> Answers:
-    return Answers(fields.Boolean(), {"type": "boolean"}, description)
+def _yes_or_no(description: str) -> ExpertAnswers:
+    return ExpertAnswers(fields.Boolean(), {"type": "boolean"}, description)
 
 
 class DomainSchema(Strict):
-    name = fields.String(required=True, validate=validate.Length(min=1))
-    attributes = Attributes(
+    name = fields.String(required=True, validate=validate.Length(min=1), metadata=about("The domain's name."))
+    attributes = AttributesField(
         metadata=about(
             "The attributes' names, or their number.",
             oneOf=[{"type": "integer", "minimum": 0}, {"type": "array", "items": {"type": "string"}}],
@@ -52,7 +54,7 @@ class DomainSchema(Strict):
     binary = _yes_or_no("Can attributes be named that a student has or lacks? Yes by default, if `attributes` has any.")
     separable = _yes_or_no("Can each attribute be measured alone?")
     familiar = _yes_or_no("Would such items look familiar to students?")
-    combination = Answers(
+    combination = ExpertAnswers(
         choice(COMBINATIONS, ""),
         {"type": "string", "enum": list(COMBINATIONS)},
         "Does an item need `all` of its attributes, or `any`, or does `each` help?",
@@ -61,8 +63,10 @@ class DomainSchema(Strict):
 
 
 class ThresholdsSchema(Strict):
-    min_attributes = whole(1, ATTRIBUTES, "4 by default, and fewer in a test of under 16 items.")
-    max_attributes = whole(1, ATTRIBUTES, "By default 8 for 20 items, and in proportion for other lengths.")
+    min_attributes = whole(1, ATTRIBUTES, "The fewest attributes: 4 by default, and fewer in a test of under 16 items.")
+    max_attributes = whole(
+        1, ATTRIBUTES, "The most attributes: 8 for 20 items by default, and in proportion otherwise."
+    )
     min_measures = whole(1, 100, "The times that each attribute must be measured. 3 by default.")
     agreement = fields.Float(
         validate=validate.Range(0, 1),
@@ -81,20 +85,8 @@ class ScreeningRequest(Strict):
     length = whole(1, ITEMS, "The number of items.")
     minutes = minutes_field("The testing time. With `length` too, the tighter of the two counts.")
     item_minutes = minutes_field("An item's time, where its domain gives none. 1 by default.")
-    persons = whole(1, PERSONS, "The expected sample.", required=True)
-    thresholds = fields.Nested(ThresholdsSchema)
-
-
-class ScreeningResult(Schema):
-    passed = fields.List(fields.String(), metadata=about("The domains that pass all four factors."))
-    domains = fields.List(
-        fields.Dict(),
-        metadata=about(
-            "Each has `name`, `passed` (null while an answer is missing), `factors`, `failed_at`, `reasons`, "
-            "`attributes`, `length`, and unless it failed a `model`: `rule`, `family` and `reason`."
-        ),
-    )
-    warnings = fields.List(fields.String())
+    persons = whole(1, PERSONS, "The expected number of persons.", required=True)
+    thresholds = fields.Nested(ThresholdsSchema, metadata=about("The cuts by which the factors are judged."))
 
 
 def prepare(request: Json, sources: Sources) -> Request:
@@ -112,30 +104,31 @@ def prepare(request: Json, sources: Sources) -> Request:
     return Request(request)
 
 
-def run(request: Request, progress: Progress) -> Outcome:
+def run(request: Request, progress: Progress) -> Outcome[ScreeningResult]:
     spec, domains, warnings = request.spec, [], []
-    for domain in spec["domains"]:
+    thresholds = FactorThresholds.from_dict(spec.get("thresholds", {}))
+    for domain in map(DomainAnswers.from_dict, spec["domains"]):
         length = spec.get("length", ITEMS)
         if "minutes" in spec:
-            each = domain.get("item_minutes", spec.get("item_minutes"))
+            each = domain.item_minutes or spec.get("item_minutes")
             if each is None:
                 warnings = ["An item was taken to need one minute. Give item_minutes if it does not."]
             length = min(length, int(spec["minutes"] / (each or 1) + 1e-9))
-        domains.append(screen(domain, length, spec["persons"], Thresholds(**spec.get("thresholds", {}))))
-    passed = [domain["name"] for domain in domains if domain["passed"]]
-    return Outcome({"passed": passed, "domains": domains, "warnings": warnings})
+        domains.append(screen(domain, length, spec["persons"], thresholds))
+    passed = tuple(domain.name for domain in domains if domain.passed)
+    return Outcome(ScreeningResult(passed, tuple(domains), tuple(warnings)))
 
 
-def tables(result: Json) -> Tables:
+def tables(result: ScreeningResult) -> Tables:
     rows = [
         {
-            "domain": domain["name"],
-            "passed": domain["passed"],
-            **{factor: domain["factors"][factor] for factor in FACTORS},
-            "rule": domain["model"] and domain["model"]["rule"],
-            "reason": " ".join(domain["reasons"]) or domain["model"]["reason"],
+            "domain": domain.name,
+            "passed": domain.passed,
+            **domain.factors,
+            "rule": domain.model and domain.model.rule,
+            "reason": " ".join(domain.reasons) or (domain.model and domain.model.reason),
         }
-        for domain in result["domains"]
+        for domain in result.domains
     ]
     return {"domains": rows}
 

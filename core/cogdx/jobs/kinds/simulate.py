@@ -4,52 +4,74 @@ from collections.abc import Sequence
 
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json
+from cogdx.io.export import to_csv
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Part, Request
-from cogdx.scoring.classify import THRESHOLD, thresholds_of
-from cogdx.simulation import results, study, truth
-from cogdx.simulation.schemas import SimulationRequest, SimulationResult
-
-DEFAULTS = {
-    "generate": [{}],
-    "fit": [{}],
-    "persons": [500],
-    "replications": 100,
-    "parameters": {},
-    "estimation": {},
-    "criteria": True,
-    "inherit": False,
-}
+from cogdx.scoring.classify import thresholds_of
+from cogdx.simulation import planning, workload
+from cogdx.simulation.sampling import sample_bytes
+from cogdx.simulation.study import Arm, FailedFit, Replication, load_replication
+from cogdx.simulation.study_request import SimulationRequest, StudySpec
+from cogdx.simulation.study_result import SimulationResult
+from cogdx.simulation.study_tables import tables
+from cogdx.simulation.summary import summarise
+from cogdx.simulation.truth import model_at, resolve_truth
+from cogdx.simulation.workload import StudyPart
 
 
 def prepare(request: Json, sources: Sources) -> Request:
-    spec: Json = {**DEFAULTS, **truth.resolve(request, "generate", sources)}
-    spec["persons"] = sorted(set(spec["persons"]))
-    spec["inherit"] |= "fit" not in request
-    study.check_count(spec)
-    arms = study.arms_of(spec)
-    study.split(spec, arms)
-    thresholds_of(arms[0].truth.design.attributes, spec.get("thresholds", THRESHOLD))
-    study.check_target(spec.get("target", {}), arms)
+    """Check names and sizes. Designs and parameters are left to `run`, since a short request can make them slow."""
+    stored, q_matrix = resolve_truth(request, "generate", sources)
+    if "persons" in request:
+        stored["persons"] = sorted(set(request["persons"]))
+    if "fit" not in request:
+        stored["inherit"] = True
+    spec = StudySpec.from_dict(stored)
+    workload.check_size(spec, q_matrix)
+    for index in range(len(spec.generate)):
+        spec.models(index)
+    thresholds_of(q_matrix.attributes, spec.thresholds)
+    return Request(stored, memory=sample_bytes(q_matrix, spec.persons[-1]))
+
+
+def run(request: Request, progress: Progress) -> Fanout:
+    spec, seconds = StudySpec.from_dict(request.spec), []
+    arms = [Arm(spec, index) for index in range(len(spec.generate))]
+    for arm in arms:
+        progress({"stage": "checking"})
+        designs = arm.fitted_designs()
+        planning.check_target(spec.target, designs)
+        seconds.append(workload.replication_seconds(spec, designs))
+    parts = [part.to_dict() for part in workload.split(seconds, spec.replications)]
     for index, arm in enumerate(arms):
-        # Parameters that give no probabilities are refused now. A later draw that gives none is a failed replication.
-        with truth.model_at(f"generate.{index}"):
+        progress({"stage": "checking"})
+        # Parameters that give no probabilities fail the job now. A later draw that gives none fails one replication.
+        with model_at(f"generate.{index}"):
             arm.truth.calibration(1)
-    return Request(spec, memory=max(arm.memory(spec["persons"][-1]) for arm in arms))
-
-
-def run(request: Request, _: Progress) -> Fanout:
-    parts = study.split(request.spec, study.arms_of(request.spec))
     return Fanout(parts, {"parts": parts})
 
 
-def run_part(request: Request, _: Json, part: Json, progress: Progress) -> Outcome:
-    return Outcome({"replications": study.run_part(request.spec, part, progress)})
+def run_part(request: Request, _: Json, stored_part: Json, progress: Progress) -> Outcome[Json]:
+    part = StudyPart.from_dict(stored_part)
+    arm = Arm(StudySpec.from_dict(request.spec), part.generate)
+    replications = [arm.replicate(part.persons, number, progress) for number in range(part.first, part.end)]
+    return Outcome({"replications": [[fit.to_dict() for fit in each] for each in replications]})
 
 
-def merge(request: Request, state: Json, parts: Sequence[Part], progress: Progress) -> Outcome:
+def merge(request: Request, state: Json, parts: Sequence[Part], progress: Progress) -> Outcome[SimulationResult]:
+    """A part that was lost counts as a failure of each of its replications."""
     progress({"stage": "summarizing"})
-    return results.merge(request.spec, state["parts"], parts)
+    spec = StudySpec.from_dict(request.spec)
+    replications: dict[tuple[int, int], list[Replication]] = {}
+    # The parts of one condition are in the order of their replications.
+    for part, finished in zip(map(StudyPart.from_dict, state["parts"]), parts, strict=True):
+        own = replications.setdefault((part.generate, part.persons), [])
+        if finished.result:
+            own += map(load_replication, finished.result["replications"])
+        else:
+            own += [[FailedFit(finished.error or "Its part did not finish.")] * len(spec.fit)] * (part.end - part.first)
+    result, rows = summarise(spec, replications)
+    return Outcome(result, files={"replications.csv": to_csv(rows)})
 
 
 KIND = Kind(
@@ -71,8 +93,9 @@ KIND = Kind(
     },
     prepare=prepare,
     run=run,
-    tables=results.tables,
+    tables=tables,
     inputs=("q_matrix",),
     run_part=run_part,
     merge=merge,
+    memory=lambda request: workload.peak_memory(StudySpec.from_dict(request.spec)),
 )

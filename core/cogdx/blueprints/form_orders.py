@@ -23,7 +23,7 @@ def block_of(ratings: Sequence[int]) -> int:
 
 
 def shuffled(blocks: Sequence[Sequence[str]], forms: int, seed: int) -> list[tuple[str, ...]]:
-    """Distinct orders. Asking for more leaves the first ones as they were."""
+    """Distinct orders of the items, shuffled within each block. Asking for more leaves the first ones as they were."""
     possible = prod(factorial(min(len(block), 20)) for block in blocks)
     if forms > possible:
         sizes = ", ".join(f"{len(block)} {name}" for name, block in zip(BLOCKS, blocks, strict=True))
@@ -35,7 +35,7 @@ def shuffled(blocks: Sequence[Sequence[str]], forms: int, seed: int) -> list[tup
     rng, found = np.random.default_rng(seed), dict[tuple[str, ...], None]()
     blocks = [sorted(block) for block in blocks]
     while len(found) < forms:
-        found[tuple(block[place] for block in blocks for place in rng.permutation(len(block)))] = None
+        found[tuple(block[place] for block in blocks for place in rng.permutation(len(block)).tolist())] = None
     return list(found)
 
 

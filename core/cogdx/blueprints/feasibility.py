@@ -1,4 +1,4 @@
-"""What a blueprint must satisfy. Every constraint bounds a weighted sum of its counts."""
+"""Linear constraints on a blueprint's counts, and the integer programs that find blueprints which meet them."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,19 +9,24 @@ import numpy as np
 
 from cogdx.common.display import listing
 from cogdx.common.errors import InputError
+from cogdx.common.progress import Progress
 from cogdx.common.types import Floats, Ints
 
 SLACK = 1e-6
 INFEASIBLE = 2
+"""The status with which `scipy.optimize.milp` says that there is no solution."""
 NODES = 2_000
 """A cap on the solver's branching. A cap on its time would make results depend on the machine."""
 
 
 @dataclass(frozen=True)
 class Limit:
+    """Bounds on a weighted sum of a blueprint's counts."""
+
     field: str
+    """The field of the request that sets it."""
     words: str
-    """Such as "at most 2 copies of a q-vector"."""
+    """The limit as a message puts it, such as "at most 2 uses of a candidate"."""
     members: Ints
     """The candidates that count."""
     least: float = 0
@@ -30,7 +35,9 @@ class Limit:
     """What one copy of each member counts for."""
 
 
-class Constraints:
+class LinearConstraints:
+    """A set of limits, as a sparse matrix with a row for each limit and a column for each candidate."""
+
     def __init__(self, limits: Sequence[Limit], candidates: int) -> None:
         from scipy import sparse
 
@@ -43,11 +50,11 @@ class Constraints:
         self.most = np.array([each.most for each in limits], float)
         self._rows = np.repeat(np.arange(len(limits)), np.diff(starts))
 
-    def broken(self, counts: Ints) -> list[Limit]:
+    def violated(self, counts: Ints) -> list[Limit]:
         sums = self.matrix @ counts
         return [self.limits[row] for row in np.flatnonzero((sums < self.least - SLACK) | (sums > self.most + SLACK))]
 
-    def room(self, counts: Ints) -> Ints:
+    def within_upper_limits(self, counts: Ints) -> Ints:
         """The candidates of which one more copy passes no upper limit."""
         after = (self.matrix @ counts)[self._rows] + self.matrix.data
         overflows = np.bincount(self.matrix.indices, after > self.most[self._rows] + SLACK, self.candidates)
@@ -57,12 +64,12 @@ class Constraints:
         """The candidates of which one more copy gives a blueprint that meets every limit, if `counts` passes none."""
         lacking = self.least - self.matrix @ counts - SLACK
         mends = (lacking[self._rows] > 0) & (self.matrix.data >= lacking[self._rows])
-        room = self.room(counts)
-        return room[np.bincount(self.matrix.indices, mends, self.candidates)[room] == (lacking > 0).sum()]
+        allowed = self.within_upper_limits(counts)
+        return allowed[np.bincount(self.matrix.indices, mends, self.candidates)[allowed] == (lacking > 0).sum()]
 
-    def nearest(self, wanted: Ints, rng: np.random.Generator, keep: int | None = None) -> Ints | None:
+    def repair(self, wanted: Ints, rng: np.random.Generator, keep: int | None = None) -> Ints | None:
         """A blueprint that meets every limit and differs little from `wanted`, above all in candidate `keep`."""
-        if not self.broken(wanted):
+        if not self.violated(wanted):
             return wanted
         # Each count is the sum of copies that were wanted, which earn, and further ones, which cost.
         costs = (1 + rng.random((2, self.candidates))) * [[-1], [1]]
@@ -71,22 +78,31 @@ class Constraints:
         return self._solve(costs, np.array([wanted, np.full(self.candidates, inf)]), 0.05)[0]
 
     def shortest(self) -> Ints | None:
-        """A blueprint that meets every limit, or None if there is none."""
-        counts, impossible = self._solve(np.ones((1, self.candidates)), np.full((1, self.candidates), inf), 0)
+        """The shortest blueprint that meets every limit, or None if there is none."""
+        return self._cheapest(1)
+
+    def _cheapest(self, item_cost: float) -> Ints | None:
+        shape = 1, self.candidates
+        counts, impossible = self._solve(np.full(shape, item_cost), np.full(shape, inf), 0)
         if counts is None and not impossible:
             raise InputError(
                 "The constraints are too tight to tell whether they can be met. Loosen one.", "constraints"
             )
         return counts
 
-    def refusal(self) -> InputError:
-        """For limits that cannot all be met: names a set of them that clash, from which none can be spared."""
+    def refusal(self, progress: Progress) -> InputError:
+        """The error for limits that cannot all be met. It names an irreducible infeasible subset of them.
+
+        This is the deletion filter: a limit is dropped for good if the others are still infeasible without it.
+        """
         clash = self.limits
         # Whole fields go first, since one of them may hold a limit for each of thousands of candidates.
         for key in (lambda limit: limit.field, lambda limit: limit.words):
             for spared in dict.fromkeys(map(key, reversed(clash))):
+                progress({"stage": "checking"})
                 rest = [limit for limit in clash if key(limit) != spared]
-                if rest and Constraints(rest, self.candidates).shortest() is None:
+                # With no cost, the solver stops at the first blueprint that it finds.
+                if rest and LinearConstraints(rest, self.candidates)._cheapest(0) is None:
                     clash = rest
         by_field: dict[str, dict[str, None]] = {}
         for limit in clash:
@@ -115,4 +131,4 @@ class Constraints:
         if solution.x is None:
             return None, solution.status == INFEASIBLE
         counts = solution.x.reshape(costs.shape).sum(0).round().astype(int)
-        return (None, True) if self.broken(counts) else (counts, False)
+        return (None, True) if self.violated(counts) else (counts, False)

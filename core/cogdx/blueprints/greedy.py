@@ -1,19 +1,19 @@
-"""A first blueprint that needs no simulation. With many attributes, a climb is too noisy to find it unaided."""
+"""A greedy first blueprint that needs no simulation. With many attributes, local search is too noisy to find it."""
 
 import numpy as np
 
-from cogdx.blueprints.constraints import Constraints
+from cogdx.blueprints.feasibility import LinearConstraints
 from cogdx.blueprints.pool import Pool
 from cogdx.common import bits
 from cogdx.common.types import Floats, Ints
 
 
-def balanced(pool: Pool, constraints: Constraints, weights: Floats, minutes: Floats) -> Ints:
+def greedy_blueprint(pool: Pool, constraints: LinearConstraints, weights: Floats, minutes: Floats) -> Ints:
     """While no upper limit is passed, add the item that for its time most lowers the attributes' weighted errors.
 
     An error is taken to be its Bhattacharyya bound, as if items were independent given that one attribute.
     """
-    overlaps = np.ones(pool.measures.shape)
+    overlaps = np.ones((len(pool), len(pool.attributes)))
     for j, (item, table) in enumerate(zip(pool.design.items, pool.tables, strict=True)):
         shares = np.bincount(pool.reduced(j), pool.weights)
         has = bits.digits(np.arange(len(table)), len(item.attributes)).T
@@ -23,7 +23,7 @@ def balanced(pool: Pool, constraints: Constraints, weights: Floats, minutes: Flo
     rates = pool.weights @ bits.digits(np.arange(len(pool.weights)), len(pool.attributes))
     errors = weights * np.sqrt((rates * (1 - rates)).clip(0))
     counts: Ints = np.zeros(len(pool), int)
-    while len(candidates := constraints.room(counts)):
+    while len(candidates := constraints.within_upper_limits(counts)):
         best = candidates[np.argmax((1 - overlaps[candidates]) @ errors / minutes[candidates])]
         counts[best] += 1
         errors *= overlaps[best]

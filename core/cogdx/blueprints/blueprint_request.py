@@ -1,19 +1,22 @@
-"""A blueprint's request and result."""
+"""A blueprint's request: its schema, and the typed form in which workers read it."""
 
-from typing import Any
+from typing import Any, Self
 
-from marshmallow import Schema, fields, validate
+import msgspec
+from marshmallow import fields, validate
 
 from cogdx.common import limits
+from cogdx.common.types import Json
 from cogdx.io.parameters.values import OneOrMany
 from cogdx.io.reading import QMatrixField
 from cogdx.io.schemas import FitReference, ModelSchema, Strict, about, choice, seed, whole
-from cogdx.simulation.parameters import ParametersSchema
-from cogdx.simulation.population import ProfilesField
-from cogdx.statistics.results import Identifiability
+from cogdx.simulation.item_parameters import ParametersSchema
+from cogdx.simulation.profile_weights import ProfileChoice, ProfilesField
 
 LENGTH = 200
 """The longest test. Up to here no likelihood underflows, and a count of copies fits in a byte."""
+TARGET_LENGTH = 100
+"""The longest test that is tried for a target, unless the request gives `length`."""
 METHODS = ("exchange", "paper", "evaluate")
 OBJECTIVES = ("mean", "worst", "weighted", "profile")
 
@@ -28,14 +31,14 @@ def _names(description: str, **settings: Any) -> fields.List:
 
 class CombinationsSchema(Strict):
     attributes = _names("The attributes' names.", required=True, validate=validate.Length(1, limits.ATTRIBUTES))
-    max_attributes = whole(1, limits.ATTRIBUTES, "The most that one item measures. 3 by default.")
+    max_attributes = whole(1, limits.ATTRIBUTES, "The most attributes that one item measures: 3 by default.")
     forbidden = fields.List(
         fields.List(fields.String(), validate=validate.Length(min=2, error="Name two or more, or use never_alone.")),
         validate=validate.Length(max=limits.ITEMS),
         metadata=about("Sets of attributes that no item may hold together."),
     )
     never_alone = _names("Attributes for which no item of their own can be written.")
-    top_score = whole(1, limits.TOP_SCORE, "Every item's top score. 1 by default.")
+    top_score = whole(1, limits.TOP_SCORE, "Every item's top score: 1 by default.")
 
 
 class ItemsSchema(ModelSchema, ParametersSchema):
@@ -46,9 +49,12 @@ class ConstraintsSchema(Strict):
     min_measures = OneOrMany(
         whole(0, LENGTH, ""),
         ("object",),
-        "The fewest items that measure an attribute: one number, or by attribute. 3 by default, where that can be met.",
+        "The fewest items that measure an attribute: one number, or by attribute. It is 3 by default, where that "
+        "can be met.",
     )
-    max_measures = OneOrMany(whole(0, LENGTH, ""), ("object",), "The most that do: one number, or by attribute.")
+    max_measures = OneOrMany(
+        whole(0, LENGTH, ""), ("object",), "The most items that measure an attribute: one number, or by attribute."
+    )
     mix = fields.Dict(
         fields.Integer(validate=validate.Range(1, limits.ATTRIBUTES)),
         OneOrMany(whole(0, LENGTH, ""), ("array",), "A number of items, or `[least, most]`."),
@@ -65,7 +71,7 @@ class BlueprintRequest(Strict):
     candidates = QMatrixField("The q-vectors for which an item can be written, each usable many times.")
     combinations = fields.Nested(CombinationsSchema, metadata=about("A rule that makes the candidates."))
     bank = FitReference("A fit whose calibrated items are the candidates, each usable once.")
-    use = _names("Only these of the candidates.", validate=validate.Length(min=1))
+    use = _names("The candidates that may be used. All may by default.", validate=validate.Length(min=1))
     items = fields.Nested(
         ItemsSchema, metadata=about("The assumed model and parameters. By default R-RUM, with pi 0.85 and r 0.2.")
     )
@@ -89,68 +95,80 @@ class BlueprintRequest(Strict):
         fields.Float(validate=validate.Range(0, 1e9)),
         metadata=about("For the objective `weighted`, which it implies. An attribute that is left out has 1."),
     )
-    constraints = fields.Nested(ConstraintsSchema)
+    constraints = fields.Nested(ConstraintsSchema, metadata=about("What the test must hold, and what it may not."))
     method = choice(
         METHODS,
         "`exchange`, the default, searches. `paper` is Su & Henson's best of many random draws. `evaluate` takes the "
         "candidates themselves as the test.",
     )
-    restarts = whole(1, 64, "Under `exchange`, the independent searches. 4 by default, and 1 past 11 attributes.")
-    draws = whole(2, 100_000, "Under `paper`, the random blueprints. 4,000 by default.")
-    persons = whole(20, 100_000, "The sample on which the test will be calibrated. 500 by default.")
+    restarts = whole(1, 64, "Under `exchange`, the independent searches: 4 by default, and 1 past 11 attributes.")
+    draws = whole(2, 100_000, "Under `paper`, the random blueprints: 4,000 by default.")
+    persons = whole(20, 100_000, "The sample on which the test will be calibrated: 500 by default.")
     seed = seed()
 
 
-def _by_attribute(description: str) -> fields.Dict:
-    return fields.Dict(fields.String(), fields.Float(), metadata=about(description))
+class CombinationRule(msgspec.Struct, frozen=True):
+    """What `CombinationsSchema` loads."""
+
+    attributes: list[str]
+    max_attributes: int = 3
+    forbidden: list[list[str]] = []
+    never_alone: list[str] = []
+    top_score: int = 1
 
 
-def _list_of(description: str) -> fields.List:
-    return fields.List(fields.Dict(), metadata=about(description))
+class ContentLimits(msgspec.Struct, frozen=True):
+    """What `ConstraintsSchema` loads."""
+
+    min_measures: int | dict[str, int] = {}
+    max_measures: int | dict[str, int] = {}
+    mix: dict[int, int | list[int]] = {}
+    max_copies: int | None = None
+    max_uses: int | None = None
+    required: list[str] = []
 
 
-class FiguresSchema(Schema):
-    mean = fields.Float(metadata=about("Over the attributes."))
-    attributes = _by_attribute("By attribute.")
-    worst = fields.Float(metadata=about("The least accurate attribute's."))
-    profile = fields.Float(metadata=about("For all of a person's calls at once."))
-    objective = fields.Float(metadata=about("For the request's objective."))
+class BlueprintSpec(msgspec.Struct, frozen=True, kw_only=True):
+    """A `BlueprintRequest` with its references resolved and its defaults filled in."""
 
+    candidates: Json | None = None
+    combinations: CombinationRule | None = None
+    calibration: Json | None = None
+    """The model document of candidates whose parameters are known, as a bank's are."""
+    is_bank: bool = False
+    use: list[str] | None = None
+    items: Json = {}
+    profiles: ProfileChoice = None
+    length: int | None = None
+    minutes: float | None = None
+    item_minutes: float | list[float] | dict[str, float] | None = None
+    target: float | None = None
+    objective: str | None = None
+    attribute_weights: dict[str, float] | None = None
+    constraints: ContentLimits = msgspec.field(default_factory=ContentLimits)
+    method: str = "exchange"
+    restarts: int | None = None
+    draws: int = 4_000
+    persons: int | None = None
+    seed: int = 1
+    default_measures: int = 0
+    """How often an attribute is measured unless the request says otherwise. `find_start` settles it."""
+    start: list[int] | None = None
+    """The counts of the shortest blueprint that meets the constraints, from `find_start`."""
+    structure: str | None = None
+    warnings: list[str] = []
+    """Jobs that an earlier release queued hold all candidates in `calibration`, with their structure and warnings."""
 
-class AccuracySchema(FiguresSchema):
-    exact = fields.Boolean(metadata=about("Summed over every answer pattern, and not simulated."))
-    standard_errors = fields.Nested(FiguresSchema, allow_none=True, metadata=about("Null if exact."))
+    @classmethod
+    def from_dict(cls, spec: Json) -> Self:
+        return msgspec.convert(spec, cls, str_keys=True)
 
+    @property
+    def longest(self) -> int:
+        """The most items that the test may have."""
+        return self.length or (TARGET_LENGTH if self.target else LENGTH)
 
-class CalibratedSchema(AccuracySchema):
-    persons = fields.Integer()
-    replications = fields.Integer()
-
-
-class BlueprintResult(Schema):
-    method = fields.String()
-    objective = fields.String()
-    length = fields.Integer()
-    minutes = fields.Float(allow_none=True)
-    q_matrix = fields.Dict(metadata=about("The blueprint, as a fit's request takes it."))
-    items = _list_of("Each item's `name`, `candidate`, `attributes` and `minutes`.")
-    measures = _by_attribute("How many items measure each attribute.")
-    accuracy = fields.Nested(AccuracySchema, metadata=about("The share of right calls, with known parameters."))
-    calibrated = fields.Nested(
-        CalibratedSchema, allow_none=True, metadata=about("The same, with parameters estimated from `persons`.")
-    )
-    distinguishes_profiles = fields.Boolean(metadata=about("No two possible profiles answer every item alike."))
-    indistinguishable = fields.List(
-        fields.List(fields.String()), metadata=about("Up to 10 sets of profiles that do, with up to 8 of each.")
-    )
-    identifiability = fields.Nested(Identifiability, metadata=about("The checks of its Q-matrix."))
-    runners_up = _list_of(
-        "Each with `length`, `minutes`, `q_matrix`, `accuracy`, and the candidates `added` and `removed`."
-    )
-    by_length = _list_of("The `length` and `accuracy` of this blueprint with items taken out or added.")
-    target = fields.Dict(allow_none=True, metadata=about("`accuracy`, and whether it was `reached`."))
-    paper = fields.Dict(
-        allow_none=True,
-        metadata=about("`draws`, `persons`, the winner's `score`, and `mean`, `least`, `most` and `sd` in `scores`."),
-    )
-    warnings = fields.List(fields.String())
+    @property
+    def sample_size(self) -> int:
+        """The number of persons on whom the test will be calibrated."""
+        return self.persons or 500

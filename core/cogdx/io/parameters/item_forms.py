@@ -1,4 +1,7 @@
-"""Each form in which an item may be stated, read as its predictors, so that no form needs to know the rules."""
+"""The forms in which an item may be stated, such as a guess and a slip.
+
+Each form is converted to the item's linear predictors, so that any form works with any rule.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,10 +16,10 @@ from cogdx.io.parameters import values
 from cogdx.io.parameters.predictors import (
     FLOOR,
     ROUNDING,
-    Wanted,
-    check_chances,
+    StatedItem,
     check_predictors,
-    held_in_order,
+    check_probabilities,
+    enforce_order,
     is_saturated,
     label_of,
     on_scale,
@@ -25,11 +28,15 @@ from cogdx.io.parameters.values import Random
 from cogdx.model import links
 from cogdx.model.design import Design, Item
 
-FORMS: tuple[tuple[str, ...], ...] = (("coefficients",), ("probabilities",), ("guess", "slip"), ("pi", "r"))
+Form = tuple[str, ...]
+"""The fields that together state an item."""
+FORMS: tuple[Form, ...] = (("coefficients",), ("probabilities",), ("guess", "slip"), ("pi", "r"))
 
 
 @dataclass
-class Reader:
+class FormReader:
+    """Reads the items of `design` from `stated`, which is the request's field at the path `where`."""
+
     design: Design
     stated: Json
     rng: Random
@@ -38,7 +45,8 @@ class Reader:
     def __post_init__(self) -> None:
         self.attribute_values: dict[tuple[str, str], float] = {}
 
-    def check_names(self, forms: list[tuple[str, ...]]) -> None:
+    def check_names(self, forms: list[Form]) -> None:
+        """Refuse a form that is incomplete, or that names an unknown item."""
         items = self.design.q_matrix.items
         by_attribute = any(item.shape.rule.shares == "attributes" for item in self.design.items)
         for form in forms:
@@ -56,15 +64,17 @@ class Reader:
                             f"{at}.{name}",
                         )
 
-    def form_of(self, item: Item, forms: list[tuple[str, ...]]) -> tuple[str, ...] | None:
-        """A form that names the item comes before one that is stated for all."""
+    def form_of(self, item: Item, forms: list[Form]) -> Form | None:
+        """The form that states this item, if any. One that names the item overrides one that is stated for all."""
         named, general = [], []
         for form in forms:
             by_name = [self.stated[key] for key in form if values.is_by_name(self.stated[key])]
             if "guess" in form and item.shape.rule.shares == "attributes":
                 if any(item.name in each and item.name not in self.design.attributes for each in by_name):
                     at = field_path(self.where, "guess")
-                    raise InputError(f"Under rule 'nida', give {at} and slip by attribute, not by item.", at)
+                    raise InputError(
+                        f"Under rule {item.shape.model.rule!r}, give {at} and slip by attribute, not by item.", at
+                    )
                 general.append(form)
             elif not by_name:
                 general.append(form)
@@ -76,21 +86,21 @@ class Reader:
             raise InputError(f"Both {first} and {second} state item {item.name!r}. Remove one of them.", second)
         return chosen[0] if chosen else None
 
-    def read(self, item: Item, form: tuple[str, ...]) -> Wanted:
+    def read(self, item: Item, form: Form) -> StatedItem:
         readers = self._from_coefficients, self._from_probabilities, self._from_guess, self._from_pi
-        where = self._own(form[0], item.name)[1]
+        where = self._value_for(form[0], item.name)[1]
         predictors = readers[FORMS.index(form)](item, where)
         check_predictors(item, predictors, where)
-        return Wanted(item, predictors, where)
+        return StatedItem(item, predictors, where)
 
     def by_attribute(self, item: Item) -> Floats:
-        """NIDA's coefficients. Each attribute's guess and slip are drawn once, for all items."""
+        """The item's coefficients under a rule such as NIDA, where all items share each attribute's guess and slip."""
         found = []
         for term in item.shape.terms:
             name = self.design.attributes[item.attributes[term.subset.bit_length() - 1]]
             for key in ("guess", "slip"):
                 if (key, name) not in self.attribute_values:
-                    self.attribute_values[key, name] = self._chances(*self._own(key, name), 1)[0]
+                    self.attribute_values[key, name] = self._draw_probabilities(*self._value_for(key, name), 1)[0]
             guess, slip = (self.attribute_values[key, name] for key in ("guess", "slip"))
             found.append(np.log(guess if term.kind == "intercept" else (1 - slip) / guess))
         return np.array(found)
@@ -117,7 +127,7 @@ class Reader:
         sums = shape.reported_matrix @ reported
         if not shape.rule.reports_probabilities:
             return sums
-        check_chances(item, sums, where)
+        check_probabilities(item, sums, where)
         return on_scale(shape, sums)
 
     def _from_probabilities(self, item: Item, where: str) -> Floats:
@@ -133,17 +143,17 @@ class Reader:
         for label, profile in labels.items():
             row, at = table[label], f"{where}.{label}"
             if item.top_score == 1 and not isinstance(row, list):
-                right = self._chances(row, at, 1)[0]
+                right = self._draw_probabilities(row, at, 1)[0]
                 row = [1 - right, right]
             if not isinstance(row, list) or len(row) != scores.shape[1]:
                 raise InputError(f"{at} must list the probabilities of the scores 0 to {item.top_score}.", at)
-            scores[profile] = [self._chances(each, at, 1)[0] for each in row]
+            scores[profile] = [self._draw_probabilities(each, at, 1)[0] for each in row]
             if abs(scores[profile].sum() - 1) > ROUNDING:
                 raise InputError(f"{at} sums to {scores[profile].sum():.4g}. Make it sum to 1.", at)
         return links.predictors_of(shape, scores)
 
     def _from_guess(self, item: Item, where: str) -> Floats:
-        """The way from guess to 1 - slip is shared evenly among the main effects, on the rule's own scale."""
+        """The main effects are equal, and together raise the probability from the guess to 1 - slip."""
         shape = item.shape
         ends = np.array([self._by_step("guess", item), 1 - self._by_step("slip", item)])
         if shape.model.link == "cumulative":
@@ -159,15 +169,16 @@ class Reader:
             )
         predictors = on_scale(shape, sums) if shape.rule.reports_probabilities else sums
         if shape.model.link == "cumulative" and is_saturated(shape):
-            return held_in_order(predictors, -np.diff(predictors[[0, -1]]).max(axis=0))
+            return enforce_order(predictors, -np.diff(predictors[[0, -1]]).max(axis=0))
         return predictors
 
     def _from_pi(self, item: Item, _: str) -> Floats:
+        """The probability of passing is pi, times r for each attribute that is lacking."""
         shape, names = item.shape, self._names(item)
         pi = self._by_step("pi", item)
         passes = np.tile(pi.cumprod() if shape.model.link == "cumulative" else pi, (len(shape.allowed), 1))
         lacks = 1 - bits.digits(np.arange(len(passes)), len(names))
-        value, where = self._own("r", item.name)
+        value, where = self._value_for("r", item.name)
         if not isinstance(value, list):
             factors = self._check_range(values.draw_by_name(value, names, self.rng, where), where)
         for t, needs in enumerate(map(list, map(bits.members, shape.steps))):
@@ -178,7 +189,8 @@ class Reader:
             passes[:, t] *= (factors[needs] ** lacks[:, needs]).prod(axis=1)
         return on_scale(shape, passes)
 
-    def _own(self, key: str, name: str) -> tuple[Any, str]:
+    def _value_for(self, key: str, name: str) -> tuple[Any, str]:
+        """What the field `key` states for an item or attribute, and the path of that value."""
         value, where = self.stated[key], field_path(self.where, key)
         if not values.is_by_name(value):
             return value, where
@@ -187,12 +199,12 @@ class Reader:
         return value[name], f"{where}.{name}"
 
     def _by_step(self, key: str, item: Item) -> Floats:
-        value, where = self._own(key, item.name)
+        value, where = self._value_for(key, item.name)
         if not isinstance(value, list):
-            return self._chances(value, where, item.top_score)
-        return np.concatenate([self._chances(each, where, 1) for each in _steps(value, item, where)])
+            return self._draw_probabilities(value, where, item.top_score)
+        return np.concatenate([self._draw_probabilities(each, where, 1) for each in _steps(value, item, where)])
 
-    def _chances(self, value: Any, where: str, count: int) -> Floats:
+    def _draw_probabilities(self, value: Any, where: str, count: int) -> Floats:
         return self._check_range(values.draw(value, count, self.rng, where), where)
 
     def _check_range(self, chances: Floats, where: str) -> Floats:

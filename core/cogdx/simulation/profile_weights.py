@@ -1,0 +1,128 @@
+"""True profile weights: uniform, given, higher-order, independent, or a fit's."""
+
+from typing import Any
+
+import numpy as np
+from marshmallow import ValidationError, fields
+
+from cogdx.common import bits
+from cogdx.common.errors import InputError
+from cogdx.common.types import Floats, Json
+from cogdx.io.parameters import stated, values
+from cogdx.io.parameters.values import ParameterField, normal
+from cogdx.io.schemas import FitReference, Strict, about
+from cogdx.io.sources import Sources
+from cogdx.model.calibration import Calibration
+from cogdx.model.design import Design
+
+GAO = {"intercept": normal(0, 1), "slope": {"distribution": "lognormal", "mean": 0, "sd": 1}}
+ABILITIES = np.linspace(-6, 6, 241)
+"""The grid of abilities. It is finer than estimation needs, since a lognormal slope may be very steep."""
+NAMED: Json = {
+    "uniform": None,
+    "higher_order": {"higher_order": {}},
+    "independent": {"independent": values.uniform(0.3, 0.7)},
+}
+"""The populations that a request may give by name, each written out."""
+ProfileChoice = str | Json | None
+"""A request's `profiles`: a name, weights by profile, an object with one kind of population, or nothing."""
+
+
+class HigherOrderSchema(Strict):
+    intercept = ParameterField("The intercept: one for all, or by attribute. It is normal(0, 1) by default.", depth=1)
+    slope = ParameterField("The slope: one for all, or by attribute. It is lognormal(0, 1) by default.", depth=1)
+
+
+class PopulationChoiceSchema(Strict):
+    higher_order = fields.Nested(HigherOrderSchema)
+    independent = ParameterField("Each attribute's mastery rate: one, or by attribute.", depth=1)
+    fit = FitReference("A fit of the same attributes.")
+
+
+class ProfilesField(fields.Field[Any]):
+    """Loads a `ProfileChoice`, which may still refer to a fit. Pass that to `resolve_profiles`."""
+
+    def __init__(self, default: str, **settings: Any) -> None:
+        metadata = about(
+            "How common each profile is: `uniform`, `higher_order`, `independent`, weights such as "
+            '`{"00": 3, "11": 1}`, `{"higher_order": {"intercept", "slope"}}`, `{"independent": rates}` or '
+            '`{"fit": id}`. '
+            f"By default, {default}.",
+            oneOf=[{"type": "string", "enum": list(NAMED)}, {"type": "object"}],
+        )
+        super().__init__(metadata=metadata, **settings)
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> Any:
+        if isinstance(value, str) and value in NAMED:
+            return value
+        if not isinstance(value, dict):
+            raise ValidationError(f"Give an object, or one of: {', '.join(NAMED)}.")
+        if len(value) == 1 and not str(*value).isdigit():
+            return PopulationChoiceSchema().load(value)
+        return fields.Dict(fields.String(), fields.Float()).deserialize(value)
+
+
+def resolve_profiles(profiles: ProfileChoice, attributes: tuple[str, ...], sources: Sources) -> ProfileChoice:
+    """The same choice as plain JSON, with a fit's weights in place of its id."""
+    if isinstance(profiles, dict) and "fit" in profiles:
+        return _weights_of(sources.calibration(profiles["fit"]), attributes, "profiles.fit")
+    return profiles
+
+
+def _weights_of(calibration: Calibration, attributes: tuple[str, ...], where: str) -> dict[str, float]:
+    """A calibration's pooled weights by profile, with the digits in the order of `attributes`."""
+    own = calibration.design.attributes
+    if set(own) != set(attributes):
+        raise InputError(
+            f"{where} has the attributes {', '.join(own)}, not {', '.join(attributes)}. Use a fit with the same ones.",
+            where,
+        )
+    profiles = np.flatnonzero(calibration.pooled_weights)
+    labels, moved = bits.labels(len(own)), bits.reduce(profiles, [own.index(name) for name in attributes])
+    return {labels[p]: w for p, w in zip(moved.tolist(), calibration.pooled_weights[profiles].tolist(), strict=True)}
+
+
+def draw_weights(design: Design, profiles: ProfileChoice, rng: np.random.Generator, where: str) -> Floats:
+    """(profiles,) true weights from what `resolve_profiles` returns, with 0 for those that the hierarchy rules out.
+
+    With None, the model's structure says how they are drawn.
+    """
+    if profiles is None and (profiles := design.structure.simulated_as) is None:
+        return design.structure.random_weights(rng)
+    population = NAMED[profiles] if isinstance(profiles, str) else profiles
+    names = list(design.attributes)
+    if population and "higher_order" in population:
+        chosen = {**GAO, **population["higher_order"]}
+        intercepts, slopes = (
+            values.draw_by_name(chosen[key], names, rng, f"{where}.higher_order.{key}") for key in GAO
+        )
+        rates = 0.5 + 0.5 * np.tanh((intercepts + ABILITIES[:, None] * slopes) / 2)
+        weights = _mixture(rates, np.exp(-(ABILITIES**2) / 2))
+    elif population and "independent" in population:
+        rates = values.draw_by_name(population["independent"], names, rng, f"{where}.independent")
+        if np.abs(rates - 0.5).max() > 0.5:
+            raise InputError(f"{where}.independent gives a rate that is not from 0 to 1. Correct it.", where)
+        weights = _mixture(rates[None], np.ones(1))
+    else:
+        return stated.profile_weights(design, population, where)
+    weights *= design.allowed
+    if not weights.any():
+        raise InputError(f"The hierarchy rules out every profile that {where} gives. Change one of them.", where)
+    return weights / weights.sum()
+
+
+def _mixture(rates: Floats, shares: Floats) -> Floats:
+    """(profiles,) weights of a mixture, in each of whose components the attributes are independent.
+
+    `rates` is (components, attributes). The attributes are taken in two halves, so that no array of components x
+    profiles is needed.
+    """
+
+    def products(part: Floats) -> Floats:
+        table = np.ones((len(part), 1))
+        for rate in part.T[..., None]:
+            table = np.hstack([table * (1 - rate), table * rate])
+        return table
+
+    half = rates.shape[1] // 2
+    return (products(rates[:, half:]).T * shares @ products(rates[:, :half])).ravel()

@@ -1,0 +1,104 @@
+"""The result of a simulation study, and its parts."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from cogdx.common.records import Record, doc
+from cogdx.io.model_report import ModelReport
+
+ByName = Mapping[str, float | None]
+Obstacle = Literal["sample", "test", "model", "failures"]
+
+
+class Recovery(Record):
+    """How well a model recovered the truth, over the replications. A figure that none of them gave is null."""
+
+    converged: Annotated[float | None, doc("The share of fits that converged. The others count in every figure too.")]
+    iterations: Annotated[float | None, doc("The mean number of iterations of a fit.")]
+    pccr: Annotated[float | None, doc("The share of profiles that are wholly right.")]
+    accuracy: Annotated[float | None, doc("The share of attributes that are called right.")]
+    attributes: Annotated[ByName, doc("The share of right calls on each attribute.")]
+    known: Annotated[ByName, doc("With a target, the `pccr` and `accuracy` that the true parameters give.")]
+    bias: Annotated[ByName, doc("The mean of true less estimated coefficients, by kind of effect.")]
+    rmse: Annotated[ByName, doc("The RMSE of the coefficients by kind of effect, on the scale of the fitted rule.")]
+    probability_rmse: Annotated[float | None, doc("The RMSE of the score probabilities. It compares any two models.")]
+    selected: Annotated[ByName, doc("The share of samples in which `aic`, `bic` and `caic` each chose this model.")]
+
+
+class FailureReason(Record):
+    """A reason why fits failed."""
+
+    reason: Annotated[str, doc("The error's message.")]
+    count: Annotated[int, doc("How many fits failed with it.")]
+
+
+class ModelLabels(Record):
+    """Short names for a generating model and a fitted one."""
+
+    generate: Annotated[str, doc("The name of the generating model.")]
+    fit: Annotated[str, doc("The name of the fitted model.")]
+
+    def __str__(self) -> str:
+        return f"{self.fit} fitted to {self.generate}"
+
+
+_Generating = Annotated[ModelReport, doc("The model that generated the samples.")]
+_Fitted = Annotated[ModelReport, doc("The model that was fitted to the samples.")]
+
+
+class Condition(Recovery):
+    """The figures for one generating model, one fitted model and one sample size."""
+
+    generate: _Generating
+    fit: _Fitted
+    label: ModelLabels
+    persons: Annotated[int, doc("The sample size.")]
+    replications: Annotated[int, doc("How many replications were fitted.")]
+    failed: Annotated[int, doc("How many replications could not be fitted.")]
+    failures: Annotated[tuple[FailureReason, ...], doc("The five commonest reasons for that.")]
+    compared: Annotated[int, doc("How many replications `selected` rests on: those in which every model was fitted.")]
+    with_items_left_out: Annotated[int, doc("How many fits had an item with one score only, and so no estimates.")]
+    holds_truth: Annotated[
+        bool | None, doc("Whether the fitted items can have the true probabilities. If not, bias and RMSE are null.")
+    ]
+    se: Annotated[Recovery, doc("The Monte Carlo standard error of each figure.")]
+
+
+class PlanTarget(Record, omit_defaults=True):
+    """What a sample must reach, as it was requested."""
+
+    pccr: Annotated[float | None, doc("The least share of profiles that are wholly right.")] = None
+    accuracy: Annotated[float | None, doc("The least share of attributes called right.")] = None
+    rmse: Annotated[float | Mapping[str, float] | None, doc("The largest RMSE of coefficients: one, or by kind.")] = (
+        None
+    )
+    probability_rmse: Annotated[float | None, doc("The largest RMSE of the items' score probabilities.")] = None
+
+
+class SamplePlan(Record):
+    """The sample size that one pair of models needs in order to reach the target."""
+
+    generate: _Generating
+    fit: _Fitted
+    label: ModelLabels
+    persons: Annotated[int | None, doc("The smallest sample tried that reaches the target.")]
+    clearly: Annotated[int | None, doc("The smallest sample tried that reaches it by two standard errors.")]
+    obstacle: Annotated[
+        Obstacle | None,
+        doc(
+            "Why no sample reaches it: the samples are too small (`sample`), even the true parameters miss it "
+            "(`test`), the fitted model does not hold the truth (`model`), or fits failed (`failures`)."
+        ),
+    ]
+
+
+class SimulationResult(Record):
+    """How well each fitted model recovers the truth of a test, at each sample size."""
+
+    replications: Annotated[int, doc("The number of samples for each generating model and size.")]
+    seed: Annotated[int, doc("The seed from which the samples were drawn.")]
+    method: Annotated[str, doc("The estimator: `map` or `ml`.")]
+    conditions: Annotated[tuple[Condition, ...], doc("The figures by generating model, fitted model and size.")]
+    target: Annotated[PlanTarget | None, doc("The request's target, if it had one.")]
+    plan: Annotated[tuple[SamplePlan, ...], doc("With a target, the sample that each pair of models needs.")]
+    warnings: Annotated[tuple[str, ...], doc("What needs attention.")]

@@ -1,0 +1,101 @@
+"""What a study costs, the limits on that, and how it is cut into parts.
+
+Times are guessed from sizes and never measured, so that every machine refuses the same studies and cuts the same parts.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from math import ceil
+
+from cogdx.common.errors import LimitError
+from cogdx.common.records import Record
+from cogdx.estimation.fitting import memory_needed
+from cogdx.model.data import QMatrix
+from cogdx.model.design import Design
+from cogdx.simulation.study import Arm
+from cogdx.simulation.study_request import StudySpec
+
+MOST_PAIRS = 144
+"""The most pairs of a generating and a fitted model: twelve by twelve."""
+MOST_FITS = 100_000
+MOST_HOURS = 24
+"""The most time that a study may take on one core."""
+PART_SECONDS = 1.0
+"""A part's usual length, and so about how long another job waits behind one."""
+SHORTEST_PART = 0.25
+FEWEST_PARTS = 32
+"""A short study is cut finer, down to SHORTEST_PART seconds, so that no worker idles at its end."""
+MOST_PARTS = 5_000
+
+
+class StudyPart(Record):
+    """The replications numbered from `first` to before `end`, for one generating model and one sample size."""
+
+    generate: int
+    persons: int
+    first: int
+    end: int
+
+
+def check_size(spec: StudySpec, q_matrix: QMatrix) -> None:
+    """Refuse a study that is too large whatever its models are. `split` checks the time again, with their designs."""
+    pairs = len(spec.generate) * len(spec.fit)
+    if pairs > MOST_PAIRS:
+        raise LimitError(f"The study crosses {pairs} pairs of models, and the limit is {MOST_PAIRS}. Split it.", "fit")
+    fits = pairs * len(spec.persons) * spec.replications
+    if fits > MOST_FITS:
+        raise LimitError(
+            f"The study has {fits:,} fits, and the limit is {MOST_FITS:,}. Use fewer replications, or split it.",
+            "replications",
+        )
+    seconds = sum(_e_step_seconds(q_matrix, persons) for persons in spec.persons)
+    _check_time(pairs * spec.replications * _start_factor(spec) * seconds, "at least")
+
+
+def peak_memory(spec: StudySpec) -> int:
+    """The bytes that a worker needs for the study's largest fit."""
+    arms, persons = (Arm(spec, index) for index in range(len(spec.generate))), spec.persons[-1]
+    designs = (design for arm in arms for design in (arm.truth.design, *arm.fitted_designs()))
+    return max(memory_needed(design, persons) for design in designs) + 100 * persons
+
+
+def replication_seconds(spec: StudySpec, designs: Sequence[Design]) -> dict[int, float]:
+    """By sample size, the time to fit each of these designs once."""
+    m_steps = sum(2e-5 * each.size + 2e-8 * sum(len(item.columns) ** 3 for item in each.items) for each in designs)
+    e_steps = {persons: len(designs) * _e_step_seconds(designs[0].q_matrix, persons) for persons in spec.persons}
+    return {persons: (m_steps + seconds) * _start_factor(spec) for persons, seconds in e_steps.items()}
+
+
+def split(arms: Sequence[dict[int, float]], replications: int) -> list[StudyPart]:
+    """Parts of about equal time, from each arm's `replication_seconds`. Refuses a study that would take too long."""
+    total = replications * sum(sum(costs.values()) for costs in arms)
+    _check_time(total, "about")
+    seconds = max(min(total / FEWEST_PARTS, PART_SECONDS), SHORTEST_PART, total / MOST_PARTS)
+    parts = []
+    for index, costs in enumerate(arms):
+        for persons, cost in costs.items():
+            count = min(ceil(replications * cost / seconds), replications)
+            edges = [1 + replications * part // count for part in range(count + 1)]
+            parts += [StudyPart(index, persons, first, end) for first, end in pairwise(edges)]
+    # Conditions take turns, so that the share of parts done is also the share of the time.
+    return sorted(parts, key=lambda part: part.first + part.end)
+
+
+def _e_step_seconds(q_matrix: QMatrix, persons: int) -> float:
+    """The part of a fit's time that does not depend on its model."""
+    steps = sum(map(len, q_matrix.items.values()))
+    return 0.002 + 5e-8 * (persons + 1_500) * (2 ** len(q_matrix.attributes) + steps)
+
+
+def _start_factor(spec: StudySpec) -> float:
+    """The guesses are for a fit from two starts."""
+    return max(spec.estimation.get("starts", 2) / 2, 1)
+
+
+def _check_time(seconds: float, qualifier: str) -> None:
+    if seconds > 3600 * MOST_HOURS:
+        raise LimitError(
+            f"The study would take {qualifier} {seconds / 3600:,.0f} hours of one core, and the limit is {MOST_HOURS}. "
+            "Use fewer replications, persons or models, or split it.",
+            "replications",
+        )
