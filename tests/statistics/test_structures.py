@@ -13,7 +13,7 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.design import build_design
 from cogdx.model.specification import Model
 from cogdx.scoring.classify import classify
-from cogdx.simulation.parameters import draw_coefficients
+from cogdx.simulation.item_parameters import draw_coefficients
 from cogdx.simulation.sampling import draw_sample
 from cogdx.statistics.figures import Errors
 from cogdx.statistics.fit_result import FitResult

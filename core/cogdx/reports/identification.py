@@ -19,8 +19,6 @@ def page(result: IdentificationResult) -> Page:
 
 
 def section(found: Identifiability) -> Section:
-    if isinstance(found, dict):
-        found = Identifiability.from_dict(found)
     faults = [
         (found.never_alone, "The Q-matrix is not complete.", "No step needs {} alone."),
         (found.rarely_measured, "Too few items.", "Fewer than three measure {}."),

@@ -24,7 +24,6 @@ from cogdx.model.specification import ItemModel, Model
 from cogdx.model.structures import STRUCTURES, Structure
 
 Identification = Literal["identified", "generically_identified", "not_identified", "not_known"]
-VERDICTS = ("identified", "generically_identified", "not_identified", "not_known")
 LEAST_ITEMS = 3
 """How many items should measure each attribute."""
 _NOT_STRICT = "Some values of the parameters cannot be recovered, and it is not known whether most can."
@@ -65,18 +64,6 @@ class _ItemType(NamedTuple):
     """Whether its steps have coefficients in common, which may identify what would otherwise not be."""
     has_binary: bool
     """Whether scoring above 0 depends on the first step alone, which is then a 0/1 item."""
-
-
-def findings(q_matrix: QMatrix, model: Model, groups: int = 1) -> Json:
-    return check(q_matrix, model, groups).to_dict()
-
-
-def warnings(found: Json) -> list[str]:
-    return warnings_of(Identifiability.from_dict(found))
-
-
-def by_attribute(found: Json) -> list[Json]:
-    return attribute_rows(Identifiability.from_dict(found))
 
 
 def check(q_matrix: QMatrix, model: Model, groups: int = 1) -> Identifiability:
