@@ -19,6 +19,7 @@ import sys
 import time
 from contextlib import closing, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
@@ -93,10 +94,16 @@ class Client:
     def delete(self, path, **options):
         return self.request("DELETE", path, **options)
 
+    def socket(self, text):
+        """A connection on which this text has been sent."""
+        connection = socket.create_connection(("127.0.0.1", urlsplit(self.url).port), timeout=30)
+        connection.sendall(text.encode())
+        return connection
+
     def submit(self, route, **options):
-        """The new job's id."""
+        """The id of the new job, or of whatever else the route makes."""
         reply = self.post(f"/v1/{route}", **options)
-        assert reply.status_code in (200, 202), reply.text
+        assert reply.status_code in (200, 201, 202), reply.text
         return reply.json()["id"]
 
     def job(self, id):
@@ -220,12 +227,6 @@ class Server(Client):
             # The command also makes the database.
             return self.command("keys", "create", "--tenant", tenant, "--scope", scope).stdout.strip()
         return self.new_keys(tenant, scope=scope)[0]
-
-    def socket(self, text):
-        """A connection on which this text has been sent."""
-        connection = socket.create_connection(("127.0.0.1", self.settings["port"]), timeout=30)
-        connection.sendall(text.encode())
-        return connection
 
     def client(self, key=None):
         return Client(self.url, key)
