@@ -76,6 +76,7 @@ _keyring = _Keyring()
 
 def admit() -> None:
     """Before every request, find its caller, and refuse one who lacks the scope or is past a limit."""
+    database.acting_for.set("")
     view = current_app.view_functions.get(request.endpoint or "")
     scopes = getattr(view, "scopes", ("full",)) if view and request.blueprint != "swagger_ui" else ()
     if not scopes:

@@ -50,7 +50,7 @@ class Server(BaseApplication):
 
     def load(self) -> Flask:
         # A short request gives up the interpreter dozens of times, and beside a long one waits this long each time.
-        sys.setswitchinterval(0.0002)
+        sys.setswitchinterval(0.001)
         return self._app
 
 

@@ -25,8 +25,7 @@ ID_PATTERN = "[0-9a-f]{32}"
 acting_for = ContextVar("acting_for", default="")
 """The tenant whose request this thread is answering, if any."""
 
-_writers: dict[str, threading.Semaphore] = {}
-"""Limits each tenant's transactions in this process, so that it cannot fill the pool or the line for SQLite."""
+_shares: dict[tuple[str, str], threading.Semaphore] = {}
 
 
 class now(FunctionElement[float]):
@@ -75,9 +74,17 @@ def close() -> None:
     engine.cache_clear()
 
 
-def read() -> Connection:
-    """A connection for a `with` block, in which each statement sees all that is committed."""
-    return engine().connect()
+def _share(purpose: str, size: int) -> threading.Semaphore:
+    """Limits the connections that the acting tenant holds in this process, so that it cannot fill the pool."""
+    key = acting_for.get(), purpose
+    return _shares.get(key) or _shares.setdefault(key, threading.Semaphore(size))
+
+
+@contextmanager
+def read() -> Iterator[Connection]:
+    """A connection on which each statement sees all that is committed. Never open one inside another."""
+    with _share("read", 3), engine().connect() as connection:
+        yield connection
 
 
 @contextmanager
@@ -85,7 +92,7 @@ def write() -> Iterator[Connection]:
     """A transaction. Never open one inside another, and do slow work before it: SQLite has one writer at a time."""
     callbacks: list[Callable[[], None]] = []
     with ExitStack() as stack:
-        stack.enter_context(_writers.setdefault(acting_for.get(), threading.Semaphore(1 if is_embedded() else 4)))
+        stack.enter_context(_share("write", 1 if is_embedded() else 3))
         if is_embedded():
             # SQLite's waiting writers sleep and retry, so one that writes again at once can starve the rest. Here
             # the next writer waits with the first lock in hand, and the last one must queue behind it.

@@ -1,5 +1,7 @@
 """Jobs as their tenant sees them. The packages `queue` and `completion` change their state."""
 
+from collections.abc import Collection
+
 from sqlalchemy import ColumnElement, Row, Select, func, select
 
 from cogdx.common.types import Json
@@ -47,9 +49,11 @@ def holding(role: chunks.Role, tenant: str, id: str, with_result: bool = False) 
     return job
 
 
-def is_unfinished(tenant: str, id: str) -> bool:
+def unfinished(ids: Collection[str]) -> set[str]:
+    """Those of the jobs, whoever owns them, that exist and have not ended."""
     with database.read() as connection:
-        return connection.scalar(select(jobs.c.status).where(own(tenant, id))) in UNFINISHED
+        rows = connection.execute(select(jobs.c.id, jobs.c.status).where(jobs.c.id.in_(ids)))
+        return {id for id, status in rows if status in UNFINISHED}
 
 
 def of_tenant(tenant: str, **equal: str) -> Select:
