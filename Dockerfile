@@ -6,7 +6,7 @@ COPY service service
 COPY worker worker
 RUN python -m venv /opt/cogdx \
     && /opt/cogdx/bin/pip wheel --quiet --no-cache-dir --no-deps --wheel-dir /opt/wheel . \
-    && /opt/cogdx/bin/pip install --quiet --no-cache-dir /opt/wheel/cogdx-*.whl
+    && /opt/cogdx/bin/pip install --quiet --no-cache-dir "$(echo /opt/wheel/cogdx-*.whl)[formats]"
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --create-home cogdx && install -d -o cogdx -m 700 /opt/state /opt/kernels

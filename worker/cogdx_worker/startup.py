@@ -1,4 +1,4 @@
-"""Does once all that is slow or must not race, so that every process forks warm and ready."""
+"""Starts the service. What is slow or must not race is done once, before the processes are forked."""
 
 import gc
 import os
@@ -24,11 +24,12 @@ from cogdx_service.store.migrate import migrate
 from cogdx_worker import scheduler, tasks
 from cogdx_worker.supervisor import Role, Supervisor
 
-DATABASE_PATIENCE = 60
-"""Seconds to wait for a database server that is still starting."""
+DATABASE_WAIT_SECONDS = 60
+"""How long to wait for a database server that is still starting."""
 
 
 def serve(names: Sequence[str]) -> None:
+    """Run the named roles until a signal stops them."""
     # As a container's first process, this one would otherwise ignore the signal until the supervisor runs.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     logs.configure()
@@ -64,7 +65,7 @@ def serve(names: Sequence[str]) -> None:
 
 
 def _prepare_storage() -> None:
-    deadline = time.monotonic() + (0 if database.is_embedded() else DATABASE_PATIENCE)
+    deadline = time.monotonic() + (0 if database.is_embedded() else DATABASE_WAIT_SECONDS)
     while True:
         try:
             migrate()
@@ -97,6 +98,7 @@ def _bind() -> socket.socket:
 
 
 def _warm_up() -> None:
+    """Load the kernels, and the modules that are otherwise imported on first use, for the children to share."""
     if not is_compiled():
         print("Compiling the numerical kernels. This happens once, and takes a minute or so.", flush=True)
     # So that no thread is left to fork with. A worker sets its own number for each job.

@@ -28,8 +28,8 @@ _home = _setting("home", "The directory that holds all state.", type=click.Path(
 
 
 @click.command()
-@_setting("host", "The address to listen on: 127.0.0.1 by default. Any other machine's needs a key.")
-@_setting("port", "8000 by default; 0 takes a free one.", type=click.IntRange(0, 65_535))
+@_setting("host", "The address to listen on: 127.0.0.1 by default. Any but loopback needs a key.")
+@_setting("port", "The port to listen on: 8000 by default. 0 takes a free one.", type=click.IntRange(0, 65_535))
 @_home
 @_setting("workers", "How many jobs run at once: one for each core by default.", type=click.IntRange(1))
 @click.option(
@@ -46,7 +46,7 @@ def serve(only: tuple[str, ...]) -> None:
 
 @contextmanager
 def _database(may_create: bool = False) -> Iterator[None]:
-    """A mistyped home must not pass for the service's own."""
+    """Open the service's database. A missing one is an error, so that a mistyped home is noticed."""
     from cogdx_service.common.problems import DATABASE_AWAY, reason
     from cogdx_service.common.settings import SetupError, settings
     from cogdx_service.store.migrate import migrate
@@ -84,7 +84,7 @@ def keys() -> None:
 )
 @click.option("--name", default="", help="A note of whose key it is.")
 def create(tenant: str, scope: str, name: str) -> None:
-    """Make a key and print it, this once. From then on, every request needs a key."""
+    """Make a key and print it. It is never shown again, and from now on every request needs a key."""
     from cogdx_service.store import keys as stored
 
     if not re.fullmatch(r"[\w.@-]{1,64}", tenant):

@@ -9,6 +9,7 @@ from marshmallow import Schema, fields
 
 from cogdx import InputError
 from cogdx.common import threads
+from cogdx.common.records import Record
 from cogdx.jobs import library
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Request
 from cogdx.jobs.kinds import fit
@@ -28,8 +29,10 @@ class ProbeRequest(Step):
     memory = fields.Integer()
 
 
-class ProbeResult(Schema):
-    pid = fields.Integer()
+class ProbeResult(Record):
+    """Tests read the other fields from the job's JSON."""
+
+    pid: int | None = None
 
 
 def act(step, progress):
