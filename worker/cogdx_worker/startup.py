@@ -108,7 +108,6 @@ def _warm_up() -> None:
         "pandas",
         "scipy.special",
         "scipy.linalg",
-        "cogdx.reports",
         "celery.worker.consumer",
         "kombu.transport.redis",
     ):
