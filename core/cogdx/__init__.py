@@ -23,18 +23,18 @@ from cogdx.api.arguments import (
 from cogdx.api.fitting import compare, dif, fit, score, select, validate
 from cogdx.api.planning import blueprint, forms, generate, identify, screen, simulate
 from cogdx.api.result import Result
+from cogdx.blueprints.blueprint_result import BlueprintResult
+from cogdx.blueprints.domain_factors import ScreeningResult
+from cogdx.blueprints.forms_result import FormsResult
 from cogdx.common.errors import InputError, LimitError
-from cogdx.jobs.kinds.blueprint import BlueprintResult
-from cogdx.jobs.kinds.compare import ComparisonResult
-from cogdx.jobs.kinds.dif import DifResult
-from cogdx.jobs.kinds.forms import FormsResult
+from cogdx.diagnostics.dif_results import DifResult
+from cogdx.diagnostics.q_results import ValidationResult
+from cogdx.diagnostics.selection_results import SelectionResult
 from cogdx.jobs.kinds.generate import GenerationResult
 from cogdx.jobs.kinds.identify import IdentificationResult
 from cogdx.jobs.kinds.score import ScoreResult
-from cogdx.jobs.kinds.screen import ScreeningResult
-from cogdx.jobs.kinds.select import SelectionResult
-from cogdx.jobs.kinds.simulate import SimulationResult
-from cogdx.jobs.kinds.validate import ValidationResult
+from cogdx.simulation.study_result import SimulationResult
+from cogdx.statistics.comparison import ComparisonResult
 from cogdx.statistics.fit_result import FitResult
 
 __version__ = version("cogdx")

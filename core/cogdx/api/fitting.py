@@ -19,12 +19,12 @@ from cogdx.api.arguments import (
 )
 from cogdx.api.result import Result, run
 from cogdx.common.progress import Progress
+from cogdx.diagnostics.dif_results import DifResult
+from cogdx.diagnostics.q_results import ValidationResult
+from cogdx.diagnostics.selection_results import SelectionResult
 from cogdx.jobs import kinds
-from cogdx.jobs.kinds.compare import ComparisonResult
-from cogdx.jobs.kinds.dif import DifResult
 from cogdx.jobs.kinds.score import ScoreResult
-from cogdx.jobs.kinds.select import SelectionResult
-from cogdx.jobs.kinds.validate import ValidationResult
+from cogdx.statistics.comparison import ComparisonResult
 from cogdx.statistics.fit_result import FitResult
 
 

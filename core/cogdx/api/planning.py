@@ -23,14 +23,14 @@ from cogdx.api.arguments import (
     TrueParameters,
 )
 from cogdx.api.result import Result, run
+from cogdx.blueprints.blueprint_result import BlueprintResult
+from cogdx.blueprints.domain_factors import ScreeningResult
+from cogdx.blueprints.forms_result import FormsResult
 from cogdx.common.progress import Progress
 from cogdx.jobs import kinds
-from cogdx.jobs.kinds.blueprint import BlueprintResult
-from cogdx.jobs.kinds.forms import FormsResult
 from cogdx.jobs.kinds.generate import GenerationResult
 from cogdx.jobs.kinds.identify import IdentificationResult
-from cogdx.jobs.kinds.screen import ScreeningResult
-from cogdx.jobs.kinds.simulate import SimulationResult
+from cogdx.simulation.study_result import SimulationResult
 
 
 def identify(

@@ -11,9 +11,8 @@ from cogdx.common.errors import InputError
 from cogdx.common.progress import no_progress
 from cogdx.common.records import FrozenDict, Record
 from cogdx.common.types import Json
-from cogdx.jobs import library
-from cogdx.jobs.kind import Kind, R
-from cogdx.jobs.kinds import fit
+from cogdx.jobs import kinds, library
+from cogdx.jobs.kind import Kind, Outcome, R
 from cogdx.model.data import MISSING
 from cogdx.reports import drawing, summary
 from cogdx.reports.blocks import Plot
@@ -81,7 +80,7 @@ class Result(library.FinishedJob[R]):
     @property
     def fits(self) -> "dict[str, Result[FitResult]]":
         """A comparison's candidates as whole fits, by their `id` in the result. Other jobs have none."""
-        return {id: Result(fit.KIND, outcome) for id, outcome in self.part_fits.items()}
+        return {id: Result(kinds.fit.KIND, outcome) for id, outcome in self.part_fits.items()}
 
     @property
     def plots(self) -> "Mapping[str, Figure]":
@@ -98,11 +97,19 @@ class Result(library.FinishedJob[R]):
         (row,) = profiles.take(np.array([profiles.persons.index(person)])).to_list()
         return reports.render_person(self.result, row)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A kind is made of functions, so only its name is kept.
+        return _unpickled, (self.kind.name, self.outcome, self.part_fits)
+
     def __repr__(self) -> str:
         return summary.as_text(self.kind, self.result)
 
     def _repr_html_(self) -> str:
         return summary.as_html(self.kind, self.result)
+
+
+def _unpickled(kind: str, outcome: Outcome[Any], part_fits: Mapping[str, Outcome[Any]]) -> Result[Any]:
+    return Result(kinds.by_name()[kind], outcome, part_fits)
 
 
 class _Figures(Mapping[str, "Figure"]):

@@ -49,8 +49,6 @@ def figure(plot: Plot) -> "Figure":
     from matplotlib.figure import Figure
     from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-    if isinstance(plot.draw, Figure):
-        return plot.draw
     with _styled():
         layout = ConstrainedLayoutEngine()
         drawn = Figure((plot.width, plot.height), dpi=144, layout=layout)

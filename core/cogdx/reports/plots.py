@@ -1,8 +1,7 @@
 """The colours and the common plots of the pages. matplotlib is slow to import, so it is loaded only to draw."""
 
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -22,27 +21,6 @@ ROW = 0.24
 Values = Sequence[float | None]
 
 _MARKERS = "osD^vP"
-
-
-class Drawing:
-    plot: Plot
-    figure: Any
-
-
-@contextmanager
-def drawing(caption: str, height: float = 3.2, width: float = WIDTH) -> Iterator[Drawing]:
-    """Superseded by `Plot(name, caption, draw)`."""
-    from matplotlib.backends.backend_svg import FigureCanvasSVG
-    from matplotlib.figure import Figure
-
-    from cogdx.reports.drawing import _styled
-
-    with _styled():
-        made = Drawing()
-        made.figure = Figure((width, height), dpi=72, layout="constrained")
-        FigureCanvasSVG(made.figure)
-        yield made
-    made.plot = Plot("", caption, made.figure, height, width)
 
 
 def short(name: str, most: int = 30) -> str:
@@ -84,7 +62,7 @@ def bars(
     values: Values,
     caption: str,
     *,
-    name: str = "",
+    name: str,
     marks: Mapping[str, Values] | None = None,
     spans: Sequence[Sequence[float] | None] = (),
 ) -> Plot:
@@ -138,7 +116,7 @@ def lines(
     panels: Mapping[str, Mapping[str, tuple[Values, Values]]],
     caption: str,
     *,
-    name: str = "",
+    name: str,
     x_label: str,
     y_label: str = "",
     target: float | None = None,
@@ -180,7 +158,7 @@ def heat_map(
     values: Any,
     caption: str,
     *,
-    name: str = "",
+    name: str,
     limits: tuple[float, float] = (0, 1),
     label: str = "",
     numbers: str = "",

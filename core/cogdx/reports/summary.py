@@ -28,7 +28,7 @@ class Summary:
         page, tables = reports.page_of(kind, result), kind.tables(result)
         name, rows = max(tables.items(), key=lambda table: min(len(table[1]), 2), default=("", []))
         cut = f", the first {MOST_ROWS} of {len(rows):,} rows" if len(rows) > MOST_ROWS else ""
-        warnings = list(result.get("warnings", ()) if isinstance(result, dict) else result.warnings)
+        warnings = list(getattr(result, "warnings", ()))
         if (left := len(warnings) - MOST_WARNINGS) > 1:
             warnings[MOST_WARNINGS:] = [f"There are {count(left, 'more warning')} in .result.warnings."]
         contents = {".tables": ", ".join(tables), ".plots": ", ".join(reports.plots_of(page))}
