@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Annotated
 
 from cogdx.common.records import Record, doc
-from cogdx.simulation.q_matrix_report import QMatrixReport
 from cogdx.statistics.identifiability import Identifiability
 
 
@@ -41,12 +40,21 @@ class BlueprintItem(Record):
     minutes: Annotated[float | None, doc("The time that it takes, if the request gave times.")]
 
 
+class BlueprintQMatrix(Record):
+    """A blueprint's Q-matrix, as a fit's request takes it."""
+
+    attributes: Annotated[tuple[str, ...], doc("The attributes, in the order of a q-vector's entries.")]
+    items: Annotated[
+        Mapping[str, tuple[int | tuple[int, ...], ...]], doc("Each item's q-vector, or one for each step.")
+    ]
+
+
 class Blueprint(Record):
     """A test, and how accurate it is."""
 
     length: Annotated[int, doc("The number of items.")]
     minutes: Annotated[float | None, doc("The time that the test takes, if the request gave times.")]
-    q_matrix: QMatrixReport
+    q_matrix: BlueprintQMatrix
     accuracy: Accuracy
 
 

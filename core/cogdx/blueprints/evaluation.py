@@ -14,6 +14,7 @@ from cogdx.blueprints.blueprint_result import (
     AccuracyTarget,
     Blueprint,
     BlueprintItem,
+    BlueprintQMatrix,
     BlueprintResult,
     Calibrated,
     LengthAccuracy,
@@ -28,7 +29,6 @@ from cogdx.common.display import count, listing
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Floats, Ints
-from cogdx.simulation.q_matrix_report import QMatrixReport
 from cogdx.statistics import identifiability
 
 EXACT_CELLS = 2**30
@@ -98,7 +98,7 @@ def _evaluator(problem: BlueprintProblem, cells: int, persons: int) -> Evaluator
 def _blueprint(problem: BlueprintProblem, counts: Ints, batches: Floats) -> Blueprint:
     q_matrix, minutes = problem.pool.q_matrix_of(counts).to_short_dict(), problem.requirements.minutes
     total = None if minutes is None else round(float(counts @ minutes), 6)
-    return Blueprint(int(counts.sum()), total, QMatrixReport.from_dict(q_matrix), _accuracy(problem, batches))
+    return Blueprint(int(counts.sum()), total, BlueprintQMatrix.from_dict(q_matrix), _accuracy(problem, batches))
 
 
 def _accuracy(problem: BlueprintProblem, batches: Floats, losses: Floats | None = None) -> Accuracy:

@@ -53,15 +53,11 @@ class LocalSearch:
         self.minutes = np.ones(len(self.pool)) if timed is None else timed
         exact, seed = problem.exact, (problem.spec.seed, Stream.SEARCH, number)
         self.rng = np.random.default_rng(seed)
-        coarse, fine = (
-            affordable_persons(self.pool, 2**21, 2**10),
-            max(affordable_persons(self.pool, 2**24, 2**13), 2**9),
-        )
+        coarse, final = affordable_persons(self.pool, 2**21, 2**10), affordable_persons(self.pool, 2**26, 2**16)
+        fine = max(affordable_persons(self.pool, 2**24, 2**13), 2**9)
         self.coarse = Evaluator(exact, 4 * coarse, coarse, (*seed, 1))
         self.fine = Evaluator(exact, 4 * fine, fine, (*seed, 2))
-        self.final = Evaluator(
-            exact, 2**27 / len(self.pool.weights), affordable_persons(self.pool, 2**26, 2**16), (*seed, 3)
-        )
+        self.final = Evaluator(exact, 2**27 / len(self.pool.weights), final, (*seed, 3))
         self.work = 0.0
         self._evaluated: dict[tuple[int, bytes, bytes], Floats] = {}
 

@@ -13,6 +13,7 @@ from cogdx.common.errors import LimitError
 from cogdx.common.progress import Progress
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Ints, Json, Tables
+from cogdx.diagnostics.q_results import QMatrixReport
 from cogdx.estimation.fitting import memory_needed
 from cogdx.io.export import q_matrix_rows, to_csv
 from cogdx.io.model_report import ModelReport
@@ -21,7 +22,6 @@ from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.model.data import MISSING, Sample
 from cogdx.model.specification import DEFAULT_STRUCTURE, Model
-from cogdx.simulation.q_matrix_report import QMatrixReport
 from cogdx.simulation.sampling import sample_bytes
 from cogdx.simulation.study_request import MOST_REPLICATIONS
 from cogdx.simulation.truth import Truth, TruthSchema, TruthSpec, resolve_truth
