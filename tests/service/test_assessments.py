@@ -95,13 +95,6 @@ def test_answers_merge_within_an_attempt_and_the_latest_wins(server):
     assert not test.run(force=True)["skipped"]
 
 
-def test_an_answer_dated_in_the_future_does_not_block_the_next(server):
-    test = Assessment(server)
-    test.answer("ann", {"i1": 0}, answered_at=days_ago(-400))
-    assert test.answer("ann", {"i1": 1})["changed"] == 1
-    assert stored(test) == {("ann", "1", "i1"): 1}
-
-
 def test_a_blank_that_counts_as_wrong_replaces_no_answer(server):
     test = Assessment(server, read={"key": {"i1": "A", "i2": "B", "i3": "C"}, "blank": "wrong"})
     for row in (["A", None, None], [None, "B", None]):

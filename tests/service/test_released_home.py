@@ -8,6 +8,7 @@ import io
 import json
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -88,6 +89,12 @@ def test_all_that_was_stored_is_read_back_and_stays_in_use(client, receiver):
         assert reply.ok, (path, reply.text)
         if path == "/v1/webhooks":
             released = {"webhooks": [each | {"url": receiver.url} for each in released["webhooks"]]}
+        if path == f"{QUIZ}/responses.csv":
+            # The one change: an answer that was dated far ahead is dated at the upgrade.
+            (redated,) = (row["answered_at"] for row in rows(reply.text) if row["id"] == "bo")
+            assert abs(datetime.fromisoformat(redated) - datetime.now(UTC)) < timedelta(hours=1)
+            released = released.replace("2099-01-01T00:00:00.000Z", redated)
+            assert ok(client.post(f"{QUIZ}/responses", files={"responses": released}))["changed"] == 0
         if path.endswith(".csv"):
             assert_holds(rows(reply.text), rows(released), path)
         else:
@@ -125,6 +132,12 @@ def test_the_queued_job_runs_and_the_webhook_is_signed_with_its_old_secret(clien
     key = base64.b64decode(RECORDED["secret"].removeprefix("whsec_"))
     signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
     assert headers["webhook-signature"] == "v1," + base64.b64encode(hmac.digest(key, signed, "sha256")).decode()
+
+
+def test_datasets_are_settled_by_how_the_release_read_them(client):
+    found = [ok(client.get(f"/v1/datasets/{IDS[name]}"))["ids"] for name in ("responses", "q_matrix", "unread")]
+    assert [(each["settled"], each["columns"]) for each in found] == [(True, ["id"]), (True, []), (False, [])]
+    assert f"{IDS['unread']}:1 ('pupil')" in problem(client.delete("/v1/persons/7"), 409, "conflict")
 
 
 def test_keys_keep_their_tenants_and_scopes(upgraded):

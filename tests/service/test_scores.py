@@ -6,7 +6,7 @@ import pytest
 
 from cogdx.io import document
 from tests.live.worlds import EXAMPLES, Q_MATRIX, draw, form, truth
-from tests.service.platforms import WAIT, ok, one
+from tests.service.platforms import WAIT, Assessment, ok, one
 from tests.service.server import example_files, problem
 
 
@@ -101,3 +101,20 @@ def test_limits_keys_and_deletion_hold_in_every_process(start):
     assert statuses() == {200}
     full.delete(f"/v1/jobs/{id}")
     assert statuses() == {404}
+
+
+def test_a_costly_score_is_refused_and_its_job_is_not(server):
+    items = {f"i{j}": [int(k == j % 16) for k in range(16)] for j in range(48)}
+    q_matrix = {"attributes": [f"a{k}" for k in range(16)], "items": items}
+    model = {"version": 1, "q_matrix": q_matrix, "model": {"rule": "dina"}, "guess": 0.2, "slip": 0.1}
+    id, test = ok(server.post("/v1/models", json=model), 201)["id"], Assessment(server, q_matrix=q_matrix)
+    live = ok(server.put(f"{test.path}/live", json={"fit": id}))["id"]
+    responses = {"items": ["i1"], "persons": list(range(160)), "scores": [[1]] * 160}
+    body = {"responses": responses, "next_items": 1}
+    for path, named in ((f"/v1/fits/{id}/scores", id), (f"{test.path}/scores", live), (f"{test.path}/responses", live)):
+        detail = problem(server.post(path, json=body), 422, "limit-exceeded")
+        assert "at most 158" in detail and f'POST /v1/scores and "model": "{named}"' in detail
+    assert test.get()["attempts"] == 0
+    assert len(test.post("/scores", responses=responses)["profiles"]) == 160
+    assert test.post("/responses", **body, profiles=False)["changed"] == 160
+    assert server.run("scores", json=body | {"model": live})["result"]["persons"] == 160

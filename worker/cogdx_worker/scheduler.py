@@ -10,8 +10,8 @@ from cogdx_service.common.problems import DATABASE_AWAY, reason
 from cogdx_service.common.settings import settings
 from cogdx_service.completion import endings
 from cogdx_service.http import idempotency
-from cogdx_service.privacy import overwriting
 from cogdx_service.queue import broker, expiry, leases
+from cogdx_service.store import overwriting, reserve, tombstones
 from cogdx_service.webhooks import outbox
 
 Duty = Callable[[], object]
@@ -55,9 +55,11 @@ DUTIES: list[tuple[Duty, float]] = [
     (runs.start_due, 1),
     (overwriting.trim_log, 5),
     (broker.prune, 10),
+    (reserve.restore, 60),
     (expiry.expire, 600),
     (outbox.expire, 3600),
     (idempotency.expire, 3600),
+    (tombstones.expire, 3600),
     (overwriting.rebuild_if_due, 3600),
 ]
 """Each duty, with the seconds between its runs. It has a thread of its own, so that a slow one delays no other."""

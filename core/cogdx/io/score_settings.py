@@ -13,7 +13,7 @@ COLUMNS = ("id", "group", "item", "score")
 
 
 def remember(calibration: Calibration, spec: Json, sample: Sample) -> Calibration:
-    """With the `read` and `thresholds` of the request that made it."""
+    """The calibration, with the `read` and `thresholds` of the request that made it."""
     read = spec.get("read", {})
     kept = {name: read[name] for name in COLUMNS if name in read} | reading.scoring_settings(read, sample.q_matrix)
     return replace(calibration, thresholds=spec.get("thresholds", THRESHOLD), read=kept)

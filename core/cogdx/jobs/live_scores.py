@@ -12,9 +12,10 @@ from marshmallow import ValidationError, fields
 from cogdx.common.errors import InputError, blame
 from cogdx.common.types import Json
 from cogdx.io import reading
-from cogdx.io.reading import cells, names
+from cogdx.io.model_schemas import Thresholds
+from cogdx.io.reading import Table, cells, names
 from cogdx.io.reading.sources import as_table
-from cogdx.io.schemas import Strict, Thresholds, about, whole
+from cogdx.io.request_fields import Strict, about, whole
 from cogdx.io.score_settings import COLUMNS
 from cogdx.io.sources import Sources
 from cogdx.model.calibration import Calibration
@@ -39,52 +40,70 @@ class _Group(fields.Field[str | list[str | None]]):
 
 
 class ScoringSchema(Strict):
-    responses = reading.ResponsesField("Any of the items, in any order.", required=True)
+    responses = reading.ResponsesField("The responses, to any of the items and in any order.", required=True)
     read = fields.Nested(reading.ReadSchema)
     thresholds = Thresholds()
     next_items = whole(0, MOST_NEXT_ITEMS, "Also name this many of the most informative unanswered items.")
-    group = _Group("If the fit had groups: everybody's, or each person's. Without one, the groups are pooled.")
+    group = _Group("For a fit with groups, one group for all or one for each person. By default groups are pooled.")
 
 
 @dataclass(frozen=True)
-class Intake:
-    """How responses to one test are read."""
+class ResponseReader:
+    """Reads new responses to one test, by the settings that the test keeps."""
 
     q_matrix: QMatrix
     read: Json
 
     @classmethod
-    def of(cls, calibration: Calibration) -> "Intake":
-        if (intake := _intakes.get(calibration)) is None:
+    def of(cls, calibration: Calibration) -> "ResponseReader":
+        if (reader := _readers.get(calibration)) is None:
             design = calibration.design
             items = design.q_matrix.items | {name: (0,) * top for name, top in calibration.unused}
-            intake = _intakes[calibration] = cls(QMatrix(design.attributes, items), calibration.read)
-        return intake
+            reader = _readers[calibration] = cls(QMatrix(design.attributes, items), calibration.read)
+        return reader
 
     @cached_property
     def _cell_settings(self) -> Json:
         return reading.scoring_settings(self.read, self.q_matrix)
 
     def sample(self, request: Json, sources: Sources | None) -> Sample:
-        """From what `ScoringSchema` loads. The request's `read` is laid over the test's."""
-        source, own = request["responses"], request.get("read", {})
-        read = self._cell_settings
-        # The JSON form has no columns but its items, and skipping the table halves the time of one person's score.
-        is_form = type(source) is dict and type(source.get("items")) is list
-        if not is_form or ("group" in self.read and self.read["group"] in source["items"]):
-            with blame("responses"):
-                source = as_table(source, sources, {"encoding": self.read.get("encoding")} | own)
-            titles = set(map(names.fold, source.names))
+        """The responses of a request that `ScoringSchema` has loaded."""
+        return self.read_table(self.table(request, sources), request)
+
+    def table(self, request: Json, sources: Sources | None) -> Table:
+        """The request's responses as cells, not yet interpreted."""
+        with blame("responses"):
+            return as_table(
+                request["responses"], sources, {"encoding": self.read.get("encoding")} | request.get("read", {})
+            )
+
+    def read_table(self, table: Table, request: Json, exact_json: bool = False) -> Sample:
+        """Score the request's table. The request's `read` is laid over the test's."""
+        source, read = request["responses"], self._cell_settings
+        # The test's settings for files do not apply to the JSON form, which has no columns but its items and a group.
+        if not (type(source) is dict and "items" in source) or self.read.get("group") in table.names:
+            titles = set(map(names.fold, table.names))
             absent = [name for name in COLUMNS if name in self.read and names.fold(self.read[name]) not in titles]
             read = {name: value for name, value in self.read.items() if name not in absent} | read
-        return reading.read_responses(source, self.q_matrix, read | own, sources)
+        return reading.read_responses(table, self.q_matrix, read | request.get("read", {}), None, exact_json=exact_json)
 
 
-_intakes: WeakKeyDictionary[Calibration, Intake] = WeakKeyDictionary()
+Intake = ResponseReader
+_readers: WeakKeyDictionary[Calibration, ResponseReader] = WeakKeyDictionary()
+
+
+def cost_per_person(calibration: Calibration, next_items: int) -> int:
+    """The work of scoring one person, in steps that each take about two nanoseconds.
+
+    Choosing next items weighs every item under every profile, and each item that is named costs 1,000 steps more.
+    The posterior alone shares most of that work between items, and takes a twenty-fifth of it.
+    """
+    steps = 2 ** len(calibration.design.attributes) * len(calibration.design.items)
+    return steps + 1000 * next_items if next_items else steps // 25 + 1
 
 
 def with_groups(calibration: Calibration, responses: Responses, group: str | list[str | None] | None) -> Responses:
-    """With the request's `group`, and every group's name as the calibration has it. A strange name is refused."""
+    """The responses with the request's `group`, named as the calibration names it. An unknown group is refused."""
     if group is not None:
         listed = [group] * len(responses.scores) if isinstance(group, str) else group
         if len(listed) != len(responses.scores):
@@ -105,7 +124,7 @@ def with_groups(calibration: Calibration, responses: Responses, group: str | lis
 
 
 def score(calibration: Calibration, responses: Responses, request: Json) -> Profiles:
-    """For a table: any next items are spread over the columns `next_item_1`, `next_information_1` and so on."""
+    """Profiles for a table, with any next items in the columns `next_item_1`, `next_information_1` and so on."""
     profiles = classify(calibration, responses, _thresholds(calibration, request))
     if not request.get("next_items"):
         return profiles
@@ -118,7 +137,7 @@ def score(calibration: Calibration, responses: Responses, request: Json) -> Prof
 
 
 def score_as_records(calibration: Calibration, responses: Responses, request: Json) -> list[msgspec.Struct]:
-    """For a reply: any next items are each person's list `next_items`."""
+    """Profiles for a reply, with any next items in each person's list `next_items`."""
     profiles = classify(calibration, responses, _thresholds(calibration, request))
     if not request.get("next_items"):
         return profiles.records()

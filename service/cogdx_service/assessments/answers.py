@@ -1,141 +1,101 @@
-"""An assessment's responses: one row for each attempt of a person, holding the latest answer to each item."""
+"""An assessment's stored answers: one row for each attempt of a person, holding the latest answer to each item."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Row, func, select, tuple_
+from sqlalchemy import Connection, func, select, tuple_
 
 from cogdx.common.errors import LimitError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Bools, Ints
 from cogdx.io.reading import limits
 from cogdx.model.data import MISSING, Responses
-from cogdx_service.assessments import assessments
-from cogdx_service.assessments.assessments import Assessment, Serving
-from cogdx_service.assessments.receiving import Received
-from cogdx_service.common.problems import Problem
-from cogdx_service.store import assessment_tables as tables
+from cogdx_service.assessments import exclusions
+from cogdx_service.assessments.assessments import Assessment, Serving, batch_size
 from cogdx_service.store import database
-from cogdx_service.store.assessment_tables import attempts, exclusions
+from cogdx_service.store.assessment_tables import attempts
 
 ANSWER = np.dtype([("item", "<u4"), ("score", "i1"), ("blank", "?"), ("at", "<f8"), ("revision", "<i8")])
-"""How an answer is stored. A change needs a migration."""
-COLUMNS = ("id", "attempt", "item", "score", "answered_at")
-_ROWS = 4096
-"""Attempts read at a time."""
+"""How an answer is stored. A change needs a migration.
+
+`item` is a position in the assessment's `top_scores`. `blank` marks a 0 that stands for a skipped question. `at` is
+when the answer was given, and `revision` is the assessment's when it was stored.
+"""
 
 Answers = NDArray[Any]
 
 
-def append(connection: Connection, test: Serving, received: Received, attempt: str, at: float | None) -> int:
-    """Merge the responses into their attempts, and return how many of those changed."""
-    responses = received.responses
-    table = tables.assessments
-    locking = select(table.c.revision, table.c.top_scores, database.now().label("now")).where(table.c.id == test.id)
-    state, items = connection.execute(locking.with_for_update(key_share=True)).first(), list(test.top_scores.items())
-    if state is None or list(state.top_scores.items())[: len(items)] != items:
-        detail = "The assessment was changed during this request, and nothing was stored. Send it again."
-        raise Problem("conflict", detail, headers={"Retry-After": "0"})
-    rows, columns = np.nonzero(responses.scores >= 0)
-    sent = np.empty(len(rows), ANSWER)
-    sent["item"], sent["score"] = _positions(responses.items, test.top_scores)[columns], responses.scores[rows, columns]
-    sent["at"], sent["revision"] = state.now if at is None else at, state.revision + 1
-    sent["blank"] = received.blank[rows, columns]
-    ends = np.searchsorted(rows, np.arange(len(responses.persons) + 1)).tolist()
-    stored, changed = _stored(connection, test.id, responses.persons, attempt), []
-    for person, start, end in zip(responses.persons, ends, ends[1:], strict=False):
-        own: Answers | None = sent[start:end]
-        if person in stored:
-            own = _merged(np.frombuffer(stored[person], ANSWER), sent[start:end], at is not None)
-        if own is not None and len(own):
-            changed.append({"person": person, "answered_at": float(own["at"].max()), "answers": own.tobytes()})
-    if changed:
-        adding = database.upsert(attempts).values(assessment_id=test.id, attempt=attempt)
-        latest = {"answered_at": adding.excluded.answered_at, "answers": adding.excluded.answers}
-        connection.execute(adding.on_conflict_do_update(index_elements=attempts.primary_key, set_=latest), changed)
-        assessments.revise(connection, test.id)
-    return len(changed)
+class Batch(NamedTuple):
+    """Some attempts, with their answers."""
+
+    persons: Sequence[str]
+    attempts: Sequence[str]
+    rows: Ints
+    """(answers,) the position of each answer's attempt, in rising order."""
+    answers: Answers
+
+    @classmethod
+    def unpack(cls, persons: Sequence[str], attempts: Sequence[str], stored: Sequence[bytes]) -> "Batch":
+        rows = np.repeat(np.arange(len(stored)), [len(each) // ANSWER.itemsize for each in stored])
+        return cls(persons, attempts, rows, np.frombuffer(b"".join(stored), ANSWER))
+
+    def where(self, wanted: Bools) -> "Batch":
+        """The same attempts, with only the wanted answers."""
+        return self._replace(rows=self.rows[wanted], answers=self.answers.compress(wanted))
+
+    def scores(self, top_scores: Mapping[str, int], items: Sequence[str]) -> NDArray[np.int8]:
+        """(attempts, items). Answers to other items are left out."""
+        # They land in a spare last column, as do answers to an item that joined after `top_scores` was read.
+        columns = np.append(positions(top_scores, items), -1).take(self.answers["item"], mode="clip")
+        scores = np.full((len(self.persons), len(items) + 1), MISSING, np.int8)
+        scores[self.rows, columns] = self.answers["score"]
+        return scores[:, :-1]
 
 
-def _merged(old: Answers, sent: Answers, timed: bool) -> Answers | None:
-    """None if nothing is new. A real answer beats a blank whatever their times, and otherwise the later one wins.
-
-    An answer with no time of its own is the latest, even if a stored one is dated in the future, and its repeat can be
-    told only by its score.
-    """
-    held = {answer[0]: answer for answer in old.tolist()}
-    later, is_news = {}, False
-    for answer in sent.tolist():
-        item, score, blank, at, _ = answer
-        _, old_score, old_blank, old_at, _ = held.get(item, (item, None, True, -np.inf, 0))
-        differs = (score, blank) != (old_score, old_blank)
-        is_later = not timed or at > old_at or (at == old_at and differs)
-        if is_later if blank == old_blank else old_blank:
-            later[item] = answer
-            is_news |= timed or differs
-    return np.array(list((held | later).values()), ANSWER) if is_news else None
-
-
-def _stored(connection: Connection, id: str, persons: Sequence[str], attempt: str) -> dict[str, bytes]:
-    query = select(attempts.c.person, attempts.c.answers).filter_by(assessment_id=id, attempt=attempt)
-    batches = (persons[start : start + _ROWS] for start in range(0, len(persons), _ROWS))
-    return {
-        person: answers
-        for batch in batches
-        for person, answers in connection.execute(query.where(attempts.c.person.in_(batch)))
-    }
-
-
-def so_far(test: Serving, responses: Responses, attempt: str) -> Responses:
-    """The same persons, with all that their attempt holds."""
-    with database.read() as connection:
-        stored = _stored(connection, test.id, responses.persons, attempt)
-    rows, answers = _unpack([stored.get(person, b"") for person in responses.persons])
-    # An item may have joined since `test` was read.
-    known = answers["item"] < len(test.top_scores)
-    columns = _positions(test.top_scores, responses.items)
-    return replace(responses, scores=_spread(responses.scores.shape, rows[known], answers[known], columns))
-
-
-def _positions(items: Iterable[str], among: Iterable[str]) -> Ints:
-    """-1 for one that is not there."""
+def positions(items: Iterable[str], among: Iterable[str]) -> Ints:
+    """The position of each item among the others, or -1."""
     position = {item: j for j, item in enumerate(among)}
-    return np.array([position.get(item, -1) for item in items])
+    return np.array([position.get(item, -1) for item in items], np.int64)
 
 
-def _unpack(stored: Sequence[bytes]) -> tuple[Ints, Answers]:
-    """Each answer's row, and the answers."""
-    rows = np.repeat(np.arange(len(stored)), [len(each) // ANSWER.itemsize for each in stored])
-    return rows, np.frombuffer(b"".join(stored), ANSWER)
+def load(connection: Connection, id: str, persons: Sequence[str], names: Sequence[str]) -> Batch:
+    """What is stored of each person's attempt of the given name."""
+    query = select(attempts.c.person, attempts.c.attempt, attempts.c.answers).where(
+        attempts.c.assessment_id == id, attempts.c.person.in_(persons), attempts.c.attempt.in_(set(names))
+    )
+    stored = {(person, attempt): answers for person, attempt, answers in connection.execute(query)}
+    return Batch.unpack(persons, names, [stored.get(key, b"") for key in zip(persons, names, strict=True)])
 
 
-def _spread(shape: tuple[int, ...], rows: Ints, answers: Answers, columns: Ints) -> NDArray[np.int8]:
-    # An item that has left the Q-matrix lands in a spare last column.
-    scores = np.full((shape[0], shape[1] + 1), MISSING, np.int8)
-    scores[rows, columns[answers["item"]]] = answers["score"]
-    return np.ascontiguousarray(scores[:, :-1])
+def so_far(test: Serving, persons: Sequence[str], names: Sequence[str]) -> Responses:
+    """All the answers that each person's attempt of the given name now holds."""
+    items, size = tuple(test.reader.q_matrix.items), batch_size(test.top_scores)
+    scores = np.empty((len(persons), len(items)), np.int8)
+    for start in range(0, len(persons), size):
+        rows = slice(start, start + size)
+        with database.read() as connection:
+            scores[rows] = load(connection, test.id, persons[rows], names[rows]).scores(test.top_scores, items)
+    return Responses(items, persons, scores)
 
 
-def _pages(assessment: Assessment, since: float) -> Iterator[tuple[Sequence[Row], Ints, Answers]]:
-    """Runs of attempts, with each answer's row and the answers. No connection is held between them."""
-    place = attempts.c.person, attempts.c.attempt
-    query = select(*place, attempts.c.answers).filter_by(assessment_id=assessment.id).order_by(*place).limit(_ROWS)
-    query, last = query.where(attempts.c.answered_at >= since), ("", "")
+def batches(assessment: Assessment, since: float = -np.inf) -> Iterator[Batch]:
+    """Every attempt that has an answer from `since` on. No connection is held between batches."""
+    key = attempts.c.person, attempts.c.attempt
+    query = select(*key, attempts.c.answers).filter_by(assessment_id=assessment.id).order_by(*key)
+    query, last = query.where(attempts.c.answered_at >= since).limit(batch_size(assessment.top_scores)), ("", "")
     while True:
         with database.read() as connection:
-            page = connection.execute(query.where(tuple_(*place) > last)).all()
+            page = connection.execute(query.where(tuple_(*key) > last)).all()
         if not page:
             return
-        rows, answers = _unpack([row.answers for row in page])
-        known = answers["item"] < len(assessment.top_scores)
-        yield page, rows[known], answers[known]
+        yield Batch.unpack(*zip(*page, strict=True))
         last = page[-1].person, page[-1].attempt
 
 
 def count(assessment: Assessment, since: float = -np.inf) -> int:
+    """How many attempts have an answer from `since` on."""
     query = select(func.count()).where(attempts.c.assessment_id == assessment.id, attempts.c.answered_at >= since)
     with database.read() as connection:
         return connection.execute(query).scalar_one()
@@ -145,35 +105,26 @@ def for_run(assessment: Assessment, seen: int, progress: Progress) -> tuple[Resp
     """The window's answers less the exclusions, and which of them came after the revision `seen`. No ids are kept."""
     items, ever = tuple(assessment.definition["q_matrix"]["items"]), list(assessment.top_scores)
     with database.read() as connection:
-        excluded = connection.execute(select(exclusions).filter_by(assessment_id=assessment.id)).all()
         days = assessment.definition["window_days"]
         since = database.time_in(connection) - days * 86_400 if days else -np.inf
-    total, columns = count(assessment, since), _positions(ever, items)
+    total = count(assessment, since)
     try:
         limits.check_sample(total, len(items))
     except LimitError as error:
         raise LimitError(f"{error.detail.partition('. ')[0]}. Set a shorter window_days.") from None
-    spans = [(ever.index(each.item), each) for each in excluded if each.item in ever]
-    scores, is_new = [np.empty((0, len(items)), np.int8)], [np.empty((0, len(items)), bool)]
-    for page, rows, answers in _pages(assessment, since):
-        progress({"stage": "reading", "done": _ROWS * (len(scores) - 1), "total": total})
-        at = answers["at"]
+    spans = [(ever.index(each.item), each) for each in exclusions.of(assessment) if each.item in ever]
+    scores, is_new, done = [np.empty((0, len(items)), np.int8)], [np.empty((0, len(items)), bool)], 0
+    for batch in batches(assessment, since):
+        progress({"stage": "reading", "done": done, "total": total})
+        done += len(batch.persons)
+        at = batch.answers["at"]
         used = at >= since
         for item, span in spans:
             starts, ends = span.starts_at or -np.inf, np.inf if span.ends_at is None else span.ends_at
-            used &= (answers["item"] != item) | (at < starts) | (at >= ends)
-        shape, new = (len(page), len(items)), used & (answers["revision"] > seen)
-        block = _spread(shape, rows[used], answers[used], columns)
+            used &= (batch.answers["item"] != item) | (at < starts) | (at >= ends)
+        block = batch.where(used).scores(assessment.top_scores, items)
+        new = batch.where(used & (batch.answers["revision"] > seen)).scores(assessment.top_scores, items)
         answered = (block >= 0).any(axis=1)
         scores.append(block[answered])
-        is_new.append(_spread(shape, rows[new], answers[new], columns)[answered] >= 0)
+        is_new.append(new[answered] >= 0)
     return Responses(items, (), np.concatenate(scores)), np.concatenate(is_new)
-
-
-def listed(assessment: Assessment) -> Iterator[tuple[NDArray[Any], ...]]:
-    """Every stored answer, as COLUMNS, a few thousand attempts at a time."""
-    items = np.array(list(assessment.top_scores), object)
-    for page, rows, answers in _pages(assessment, -np.inf):
-        persons, names = (np.array(column, object)[rows] for column in list(zip(*page, strict=True))[:2])
-        at = np.datetime_as_string((answers["at"] * 1000).round().astype("datetime64[ms]"), timezone="UTC")
-        yield persons, names, items[answers["item"]], answers["score"], at

@@ -3,25 +3,25 @@
 Every change first locks the assessment's row, so its revisions are committed in the order of their numbers.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sized
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, bindparam, delete, exists, select, update
+from sqlalchemy import Connection, Row, Select, bindparam, delete, exists, select, tuple_, update
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
 from cogdx.io.reading import names, read_q_matrix
-from cogdx.jobs.live_scores import Intake
+from cogdx.jobs.live_scores import ResponseReader
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix
 from cogdx.scoring.classify import THRESHOLD
 from cogdx_service.assessments import times
 from cogdx_service.common.encoding import encode
 from cogdx_service.common.problems import Problem, not_found
-from cogdx_service.store import calibrations, database, freshness, tables
+from cogdx_service.store import calibrations, database, freshness, reserve, tables
 from cogdx_service.store.assessment_tables import assessments, attempts, numbered
 from cogdx_service.store.database import now
 
@@ -42,12 +42,20 @@ class Serving:
     """All that an append or a score needs of an assessment."""
 
     id: str
-    intake: Intake
+    tenant: str
+    reader: ResponseReader
     top_scores: dict[str, int]
-    """Of all the items that it ever had."""
+    """The top score of every item that it ever had."""
     zone: tzinfo
     live: int | None
+    """The number of the live calibration."""
     calibration: Calibration | None
+    calibration_id: str
+
+
+def batch_size(items: Sized) -> int:
+    """How many attempts are read or written at a time. A transaction on so many takes some tens of milliseconds."""
+    return min(max(100_000 // len(items), 25), 1000)
 
 
 def _named(tenant: str, name: str) -> Json:
@@ -64,14 +72,14 @@ def _find(connection: Connection, query: Select, tenant: str, name: str) -> Row:
 
 
 def serving(tenant: str, name: str) -> Serving:
-    """As it is now, for the price of one small query."""
+    """The assessment as it is now. That takes one small query while it is unchanged."""
     with database.read() as connection:
         state = _find(connection, _STATE, tenant, name)
     return _serving(tenant, name, *state)
 
 
 def recently_serving(tenant: str, name: str) -> Serving:
-    """Mostly with no query, for live scoring."""
+    """The assessment as `freshness` allows it to be cached, so that most live scores need no query."""
     return _serving_in(freshness.period(), tenant, name)
 
 
@@ -86,11 +94,13 @@ def _serving(tenant: str, name: str, _id: str, _edition: int, live: int | None, 
     definition, calibration = assessment.definition, model and calibrations.find(tenant, model)
     return Serving(
         assessment.id,
-        Intake(q_matrix_of(assessment), definition.get("read", {})),
+        tenant,
+        ResponseReader(q_matrix_of(assessment), definition.get("read", {})),
         assessment.top_scores,
         times.zone_of(definition["schedule"]),
         live,
         replace(calibration, thresholds=definition.get("thresholds", THRESHOLD)) if calibration else None,
+        model or "",
     )
 
 
@@ -121,7 +131,7 @@ def revise(connection: Connection, id: str) -> None:
 
 
 def put(tenant: str, name: str, definition: Json) -> bool:
-    """Returns whether it is new."""
+    """Make an assessment or replace its definition, and return whether it is new."""
     blank = {"edition": 0, "revision": 0, "calibrated_revision": 0, "definition": {}, "top_scores": {}}
     row = {"id": database.new_id(), **_named(tenant, name), "created_at": now(), **blank}
     with database.write() as connection:
@@ -145,7 +155,7 @@ def runs_alike(first: Json, second: Json) -> bool:
 
 
 def _top_scores(connection: Connection, old: Assessment, q_matrix: Json) -> dict[str, int]:
-    """Of the items old and new. Raises a conflict where stored answers or parameters would change their meaning."""
+    """The top scores of the old and new items. Raises a conflict if stored data would change their meaning."""
     tops = {item: len(steps) for item, steps in q_matrix["items"].items()}
     if old.live is None and not connection.scalar(select(exists().where(attempts.c.assessment_id == old.id))):
         return tops
@@ -166,8 +176,21 @@ def _top_scores(connection: Connection, old: Assessment, q_matrix: Json) -> dict
 
 
 def remove(tenant: str, name: str) -> None:
-    with database.write() as connection:
-        id = lock(connection, tenant, name).id
-        models = select(numbered.c.id).where(numbered.c.assessment_id == id)
-        connection.execute(delete(tables.calibrations).where(tables.calibrations.c.id.in_(models)))
-        connection.execute(delete(assessments).where(assessments.c.id == id))
+    """Delete an assessment with all that it holds. Its attempts go first, a batch at a time."""
+    while not _remove_batch(tenant, name):
+        pass
+
+
+@reserve.deletion
+def _remove_batch(connection: Connection, tenant: str, name: str) -> bool:
+    """Returns whether the assessment is gone."""
+    assessment = lock(connection, tenant, name)
+    own, key = attempts.c.assessment_id == assessment.id, (attempts.c.person, attempts.c.attempt)
+    size = batch_size(assessment.top_scores)
+    first = select(*key).where(own).order_by(*key).limit(size).correlate(None)
+    if connection.execute(delete(attempts).where(own, tuple_(*key).in_(first))).rowcount == size:
+        return False
+    models = select(numbered.c.id).where(numbered.c.assessment_id == assessment.id)
+    connection.execute(delete(tables.calibrations).where(tables.calibrations.c.id.in_(models)))
+    connection.execute(delete(assessments).where(assessments.c.id == assessment.id))
+    return True

@@ -4,9 +4,10 @@ from marshmallow import fields, validate
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
-from cogdx.io import reading, schemas
+from cogdx.io import reading, request_fields
+from cogdx.io.model_schemas import EstimationSchema, ModelSchema, Thresholds
 from cogdx.io.reading import names
-from cogdx.io.schemas import EstimationSchema, ModelSchema, Strict, Thresholds, about
+from cogdx.io.request_fields import Strict, about
 from cogdx.io.sources import Sources
 from cogdx.jobs.recalibration import GatesSchema
 from cogdx.model.design import build_design
@@ -16,8 +17,14 @@ from cogdx_service.assessments import times
 
 
 class ScheduleSchema(Strict):
-    cron = fields.String(required=True, validate=validate.Length(1, 500), metadata=about("Such as `0 2 * * *`."))
-    timezone = fields.String(load_default="UTC", metadata=about("Such as `Europe/Vienna`."))
+    cron = fields.String(
+        required=True,
+        validate=validate.Length(1, 500),
+        metadata=about("When runs start, in five fields such as `0 2 * * *`."),
+    )
+    timezone = fields.String(
+        load_default="UTC", metadata=about("The time zone of the schedule, such as `Europe/Vienna`.")
+    )
 
 
 class RunEstimationSchema(EstimationSchema):
@@ -33,7 +40,9 @@ class DefinitionSchema(Strict):
     read = fields.Nested(reading.ReadSchema)
     estimation = fields.Nested(RunEstimationSchema)
     thresholds = Thresholds()
-    schedule = fields.Nested(ScheduleSchema, allow_none=True, metadata=about("Without one, runs are started by hand."))
+    schedule = fields.Nested(
+        ScheduleSchema, allow_none=True, metadata=about("When runs start. With no schedule, they are started by hand.")
+    )
     window_days = fields.Float(
         allow_none=True,
         validate=validate.Range(0, 100_000, min_inclusive=False),
@@ -57,7 +66,7 @@ def checked(body: Json, sources: Sources) -> Json:
     anchors = body.get("estimation", {}).get("anchors", ())
     _refuse_unknown("estimation.anchors", [name for name in anchors if name not in q_matrix.items])
     times.next_run(body.get("schedule"), 0)
-    gates = body.get("gates") or schemas.load(GatesSchema, {})
+    gates = body.get("gates") or request_fields.load(GatesSchema, {})
     return {"schedule": None, "window_days": None, **body, "q_matrix": q_matrix.to_dict(), "gates": gates}
 
 

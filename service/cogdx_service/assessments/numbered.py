@@ -1,14 +1,17 @@
 """An assessment's numbered calibrations, and which of them is live."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
 
+from msgspec import Meta
 from sqlalchemy import Connection, Row, Select, func, insert, select, update
 
 from cogdx.common.errors import InputError
+from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io import document
 from cogdx.io.reading import names
 from cogdx.jobs.recalibration import report_of
+from cogdx.jobs.recalibration_results import Reason
 from cogdx.model.calibration import Calibration
 from cogdx_service.assessments import assessments
 from cogdx_service.assessments.assessments import Assessment
@@ -17,7 +20,25 @@ from cogdx_service.common.problems import Problem
 from cogdx_service.store import calibrations, database
 from cogdx_service.store.assessment_tables import numbered
 from cogdx_service.store.database import now
+from cogdx_service.store.sources import StoredSources
 from cogdx_service.store.tables import calibrations as models
+
+Moment = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
+
+
+class CalibrationSummary(Record):
+    """One of an assessment's calibrations, without its report."""
+
+    assessment: Annotated[str, doc("The assessment's name.")]
+    calibration: Annotated[int, doc("The calibration's number, from 1.")]
+    id: Annotated[str, doc("Its id, which scores and exports like a fit's.")]
+    status: Annotated[Literal["live", "held", "retired"], doc("A held one was never live, and a retired one was.")]
+    live: Annotated[bool, doc("Whether it is the live calibration.")]
+    created_at: Annotated[Moment, doc("When its run ended.")]
+    promoted_at: Annotated[Moment | None, doc("When it last went live.")]
+    persons: Annotated[int | None, doc("How many attempts it rests on. Null if it came from a fit or a model.")]
+    compared_with: Annotated[int | None, doc("The number of the calibration that was live during its run.")]
+    reasons: Annotated[tuple[Reason, ...], doc("Why it was held.")]
 
 
 def add(connection: Connection, assessment: Assessment, **values: Any) -> int:
@@ -35,7 +56,13 @@ def get(connection: Connection, assessment: Assessment, number: int) -> Row:
     raise Problem("not-found", f"Assessment {assessment.name!r} has no calibration {number}. List those that it has.")
 
 
+def find(assessment: Assessment, number: int) -> Row:
+    with database.read() as connection:
+        return get(connection, assessment, number)
+
+
 def summaries(assessment: Assessment) -> Select:
+    """The query for an assessment's calibrations, without their large columns."""
     small = (column for column in numbered.c if column.name not in ("report", "basis"))
     return select(*small).filter_by(assessment_id=assessment.id)
 
@@ -46,7 +73,7 @@ def promote(connection: Connection, assessment: Assessment, number: int) -> None
     assessments.change(connection, assessment.id, live=number)
 
 
-def check_suits(assessment: Assessment, model: Calibration) -> None:
+def _check_suits(assessment: Assessment, model: Calibration) -> None:
     """Refuse a calibration that could not score the assessment's responses."""
     attributes, items = assessment.definition["q_matrix"]["attributes"], model.design.q_matrix.items
     if list(model.design.attributes) != attributes:
@@ -66,7 +93,7 @@ def check_suits(assessment: Assessment, model: Calibration) -> None:
             )
 
 
-def adopt(connection: Connection, assessment: Assessment, model: Calibration) -> int:
+def _adopt(connection: Connection, assessment: Assessment, model: Calibration) -> int:
     """Number a copy of a calibration from elsewhere. It has seen none of the responses, and is taken as exact."""
     id, written = database.new_id(), document.dump(model)
     if assessment.live:
@@ -80,15 +107,29 @@ def adopt(connection: Connection, assessment: Assessment, model: Calibration) ->
     return add(connection, assessment, id=id, revision=0, summary=summary, report=report, basis={})
 
 
-def show(name: str, row: Row, live: int | None) -> Json:
-    """A numbered calibration, without its report."""
-    return {
-        "assessment": name,
-        "calibration": row.number,
-        "id": row.id,
-        "status": "live" if row.number == live else "retired" if row.promoted_at else "held",
-        "live": row.number == live,
-        "created_at": timestamp(row.created_at),
-        "promoted_at": timestamp(row.promoted_at),
-        **row.summary,
-    }
+def put_live(tenant: str, name: str, number: int | None, fit: str | None) -> CalibrationSummary:
+    """Promote the calibration of this number, or else a copy of a fit or an imported model."""
+    if number:
+        fit = find(assessments.get(tenant, name), number).id
+    model = StoredSources(tenant).calibration(fit)
+    with database.write() as connection:
+        assessment = assessments.lock(connection, tenant, name)
+        _check_suits(assessment, model)
+        number = number or _adopt(connection, assessment, model)
+        promote(connection, assessment, number)
+        return show(name, get(connection, assessment, number), number)
+
+
+def show(name: str, row: Row, live: int | None) -> CalibrationSummary:
+    return CalibrationSummary(
+        assessment=name,
+        calibration=row.number,
+        id=row.id,
+        status="live" if row.number == live else "retired" if row.promoted_at else "held",
+        live=row.number == live,
+        created_at=timestamp(row.created_at),
+        promoted_at=timestamp(row.promoted_at),
+        persons=row.summary["persons"],
+        compared_with=row.summary["compared_with"],
+        reasons=tuple(map(Reason.from_dict, row.summary["reasons"])),
+    )

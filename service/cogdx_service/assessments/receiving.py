@@ -1,55 +1,86 @@
-"""Reading an append, so that nothing which it holds is lost or changed without a word."""
+"""Reading the body of an append, so that nothing in it is lost or changed without the client being told."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from cogdx.common.errors import InputError
-from cogdx.common.types import Bools, Json
-from cogdx.io.reading import names
-from cogdx.model.data import Responses, Sample
-from cogdx_service.assessments import definition, scoring
+from cogdx.common.errors import InputError, blame
+from cogdx.common.types import Ints, Json
+from cogdx.io.reading import Table, names
+from cogdx.model.data import Sample
+from cogdx.model.reading_summary import ReadingSummary
+from cogdx_service.assessments import answer_export, answers, definition, live_scoring, times
+from cogdx_service.assessments.answers import ANSWER, Answers
+from cogdx_service.assessments.appending import Append
 from cogdx_service.assessments.assessments import Serving
+from cogdx_service.store import datasets
 from cogdx_service.store.sources import StoredSources
 
 
-class Received(NamedTuple):
-    responses: Responses
-    blank: Bools
-    """(persons, items) the scores that stand for a skipped question, and so give way to any real answer."""
-    warnings: list[str]
+def receive(test: Serving, body: Json, sources: StoredSources | None) -> Append:
+    """Read and check the whole request. Nothing is stored yet."""
+    definition.check_read(body.get("read", {}))
+    at = times.of_answer(body["answered_at"], test.zone) if "answered_at" in body else None
+    with live_scoring.turn_to_read(test.tenant, body, sources):
+        table = test.reader.table(body, sources)
+        if not answer_export.is_export(table):
+            return _read_responses(test, table, body, at)
+        with blame("responses"):
+            append = answer_export.read(table, test, body.get("attempt"), at)
+    datasets.note_reading(test.tenant, body["responses"], "id")
+    return append
 
 
-def receive(test: Serving, body: Json, sources: StoredSources | None) -> Received:
-    own = body.get("read", {})
-    definition.check_read(own)
-    sample = scoring.read(test.intake, body, sources)
-    if sample.reading["id"] is None:
-        raise InputError("Stored responses need ids. Give `persons`, or name their column in read.id.", "responses")
-    _check_ignored(test, body, sample)
-    responses = sample.responses
-    blank = np.zeros(responses.scores.shape, bool)
-    if (test.intake.read | own).get("blank") == "wrong":
-        given = scoring.read(test.intake, body | {"read": own | {"blank": "missing", "complete": False}}, sources)
-        row = {person: row for row, person in enumerate(given.responses.persons)}
-        blank = given.responses.scores[[row[person] for person in responses.persons]] < 0
-    return Received(responses, blank, scoring.warnings(sample))
+def _read_responses(test: Serving, table: Table, body: Json, at: float | None) -> Append:
+    table, retired = _without_retired_items(test, table)
+    sample = test.reader.read_table(table, body, exact_json=True)
+    _check_columns(ReadingSummary.from_dict(sample.reading), body)
+    live_scoring.check_persons(sample)
+    datasets.note_uses(test.tenant, body, sample)
+    responses, given = sample.responses, sample.responses.scores
+    if (test.reader.read | body.get("read", {})).get("blank") == "wrong":
+        given = _without_blanks(test, table, body, sample)
+    items = answers.positions(responses.items, test.top_scores)
 
-
-def _check_ignored(test: Serving, body: Json, sample: Sample) -> None:
-    ignored = sample.reading["ignored_columns"]
-    # The JSON form has no columns but items, so a strange one is an item whose answers would be lost.
-    is_form = type(body["responses"]) is dict and "items" in body["responses"]
-    if is_form and (unknown := [name for name in ignored if name not in test.top_scores]):
-        raise InputError(
-            f"The assessment has no item {names.listed(unknown)}, so nothing was stored. Add it to the Q-matrix with a "
-            "PUT, or leave it out.",
-            "responses",
+    def answers_of(part: slice) -> tuple[Ints, Answers]:
+        places = rows, columns = np.nonzero(responses.scores[part] >= 0)
+        found = np.zeros(len(rows), ANSWER)
+        found["item"], found["score"], found["blank"] = (
+            items[columns],
+            responses.scores[part][places],
+            given[part][places] < 0,
         )
+        found["at"] = at or 0
+        return rows, found
+
+    attempts = [body.get("attempt", "1")] * len(responses.persons)
+    return Append(responses.persons, attempts, answers_of, at is not None, live_scoring.warnings(sample, retired))
+
+
+def _without_retired_items(test: Serving, table: Table) -> tuple[Table, list[str]]:
+    """A client may go on sending an item that has left the Q-matrix. It is no slip, and no other item's name."""
+    retired = test.top_scores.keys() - test.reader.q_matrix.items.keys()
+    kept = [j for j, name in enumerate(table.names) if name not in retired]
+    if not table.holds or not 1 < len(kept) < len(table.names):
+        return table, []
+    rest = replace(table, names=tuple(table.names[j] for j in kept), columns=tuple(table.columns[j] for j in kept))
+    return rest, [name for name in table.names if name in retired]
+
+
+def _without_blanks(test: Serving, table: Table, body: Json, sample: Sample) -> Ints:
+    """The sample's scores, with a skipped question missing where it counted as wrong."""
+    read = body.get("read", {}) | {"blank": "missing", "complete": False}
+    given = test.reader.read_table(table, body | {"read": read}).responses
+    return given.scores[answers.positions(sample.responses.persons, given.persons)]
+
+
+def _check_columns(reading: ReadingSummary, body: Json) -> None:
+    if reading.id is None:
+        raise InputError("Stored responses need ids. Give `persons`, or name their column in read.id.", "responses")
     # A platform's export has a column of attempts too, but its layout and `read.repeats` say what becomes of those.
-    if sample.reading["layout"] in ("wide", "long"):
+    if reading.layout in ("wide", "long"):
         for field in ("attempt", "answered_at"):
-            if field not in body and names.fold(field) in map(names.fold, ignored):
+            if field not in body and names.fold(field) in map(names.fold, reading.ignored_columns):
                 raise InputError(
                     f"The responses have a column {field!r}, but one append has one `{field}`. Give it as a field of "
                     "the request, and send the rows of each other value in an append of their own.",

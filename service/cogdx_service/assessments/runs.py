@@ -42,7 +42,10 @@ def start(connection: Connection, assessment: Assessment, id: str, context: Json
 
 
 def start_due() -> None:
-    """Moving the schedule on and queueing the run are one transaction, which only one scheduler can make."""
+    """Queue the runs that are due.
+
+    Moving a schedule on and queueing its run are one transaction, which only one scheduler can make.
+    """
     table = tables.assessments
     due = table.c.next_run_at <= now()
     with database.read() as connection:
@@ -109,8 +112,7 @@ def _live(assessment: Assessment) -> tuple[Live | None, int]:
     """The live calibration, and the last revision that it saw."""
     if assessment.live is None:
         return None, 0
-    with database.read() as connection:
-        row = numbered.get(connection, assessment, assessment.live)
+    row = numbered.find(assessment, assessment.live)
     if not (calibration := calibrations.find(assessment.tenant, row.id)):
         raise not_found("assessment", assessment.name)
     return Live(calibration, {name: np.array(counts) for name, counts in row.basis.items()}), row.revision
@@ -122,7 +124,7 @@ def _skipped(assessment: Assessment, detail: str) -> Outcome:
 
 
 def record(connection: Connection, job: Row, outcome: Outcome | None) -> None:
-    """Number the calibration, and promote it or hold it."""
+    """When a run ends, number its calibration, and promote it or hold it."""
     if job.kind != NAME:
         return
     table = tables.assessments
@@ -150,7 +152,7 @@ def record(connection: Connection, job: Row, outcome: Outcome | None) -> None:
     if not summary["reasons"]:
         numbered.promote(connection, assessment, number)
     row = numbered.get(connection, assessment, number)
-    shown = numbered.show(assessment.name, row, assessment.live if summary["reasons"] else number)
+    shown = numbered.show(assessment.name, row, assessment.live if summary["reasons"] else number).to_dict()
     result = {**shown, "skipped": False, **report}
     connection.execute(update(jobs).where(jobs.c.id == job.id).values(result=encode(result).decode()))
     _note_run(connection, assessment.id, job.id, "succeeded", f"Calibration {number} is {shown['status']}.")
@@ -175,7 +177,7 @@ KIND = Kind(
     route="",
     summary="One run of an assessment: its calibration, and how that differs from the live one.",
     request=Schema,
-    result=Schema,
+    result=dict,
     example={},
     prepare=lambda request, _: Request(request),
     run=_run,

@@ -11,6 +11,9 @@ from cogdx.common.types import Json
 
 _zones = cache(available_timezones)
 
+MOST_AHEAD = timedelta(days=1)
+"""How far ahead an answer may be dated, which allows for a wrong clock or time zone."""
+
 
 def zone_of(schedule: Json | None) -> tzinfo:
     if not schedule:
@@ -21,7 +24,10 @@ def zone_of(schedule: Json | None) -> tzinfo:
 
 
 def next_run(schedule: Json | None, after: float) -> float | None:
-    """A time that the clocks skip comes as they jump, and one that they repeat comes once, as in Debian's cron."""
+    """The schedule's first time after `after`.
+
+    As in Debian's cron, a fixed time that the clocks skip comes as they jump, and one that they repeat comes once.
+    """
     if not schedule:
         return None
     cron, start = schedule["cron"], datetime.fromtimestamp(after, zone_of(schedule))
@@ -46,8 +52,18 @@ def parse(text: str, zone: tzinfo, field: str, end_of_day: bool = False) -> floa
             found = datetime.combine(date.fromisoformat(text) + timedelta(days=end_of_day), time())
         else:
             found = datetime.fromisoformat(text.upper())
-        if 1970 <= found.year < 9000:
-            return found.replace(tzinfo=found.tzinfo or zone).timestamp()
+        seconds = found.replace(tzinfo=found.tzinfo or zone).timestamp()
+        # East of Greenwich, 1970 began a few hours before 0, and an export writes such a time in UTC.
+        if seconds > -86_400 and found.year < 9000:
+            return seconds
     except (ValueError, OverflowError):
         pass
     raise InputError(f"{field} is {text!r:.80}. Write a time since 1970, as 2026-03-02 or 2026-03-02T09:30:00Z.", field)
+
+
+def of_answer(text: str, zone: tzinfo) -> float:
+    """An `answered_at`. One that is far ahead is refused, since it would beat every answer until then."""
+    if (seconds := parse(text, zone, "answered_at")) > (datetime.now(UTC) + MOST_AHEAD).timestamp():
+        detail = f"answered_at is {text!r:.80}, which is more than a day ahead. Correct it, or the sender's clock."
+        raise InputError(detail, "answered_at")
+    return seconds

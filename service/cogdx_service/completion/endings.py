@@ -10,7 +10,7 @@ from cogdx_service.common.settings import settings
 from cogdx_service.completion.registry import FINISH_HOOKS
 from cogdx_service.queue import leases, lifecycle, tallies
 from cogdx_service.queue.lifecycle import NEW, NO_LEASE, Job, make_ready
-from cogdx_service.store import chunks, database
+from cogdx_service.store import chunks, database, reserve
 from cogdx_service.store.database import now
 from cogdx_service.store.jobs import SUMMARY, UNFINISHED, own
 from cogdx_service.store.outputs import Outputs
@@ -67,15 +67,15 @@ def cancel(tenant: str, id: str) -> None:
         _cancel(connection, tenant, id)
 
 
-def remove(tenant: str, id: str) -> None:
+@reserve.deletion
+def remove(connection: Connection, tenant: str, id: str) -> None:
     """Delete a job with its parts, data and calibrations. A calibration that outlived its job goes this way too."""
     made = (calibrations.c.tenant == tenant) & ((calibrations.c.id == id) | (calibrations.c.job_id == id))
-    with database.write() as connection:
-        _cancel(connection, tenant, id)
-        removed = connection.execute(delete(jobs).where(own(tenant, id))).rowcount
-        removed += connection.execute(delete(calibrations).where(made, calibrations.c.job_id.is_not(None))).rowcount
-        if not removed:
-            raise not_found("job", id)
+    _cancel(connection, tenant, id)
+    removed = connection.execute(delete(jobs).where(own(tenant, id))).rowcount
+    removed += connection.execute(delete(calibrations).where(made, calibrations.c.job_id.is_not(None))).rowcount
+    if not removed:
+        raise not_found("job", id)
 
 
 def _cancel(connection: Connection, tenant: str, id: str) -> None:

@@ -33,11 +33,11 @@ class Claim:
     fingerprint: str = ""
 
     def earlier(self) -> str | None:
-        """What an earlier request with this key made. It spares a repeat the work, and the limits, of a new request."""
+        """As `made`, but before any transaction. That spares a repeat the work, and the limits, of a new request."""
         if not self.digest:
             return None
         with database.read() as connection:
-            return self._made(connection)
+            return self.made(connection)
 
     def take(self, connection: Connection, made: str) -> str | None:
         """Record that this transaction makes `made`, or else return what an earlier request made."""
@@ -45,9 +45,12 @@ class Claim:
             return None
         row = {"tenant": access.tenant(), **vars(self), "made": made, "created_at": database.now()}
         adding = database.upsert(keys).values(row).on_conflict_do_nothing().returning(keys.c.made)
-        return None if connection.execute(adding).first() else self._made(connection)
+        return None if connection.execute(adding).first() else self.made(connection)
 
-    def _made(self, connection: Connection) -> str | None:
+    def made(self, connection: Connection) -> str | None:
+        """The id of what an earlier request with this key made. Raises InputError if that request was another."""
+        if not self.digest:
+            return None
         query = select(keys).where(keys.c.tenant == access.tenant(), keys.c.digest == self.digest)
         if (row := connection.execute(query).first()) is None:
             return None
@@ -61,7 +64,7 @@ class Claim:
 
 
 def claim() -> Claim:
-    """Call it before the body is read."""
+    """The present request's key. Call this before the body is read."""
     if not (key := request.environ.get("HTTP_IDEMPOTENCY_KEY", "").strip().strip('"')):
         return Claim()
     if len(key) > LONGEST:

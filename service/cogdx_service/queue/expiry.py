@@ -1,10 +1,10 @@
 """Old jobs and unused datasets go after COGDX_KEEP_DAYS. Calibrations and unfinished jobs never do."""
 
-from sqlalchemy import ColumnElement, Table, delete, select
+from sqlalchemy import ColumnElement, Connection, Table, delete, select
 
 from cogdx_service.common import logs
 from cogdx_service.common.settings import settings
-from cogdx_service.store import database
+from cogdx_service.store import database, reserve
 from cogdx_service.store.assessment_tables import datasets
 from cogdx_service.store.database import now
 from cogdx_service.store.tables import jobs
@@ -22,7 +22,11 @@ def _delete(table: Table, old: ColumnElement[bool]) -> None:
         ids = connection.scalars(select(table.c.id).where(old)).all()
     # One at a time, since each may be large and others wait for the write lock.
     for id in ids:
-        with database.write() as connection:
-            connection.execute(delete(table).where(table.c.id == id, old))
+        _delete_one(table, old & (table.c.id == id))
     if ids:
         logs.event("expired", table=table.name, count=len(ids))
+
+
+@reserve.deletion
+def _delete_one(connection: Connection, table: Table, which: ColumnElement[bool]) -> None:
+    connection.execute(delete(table).where(which))

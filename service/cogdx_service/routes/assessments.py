@@ -1,32 +1,35 @@
 """Assessments: their definitions, responses and scores."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
-import numpy as np
 from flask import Response, url_for
 from flask_smorest import Blueprint
 from marshmallow import RAISE, ValidationError, fields
+from msgspec import UNSET, UnsetType
+from sqlalchemy import Connection, Row
 
+from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
-from cogdx.io.export import to_csv
 from cogdx.io.reading import limits
-from cogdx.io.schemas import about
+from cogdx.io.request_fields import about
+from cogdx.jobs.live_scores import ScoringSchema
 from cogdx.scoring.classify import THRESHOLD, thresholds_of
-from cogdx_service.assessments import answers, assessments, definition, receiving, scoring, times
-from cogdx_service.assessments.assessments import Assessment
-from cogdx_service.assessments.definition import DefinitionSchema
-from cogdx_service.assessments.scoring import AssessmentScoringSchema
-from cogdx_service.assessments.shapes import (
-    AppendedSchema,
-    AssessmentListSchema,
-    AssessmentSchema,
-    AssessmentScoresSchema,
+from cogdx_service.assessments import (
+    answer_export,
+    answers,
+    appending,
+    assessments,
+    definition,
+    live_scoring,
+    receiving,
 )
+from cogdx_service.assessments.definition import DefinitionSchema
 from cogdx_service.common.encoding import timestamp
+from cogdx_service.common.problems import Problem
 from cogdx_service.http import access, bodies, idempotency, replies, shapes
-from cogdx_service.routes import scores
-from cogdx_service.store import database, datasets
+from cogdx_service.routes.scores import EXAMPLE, INPUTS, Profiles, ScoredProfile, Warnings, sources_for
+from cogdx_service.store import datasets
 from cogdx_service.store.sources import StoredSources
 
 blueprint = Blueprint(
@@ -42,38 +45,100 @@ _EXAMPLE = {
 
 class _Attempt(fields.Field[str]):
     def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> str:
-        name = str(value).strip()
-        if type(value) not in (str, int) or not 0 < len(name) <= limits.NAME_LENGTH or not name.isprintable():
+        if type(value) not in (str, int) or not answer_export.is_attempt(name := str(value).strip()):
             raise ValidationError(f"Give a whole number, or text of 1 to {limits.NAME_LENGTH} characters.")
         return name
 
 
+class AssessmentScoringSchema(ScoringSchema):
+    class Meta:
+        exclude = ("group",)
+
+
 class AppendSchema(AssessmentScoringSchema):
     attempt = _Attempt(
-        metadata=about("Answers merge within a person's attempt. `1` by default.", type=["string", "integer"])
+        metadata=about("The attempt within which a person's answers merge. `1` by default.", type=["string", "integer"])
     )
-    answered_at = fields.String(metadata=about("An ISO 8601 time or date. Now by default."))
-    profiles = fields.Boolean(load_default=True, metadata=about("With false, the reply has no scores."))
+    answered_at = fields.String(metadata=about("An ISO 8601 time or date, at most a day ahead. Now by default."))
+    profiles = fields.Boolean(metadata=about("Whether to score the persons. True by default, except for an export."))
 
 
-def _summary(assessment: Assessment) -> Json:
-    return {
-        "name": assessment.name,
-        "live": assessment.live,
-        "created_at": timestamp(assessment.created_at),
-        "next_run_at": timestamp(assessment.next_run_at),
-        "last_run": assessment.last_run,
-    }
+class AssessmentScores(Record):
+    """Persons who were scored by an assessment's live calibration."""
+
+    profiles: Profiles
+    calibration: Annotated[int | None, doc("The number of the calibration that scored them.")]
+    warnings: Warnings
 
 
-def _show(name: str) -> Json:
-    assessment = assessments.get(access.tenant(), name)
-    return {**_summary(assessment), "attempts": answers.count(assessment), **assessment.definition}
+class Appended(Record):
+    """What an append has stored."""
+
+    persons: Annotated[int, doc("How many attempts were sent. That is one for each person, except in an export.")]
+    changed: Annotated[int, doc("How many of those attempts gained or changed an answer.")]
+    profiles: Annotated[tuple[ScoredProfile, ...] | None, doc("The scores, from all of each attempt's answers so far.")]
+    calibration: Annotated[int | None, doc("The number of the live calibration, or null before the first.")]
+    warnings: Warnings
+
+
+class LastRun(Record):
+    """An assessment's latest run."""
+
+    at: Annotated[shapes.Moment, doc("When the run reached this status.")]
+    job: Annotated[str | None, doc("The id of its job, or null for a scheduled run that was skipped.")]
+    status: Annotated[
+        Literal["queued", "skipped", "succeeded", "failed", "cancelled"], doc("It is `queued` until the run ends.")
+    ]
+    detail: Annotated[str | None, doc("What came of the run.")]
+
+
+class AssessmentSummary(Record):
+    """An assessment, without its definition."""
+
+    name: Annotated[str, doc("The name in its address.")]
+    live: Annotated[int | None, doc("The number of the live calibration, or null before the first.")]
+    created_at: Annotated[shapes.Moment, doc("When it was first defined.")]
+    next_run_at: Annotated[shapes.Moment | None, doc("When its next run is due, or null if it has no schedule.")]
+    last_run: LastRun | None
+
+
+Setting = Annotated[Mapping[str, Any] | UnsetType, doc("The definition's field of this name, if it was given.")]
+
+
+class Assessment(AssessmentSummary):
+    """An assessment, with its definition."""
+
+    attempts: Annotated[int, doc("How many attempts are stored.")]
+    q_matrix: Annotated[Mapping[str, Any], doc("The Q-matrix in the JSON form, with a q-vector for each step.")]
+    gates: Annotated[Mapping[str, Any], doc("The gates, with their defaults filled in.")]
+    schedule: Annotated[Mapping[str, str] | None, doc("The `cron` and `timezone` of its runs, if it has a schedule.")]
+    window_days: Annotated[float | None, doc("How many days of answers a run reads, or null for all.")]
+    model: Setting = UNSET
+    read: Setting = UNSET
+    estimation: Setting = UNSET
+    thresholds: Annotated[float | Mapping[str, float] | UnsetType, doc("The cuts, if they were given.")] = UNSET
+
+
+class AssessmentList(Record):
+    """A page of assessments."""
+
+    assessments: Annotated[tuple[AssessmentSummary, ...], doc("The assessments, the newest first.")]
+    next: shapes.NextPage
+
+
+def _summary(row: Row) -> AssessmentSummary:
+    last_run = row.last_run and LastRun.from_dict(row.last_run)
+    return AssessmentSummary(row.name, row.live, timestamp(row.created_at), timestamp(row.next_run_at), last_run)
+
+
+def _show(name: str) -> Assessment:
+    row = assessments.get(access.tenant(), name)
+    return Assessment.from_dict({**_summary(row).to_dict(), "attempts": answers.count(row), **row.definition})
 
 
 @blueprint.route("")
 @blueprint.arguments(shapes.ListQuery, location="query", unknown=RAISE)
-@blueprint.response(200, AssessmentListSchema)
+@blueprint.response(200, shapes.schema_of(AssessmentList))
 def list_assessments(query: Json) -> Response:
     """List assessments, newest first"""
     return replies.listing("assessments", assessments.of_tenant(access.tenant()), _summary, query)
@@ -81,8 +146,8 @@ def list_assessments(query: Json) -> Response:
 
 @blueprint.route("/<name>", methods=["PUT"])
 @blueprint.doc(requestBody=bodies.describe(DefinitionSchema, ("q_matrix",), _EXAMPLE))
-@blueprint.response(200, AssessmentSchema, description="It was replaced.")
-@blueprint.alt_response(201, schema=AssessmentSchema, description="It was made.", success=True)
+@blueprint.response(200, shapes.schema_of(Assessment), description="It was replaced.")
+@blueprint.alt_response(201, schema=shapes.schema_of(Assessment), description="It was made.", success=True)
 def put_assessment(name: str) -> Response:
     """Make an assessment, or replace its definition
 
@@ -97,7 +162,7 @@ def put_assessment(name: str) -> Response:
 
 
 @blueprint.route("/<name>")
-@blueprint.response(200, AssessmentSchema)
+@blueprint.response(200, shapes.schema_of(Assessment))
 def get_assessment(name: str) -> Response:
     """Read an assessment, with its live calibration's number and its last run"""
     return replies.json(_show(name))
@@ -112,49 +177,53 @@ def delete_assessment(name: str) -> Response:
 
 
 @blueprint.route("/<name>/responses", methods=["POST"])
-@blueprint.doc(requestBody=bodies.describe(AppendSchema, scores.INPUTS, scores.EXAMPLE))
-@blueprint.doc(parameters=[idempotency.HEADER])
-@blueprint.response(200, AppendedSchema)
+@blueprint.doc(requestBody=bodies.describe(AppendSchema, INPUTS, EXAMPLE), parameters=[idempotency.HEADER])
+@blueprint.response(200, shapes.schema_of(Appended))
 def append_responses(name: str) -> Response:
     """Store responses, and score them
 
     Answers merge within a person's attempt, and the latest answer to an item wins. They are on disk before the reply.
+    An assessment's own `responses.csv` is loaded back unchanged.
     """
     test, claim = assessments.serving(access.tenant(), name), idempotency.claim()
-    body = bodies.load(AppendSchema, scores.INPUTS)
-    at = times.parse(body["answered_at"], test.zone, "answered_at") if "answered_at" in body else None
-    received = receiving.receive(test, body, scores.sources_for(body))
-    responses, attempt = received.responses, body.get("attempt", "1")
-    thresholds_of(test.intake.q_matrix.attributes, body.get("thresholds", THRESHOLD))
-    with database.write() as connection:
-        repeated = claim.take(connection, test.id)
-        changed = 0 if repeated else answers.append(connection, test, received, attempt, at)
+    body = bodies.load(AppendSchema, INPUTS)
+    thresholds_of(test.reader.q_matrix.attributes, body.get("thresholds", THRESHOLD))
+    append = receiving.receive(test, body, sources_for(body))
+    calibration = test.calibration if body.get("profiles", not append.is_export or "attempt" in body) else None
+    if calibration:
+        remedy = 'Nothing was stored. Append them with "profiles": false, and score them in parts'
+        live_scoring.check_cost(calibration, test.calibration_id, len(append.persons), body, remedy)
+
+    def is_repeat(connection: Connection, is_last: bool) -> str | None:
+        return claim.take(connection, test.id) if is_last else claim.made(connection)
+
+    changed, warnings = appending.store(test, append, is_repeat)
     profiles = None
-    if test.calibration and body["profiles"]:
-        profiles = scoring.profiles(test.calibration, answers.so_far(test, responses, attempt), body)
-    reply = {"persons": len(responses.scores), "changed": changed, "profiles": profiles, "calibration": test.live}
-    return replies.json(reply | {"warnings": received.warnings})
+    if calibration:
+        responses = answers.so_far(test, append.persons, append.attempts)
+        profiles = live_scoring.profiles(test.tenant, calibration, responses, body)
+    return replies.json(Appended(len(append.persons), changed, profiles, test.live, (*append.warnings, *warnings)))
 
 
 @blueprint.route("/<name>/responses.csv")
 @blueprint.response(200, shapes.TEXT, content_type="text/csv")
 def download_answers(name: str) -> Response:
     """Download every stored answer, one to a row"""
-    assessment = assessments.get(access.tenant(), name)
-
-    def lines() -> Iterator[bytes]:
-        yield to_csv(dict.fromkeys(answers.COLUMNS, np.empty(0)))
-        for columns in answers.listed(assessment):
-            yield to_csv(dict(zip(answers.COLUMNS, columns, strict=True)), header=False)
-
-    return replies.download("responses.csv", lines())
+    return replies.download("responses.csv", answer_export.write(assessments.get(access.tenant(), name)))
 
 
 @blueprint.route("/<name>/scores", methods=["POST"])
-@blueprint.doc(requestBody=bodies.describe(AssessmentScoringSchema, scores.INPUTS, scores.EXAMPLE))
-@blueprint.response(200, AssessmentScoresSchema)
+@blueprint.doc(requestBody=bodies.describe(AssessmentScoringSchema, INPUTS, EXAMPLE))
+@blueprint.response(200, shapes.schema_of(AssessmentScores))
 @access.allow("full", "score")
 def score_by_assessment(name: str) -> Response:
     """Score persons by the live calibration, and store nothing"""
-    body = bodies.load(AssessmentScoringSchema, scores.INPUTS)
-    return replies.json(scoring.by_assessment(access.tenant(), name, body, scores.sources_for(body)))
+    body = bodies.load(AssessmentScoringSchema, INPUTS)
+    sources, test = sources_for(body), assessments.recently_serving(access.tenant(), name)
+    sample = live_scoring.read(test.tenant, test.reader, body, sources)
+    if test.calibration is None:
+        detail = f"Assessment {name!r} has no live calibration yet. Append responses and run one, or put a fit live."
+        raise Problem("conflict", detail)
+    live_scoring.check_cost(test.calibration, test.calibration_id, len(sample.responses.scores), body)
+    profiles = live_scoring.profiles(test.tenant, test.calibration, sample.responses, body)
+    return replies.json(AssessmentScores(profiles, test.live, live_scoring.warnings(sample)))

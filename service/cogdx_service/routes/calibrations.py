@@ -1,19 +1,22 @@
 """An assessment's runs and its numbered calibrations."""
 
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 from flask import Response, g, request
 from flask_smorest import Blueprint
 from marshmallow import RAISE, ValidationError, fields, validate, validates_schema
 
+from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
-from cogdx.io.schemas import FitReference, Strict, about, whole
+from cogdx.io.model_schemas import FitReference
+from cogdx.io.request_fields import Strict, about, whole
+from cogdx.jobs.recalibration_results import CalibrationReport
 from cogdx_service.assessments import assessments, numbered, runs
-from cogdx_service.assessments.shapes import CalibrationListSchema, CalibrationSchema, CalibrationSummarySchema
+from cogdx_service.assessments.numbered import CalibrationSummary
 from cogdx_service.http import access, bodies, idempotency, replies, shapes
 from cogdx_service.store import database, jobs
-from cogdx_service.store.sources import StoredSources
 
 blueprint = Blueprint(
     "Calibrations",
@@ -30,13 +33,13 @@ class RunSchema(Strict):
 
 
 class CalibrationsQuery(Strict):
-    limit = shapes.in_query(1, 1000, 100, "The most to list.")
-    before = fields.Integer(validate=validate.Range(1, _LARGEST), metadata=about("Only those of lower numbers."))
+    limit = shapes.in_query(1, 1000, 100, "The most calibrations to list.")
+    before = fields.Integer(validate=validate.Range(1, _LARGEST), metadata=about("List only those of lower numbers."))
 
 
 class LiveSchema(Strict):
     calibration = whole(1, _LARGEST, "The number of one of the assessment's calibrations.")
-    fit = FitReference("Or the id of a fit or an imported model, which is copied and given the next number.")
+    fit = FitReference("The id of a fit or an imported model, which is copied and given the next number.")
 
     @validates_schema
     def _check_one(self, body: Json, **_: Any) -> None:
@@ -44,11 +47,28 @@ class LiveSchema(Strict):
             raise ValidationError("Give either `calibration` or `fit`.")
 
 
+class CalibrationList(Record):
+    """A page of an assessment's calibrations."""
+
+    calibrations: Annotated[tuple[CalibrationSummary, ...], doc("The calibrations, the newest first.")]
+    next: shapes.NextPage
+
+
+# A struct can inherit fields from only one base.
+Calibration = msgspec.defstruct(
+    "Calibration",
+    [(field.name, field.type) for field in msgspec.structs.fields(CalibrationSummary)],
+    bases=(CalibrationReport,),
+    kw_only=True,
+    namespace={"__doc__": "One of an assessment's calibrations, with its report."},
+)
+
+
 @blueprint.route("/calibrations", methods=["POST"])
 @blueprint.doc(requestBody=bodies.describe(RunSchema) | {"required": False})
 @blueprint.doc(parameters=[shapes.PREFER, idempotency.HEADER])
-@blueprint.response(202, shapes.JobSchema, description="Queued.", headers=shapes.LOCATION)
-@blueprint.alt_response(200, schema=shapes.JobSchema, description="It ended within the wait.", success=True)
+@blueprint.response(202, shapes.schema_of(shapes.Job), description="Queued.", headers=shapes.LOCATION)
+@blueprint.alt_response(200, schema=shapes.schema_of(shapes.Job), description="It ended within the wait.", success=True)
 def run_calibration(name: str) -> Response:
     """Calibrate now, as a job
 
@@ -67,7 +87,7 @@ def run_calibration(name: str) -> Response:
 
 @blueprint.route("/calibrations")
 @blueprint.arguments(CalibrationsQuery, location="query", unknown=RAISE)
-@blueprint.response(200, CalibrationListSchema)
+@blueprint.response(200, shapes.schema_of(CalibrationList))
 def list_calibrations(query: Json, name: str) -> Response:
     """List calibrations, newest first, without their reports"""
     assessment = assessments.get(access.tenant(), name)
@@ -76,30 +96,18 @@ def list_calibrations(query: Json, name: str) -> Response:
 
 
 @blueprint.route(f"/calibrations/<int(min=1, max={_LARGEST}):number>")
-@blueprint.response(200, CalibrationSchema)
+@blueprint.response(200, shapes.schema_of(Calibration))
 def get_calibration(name: str, number: int) -> Response:
     """Read a calibration, with its drift report"""
     assessment = assessments.get(access.tenant(), name)
-    with database.read() as connection:
-        row = numbered.get(connection, assessment, number)
-    return replies.json(numbered.show(name, row, assessment.live) | row.report)
+    row = numbered.find(assessment, number)
+    return replies.json(numbered.show(name, row, assessment.live).to_dict() | row.report)
 
 
 @blueprint.route("/live", methods=["PUT"])
 @blueprint.doc(requestBody=bodies.describe(LiveSchema, (), {"calibration": 1}))
-@blueprint.response(200, CalibrationSummarySchema)
+@blueprint.response(200, shapes.schema_of(CalibrationSummary))
 def put_live(name: str) -> Response:
     """Promote a calibration, or roll back to one"""
-    tenant, body = access.tenant(), bodies.load(LiveSchema)
-    assessment = assessments.get(tenant, name)
-    if number := body.get("calibration"):
-        with database.read() as connection:
-            body["fit"] = numbered.get(connection, assessment, number).id
-    model = StoredSources(tenant).calibration(body["fit"])
-    with database.write() as connection:
-        assessment = assessments.lock(connection, tenant, name)
-        numbered.check_suits(assessment, model)
-        number = number or numbered.adopt(connection, assessment, model)
-        numbered.promote(connection, assessment, number)
-        row = numbered.get(connection, assessment, number)
-    return replies.json(numbered.show(name, row, number))
+    body = bodies.load(LiveSchema)
+    return replies.json(numbered.put_live(access.tenant(), name, body.get("calibration"), body.get("fit")))

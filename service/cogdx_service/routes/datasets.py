@@ -1,19 +1,24 @@
 """Files that are stored for reuse."""
 
+from collections.abc import Mapping
+from typing import Annotated, Any
+
 from flask import Response, request, url_for
 from flask_smorest import Blueprint
-from marshmallow import RAISE, Schema, fields
+from marshmallow import RAISE, fields
 from sqlalchemy import Row
 
 from cogdx.common.errors import InputError
+from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io.reading import QMatrixField, ReadSchema, ResponsesField, Table, Upload, preview, read_table
-from cogdx.io.result_fields import many, one, text
-from cogdx.io.schemas import Strict, about
+from cogdx.io.request_fields import Strict, about
+from cogdx_service.common import slots
 from cogdx_service.common.encoding import encode, timestamp
 from cogdx_service.common.problems import not_found
 from cogdx_service.http import access, bodies, idempotency, replies, shapes
-from cogdx_service.store import chunks, database, datasets, formats, jobs
+from cogdx_service.store import chunks, database, datasets, formats, id_columns, jobs
+from cogdx_service.store.id_columns import HEADER, IdColumns
 from cogdx_service.store.sources import StoredSources
 
 blueprint = Blueprint(
@@ -31,55 +36,65 @@ class PreviewRequestSchema(Strict):
 class DatasetRequestSchema(PreviewRequestSchema):
     file = fields.Raw(metadata=about("What to store: responses or a Q-matrix.", type=["object", "array"]))
     responses = ResponsesField("Another name for `file`.")
-    name = fields.String(metadata=about("A label. The file's name by default."))
+    name = fields.String(metadata=about("A label, which is the file's name by default."))
 
 
-class DatasetSummarySchema(Schema):
-    id = text('Use it as `{"dataset": id}`.')
-    name = text("A label.")
-    created_at = shapes.moment("When it was stored.")
+class DatasetSummary(Record):
+    """A stored file."""
+
+    id: Annotated[str, doc('The id by which requests refer to it, as `{"dataset": id}`.')]
+    name: Annotated[str, doc("Its label.")]
+    created_at: Annotated[shapes.Moment, doc("When it was stored.")]
 
 
-class PreviewSchema(Schema):
-    format = fields.String(metadata=about("Such as `csv` or `xlsx`."))
-    layout = text("Such as `wide`, `long` or a platform's name.")
-    rows = fields.Integer(required=True)
-    id = text("The column of ids, or null if they are made up.", null=True)
-    columns = many(fields.Dict(), "Each one's name, blanks and values.")
-    items = fields.List(fields.Dict(), metadata=about("With a Q-matrix, each item's counts of scores."))
-    warnings = fields.List(fields.String())
+class DatasetIds(Record):
+    """Where a dataset holds persons' ids. Erasure goes by this."""
+
+    settled: Annotated[bool, doc("Whether that is known. If not, erasing an id that may be there gets a 409.")]
+    columns: Annotated[tuple[str, ...], doc("The columns of ids. A settled dataset with no ids has none.")]
+    in_header: Annotated[bool, doc("Whether the columns' names are the ids, because the rows are items.")]
 
 
-class DatasetSchema(DatasetSummarySchema):
-    preview = one(PreviewSchema, "How the file was read.")
+class Dataset(DatasetSummary):
+    """A stored file, and how it is read."""
+
+    ids: DatasetIds
+    preview: Annotated[
+        Mapping[str, Any],
+        doc("The file's `format`, `layout`, `rows`, `id` and `columns`, and with a Q-matrix each item's scores."),
+    ]
 
 
-class DatasetListSchema(Schema):
-    datasets = many(DatasetSummarySchema, "The newest first.")
-    next = shapes.next_page()
+class DatasetList(Record):
+    """A page of datasets."""
+
+    datasets: Annotated[tuple[DatasetSummary, ...], doc("The datasets, the newest first.")]
+    next: shapes.NextPage
 
 
-def _summary(row: Row) -> Json:
-    return {"id": row.id, "name": row.name, "created_at": timestamp(row.created_at)}
+def _summary(row: Row) -> DatasetSummary:
+    return DatasetSummary(row.id, row.name, timestamp(row.created_at))
 
 
 def _preview(table: Table, body: Json) -> Json:
     return preview(table, body.get("q_matrix"), body.get("read"), StoredSources(access.tenant()))
 
 
+def _dataset(row: Row, table: Table, shown: Json) -> Dataset:
+    ids, open = datasets.id_columns_of(row).settle(table)
+    where = DatasetIds(not open, tuple(table.names[j] for j in ids if j != HEADER), HEADER in ids)
+    return Dataset(row.id, row.name, timestamp(row.created_at), where, shown)
+
+
 def _store(table: Table, name: str, body: Json, claim: idempotency.Claim, is_q_matrix: bool = False) -> Response:
     id, shown, data = database.new_id(), _preview(table, body), table.to_bytes()
-    uses = []
-    if is_q_matrix:
-        uses.append(datasets.AS_ITEMS)
-    elif "id" in body.get("read", {}):
-        uses.append(datasets.as_responses(shown["id"]))
+    ids = IdColumns(found=()) if is_q_matrix else id_columns.of_upload(table, body.get("read", {}))
     with database.write() as connection:
         if not (earlier := claim.take(connection, id)):
-            row = datasets.create(connection, access.tenant(), id, name, data, uses)
+            row = datasets.create(connection, access.tenant(), id, name, data, ids)
     if earlier:
         row = _use(earlier)[0]
-    return replies.json({**_summary(row), "preview": shown}, 201, {"Location": url_for(".get_dataset", id=row.id)})
+    return replies.json(_dataset(row, table, shown), 201, {"Location": url_for(".get_dataset", id=row.id)})
 
 
 def _use(id: str) -> tuple[Row, Table]:
@@ -89,8 +104,9 @@ def _use(id: str) -> tuple[Row, Table]:
 
 
 def _show(id: str, body: Json) -> Response:
-    row, table = _use(id)
-    return replies.json({**_summary(row), "preview": _preview(table, body)})
+    with slots.heavy_work(access.tenant()):
+        row, table = _use(id)
+        return replies.json(_dataset(row, table, _preview(table, body)))
 
 
 _EXAMPLE = {"responses": {"items": ["i1", "i2"], "persons": ["p1", "p2"], "scores": [[1, 0], [None, 1]]}}
@@ -98,7 +114,7 @@ _EXAMPLE = {"responses": {"items": ["i1", "i2"], "persons": ["p1", "p2"], "score
 
 @blueprint.route("/datasets", methods=["POST"])
 @blueprint.doc(requestBody=bodies.describe(DatasetRequestSchema, _FILES, _EXAMPLE), parameters=[idempotency.HEADER])
-@blueprint.response(201, DatasetSchema, headers=shapes.LOCATION)
+@blueprint.response(201, shapes.schema_of(Dataset), headers=shapes.LOCATION)
 def create_dataset() -> Response:
     """Store a file, and see how it was read
 
@@ -107,7 +123,9 @@ def create_dataset() -> Response:
     """
     claim = idempotency.claim()
     if not (bodies.is_form() or request.is_json):
-        return _store(read_table(Upload("upload", bodies.raw())), "upload", {}, claim)
+        data = bodies.raw()
+        with slots.heavy_work(access.tenant()):
+            return _store(read_table(Upload("upload", data)), "upload", {}, claim)
     body = bodies.load(DatasetRequestSchema, _FILES)
     given = [name for name in _FILES if name in body]
     if not given or given[:2] == ["file", "responses"]:
@@ -115,20 +133,21 @@ def create_dataset() -> Response:
     source = body.pop(given[0])
     upload = source if isinstance(source, Upload) else Upload(f"{given[0]}.json", encode(source))
     read = body.get("read", {})
-    table = read_table(upload, read.get("sheet"), read.get("encoding"))
-    return _store(table, body.get("name", upload.name), body, claim, given[0] == "q_matrix")
+    with slots.heavy_work(access.tenant()):
+        table = read_table(upload, read.get("sheet"), read.get("encoding"))
+        return _store(table, body.get("name", upload.name), body, claim, given[0] == "q_matrix")
 
 
 @blueprint.route("/datasets")
 @blueprint.arguments(shapes.ListQuery, location="query", unknown=RAISE)
-@blueprint.response(200, DatasetListSchema)
+@blueprint.response(200, shapes.schema_of(DatasetList))
 def list_datasets(query: Json) -> Response:
     """List datasets, newest first"""
     return replies.listing("datasets", datasets.of_tenant(access.tenant()), _summary, query)
 
 
 @blueprint.route("/datasets/<id:id>")
-@blueprint.response(200, DatasetSchema)
+@blueprint.response(200, shapes.schema_of(Dataset))
 def get_dataset(id: str) -> Response:
     """See how a dataset is read"""
     return _show(id, {})
@@ -136,7 +155,7 @@ def get_dataset(id: str) -> Response:
 
 @blueprint.route("/datasets/<id:id>/preview", methods=["POST"])
 @blueprint.doc(requestBody=bodies.describe(PreviewRequestSchema, ("q_matrix",), {"read": {"missing": [9]}}))
-@blueprint.response(200, DatasetSchema)
+@blueprint.response(200, shapes.schema_of(Dataset))
 def preview_dataset(id: str) -> Response:
     """See how a dataset is read with a Q-matrix or other settings"""
     return _show(id, bodies.load(PreviewRequestSchema, ("q_matrix",)))
@@ -149,14 +168,13 @@ def delete_dataset(id: str) -> Response:
 
     Jobs that were made from it are not affected.
     """
-    if not datasets.remove(access.tenant(), id):
-        raise not_found("dataset", id)
+    datasets.remove(access.tenant(), id)
     return replies.nothing()
 
 
 @blueprint.route("/jobs/<id:id>/dataset", methods=["POST"])
 @blueprint.doc(parameters=[idempotency.HEADER])
-@blueprint.response(201, DatasetSchema, headers=shapes.LOCATION)
+@blueprint.response(201, shapes.schema_of(Dataset), headers=shapes.LOCATION)
 def keep_dataset(id: str) -> Response:
     """Keep the responses that a job generated as a dataset"""
     jobs.holding("sample", access.tenant(), id)

@@ -1,15 +1,14 @@
-"""Erasure."""
+"""Erasing a person."""
 
 from flask import Response
 from flask_smorest import Blueprint
-from marshmallow import RAISE, Schema, fields
+from marshmallow import RAISE, fields
 
 from cogdx.common.types import Json
-from cogdx.io.reading import names
-from cogdx.io.result_fields import integer
-from cogdx.io.schemas import Strict, about
-from cogdx_service.http import access, replies
+from cogdx.io.request_fields import Strict, about
+from cogdx_service.http import access, replies, shapes
 from cogdx_service.privacy import erasure
+from cogdx_service.privacy.from_datasets import Answers
 
 blueprint = Blueprint("Persons", __name__, url_prefix="/v1/persons", description="Forget a person.")
 
@@ -17,26 +16,41 @@ blueprint = Blueprint("Persons", __name__, url_prefix="/v1/persons", description
 class ErasureQuery(Strict):
     id_column = fields.List(
         fields.String(),
-        metadata=about("A column in which the id means this person: `dataset:number`, or a name in every dataset."),
+        metadata=about("A column that holds persons' ids: `DATASET:NUMBER`, or a name in every dataset. It is kept."),
     )
-    other_column = fields.List(fields.String(), metadata=about("Likewise, one in which it means something else."))
+    other_column = fields.List(
+        fields.String(),
+        metadata=about("A column that holds no ids, written in the same ways, or `DATASET:*` for all of a dataset's."),
+    )
 
 
-class ErasedSchema(Schema):
-    attempts = integer("Of all assessments.")
-    datasets = integer("Those that held the person.")
-    jobs = integer("Likewise.")
+class PersonQuery(ErasureQuery):
+    person = fields.String(required=True, metadata=about("The person's id."))
 
 
 @blueprint.route("/<person:person>", methods=["DELETE"])
 @blueprint.arguments(ErasureQuery, location="query", unknown=RAISE)
-@blueprint.response(200, ErasedSchema)
+@blueprint.response(200, shapes.schema_of(erasure.Erased))
 def erase_person(query: Json, person: str) -> Response:
     """Erase a person from all responses, datasets, requests and profiles
 
-    Parameters stay. It is safe to repeat, and a person who is nowhere is no error. If a dataset has the id in a
-    column where it may or may not mean the person, the rest is erased and the reply is a 409 that names it.
+    Parameters stay. It is safe to repeat, and a person who is nowhere is no error. If a dataset whose column of ids is
+    not settled holds the id anywhere, the rest is erased and the reply is a 409 that names the columns.
     """
-    names.check([person], "id", allow_errors=True)  # a dataset keeps even an id such as #REF!
-    columns = query.get("id_column", ()), query.get("other_column", ())
-    return replies.json(erasure.erase(access.tenant(), person, *columns))
+    return _erase(person, query)
+
+
+@blueprint.route("", methods=["DELETE"])
+@blueprint.arguments(PersonQuery, location="query", unknown=RAISE)
+@blueprint.response(200, shapes.schema_of(erasure.Erased))
+def erase_person_by_query(query: Json) -> Response:
+    """Erase a person whose id cannot stand in a path
+
+    Clients and proxies rewrite a path that holds an id such as `..`.
+    """
+    return _erase(query["person"], query)
+
+
+def _erase(person: str, query: Json) -> Response:
+    answers = Answers(query.get("id_column", ()), query.get("other_column", ()))
+    return replies.json(erasure.erase(access.tenant(), person, answers))

@@ -1,17 +1,20 @@
 """Every person's classification, from a fit or from any other job that classifies."""
 
 from collections.abc import Iterator
+from typing import Annotated, Any
 
 import msgspec
 from flask import Response, request, url_for
 from flask_smorest import Blueprint
-from marshmallow import RAISE, Schema, fields
+from marshmallow import RAISE, fields
 
+from cogdx import reports
+from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io.export import to_csv
-from cogdx.io.result_fields import integer, many
-from cogdx.io.schemas import Strict, about, choice
+from cogdx.io.request_fields import Strict, about, choice
 from cogdx_service.common.problems import Problem
+from cogdx_service.completion import registry
 from cogdx_service.http import access, replies, shapes
 from cogdx_service.store import chunks, formats, jobs
 
@@ -21,19 +24,21 @@ blueprint = Blueprint("Profiles", __name__, url_prefix="/v1/fits/<id:id>", descr
 class ProfilesQuery(Strict):
     offset = shapes.in_query(0, 2**31, 0, "How many persons to pass over.")
     limit = shapes.in_query(1, 10_000, 1000, "The most persons to list.")
-    person = fields.String(metadata=about("Only the person with this id."))
+    person = fields.String(metadata=about("List only the person with this id."))
     format = choice(("json", "csv"), "`csv`, like `Accept: text/csv`, gives every person at once.")
 
 
-class ProfilePageSchema(Schema):
-    profiles = many(shapes.ProfileSchema, "In the order that they were sent.")
-    total = integer("Persons on all the pages.")
-    next = shapes.next_page()
+class ProfilePage(Record):
+    """A page of a job's persons."""
+
+    profiles: Annotated[tuple[shapes.Profile, ...], doc("The persons, in the order in which they were sent.")]
+    total: Annotated[int, doc("How many persons there are on all the pages.")]
+    next: shapes.NextPage
 
 
 @blueprint.route("/profiles")
 @blueprint.arguments(ProfilesQuery, location="query", unknown=RAISE)
-@blueprint.response(200, ProfilePageSchema)
+@blueprint.response(200, shapes.schema_of(ProfilePage))
 @blueprint.alt_response(200, schema=shapes.TEXT, content_type="text/csv", success=True)
 def list_profiles(query: Json, id: str) -> Response:
     """List persons' mastery, in the order they were sent"""
@@ -42,11 +47,11 @@ def list_profiles(query: Json, id: str) -> Response:
     if query.get("format", "csv" if wants_csv else "json") == "csv":
         return _csv(id, [_person(id, query["person"])] if "person" in query else None)
     if "person" in query:
-        return replies.json({"profiles": _listed([_person(id, query["person"])]), "total": 1, "next": None})
+        return replies.json(ProfilePage(_listed([_person(id, query["person"])]), 1, None))
     found, total = chunks.page(id, "profiles", query["offset"], query["limit"])
     end = query["offset"] + query["limit"]
     following = url_for(".list_profiles", id=id, offset=end, limit=query["limit"]) if end < total else None
-    return replies.json({"profiles": _listed(found), "total": total, "next": following})
+    return replies.json(ProfilePage(_listed(found), total, following))
 
 
 @blueprint.route("/profiles.csv")
@@ -61,11 +66,10 @@ def download_profiles(id: str) -> Response:
 @blueprint.response(200, shapes.TEXT, content_type="text/html")
 def get_person_report(id: str, person: str) -> Response:
     """Read one person's skill report, as one self-contained page"""
-    from cogdx import reports
-
     job = jobs.holding("profiles", access.tenant(), id, with_result=True)
     (profile,) = formats.to_profiles(_person(id, person)).to_list()
-    return replies.html(reports.render_person(msgspec.json.decode(job.result), profile))
+    result = registry.all_kinds()[job.kind].load_result(msgspec.json.decode(job.result))
+    return replies.html(reports.render_person(result, profile))
 
 
 def _person(id: str, person: str) -> formats.Chunk:
@@ -74,8 +78,8 @@ def _person(id: str, person: str) -> formats.Chunk:
     raise Problem("not-found", f"Fit {id} has no person {person!r}. Ids must match exactly, letter case included.")
 
 
-def _listed(found: list[formats.Chunk]) -> list[msgspec.Struct]:
-    return [person for chunk in found for person in formats.to_profiles(chunk).records()]
+def _listed(found: list[formats.Chunk]) -> tuple[Any, ...]:
+    return tuple(person for chunk in found for person in formats.to_profiles(chunk).records())
 
 
 def _csv(id: str, only: list[formats.Chunk] | None = None) -> Response:

@@ -1,17 +1,18 @@
 """Live scoring by a fit, and calibrations as model documents."""
 
+from typing import Annotated
+
 from flask import Response, request, url_for
 from flask_smorest import Blueprint
-from marshmallow import Schema
+from msgspec import UNSET, UnsetType
 
+from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io import document
-from cogdx.io.result_fields import text
 from cogdx.jobs import kinds
-from cogdx.jobs.live_scores import ScoringSchema
-from cogdx_service.assessments import scoring
-from cogdx_service.assessments.shapes import FitScoresSchema
-from cogdx_service.http import access, bodies, idempotency, replies, shapes
+from cogdx.jobs.live_scores import ResponseReader, ScoringSchema
+from cogdx_service.assessments import live_scoring
+from cogdx_service.http import access, bodies, idempotency, replies, shapes, waiting
 from cogdx_service.routes import submit
 from cogdx_service.store import calibrations, database, freshness, jobs
 from cogdx_service.store.sources import StoredSources
@@ -22,9 +23,37 @@ INPUTS = ("responses",)
 EXAMPLE = {"responses": {"items": ["i1", "i2"], "persons": ["p1"], "scores": [[1, 0]]}}
 _SCORE = kinds.by_command("score")
 
+Warnings = Annotated[tuple[str, ...], doc("What the client should know, such as columns or rows that were left out.")]
 
-class ImportedModelSchema(Schema):
-    id = text("It scores like a fit's id.")
+
+class NextItem(Record):
+    """An item that the person has not answered, and that would tell much about them."""
+
+    item: Annotated[str, doc("The item's name.")]
+    information: Annotated[float, doc("What its answer is expected to tell about the profile, in bits.")]
+
+
+class ScoredProfile(shapes.Profile, kw_only=True):
+    """One person's classification, from a live score."""
+
+    next_items: Annotated[tuple[NextItem, ...] | UnsetType, doc("If they were asked for, the best first.")] = UNSET
+
+
+Profiles = Annotated[tuple[ScoredProfile, ...], doc("The persons, in the order in which they were sent.")]
+
+
+class FitScores(Record):
+    """Persons who were scored by a fit or an imported model."""
+
+    profiles: Profiles
+    calibration: Annotated[str, doc("The id of the fit or model that scored them.")]
+    warnings: Warnings
+
+
+class ImportedModel(Record):
+    """A model document that has been stored."""
+
+    id: Annotated[str, doc("The model's id, which is used like a fit's.")]
 
 
 @blueprint.after_app_request
@@ -36,7 +65,7 @@ def _expire_cached_calibrations(response: Response) -> Response:
 
 
 def sources_for(body: Json) -> StoredSources | None:
-    """If it names a dataset. That holds others' responses, so a key that may only score cannot name one."""
+    """The tenant's datasets, if the body names one. They hold others' responses, so that takes a full key."""
     if type(body["responses"]) is not dict or "dataset" not in body["responses"]:
         return None
     access.require("full")
@@ -45,36 +74,40 @@ def sources_for(body: Json) -> StoredSources | None:
 
 @blueprint.route("/fits/<id:id>/scores", methods=["POST"])
 @blueprint.doc(requestBody=bodies.describe(ScoringSchema, INPUTS, EXAMPLE), parameters=[idempotency.HEADER])
-@blueprint.response(200, FitScoresSchema)
+@blueprint.response(200, shapes.schema_of(FitScores))
 @blueprint.alt_response(202, schema=shapes.job_schema(_SCORE), description="A dataset is queued.", success=True)
 @access.allow("full", "score")
 def score_by_fit(id: str) -> Response:
     """Score persons by a fit or an imported model
 
-    Nothing is stored. A dataset is scored as a job, whose profiles are then read like a fit's.
+    Nothing is stored. A dataset is scored as a job, whose profiles are then read like a fit's. A request that would
+    take more than about a second is refused: send it to `POST /v1/scores`.
     """
     tenant, claim = access.tenant(), idempotency.claim()
     body = bodies.load(ScoringSchema, INPUTS)
-    if not sources_for(body):
-        return replies.json(scoring.by_fit(tenant, id, body))
-    scoring.calibration_of(tenant, id)
-    job = submit.create(_SCORE, claim, lambda: {**body, "model": id})
-    replies.wait_if_asked(tenant, job.id)
-    # Always 202, so that a 200 here has one shape.
-    return replies.new_job(jobs.get(tenant, job.id), 202)
+    calibration = live_scoring.calibration_of(tenant, id)
+    if sources_for(body):
+        job = submit.create(_SCORE, claim, lambda: {**body, "model": id})
+        waiting.wait_if_asked(tenant, job.id)
+        # Always 202, so that a 200 here has one shape.
+        return replies.new_job(jobs.get(tenant, job.id), 202)
+    sample = live_scoring.read(tenant, ResponseReader.of(calibration), body, None)
+    live_scoring.check_cost(calibration, id, len(sample.responses.scores), body)
+    profiles = live_scoring.profiles(tenant, calibration, sample.responses, body)
+    return replies.json(FitScores(profiles, id, live_scoring.warnings(sample)))
 
 
 @blueprint.route("/fits/<id:id>/model")
 @blueprint.response(200, document.ModelDocumentSchema)
 def export_model(id: str) -> Response:
     """Export a calibration as a model document"""
-    return replies.json(document.dump(scoring.calibration_of(access.tenant(), id)))
+    return replies.json(document.dump(live_scoring.calibration_of(access.tenant(), id)))
 
 
 @blueprint.route("/models", methods=["POST"])
 @blueprint.doc(requestBody=bodies.describe(document.ModelDocumentSchema, (), _SCORE.example["model"]))
 @blueprint.doc(parameters=[idempotency.HEADER])
-@blueprint.response(201, ImportedModelSchema, headers=shapes.LOCATION)
+@blueprint.response(201, shapes.schema_of(ImportedModel), headers=shapes.LOCATION)
 def import_model() -> Response:
     """Import a model document, exported or written by hand"""
     claim, id = idempotency.claim(), database.new_id()
@@ -83,7 +116,7 @@ def import_model() -> Response:
         if not (earlier := claim.take(connection, id)):
             # As its own job, it is deleted the way that a fit is.
             calibrations.save(connection, access.tenant(), id, model, job_id=id)
-    return replies.json({"id": earlier or id}, 201, {"Location": url_for(".export_model", id=earlier or id)})
+    return replies.json(ImportedModel(earlier or id), 201, {"Location": url_for(".export_model", id=earlier or id)})
 
 
 @blueprint.route("/models/<id:id>", methods=["DELETE"])

@@ -1,4 +1,4 @@
-"""The schema of datasets, assessments and idempotency keys."""
+"""The schema of datasets, assessments, tombstones and idempotency keys."""
 
 from typing import Any
 
@@ -19,8 +19,8 @@ datasets = Table(
     Column("name", Text, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("used_at", Double, nullable=False),
-    # How it has been read, which tells erasure where its persons are: `datasets.Use`s.
-    Column("uses", JsonText, nullable=False),
+    # An `id_columns.IdColumns`, which tells erasure where the persons are.
+    Column("id_columns", JsonText, nullable=False),
     Column("data", LargeBinary, nullable=False),
     Index("datasets_of_tenant", "tenant", "id"),
 )
@@ -52,8 +52,9 @@ attempts = Table(
     _assessment(primary_key=True),
     Column("person", Text, primary_key=True),
     Column("attempt", Text, primary_key=True),
-    # Of its latest answer.
+    # The time of its latest answer.
     Column("answered_at", Double, nullable=False),
+    # An array of `answers.ANSWER`.
     Column("answers", LargeBinary, nullable=False),
 )
 
@@ -83,6 +84,17 @@ numbered = Table(
     Column("report", JsonText, nullable=False),
     Column("basis", JsonText, nullable=False),
 )
+
+tombstones = Table(
+    "tombstones",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Column("erased_at", Double, nullable=False),
+)
+
+# It has one row.
+tombstone_key = Table("tombstone_key", metadata, Column("key", LargeBinary, primary_key=True))
 
 # Only digests are kept, since a client's key may hold a person's id.
 idempotency_keys = Table(

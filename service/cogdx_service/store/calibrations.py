@@ -9,7 +9,7 @@ from cogdx.common.types import Json
 from cogdx.io import document
 from cogdx.model.calibration import Calibration
 from cogdx_service.common.problems import not_found
-from cogdx_service.store import database, freshness
+from cogdx_service.store import database, freshness, reserve
 from cogdx_service.store.tables import calibrations, jobs
 
 
@@ -18,21 +18,21 @@ class _Absent(Exception):
 
 
 def save(connection: Connection, tenant: str, id: str, model: Json, job_id: str | None = None) -> None:
-    """Deleting the job `job_id` deletes the calibration too."""
+    """Store a model document. It is deleted with the job `job_id`, if one is given."""
     values = {"id": id, "tenant": tenant, "job_id": job_id, "created_at": database.now(), "document": model}
     connection.execute(insert(calibrations).values(values))
 
 
-def remove(tenant: str, id: str) -> None:
+@reserve.deletion
+def remove(connection: Connection, tenant: str, id: str) -> None:
     """Delete an imported model. A fit's goes with its job, and an assessment's with the assessment."""
     imported = (calibrations.c.job_id == id) & ~exists().where(jobs.c.id == id)
-    with database.write() as connection:
-        if not connection.execute(delete(calibrations).filter_by(tenant=tenant, id=id).where(imported)).rowcount:
-            raise not_found("imported model", id)
+    if not connection.execute(delete(calibrations).filter_by(tenant=tenant, id=id).where(imported)).rowcount:
+        raise not_found("imported model", id)
 
 
 def find(tenant: str, id: str) -> Calibration | None:
-    """Mostly with no query, since live scoring calls it."""
+    """A tenant's calibration. It is cached, so that most live scores need no query."""
     try:
         return _find(tenant, id, freshness.period())
     except _Absent:

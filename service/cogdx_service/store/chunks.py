@@ -1,10 +1,10 @@
 """Persons' data that belong to a job, a few thousand persons to a row. The caller has checked whose job it is."""
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select, update
 
 from cogdx.common.types import Json
 from cogdx_service.common.encoding import encode
@@ -14,11 +14,19 @@ from cogdx_service.store.formats import Chunk
 from cogdx_service.store.tables import chunks
 
 Role = Literal["input", "profiles", "sample"]
-"""The request's responses, kept until the job ends; the classifications; generated responses."""
+"""`input` is the request's responses, which are kept until the job ends. `sample` is generated responses."""
+
+
+class Place(NamedTuple):
+    """The key of a chunk."""
+
+    job_id: str
+    role: Role
+    position: int
 
 
 def rows_of(role: Role, whole: Chunk) -> list[Json]:
-    """Encode, which is slow enough to do before the transaction."""
+    """The rows to `save`. Encoding them is slow, so it is done before the transaction."""
     return [{"role": role, "position": position, **chunk.to_columns()} for position, chunk in enumerate(whole.split())]
 
 
@@ -44,17 +52,20 @@ def _sizes(job_id: str, role: Role) -> list[int]:
         return list(connection.scalars(select(chunks.c.size).where(_of(job_id, role)).order_by(chunks.c.position)))
 
 
+def load(connection: Connection, place: Place) -> Chunk | None:
+    row = connection.execute(select(chunks.c.persons, chunks.c.data).filter_by(**place._asdict())).first()
+    return formats.from_columns(*row) if row else None
+
+
 def _load(job_id: str, role: Role, position: int) -> Chunk:
-    query = select(chunks.c.persons, chunks.c.data).where(_of(job_id, role), chunks.c.position == position)
     with database.read() as connection:
-        row = connection.execute(query).first()
-    if row is None:
-        raise not_found("job", job_id)
-    return formats.from_columns(*row)
+        if chunk := load(connection, Place(job_id, role, position)):
+            return chunk
+    raise not_found("job", job_id)
 
 
 def each(job_id: str, role: Role) -> Iterator[Chunk]:
-    """In order. No connection is held between chunks, so a slow download blocks nothing."""
+    """The chunks in order. No connection is held between chunks, so a slow download blocks nothing."""
     for position in range(max(len(_sizes(job_id, role)), 1)):
         yield _load(job_id, role, position)
 
@@ -64,7 +75,7 @@ def whole(job_id: str, role: Role) -> Chunk:
 
 
 def page(job_id: str, role: Role, offset: int, limit: int) -> tuple[list[Chunk], int]:
-    """The chunks' persons from `offset`, and how many there are in all."""
+    """Up to `limit` persons from `offset` on, and how many there are in all."""
     found, start = [], 0
     for position, size in enumerate(_sizes(job_id, role)):
         if start < offset + limit and offset < start + size:
@@ -75,7 +86,7 @@ def page(job_id: str, role: Role, offset: int, limit: int) -> tuple[list[Chunk],
 
 
 def find(job_id: str, role: Role, person: str) -> Chunk | None:
-    """One person's rows."""
+    """A chunk of that person alone."""
     with database.read() as connection:
         positions = connection.scalars(select(chunks.c.position).where(_of(job_id, role), _may_hold(person))).all()
     for position in positions:
@@ -85,16 +96,12 @@ def find(job_id: str, role: Role, person: str) -> Chunk | None:
     return None
 
 
-def erase(connection: Connection, tenant: str, person: str) -> set[tuple[str, Role]]:
-    """Rewrite a tenant's chunks without one person. Returns the job and role of those that held them."""
-    changed = set()
-    places = select(chunks.c.job_id, chunks.c.role, chunks.c.position).where(chunks.c.tenant == tenant)
-    for job_id, role, position in connection.execute(places.where(_may_hold(person))).all():
-        this = _of(job_id, role) & (chunks.c.position == position)
-        for row in connection.execute(select(chunks.c.persons, chunks.c.data).where(this).with_for_update()).all():
-            chunk = formats.from_columns(*row)
-            if person in chunk.persons:
-                others = chunk.take(np.flatnonzero([each != person for each in chunk.persons]))
-                connection.execute(update(chunks).where(this).values(others.to_columns()))
-                changed.add((job_id, role))
-    return changed
+def search(tenant: str, persons: Iterable[str]) -> list[Place]:
+    """The tenant's chunks that may hold any of these persons."""
+    query = select(chunks.c.job_id, chunks.c.role, chunks.c.position).where(chunks.c.tenant == tenant)
+    with database.read() as connection:
+        return [Place(*row) for row in connection.execute(query.where(or_(*map(_may_hold, persons))))]
+
+
+def rewrite(connection: Connection, place: Place, chunk: Chunk) -> None:
+    connection.execute(update(chunks).filter_by(**place._asdict()).values(chunk.to_columns()))

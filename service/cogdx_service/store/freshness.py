@@ -16,9 +16,10 @@ _mark = mmap.mmap(-1, 8)
 
 
 def renew() -> None:
+    """Start a new period in every process of this server."""
     _mark[:] = random.randbytes(len(_mark))
 
 
 def period() -> Hashable:
-    """Part of a cache's key."""
+    """A value that changes whenever cached reads must be repeated, for use as part of a cache's key."""
     return _mark[:], time.monotonic() // STALE_SECONDS

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, Row, Select, delete, func, insert, select
 
 from cogdx.common.errors import LimitError
 from cogdx_service.common.problems import not_found
-from cogdx_service.store import database
+from cogdx_service.store import database, reserve
 from cogdx_service.store.tables import outbox, webhooks
 from cogdx_service.webhooks import sending
 
@@ -32,10 +32,10 @@ def of_tenant(tenant: str) -> Sequence[Row]:
         return connection.execute(select(webhooks).filter_by(tenant=tenant).order_by(webhooks.c.id)).all()
 
 
-def remove(tenant: str, id: str) -> None:
-    with database.write() as connection:
-        if not connection.execute(delete(webhooks).filter_by(tenant=tenant, id=id)).rowcount:
-            raise not_found("webhook", id)
+@reserve.deletion
+def remove(connection: Connection, tenant: str, id: str) -> None:
+    if not connection.execute(delete(webhooks).filter_by(tenant=tenant, id=id)).rowcount:
+        raise not_found("webhook", id)
 
 
 def deliveries(tenant: str, id: str) -> Select:

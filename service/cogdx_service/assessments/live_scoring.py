@@ -1,0 +1,81 @@
+"""Scores that are answered in their request, by a fit or by an assessment's live calibration."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from cogdx.common.errors import LimitError
+from cogdx.common.types import Json
+from cogdx.io.reading import names
+from cogdx.jobs.live_scores import ResponseReader, cost_per_person, score_as_records, with_groups
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import Responses, Sample
+from cogdx.model.reading_summary import ReadingSummary
+from cogdx_service.common import slots
+from cogdx_service.common.problems import Problem
+from cogdx_service.common.settings import settings
+from cogdx_service.store import calibrations, datasets, jobs
+from cogdx_service.store.sources import StoredSources
+
+MOST_COST = 500_000_000
+"""The most that one request may cost, in the units of `cost_per_person`. It takes about a second."""
+
+
+def calibration_of(tenant: str, id: str) -> Calibration:
+    """The calibration of a fit or an imported model."""
+    if calibration := calibrations.find(tenant, id):
+        return calibration
+    job = jobs.succeeded(tenant, id, with_result=False)
+    raise Problem("not-found", f"Job {id} is a {job.kind}, and made no calibration. Give the id of a fit.")
+
+
+def turn_to_read(tenant: str, body: Json, sources: StoredSources | None) -> AbstractContextManager[object]:
+    """Wait for a turn if the responses are a file or a dataset, which may be far larger than the request."""
+    return nullcontext() if type(body["responses"]) is dict and not sources else slots.heavy_work(tenant)
+
+
+def read(tenant: str, reader: ResponseReader, body: Json, sources: StoredSources | None) -> Sample:
+    with turn_to_read(tenant, body, sources):
+        sample = reader.sample(body, sources)
+    check_persons(sample)
+    if sources:
+        datasets.note_uses(tenant, body, sample)
+    return sample
+
+
+def check_persons(sample: Sample) -> None:
+    if (persons := len(sample.responses.scores)) > (most := settings().max_batch_persons):
+        raise LimitError(
+            f"There are {persons:,} persons, and the limit for one request is {most:,} (COGDX_MAX_BATCH_PERSONS). "
+            "Send them in parts, or score them as a job with POST /v1/scores.",
+            "responses",
+        )
+
+
+def check_cost(calibration: Calibration, id: str, persons: int, body: Json, remedy: str = "Send them in parts") -> None:
+    """Refuse a request that would take too long. One person is always scored, since that cannot be split."""
+    next_items = body.get("next_items", 0)
+    if persons > (most := max(MOST_COST // cost_per_person(calibration, next_items), 1)):
+        raise LimitError(
+            f"There are {persons:,} persons, and with this test's attributes and items one request scores at most "
+            f"{most:,}{' with next_items' if next_items else ''}. {remedy}, or score them as a job, with "
+            f'POST /v1/scores and "model": "{id}".',
+            "responses",
+        )
+
+
+def profiles(tenant: str, calibration: Calibration, responses: Responses, body: Json) -> tuple[Any, ...]:
+    """Score the persons. A costly request waits for a turn, so that many of them cannot take every core."""
+    cost = len(responses.scores) * cost_per_person(calibration, body.get("next_items", 0))
+    with slots.heavy_work(tenant) if cost > MOST_COST / 200 else nullcontext():
+        return tuple(score_as_records(calibration, with_groups(calibration, responses, body.get("group")), body))
+
+
+def warnings(sample: Sample, left_out: Sequence[str] = ()) -> tuple[str, ...]:
+    """The reader's warnings, and what it left out, since these replies have no account of the reading."""
+    found, reading = list(sample.warnings), ReadingSummary.from_dict(sample.reading)
+    if ignored := [*left_out, *reading.ignored_items, *reading.ignored_columns]:
+        found.append(f"These are not among the test's items, and were left out: {names.listed(ignored)}.")
+    if dropped := [f"{rows:,} as {reason}" for reason, rows in reading.dropped.items()]:
+        found.append(f"Rows were left out: {', '.join(dropped)}.")
+    return tuple(found)
