@@ -21,7 +21,7 @@ from benchmarks.shapes import SHAPES, draw
 from benchmarks.timing import wall_time
 from cogdx.io import document
 from cogdx.jobs import kinds
-from cogdx.statistics.results import REPORTS
+from cogdx.statistics.fit_result import REPORTS
 from tests.service.server import Server
 
 ML = {"estimation": {"method": "ml"}, "report": []}
