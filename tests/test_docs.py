@@ -10,7 +10,9 @@ import pytest
 
 from cogdx.io.schemas import EstimationSchema
 from cogdx.jobs import kinds
-from cogdx.model.specification import EFFECTS, LINKS, NAMED_MODELS, Q_LEVELS, RULES, STRUCTURES
+from cogdx.model.rules import RULES
+from cogdx.model.specification import EFFECTS, LINKS, NAMED_MODELS, Q_LEVELS
+from cogdx.model.structures import STRUCTURES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

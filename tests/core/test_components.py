@@ -23,7 +23,7 @@ from cogdx.model.specification import Estimation, Model
 from cogdx.model.structures import STRUCTURES, LogLinear
 from cogdx.scoring.posterior import expected_counts, scorer_of
 from tests.core import twin
-from tests.core.test_laws import deviance
+from tests.core.test_laws import ML, deviance
 
 MODEL = {"rule": "log_dina", "structure": "chain"}
 
@@ -81,6 +81,14 @@ def test_they_are_dumped_loaded_and_scored(added, test):
     assert document.dump(document.load(dumped)) == dumped
     expected = twin.posterior(fitted.to_dict(), test[0]) @ twin.digits(fitted.to_dict())
     np.testing.assert_allclose(cogdx.score(test[0], dumped).outcome.profiles.mastery, expected, atol=1e-9)
+
+
+def test_they_are_simulated(added, test):
+    generated = cogdx.generate(q_matrix=test[1], model=MODEL, persons=20_000)
+    truth = generated.outcome.calibration
+    found = cogdx.fit(generated.responses, test[1], model=MODEL, estimation=ML, report=[]).outcome.calibration
+    np.testing.assert_allclose(found.weights, truth.weights, atol=0.02)
+    np.testing.assert_allclose(found.probabilities[0], truth.probabilities[0], atol=0.03)
 
 
 def test_structures_know_which_others_they_contain(added):

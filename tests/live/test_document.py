@@ -8,7 +8,8 @@ import pytest
 import cogdx
 from cogdx.io import document
 from cogdx.io.reading import read_q_matrix
-from cogdx.model.specification import LINKS, RULES
+from cogdx.model.rules import RULES
+from cogdx.model.specification import LINKS
 from tests.live.worlds import EXAMPLES, Q_MATRIX, truth
 from tests.shared import shared_path
 

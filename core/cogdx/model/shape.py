@@ -14,11 +14,9 @@ import numpy as np
 
 from cogdx.common import bits
 from cogdx.common.types import Bools, Floats
-from cogdx.model.rules import KINDS as KINDS
-from cogdx.model.rules import RULES, Rule
-from cogdx.model.rules import Term as Term
+from cogdx.model.rules import KINDS, RULES, Rule, Term
 from cogdx.model.specification import ItemModel
-from cogdx.model.structures import allowed_profiles as allowed_profiles
+from cogdx.model.structures import allowed_profiles
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from typing import Any
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
-from cogdx.model.rules import RULES as RULES
-from cogdx.model.structures import STRUCTURES as STRUCTURES
+from cogdx.model.rules import RULES
 
 LINKS = ("continuation", "adjacent", "cumulative")
 Q_LEVELS = ("category", "item")
