@@ -35,7 +35,7 @@ class _Copies(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Objective:
+class AccuracyObjective:
     """What a search maximises, as a function of an accuracy."""
 
     name: str

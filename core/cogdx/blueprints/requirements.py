@@ -8,7 +8,7 @@ from math import inf
 import msgspec
 import numpy as np
 
-from cogdx.blueprints.accuracy import Objective
+from cogdx.blueprints.accuracy import AccuracyObjective
 from cogdx.blueprints.blueprint_request import BlueprintSpec
 from cogdx.blueprints.candidates import positions
 from cogdx.blueprints.feasibility import Limit, LinearConstraints
@@ -83,7 +83,7 @@ class Requirements:
             return np.array(given)[sizes - 1]
         return None if given is None else np.full(self.size, given)
 
-    def _objective(self) -> Objective:
+    def _objective(self) -> AccuracyObjective:
         given, attributes = self.spec.attribute_weights, self.q_matrix.attributes
         name = self.spec.objective or ("mean" if given is None else "weighted")
         if (name == "weighted") != (given is not None):
@@ -93,7 +93,7 @@ class Requirements:
         weights = np.array(self._by_attribute(given or {}, [1.0] * len(attributes), "attribute_weights"))
         if not weights.any():
             raise InputError("attribute_weights are all 0. Give an attribute more than that.", "attribute_weights")
-        return Objective(name, weights / weights.sum())
+        return AccuracyObjective(name, weights / weights.sum())
 
     def _by_attribute(self, given: Mapping[str, float] | float, defaults: Sequence[float], field: str) -> list[float]:
         attributes = self.q_matrix.attributes

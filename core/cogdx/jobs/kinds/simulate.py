@@ -8,13 +8,13 @@ from cogdx.io.export import to_csv
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Part, Request
 from cogdx.scoring.classify import thresholds_of
-from cogdx.simulation import planning, workload
+from cogdx.simulation import sample_size, workload
 from cogdx.simulation.sampling import sample_bytes
 from cogdx.simulation.study import Arm, FailedFit, Replication, load_replication
 from cogdx.simulation.study_request import SimulationRequest, StudySpec
 from cogdx.simulation.study_result import SimulationResult
+from cogdx.simulation.study_summary import summarise
 from cogdx.simulation.study_tables import tables
-from cogdx.simulation.summary import summarise
 from cogdx.simulation.truth import model_at, resolve_truth
 from cogdx.simulation.workload import StudyPart
 
@@ -40,7 +40,7 @@ def run(request: Request, progress: Progress) -> Fanout:
     for arm in arms:
         progress({"stage": "checking"})
         designs = arm.fitted_designs()
-        planning.check_target(spec.target, designs)
+        sample_size.check_target(spec.target, designs)
         seconds.append(workload.replication_seconds(spec, designs))
     parts = [part.to_dict() for part in workload.split(seconds, spec.replications)]
     for index, arm in enumerate(arms):

@@ -12,7 +12,7 @@ from cogdx.common.types import Json
 from cogdx.io.model_report import ModelReport
 from cogdx.model.rules import KINDS
 from cogdx.model.specification import Estimation, Model
-from cogdx.simulation import planning
+from cogdx.simulation import sample_size
 from cogdx.simulation.study import FailedFit, Replication, ReplicationFit
 from cogdx.simulation.study_request import StudySpec
 from cogdx.simulation.study_result import Condition, FailureReason, ModelLabels, Recovery, SimulationResult
@@ -34,7 +34,7 @@ def summarise(
             sizes = [_condition(spec, pair, label, n, replications[index, n], position) for n in spec.persons]
             conditions += sizes
             if spec.target:
-                plans.append(planning.plan(sizes, spec.target))
+                plans.append(sample_size.plan(sizes, spec.target))
             rows += [
                 {**label.to_dict(), "persons": n, "replication": number, **_row(fits[position], attributes)}
                 for n in spec.persons
