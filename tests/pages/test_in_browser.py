@@ -81,11 +81,11 @@ def test_a_graded_items_bars_are_as_tall_as_its_probabilities(visit, odd_names):
 
 
 def test_a_persons_page_keeps_names_as_text_and_prints_on_one_sheet(visit, odd_names, large):
-    page = visit(reports.render_person(odd_names.to_dict(), odd_names.outcome.profiles.to_list()[0]))
+    page = visit(reports.render_person(odd_names.result, odd_names.outcome.profiles.to_list()[0]))
     assert page.locator("b, i, script").count() == 0
     assert page.locator(".subtitle").inner_text() == NAMES["S0001"]
     assert NAMES["Solving"] in page.locator("td").all_text_contents()
-    assert printed_pages(visit(reports.render_person(large.to_dict(), large.outcome.profiles.to_list()[0]))) == 1
+    assert printed_pages(visit(reports.render_person(large.result, large.outcome.profiles.to_list()[0]))) == 1
 
 
 def test_a_comparisons_page_ranks_the_models(visit):

@@ -91,7 +91,7 @@ def test_a_reversed_key_withholds_trust_on_both_pages():
     said = opening(result.to_html())
     assert said.lstrip().startswith("Do not rely")
     assert "Q05 looks mis-keyed" in said
-    assert "provisional" in reports.render_person(result.to_dict(), result.outcome.profiles.to_list()[0])
+    assert "provisional" in reports.render_person(result.result, result.outcome.profiles.to_list()[0])
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def test_a_persons_page_claims_no_more_than_is_known(fitted):
         "profile": "1101",
         "undetermined": ["Solving"],
     }
-    page = reports.render_person(fitted.to_dict(), person)
+    page = reports.render_person(fitted.result, person)
     for words in ("Mastered: Negatives.", "To work on: Expanding.", "Unsure: Fractions.", "Cannot tell: Solving."):
         assert words in opening(page)
     assert ">99%" in text_of(page)
@@ -211,6 +211,6 @@ def test_a_share_is_never_rounded_to_none_or_all(share, shown):
 def test_a_person_is_not_compared_with_an_arbitrary_rate(fitted):
     result, person = copy.deepcopy(fitted.to_dict()), fitted.outcome.profiles.to_list()[0]
     result["attributes"][1].update(mastery=0.37)
-    assert "37%" in text_of(reports.render_person(result, person))
+    assert "37%" in text_of(reports.render_person(FitResult.from_dict(result), person))
     result["attributes"][1].update(mastery_bounds=[0.1, 0.9])
-    assert "37%" not in text_of(reports.render_person(result, person))
+    assert "37%" not in text_of(reports.render_person(FitResult.from_dict(result), person))
