@@ -30,6 +30,12 @@ def test_every_reference_leads_to_a_schema(document):
     assert names <= document["components"]["schemas"].keys()
 
 
+def test_every_array_has_the_one_form_that_client_generators_take(document):
+    interval = document["components"]["schemas"]["AttributeReport"]["properties"]["mastery_bounds"]
+    assert interval["items"] == {"type": "number"}
+    assert not re.search(r'"prefixItems"|"items": false', json.dumps(document))
+
+
 def test_every_field_is_described_in_a_sentence(document):
     undescribed = [
         f"{name}.{field}"

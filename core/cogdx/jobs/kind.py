@@ -16,7 +16,7 @@ from cogdx.model.data import Sample
 from cogdx.scoring.profiles import Profiles
 
 R = TypeVar("R")
-"""The type of a result: a `Record`, or plain JSON for a part whose result only the merge reads."""
+"""The type of a result: a `Record`, or plain JSON for a part or an internal job, which no client is promised."""
 
 
 @dataclass(frozen=True)
@@ -98,5 +98,4 @@ class Kind(Generic[R]):
 
     def load_result(self, stored: Json) -> R:
         """A result from its JSON, as this release or an earlier one stored it."""
-        wanted: Any = dict if issubclass(self.result, Schema) else self.result
-        return msgspec.convert(stored, wanted)
+        return msgspec.convert(stored, self.result)

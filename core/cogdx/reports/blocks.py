@@ -184,4 +184,5 @@ class Page:
 
 
 def warnings_of(result: Any) -> Section:
-    return Section("Warnings", Bullets(result.get("warnings") or () if isinstance(result, dict) else result.warnings))
+    """The warnings of a result, whether it is a record or, as an internal job's is, plain JSON."""
+    return Section("Warnings", Bullets(result.get("warnings", ()) if isinstance(result, dict) else result.warnings))

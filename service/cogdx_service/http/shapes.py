@@ -1,16 +1,15 @@
-"""Schemas of the service's own queries and replies. The kinds bring theirs."""
+"""The queries and the replies that many routes share, as OpenAPI describes them."""
 
 from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any
 
-from marshmallow import Schema, fields, validate
+from marshmallow import fields, validate
 from msgspec import UNSET, Meta, Struct, UnsetType, defstruct
 
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io.request_fields import Strict, about
-from cogdx.io.result_fields import by_name, flag, many, number, text
 from cogdx.jobs.kind import Kind
 from cogdx_service.store.database import ID_PATTERN
 from cogdx_service.store.jobs import STATUSES
@@ -33,14 +32,6 @@ NextPage = Annotated[str | None, doc("The address of the next page, or null on t
 def schema_of(record: type[Struct]) -> Json:
     """A reply's schema, for `blueprint.response`. `openapi.document` turns the class into a component."""
     return {"$ref": record}
-
-
-def moment(description: str, **settings: Any) -> fields.DateTime:
-    return fields.DateTime(required=True, metadata=about(description), **settings)
-
-
-def next_page() -> fields.String:
-    return text("The address of the next page, or null on the last.", null=True)
 
 
 def in_query(least: int, most: int, default: int, description: str) -> fields.Integer:
@@ -101,17 +92,16 @@ class Job(JobSummary):
     ]
 
 
-def job_schema(kind: Kind) -> Any:
+def job_schema(kind: Kind[Any]) -> Json:
     """The schema of a job with that kind's result."""
-    return _job_of(kind.result, f"{kind.name.title().replace('_', '')}Job")
+    return schema_of(_job_of(f"{kind.name.title()}Job", kind.result | None))
 
 
 @cache
-def _job_of(result: Any, name: str) -> Any:
-    if not issubclass(result, Record):
-        return Schema.from_dict({"result": fields.Nested(result, required=True, allow_none=True)}, name=name)
-    field = Annotated[result | None, doc("The result, or null until the job succeeds.")]
-    return schema_of(defstruct(name, [("result", field)], bases=(JobSummary,)))
+def _job_of(name: str, result: Any) -> type[Struct]:
+    """Cached, since two classes of one name would be two components."""
+    field = Annotated[result, doc("The result, or null until the job succeeds.")]
+    return defstruct(name, [("result", field)], bases=(JobSummary,))
 
 
 class Profile(Record):
@@ -128,21 +118,3 @@ class Profile(Record):
     no_answers: Annotated[bool, doc("Whether the person answered nothing. `mastery` is then the population's.")]
     person_fit: Annotated[float | None, doc("The chance of answers as unlikely as these. It is null with no answers.")]
     misfit: Annotated[bool, doc("Whether `person_fit` is under 0.01.")]
-
-
-JobSchema = schema_of(Job)
-JobSummarySchema = fields.Raw(metadata={"allOf": [schema_of(JobSummary)]})
-
-
-class ProfileSchema(Schema):
-    person = text("As it was sent.")
-    mastery = by_name(fields.Float(), "Probability, by attribute.")
-    profile = text("The calls at the thresholds: one digit for each attribute, in order.")
-    map_profile = text("The most probable whole profile.")
-    map_probability = number("Its probability.", null=False)
-    mle_profile = text("The profile under which the answers are most likely.")
-    answered = by_name(fields.Integer(), "Items, by attribute.")
-    undetermined = many(fields.String(), "Calls that the answers cannot settle.")
-    no_answers = flag("If so, `mastery` is the population's.")
-    person_fit = number("The chance of answers as unlikely as these. Null with none.")
-    misfit = flag("Whether `person_fit` is under 0.01.")
