@@ -11,8 +11,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cogdx.common.display import heading
 from cogdx.common.types import Json
-from cogdx.jobs import kinds
 from cogdx.jobs.kind import Kind, R
+from cogdx.jobs.kinds.score import ScoreResult
 from cogdx.reports import (
     blueprint,
     comparison,
@@ -29,6 +29,7 @@ from cogdx.reports import (
     validation,
 )
 from cogdx.reports.blocks import Content, Group, Page, Plot, Section, Stacks, Table, warnings_of
+from cogdx.statistics.fit_result import FitResult
 
 CONTENT_SECURITY_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 """All that a page needs. It runs no script and loads nothing."""
@@ -65,11 +66,9 @@ def render(kind: Kind[R], result: R) -> str:
     return to_html(page_of(kind, result))
 
 
-def render_person(fit_result: Any, profile: Json) -> str:
+def render_person(result: FitResult | ScoreResult, profile: Json) -> str:
     """One person's skill report. `profile` is an entry of `Profiles.to_list`."""
-    if isinstance(fit_result, dict):
-        fit_result = kinds.by_command("fit" if "estimation" in fit_result else "score").load_result(fit_result)
-    return to_html(person.page(fit_result, profile))
+    return to_html(person.page(result, profile))
 
 
 def to_html(page: Page) -> str:
