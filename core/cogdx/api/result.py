@@ -1,7 +1,7 @@
 """What the library's functions return."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 import numpy as np
@@ -13,6 +13,7 @@ from cogdx.common.records import FrozenDict, Record
 from cogdx.common.types import Json
 from cogdx.jobs import kinds, library
 from cogdx.jobs.kind import Kind, Outcome, R
+from cogdx.jobs.kinds.score import ScoreResult
 from cogdx.model.data import MISSING
 from cogdx.reports import drawing, summary
 from cogdx.reports.blocks import Plot
@@ -95,7 +96,7 @@ class Result(library.FinishedJob[R]):
         if profiles is None or person not in profiles.persons:
             raise InputError(f"This {self.kind.name} has no person {person!r}. Give an id from its profiles.", "person")
         (row,) = profiles.take(np.array([profiles.persons.index(person)])).to_list()
-        return reports.render_person(self.result, row)
+        return reports.render_person(cast(FitResult | ScoreResult, self.result), row)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A kind is made of functions, so only its name is kept.

@@ -94,7 +94,8 @@ class Job(JobSummary):
 
 def job_schema(kind: Kind[Any]) -> Json:
     """The schema of a job with that kind's result."""
-    return schema_of(_job_of(f"{kind.name.title()}Job", kind.result | None))
+    result: Any = kind.result | None
+    return schema_of(_job_of(f"{kind.name.title()}Job", result))
 
 
 @cache
