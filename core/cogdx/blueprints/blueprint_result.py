@@ -92,7 +92,7 @@ class DrawScores(Record):
     """How the random draws scored: on the mean over attributes, on each attribute, and on whole profiles."""
 
     mean: ScoreSpread
-    attributes: Mapping[str, ScoreSpread]
+    attributes: Annotated[Mapping[str, ScoreSpread], doc("The scores on each attribute.")]
     profile: ScoreSpread
 
 

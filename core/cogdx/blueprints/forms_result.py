@@ -27,7 +27,7 @@ class Disagreement(Record):
 class FormsResult(Record):
     """The forms of a test, and which of them each student takes."""
 
-    forms: Annotated[tuple[ParallelForm, ...], doc("The forms.")]
+    forms: Annotated[tuple[ParallelForm, ...], doc("The forms, in the order of their numbers.")]
     blocks: Annotated[Mapping[str, tuple[str, ...]], doc("The items that are `easy`, `medium` and `hard`.")]
     disagreements: Annotated[tuple[Disagreement, ...], doc("The items whose ratings differ, the widest spread first.")]
     assignments: Annotated[Mapping[str, int], doc("Each student's form, by id.")]
