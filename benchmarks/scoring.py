@@ -2,7 +2,6 @@
 
 python -m benchmarks.scoring library    # CPU time; needs Rscript with CDM and jsonlite
 python -m benchmarks.scoring service    # wall time, so use an idle machine; needs wrk
-python -m benchmarks.scoring drift      # false alarms and power of the drift gate
 """
 
 import argparse
@@ -22,10 +21,8 @@ from benchmarks.peers import ONE_THREAD, folder_of, generated
 from benchmarks.timing import cpu_time
 from cogdx.common import bits
 from cogdx.common.threads import set_threads
-from cogdx.io import document, schemas
-from cogdx.jobs.recalibration import GatesSchema, Live, recalibrate
+from cogdx.io import document
 from cogdx.simulation.sampling import draw_sample
-from tests.live.worlds import draw, truth, with_scores
 from tests.service.server import Server, until
 
 PERSONS = 100_000
@@ -172,46 +169,13 @@ def _api_seconds(server: Server, master: int) -> float:
     return sum(int(stat[11]) + int(stat[12]) for stat in stats if int(stat[1]) == master) / os.sysconf("SC_CLK_TCK")
 
 
-def drift(replications: int) -> None:
-    spec, rng = {"gates": schemas.load(GatesSchema, {})}, np.random.default_rng(1)
-
-    def run(samples: list, live: Live | None):
-        scores = np.vstack([sample.responses.scores for sample in samples])
-        is_new = np.zeros(scores.shape, bool)
-        is_new[-len(samples[-1].responses.scores) :] = True
-        return recalibrate(with_scores(samples[0], scores), is_new, spec, live)
-
-    nights = {
-        "none": (truth(i1=0.2), None),
-        "none, mastery .5 to .8": (truth(0.8, i1=0.2), None),
-        "guess .20 to .35": (truth(i1=0.35), None),
-        "guess .20 to .45": (truth(i1=0.45), None),
-        "key reversed": (truth(i1=0.2), "i1"),
-    }
-    print("| Live calibration | Change in item 1 | It is named | Another is | Held |\n|---|---|---|---|---|")
-    for persons in (500, 5000):
-        found = {name: [] for name in nights}
-        for _ in range(replications):
-            earlier = draw(truth(i1=0.2), persons, rng)
-            first = run([earlier], None)
-            for name, (world, reverse) in nights.items():
-                report = run([earlier, draw(world, 500, rng, reverse)], Live(first.calibration, first.basis)).report
-                drifted = set(report["drift"]["drifted"])
-                found[name].append(("i1" in drifted, bool(drifted - {"i1"}), bool(report["reasons"])))
-        for name, outcomes in found.items():
-            print(f"| {persons:,} persons | {name} |", " | ".join(f"{s:.1%}" for s in np.mean(outcomes, axis=0)), "|")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", choices=("library", "service", "drift"))
+    parser.add_argument("part", choices=("library", "service"))
     parser.add_argument("--seconds", type=int, default=3, help="Of each round of load.")
     parser.add_argument("--connections", type=int, default=16)
-    parser.add_argument("--replications", type=int, default=500)
     options = parser.parse_args()
     if options.part == "service":
         service(options.seconds, options.connections)
-    elif options.part == "drift":
-        drift(options.replications)
     else:
         library()

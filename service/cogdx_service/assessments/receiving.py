@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cogdx.common.errors import InputError, blame
 from cogdx.common.types import Ints, Json
@@ -67,7 +68,7 @@ def _without_retired_items(test: Serving, table: Table) -> tuple[Table, list[str
     return rest, [name for name in table.names if name in retired]
 
 
-def _without_blanks(test: Serving, table: Table, body: Json, sample: Sample) -> Ints:
+def _without_blanks(test: Serving, table: Table, body: Json, sample: Sample) -> NDArray[np.int8]:
     """The sample's scores, with a skipped question missing where it counted as wrong."""
     read = body.get("read", {}) | {"blank": "missing", "complete": False}
     given = test.reader.read_table(table, body | {"read": read}).responses
