@@ -230,6 +230,12 @@ def test_an_id_that_no_job_would_take_is_erased_from_a_dataset(tenant, person):
     assert (ok(erase(tenant, person))["datasets"], rows(tenant, dataset)) == (1, 1)
 
 
+def test_a_blank_id_erases_no_rows_that_lack_one(tenant):
+    dataset = store(tenant, "id,i1\n,1\nann,0\n")
+    problem(erase(tenant, " "), 422, "invalid-input")
+    assert rows(tenant, dataset) == 2
+
+
 def test_seven_is_not_seven_point_zero_unless_a_numeric_column_spells_it_so(tenant):
     def table(*ids):
         return "id,i1,i2\n" + "".join(f"{id},{n % 2},{n // 2}\n" for n, id in enumerate(ids))

@@ -4,7 +4,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from cogdx_service.assessments.times import next_run, parse
+from cogdx_service.assessments.iso_times import parse
+from cogdx_service.assessments.schedules import next_run
 from tests.service.platforms import Assessment, ok
 from tests.service.server import until
 

@@ -14,10 +14,10 @@ from cogdx.common.errors import InputError
 from cogdx.common.types import Ints
 from cogdx.io.export import to_csv
 from cogdx.io.reading import Table, cells, limits, names
-from cogdx_service.assessments import answers, times
+from cogdx_service.assessments import answers, iso_times
 from cogdx_service.assessments.answers import ANSWER, Answers
 from cogdx_service.assessments.appending import Append
-from cogdx_service.assessments.assessments import Assessment, Serving
+from cogdx_service.assessments.assessments import Assessment, AssessmentState
 
 COLUMNS = ("id", "attempt", "item", "score", "answered_at", "blank")
 _REQUIRED = COLUMNS[:-1]
@@ -48,7 +48,7 @@ def is_export(table: Table) -> bool:
     return not table.holds and set(_REQUIRED) <= set(table.names)
 
 
-def read(table: Table, test: Serving, attempt: str | None, at: float | None) -> Append:
+def read(table: Table, test: AssessmentState, attempt: str | None, at: float | None) -> Append:
     """The answers of an export. A request's own `attempt` and time stand in for those of every row."""
     others = [name for name in table.names if name not in COLUMNS]
     person_codes, persons = _labels(table, "id")
@@ -82,7 +82,9 @@ def read(table: Table, test: Serving, attempt: str | None, at: float | None) -> 
     found = np.zeros(len(order), ANSWER)
     found["item"], found["score"] = positions[order], scores[order]
     if at is None:
-        found["at"] = _column(table, "answered_at", lambda cell: times.of_answer(cells.text(cell), test.zone))[order]
+        found["at"] = _column(table, "answered_at", lambda cell: iso_times.of_answer(cells.text(cell), test.zone))[
+            order
+        ]
     else:
         found["at"] = at
     if "blank" in table.names:

@@ -13,7 +13,7 @@ from cogdx.common.types import Bools, Ints
 from cogdx.io.reading import limits
 from cogdx.model.data import MISSING, Responses
 from cogdx_service.assessments import exclusions
-from cogdx_service.assessments.assessments import Assessment, Serving, batch_size
+from cogdx_service.assessments.assessments import Assessment, AssessmentState, batch_size
 from cogdx_service.store import database
 from cogdx_service.store.assessment_tables import attempts
 
@@ -69,7 +69,7 @@ def load(connection: Connection, id: str, persons: Sequence[str], names: Sequenc
     return Batch.unpack(persons, names, [stored.get(key, b"") for key in zip(persons, names, strict=True)])
 
 
-def so_far(test: Serving, persons: Sequence[str], names: Sequence[str]) -> Responses:
+def so_far(test: AssessmentState, persons: Sequence[str], names: Sequence[str]) -> Responses:
     """All the answers that each person's attempt of the given name now holds."""
     items, size = tuple(test.reader.q_matrix.items), batch_size(test.top_scores)
     scores = np.empty((len(persons), len(items)), np.int8)

@@ -10,7 +10,7 @@ from cogdx.common.display import count
 from cogdx.common.types import Ints
 from cogdx_service.assessments import answers, assessments
 from cogdx_service.assessments.answers import ANSWER, Answers, Batch
-from cogdx_service.assessments.assessments import Serving
+from cogdx_service.assessments.assessments import AssessmentState
 from cogdx_service.common.problems import Problem, problem_of
 from cogdx_service.store import assessment_tables as tables
 from cogdx_service.store import database, tombstones
@@ -34,7 +34,9 @@ class Append:
     is_export: bool = False
 
 
-def store(test: Serving, append: Append, is_repeat: Callable[[Connection, bool], object]) -> tuple[int, list[str]]:
+def store(
+    test: AssessmentState, append: Append, is_repeat: Callable[[Connection, bool], object]
+) -> tuple[int, list[str]]:
     """Merge the answers into their attempts, and return how many of those changed, and any warnings.
 
     Each attempt is stored whole or not at all. `is_repeat` is asked in each transaction whether the same request
@@ -68,7 +70,7 @@ def store(test: Serving, append: Append, is_repeat: Callable[[Connection, bool],
     return changed, [warning] if withheld else []
 
 
-def _lock(connection: Connection, test: Serving) -> tuple[int, float]:
+def _lock(connection: Connection, test: AssessmentState) -> tuple[int, float]:
     """Lock the assessment, and return its revision and the time."""
     table, items = tables.assessments, list(test.top_scores.items())
     query = select(table.c.revision, table.c.top_scores, database.now().label("now")).where(table.c.id == test.id)

@@ -18,7 +18,7 @@ from cogdx.jobs.live_scores import ResponseReader
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix
 from cogdx.scoring.classify import THRESHOLD
-from cogdx_service.assessments import times
+from cogdx_service.assessments import schedules
 from cogdx_service.common.encoding import encode
 from cogdx_service.common.problems import Problem, not_found
 from cogdx_service.store import calibrations, database, freshness, reserve, tables
@@ -38,7 +38,7 @@ _STATE = (
 
 
 @dataclass(frozen=True)
-class Serving:
+class AssessmentState:
     """All that an append or a score needs of an assessment."""
 
     id: str
@@ -71,33 +71,33 @@ def _find(connection: Connection, query: Select, tenant: str, name: str) -> Row:
     raise not_found("assessment", name)
 
 
-def serving(tenant: str, name: str) -> Serving:
+def current_state(tenant: str, name: str) -> AssessmentState:
     """The assessment as it is now. That takes one small query while it is unchanged."""
     with database.read() as connection:
         state = _find(connection, _STATE, tenant, name)
-    return _serving(tenant, name, *state)
+    return _state(tenant, name, *state)
 
 
-def recently_serving(tenant: str, name: str) -> Serving:
+def cached_state(tenant: str, name: str) -> AssessmentState:
     """The assessment as `freshness` allows it to be cached, so that most live scores need no query."""
-    return _serving_in(freshness.period(), tenant, name)
+    return _state_in(freshness.period(), tenant, name)
 
 
 @lru_cache(maxsize=64)
-def _serving_in(_period: Hashable, tenant: str, name: str) -> Serving:
-    return serving(tenant, name)
+def _state_in(_period: Hashable, tenant: str, name: str) -> AssessmentState:
+    return current_state(tenant, name)
 
 
 @lru_cache(maxsize=256)
-def _serving(tenant: str, name: str, _id: str, _edition: int, live: int | None, model: str | None) -> Serving:
+def _state(tenant: str, name: str, _id: str, _edition: int, live: int | None, model: str | None) -> AssessmentState:
     assessment = get(tenant, name)
     definition, calibration = assessment.definition, model and calibrations.find(tenant, model)
-    return Serving(
+    return AssessmentState(
         assessment.id,
         tenant,
         ResponseReader(q_matrix_of(assessment), definition.get("read", {})),
         assessment.top_scores,
-        times.zone_of(definition["schedule"]),
+        schedules.zone_of(definition["schedule"]),
         live,
         replace(calibration, thresholds=definition.get("thresholds", THRESHOLD)) if calibration else None,
         model or "",
@@ -139,7 +139,7 @@ def put(tenant: str, name: str, definition: Json) -> bool:
         old = lock(connection, tenant, name)
         values: Json = {"definition": definition, "edition": old.edition + 1}
         if old.definition.get("schedule") != definition["schedule"]:
-            values["next_run_at"] = times.next_run(definition["schedule"], database.time_in(connection))
+            values["next_run_at"] = schedules.next_run(definition["schedule"], database.time_in(connection))
         values["top_scores"] = _top_scores(connection, old, definition["q_matrix"])
         if old.revision and not runs_alike(old.definition, definition):
             values["revision"] = old.revision + 1

@@ -13,7 +13,7 @@ from cogdx.jobs.recalibration import GatesSchema
 from cogdx.model.design import build_design
 from cogdx.model.specification import Model
 from cogdx.scoring.classify import THRESHOLD, thresholds_of
-from cogdx_service.assessments import times
+from cogdx_service.assessments import schedules
 
 
 class ScheduleSchema(Strict):
@@ -65,7 +65,7 @@ def checked(body: Json, sources: Sources) -> Json:
         _refuse_unknown(field, [name for name, position in zip(named, positions, strict=True) if position is None])
     anchors = body.get("estimation", {}).get("anchors", ())
     _refuse_unknown("estimation.anchors", [name for name in anchors if name not in q_matrix.items])
-    times.next_run(body.get("schedule"), 0)
+    schedules.next_run(body.get("schedule"), 0)
     gates = body.get("gates") or request_fields.load(GatesSchema, {})
     return {"schedule": None, "window_days": None, **body, "q_matrix": q_matrix.to_dict(), "gates": gates}
 

@@ -10,18 +10,18 @@ from cogdx.common.types import Ints, Json
 from cogdx.io.reading import Table, names
 from cogdx.model.data import Sample
 from cogdx.model.reading_summary import ReadingSummary
-from cogdx_service.assessments import answer_export, answers, definition, live_scoring, times
+from cogdx_service.assessments import answer_export, answers, definition, iso_times, live_scoring
 from cogdx_service.assessments.answers import ANSWER, Answers
 from cogdx_service.assessments.appending import Append
-from cogdx_service.assessments.assessments import Serving
+from cogdx_service.assessments.assessments import AssessmentState
 from cogdx_service.store import datasets
 from cogdx_service.store.sources import StoredSources
 
 
-def receive(test: Serving, body: Json, sources: StoredSources | None) -> Append:
+def receive(test: AssessmentState, body: Json, sources: StoredSources | None) -> Append:
     """Read and check the whole request. Nothing is stored yet."""
     definition.check_read(body.get("read", {}))
-    at = times.of_answer(body["answered_at"], test.zone) if "answered_at" in body else None
+    at = iso_times.of_answer(body["answered_at"], test.zone) if "answered_at" in body else None
     with live_scoring.turn_to_read(test.tenant, body, sources):
         table = test.reader.table(body, sources)
         if not answer_export.is_export(table):
@@ -32,7 +32,7 @@ def receive(test: Serving, body: Json, sources: StoredSources | None) -> Append:
     return append
 
 
-def _read_responses(test: Serving, table: Table, body: Json, at: float | None) -> Append:
+def _read_responses(test: AssessmentState, table: Table, body: Json, at: float | None) -> Append:
     table, retired = _without_retired_items(test, table)
     sample = test.reader.read_table(table, body, exact_json=True)
     _check_columns(ReadingSummary.from_dict(sample.reading), body)
@@ -58,7 +58,7 @@ def _read_responses(test: Serving, table: Table, body: Json, at: float | None) -
     return Append(responses.persons, attempts, answers_of, at is not None, live_scoring.warnings(sample, retired))
 
 
-def _without_retired_items(test: Serving, table: Table) -> tuple[Table, list[str]]:
+def _without_retired_items(test: AssessmentState, table: Table) -> tuple[Table, list[str]]:
     """A client may go on sending an item that has left the Q-matrix. It is no slip, and no other item's name."""
     retired = test.top_scores.keys() - test.reader.q_matrix.items.keys()
     kept = [j for j, name in enumerate(table.names) if name not in retired]
@@ -68,7 +68,7 @@ def _without_retired_items(test: Serving, table: Table) -> tuple[Table, list[str
     return rest, [name for name in table.names if name in retired]
 
 
-def _without_blanks(test: Serving, table: Table, body: Json, sample: Sample) -> NDArray[np.int8]:
+def _without_blanks(test: AssessmentState, table: Table, body: Json, sample: Sample) -> NDArray[np.int8]:
     """The sample's scores, with a skipped question missing where it counted as wrong."""
     read = body.get("read", {}) | {"blank": "missing", "complete": False}
     given = test.reader.read_table(table, body | {"read": read}).responses

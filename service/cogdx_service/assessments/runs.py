@@ -14,7 +14,7 @@ from cogdx.jobs.recalibration import Live, recalibrate
 from cogdx.model.data import Sample
 from cogdx.model.design import build_design
 from cogdx.model.specification import Model
-from cogdx_service.assessments import answers, assessments, numbered, times
+from cogdx_service.assessments import answers, assessments, numbered, schedules
 from cogdx_service.assessments.assessments import Assessment
 from cogdx_service.common import logs
 from cogdx_service.common.encoding import encode, timestamp
@@ -56,7 +56,7 @@ def start_due() -> None:
             if not (assessment := connection.execute(query).first()):
                 continue
             # From now, and not from when it was due, so that any downtime is made up by one run.
-            following = times.next_run(assessment.definition["schedule"], assessment.now)
+            following = schedules.next_run(assessment.definition["schedule"], assessment.now)
             assessments.change(connection, id, next_run_at=following)
             if assessment.revision == assessment.calibrated_revision:
                 _note_run(connection, id, None, "skipped", _NOTHING_NEW)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from sqlalchemy import Connection, delete, select
 
+from cogdx.common.errors import InputError
 from cogdx.common.records import Record, doc
 from cogdx.io.reading import names
 from cogdx_service.assessments import assessments
@@ -27,7 +28,8 @@ class Erased(Record, omit_defaults=True):
 
 def erase(tenant: str, person: str, answers: from_datasets.Answers) -> Erased:
     """Erase the person wherever they are known to be. Then raise a conflict if a dataset may still hold them."""
-    person = person.strip()
+    if not (person := person.strip()):
+        raise InputError("The id is blank. Give the id of the person to erase.", "person")
     deleted, similar = _from_assessments(tenant, person)
     # Datasets come before jobs, so that no new job can copy the person from one.
     outcomes = [from_datasets.erase(tenant, id, person, answers) for id in datasets.ids_of(tenant)]

@@ -20,6 +20,7 @@ def spellings(id: str) -> set[str]:
 
 
 def _as_pandas(value: float) -> str:
+    """pandas writes 7 as 7.0 in a column that has a blank."""
     return repr(value)
 
 

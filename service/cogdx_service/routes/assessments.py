@@ -185,7 +185,7 @@ def append_responses(name: str) -> Response:
     Answers merge within a person's attempt, and the latest answer to an item wins. They are on disk before the reply.
     An assessment's own `responses.csv` is loaded back unchanged.
     """
-    test, claim = assessments.serving(access.tenant(), name), idempotency.claim()
+    test, claim = assessments.current_state(access.tenant(), name), idempotency.claim()
     body = bodies.load(AppendSchema, INPUTS)
     thresholds_of(test.reader.q_matrix.attributes, body.get("thresholds", THRESHOLD))
     append = receiving.receive(test, body, sources_for(body))
@@ -219,7 +219,7 @@ def download_answers(name: str) -> Response:
 def score_by_assessment(name: str) -> Response:
     """Score persons by the live calibration, and store nothing"""
     body = bodies.load(AssessmentScoringSchema, INPUTS)
-    sources, test = sources_for(body), assessments.recently_serving(access.tenant(), name)
+    sources, test = sources_for(body), assessments.cached_state(access.tenant(), name)
     sample = live_scoring.read(test.tenant, test.reader, body, sources)
     if test.calibration is None:
         detail = f"Assessment {name!r} has no live calibration yet. Append responses and run one, or put a fit live."

@@ -11,7 +11,7 @@ from sqlalchemy import Row
 from cogdx.common.errors import InputError
 from cogdx.common.records import Record, doc
 from cogdx.io.request_fields import Strict, about
-from cogdx_service.assessments import assessments, exclusions, times
+from cogdx_service.assessments import assessments, exclusions, iso_times
 from cogdx_service.common.encoding import timestamp
 from cogdx_service.http import access, bodies, idempotency, replies, shapes
 from cogdx_service.store import database
@@ -62,11 +62,11 @@ def create_exclusion(name: str) -> Response:
     The answers stay stored. A time with no offset is in the schedule's time zone.
     """
     tenant, id, claim = access.tenant(), database.new_id(), idempotency.claim()
-    test, body = assessments.serving(tenant, name), bodies.load(ExclusionRequestSchema)
+    test, body = assessments.current_state(tenant, name), bodies.load(ExclusionRequestSchema)
     if body["item"] not in test.top_scores:
         raise InputError(f"The assessment has no item {body['item']!r:.80}. Correct the name.", "item")
-    start = None if body.get("start") is None else times.parse(body["start"], test.zone, "from")
-    end = None if body.get("end") is None else times.parse(body["end"], test.zone, "to", end_of_day=True)
+    start = None if body.get("start") is None else iso_times.parse(body["start"], test.zone, "from")
+    end = None if body.get("end") is None else iso_times.parse(body["end"], test.zone, "to", end_of_day=True)
     if start is not None and end is not None and end <= start:
         raise InputError("`to` must come after `from`. Correct one of them.", "to")
     with database.write() as connection:

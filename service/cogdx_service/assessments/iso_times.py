@@ -1,0 +1,32 @@
+"""Times as clients write them, in ISO 8601, read as seconds since 1970."""
+
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+
+from cogdx.common.errors import InputError
+
+MOST_AHEAD = timedelta(days=1)
+"""How far ahead an answer may be dated, which allows for a wrong clock or time zone."""
+
+
+def parse(text: str, zone: tzinfo, field: str, end_of_day: bool = False) -> float:
+    """An ISO 8601 date or time. One with no offset is in `zone`."""
+    try:
+        if len(text) <= len("2026-03-02"):
+            found = datetime.combine(date.fromisoformat(text) + timedelta(days=end_of_day), time())
+        else:
+            found = datetime.fromisoformat(text.upper())
+        seconds = found.replace(tzinfo=found.tzinfo or zone).timestamp()
+        # East of Greenwich, 1970 began a few hours before 0, and an export writes such a time in UTC.
+        if seconds > -86_400 and found.year < 9000:
+            return seconds
+    except (ValueError, OverflowError):
+        pass
+    raise InputError(f"{field} is {text!r:.80}. Write a time since 1970, as 2026-03-02 or 2026-03-02T09:30:00Z.", field)
+
+
+def of_answer(text: str, zone: tzinfo) -> float:
+    """An `answered_at`. One that is far ahead is refused, since it would beat every answer until then."""
+    if (seconds := parse(text, zone, "answered_at")) > (datetime.now(UTC) + MOST_AHEAD).timestamp():
+        detail = f"answered_at is {text!r:.80}, which is more than a day ahead. Correct it, or the sender's clock."
+        raise InputError(detail, "answered_at")
+    return seconds
