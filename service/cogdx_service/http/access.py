@@ -1,5 +1,6 @@
 """Who is calling, and whether they may. A route needs a full key unless it says otherwise."""
 
+import threading
 import time
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -54,21 +55,26 @@ class _Keyring:
     """The keys, read again when they may have changed, so that a request costs no query."""
 
     def __init__(self) -> None:
-        self._read_at = -keys.STALE_SECONDS
+        self._read_at, self._reading = -keys.STALE_SECONDS, threading.Lock()
         self._callers: dict[str, Caller] | None = None
 
     def callers(self) -> dict[str, Caller] | None:
         """The valid keys' holders by digest, or None if no key was ever made. Revoking all does not open it."""
-        if (started := time.monotonic()) - self._read_at >= keys.STALE_SECONDS:
-            rows = keys.every()
-            numbers = {name: n for n, name in enumerate(dict.fromkeys(row.tenant for row in rows))}
-            valid = {
-                row.digest: Caller(row.tenant, row.scope, row.id, numbers[row.tenant])
-                for row in rows
-                if row.revoked_at is None
-            }
-            self._callers, self._read_at = valid if rows else None, started
+        asked_at = time.monotonic()
+        # One thread reads for all that ask meanwhile, or a burst of requests would queue as many queries.
+        if asked_at - self._read_at >= keys.STALE_SECONDS:
+            with self._reading:
+                if asked_at - self._read_at >= keys.STALE_SECONDS:
+                    self._read()
         return self._callers
+
+    def _read(self) -> None:
+        started, rows = time.monotonic(), keys.every()
+        numbers = {name: n for n, name in enumerate(dict.fromkeys(row.tenant for row in rows))}
+        valid = {
+            row.digest: Caller(row.tenant, row.scope, row.id, numbers[row.tenant]) for row in rows if not row.revoked_at
+        }
+        self._callers, self._read_at = valid if rows else None, started
 
 
 _keyring = _Keyring()

@@ -88,17 +88,22 @@ def read() -> Iterator[Connection]:
 
 
 @contextmanager
-def write() -> Iterator[Connection]:
-    """A transaction. Never open one inside another, and do slow work before it: SQLite has one writer at a time."""
-    callbacks: list[Callable[[], None]] = []
-    with ExitStack() as stack:
-        stack.enter_context(_share("write", 1 if is_embedded() else 3))
+def turn_to_write() -> Iterator[None]:
+    """Wait for this thread's turn among the writers. `write` does so itself."""
+    with _share("write", 1 if is_embedded() else 3), ExitStack() as stack:
         if is_embedded():
             # SQLite's waiting writers sleep and retry, so one that writes again at once can starve the rest. Here
             # the next writer waits with the first lock in hand, and the last one must queue behind it.
             with file_lock("next-writer"):
                 stack.enter_context(file_lock("writer"))
-        connection = stack.enter_context(engine().begin())
+        yield
+
+
+@contextmanager
+def write() -> Iterator[Connection]:
+    """A transaction. Never open one inside another, and do slow work before it: SQLite has one writer at a time."""
+    callbacks: list[Callable[[], None]] = []
+    with turn_to_write(), engine().begin() as connection:
         connection.exec_driver_sql(engines.BEGIN_WRITE[connection.dialect.name])
         connection.info["after_commit"] = callbacks
         yield connection

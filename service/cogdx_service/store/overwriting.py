@@ -61,7 +61,7 @@ def rebuild_if_due() -> None:
     # The marker goes first, so that an erasure during the rebuild asks for another.
     _marker().unlink(missing_ok=True)
     try:
-        with database.read() as connection:
+        with database.turn_to_write(), database.read() as connection:
             connection.exec_driver_sql("VACUUM")
         _empty_log()
     except BaseException:
@@ -79,7 +79,7 @@ def trim_log() -> None:
 def _empty_log() -> None:
     # SQLite waits for readers and writers, but not for another checkpoint.
     for _ in range(3):
-        with database.read() as connection:
+        with database.turn_to_write(), database.read() as connection:
             if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
                 return
         time.sleep(0.5)
