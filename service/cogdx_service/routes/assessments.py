@@ -99,7 +99,7 @@ class AssessmentSummary(Record):
     live: Annotated[int | None, doc("The number of the live calibration, or null before the first.")]
     created_at: Annotated[shapes.Moment, doc("When it was first defined.")]
     next_run_at: Annotated[shapes.Moment | None, doc("When its next run is due, or null if it has no schedule.")]
-    last_run: LastRun | None
+    last_run: Annotated[LastRun | None, doc("Its latest run, or null before the first.")]
 
 
 Setting = Annotated[Mapping[str, Any] | UnsetType, doc("The definition's field of this name, if it was given.")]

@@ -43,7 +43,7 @@ class DatasetSummary(Record):
     """A stored file."""
 
     id: Annotated[str, doc('The id by which requests refer to it, as `{"dataset": id}`.')]
-    name: Annotated[str, doc("Its label.")]
+    name: Annotated[str, doc("Its label, which is the file's name by default.")]
     created_at: Annotated[shapes.Moment, doc("When it was stored.")]
 
 
@@ -58,7 +58,7 @@ class DatasetIds(Record):
 class Dataset(DatasetSummary):
     """A stored file, and how it is read."""
 
-    ids: DatasetIds
+    ids: Annotated[DatasetIds, doc("Where it holds persons' ids.")]
     preview: Annotated[
         Mapping[str, Any],
         doc("The file's `format`, `layout`, `rows`, `id` and `columns`, and with a Q-matrix each item's scores."),
