@@ -31,8 +31,8 @@ def test_scores_are_the_fits_own_profiles(frame, model, tmp_path):
     row = table.iloc[1].drop(["code", "school"])
     one = {"items": list(row.index), "persons": ["S0002"], "scores": [[int(score) for score in row]]}
     own = fit.profiles["mastery_Solving"][1]
-    assert cogdx.score(one, fit, group="South").profiles["mastery_Solving"][0] == pytest.approx(own, abs=1e-12)
-    assert cogdx.score(one, fit).profiles["mastery_Solving"][0] != pytest.approx(own, abs=1e-12)
+    assert cogdx.score(one, fit, group="South").profiles["mastery_Solving"][0] != pytest.approx(own, abs=1e-12)
+    assert cogdx.score(one, fit).profiles["mastery_Solving"][0] == pytest.approx(own, abs=1e-12)
     with pytest.raises(cogdx.InputError, match="no group 'east'"):
         cogdx.score(one, fit, group=["east"])
 

@@ -16,6 +16,7 @@ from cogdx.common import display
 from cogdx.jobs import kinds
 from cogdx.reports.fit_findings import findings
 from cogdx.statistics.fit_result import REPORTS, FitResult
+from cogdx.statistics.verdict import judge
 from tests.pages.samples import example
 
 FIT = kinds.by_command("fit")
@@ -74,6 +75,16 @@ def test_a_true_model_is_not_blamed_for_the_noise_of_uneven_weights():
     assert "little misfit beyond chance" in findings(FitResult.from_dict(result))[1].lead
 
 
+def test_a_shuffled_q_matrix_is_neither_trusted_nor_said_to_fit_closely():
+    responses, q_matrix = example()
+    names = q_matrix["item"].unique()
+    for order in np.random.default_rng(0).permuted(np.tile(names, (3, 1)), axis=1):
+        shuffled = responses.rename(columns=dict(zip(names, order, strict=True)))
+        result = cogdx.fit(shuffled[names].clip(upper=1), q_matrix).result
+        assert findings(result)[0].tone == "bad"
+        assert "closely" not in findings(result)[1].lead
+
+
 def test_coin_tosses_are_not_offered_as_a_guide():
     responses, q_matrix = example()
     items = [name for name in responses if name.startswith("Q")]
@@ -82,7 +93,7 @@ def test_coin_tosses_are_not_offered_as_a_guide():
     )
     verdict = findings(cogdx.fit(tosses, q_matrix).outcome.result)[0]
     assert verdict.lead.startswith("Do not rely")
-    assert "no more than by chance" in verdict.text
+    assert "no more than by chance" in verdict.lines[0]
 
 
 def test_a_reversed_key_withholds_trust_on_both_pages():
@@ -101,19 +112,24 @@ def test_a_reversed_key_withholds_trust_on_both_pages():
         (lambda result: result.update(persons=5), "too few persons"),
         (lambda result: result["identifiability"].update(verdict="not_identified"), "not identified"),
         (lambda result: result["fit"].update(srmsr=0.2), "does not describe"),
-        (lambda result: result["fit"].update(rmsea2=0.07, m2_p=0.001), "only roughly"),
+        (lambda result: result["fit"].update(rmsea2_interval=[0.04, 0.05]), "only roughly"),
         (lambda result: result.update(persons=100), "100 persons for 75 parameters"),
         (lambda result: result["attributes"][1].update(accuracy=0.85), "should not decide alone"),
         (lambda result: result["attributes"][1].update(accuracy=0.7), "too uncertain"),
         (lambda result: result["attributes"][1].update(mastery=0.99), "On Fractions, the same call for everyone"),
         (lambda result: result["attributes"][1].update(mastery_bounds=[0.4, 0.9]), "could settle Fractions"),
+        (lambda result: result["q_matrix_support"].update(agreement=0.1, shuffled_p=0.2), "no better than a shuffled"),
+        (lambda result: result["q_matrix_support"].update(agreement=0.3, shuffled_p=0.01), "too few persons or items"),
+        (lambda result: result["attributes"][1].update(coherence_z=1), "items of Fractions do not"),
+        (lambda result: result["population"]["correlations"][0].update(may_be_one=True), "one attribute"),
     ],
 )
 def test_each_doubt_withholds_full_trust(fitted, change, words):
     result = copy.deepcopy(fitted.to_dict())
     change(result)
+    result["verdict"] = judge(FitResult.from_dict(result)).to_dict()
     trust = findings(FitResult.from_dict(result))[0]
-    assert words in f"{trust.lead} {trust.text}"
+    assert words in " ".join([trust.lead, trust.text, *trust.lines])
     assert trust.tone != "good"
 
 

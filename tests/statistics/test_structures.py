@@ -69,7 +69,7 @@ def test_one_large_sample(model, profiles, coefficients, weights, groups):
     assert all(truth.design.allowed[each].all() for each in (called.profile, called.map_profile, called.mle_profile))
 
     stored = document.load(document.dump(result.outcome.calibration))
-    responses = reading.read_sample(frame, Q, {"group": "g"} if groups > 1 else {}, None).responses
+    responses = reading.read_sample(frame.drop(columns="g", errors="ignore"), Q, {}, None).responses
     assert np.array_equal(classify(stored, responses).mastery, called.mastery)
 
     if "structure" in model:

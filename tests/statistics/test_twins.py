@@ -149,7 +149,8 @@ def test_the_rmsea2_interval_inverts_the_noncentral_chi_square():
 @every_case
 def test_item_fit_and_reliability_follow_their_definitions(model, read):
     thresholds = {"a0": 0.8, "a1": 0.3}
-    fit, responses = fit_and_read(*make_data(7, read), read, model=model, thresholds=thresholds)
+    data = make_data(7, read, missing=0.4)
+    fit, responses = fit_and_read(*data, read, model=model, thresholds=thresholds, calls_by_group=True)
     result, case = fit.to_dict(), twin.Case(fit.outcome.calibration, responses)
     items, names = result["items"], [item["name"] for item in result["items"]]
 
@@ -171,7 +172,10 @@ def test_item_fit_and_reliability_follow_their_definitions(model, read):
     calls = fit.outcome.profiles.profile[case.kept]
     for name, expected in zip(("accuracy", "consistency"), twin.reliability(case, calls), strict=True):
         assert [*(each[name] for each in result["attributes"]), result["reliability"][name]] == approx(expected)
-    assert result["attributes"][0]["called"] == approx(np.average(calls & 1, weights=case.weights))
+    answered = fit.outcome.profiles.answered[case.kept]
+    assert not answered.all()
+    called = np.average(calls & 1, weights=case.weights * (answered[:, 0] > 0))
+    assert result["attributes"][0]["called"] == approx(called)
     assert [each["threshold"] for each in result["attributes"]] == [0.8, 0.3, 0.5]
 
 

@@ -133,12 +133,15 @@ def item_rmsea(case):
 def reliability(case, calls):
     """Accuracy and consistency for each attribute and then for the profile, from the persons' called profiles."""
     posterior, profiles = case.posterior * case.weights[:, None], np.arange(case.calibration.weights.shape[1])
-    found = []
-    for mask in [*(1 << k for k in range(len(case.calibration.design.attributes))), profiles[-1]]:
-        accuracy = posterior[(calls & mask)[:, None] == (profiles & mask)].sum()
-        consistency = 0
-        for group, profile in product(np.unique(case.groups), profiles[case.calibration.design.allowed]):
-            by_call = np.bincount(calls & mask, posterior[:, profile] * (case.groups == group))
+    design, found = case.calibration.design, []
+    masks = [sum(1 << k for k in item.attributes) for item in design.items]
+    met = np.bitwise_or.reduce((case.scores >= 0) * masks, axis=1)
+    for mask in [*(1 << k for k in range(len(design.attributes))), profiles[-1]]:
+        is_right = ((calls[:, None] ^ profiles) & (met & mask)[:, None]) == 0
+        accuracy = np.average((case.posterior * is_right).sum(axis=1), weights=case.weights * (met & mask > 0))
+        complete, consistency = met & mask == mask, 0
+        for group, profile in product(np.unique(case.groups), profiles[design.allowed]):
+            by_call = np.bincount(calls & mask, posterior[:, profile] * (case.groups == group) * complete)
             consistency += (by_call**2).sum() / by_call.sum()
-        found.append(np.array([accuracy, consistency]) / len(calls))
+        found.append([accuracy, consistency / case.weights[complete].sum()])
     return np.array(found).T

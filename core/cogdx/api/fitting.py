@@ -37,6 +37,7 @@ def fit(
     estimation: EstimationOptions | None = None,
     thresholds: Thresholds | None = None,
     report: Sequence[Statistic] | None = None,
+    calls_by_group: bool | None = None,
     expected_mastery: Mapping[str, float] | None = None,
     bootstrap: int | None = None,
     progress: Progress | None = None,
@@ -57,6 +58,8 @@ def fit(
         thresholds: The probability from which a person is called a master: one number, or one for each attribute by
             name. The default is 0.5.
         report: The statistics to compute, whatever they cost, or `[]` for none. The default is all that are cheap.
+        calls_by_group: Let the mastery rates of a person's group inform their calls. By default a call depends on the
+            person's answers alone.
         expected_mastery: The mastery rates that experts expect, by attribute, to show beside the estimates.
         bootstrap: Take the standard errors from this many resamples of the persons, at least 20.
         progress: A function that is called often with the `stage` and, where known, `done` and `total`. It may
@@ -122,6 +125,7 @@ def compare(
     estimation: EstimationOptions | None = None,
     thresholds: Thresholds | None = None,
     report: Sequence[Statistic] | None = None,
+    calls_by_group: bool | None = None,
     expected_mastery: Mapping[str, float] | None = None,
     progress: Progress | None = None,
 ) -> Result[ComparisonResult]:
@@ -138,6 +142,8 @@ def compare(
         thresholds: The probability from which a person is called a master: one number, or one for each attribute by
             name. The default is 0.5.
         report: The statistics to compute, whatever they cost, or `[]` for none. The default is all that are cheap.
+        calls_by_group: Let the mastery rates of a person's group inform their calls. By default a call depends on the
+            person's answers alone.
         expected_mastery: The mastery rates that experts expect, by attribute, to show beside the estimates.
         progress: A function that is told how far the job has got, as for `fit`.
 
@@ -204,6 +210,7 @@ def select(
     estimation: EstimationOptions | None = None,
     thresholds: Thresholds | None = None,
     report: Sequence[Statistic] | None = None,
+    calls_by_group: bool | None = None,
     expected_mastery: Mapping[str, float] | None = None,
     progress: Progress | None = None,
 ) -> Result[SelectionResult]:
@@ -222,6 +229,8 @@ def select(
         thresholds: The probability from which a person is called a master: one number, or one for each attribute by
             name. The default is 0.5.
         report: The statistics to compute, whatever they cost, or `[]` for none. The default is all that are cheap.
+        calls_by_group: Let the mastery rates of a person's group inform their calls. By default a call depends on the
+            person's answers alone.
         expected_mastery: The mastery rates that experts expect, by attribute, to show beside the estimates.
         progress: A function that is told how far the job has got, as for `fit`.
 

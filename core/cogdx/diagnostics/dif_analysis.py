@@ -19,6 +19,7 @@ from cogdx.model.data import MISSING, QMatrix, Sample
 from cogdx.model.specification import ItemModel, Model
 from cogdx.statistics import estimates
 from cogdx.statistics.coordinates import Coordinates
+from cogdx.statistics.group_links import group_links
 from cogdx.statistics.observed import Observed
 
 MAX_PURIFICATIONS = 4
@@ -72,9 +73,12 @@ def find_dif(fits: MlFits, sample: Sample, model: Model, settings: Settings) -> 
         )
         for j, (item, test) in enumerate(zip(design.items, tests, strict=True))
     )
-    before, after = (estimates.groups(each.observed.calibration) for each in (shared, matching.coordinates))
+    has_rate, unlinked = group_links(observed, fits.stated.estimation.anchors)
+    before, after = (
+        estimates.groups(each.observed.calibration, has_rate=has_rate) for each in (shared, matching.coordinates)
+    )
     return DifResult(
-        **estimates.sample_fields(fits.stated, sample, list(_warnings(observed, tests, measures, flagged))),
+        **estimates.sample_fields(fits.stated, sample, [*unlinked, *_warnings(observed, tests, measures, flagged)]),
         model=ModelReport.from_dict(model.to_dict()),
         reference=settings.reference,
         groups=tuple(

@@ -42,13 +42,16 @@ class ItemDif(Record):
 
 
 class DifGroup(Record):
-    """One group's mastery rates."""
+    """One group's mastery rates. One is null if the group never met the attribute, or no item links it to others."""
 
     name: Annotated[str, doc("The group's value in the column `read.group`.")]
     share: Annotated[float, doc("The group's share of the persons.")]
-    mastery: Annotated[Mapping[str, float], doc("Its mastery rates when the groups share every item's parameters.")]
+    mastery: Annotated[
+        Mapping[str, float | None], doc("Its mastery rates when the groups share every item's parameters.")
+    ]
     purified_mastery: Annotated[
-        Mapping[str, float] | None, doc("Its mastery rates when the `freed` items are not shared, if there are any.")
+        Mapping[str, float | None] | None,
+        doc("Its mastery rates when the `freed` items are not shared, if there are any."),
     ]
 
 

@@ -85,7 +85,12 @@ class ResponseReader:
             titles = set(map(names.fold, table.names))
             absent = [name for name in COLUMNS if name in self.read and names.fold(self.read[name]) not in titles]
             read = {name: value for name, value in self.read.items() if name not in absent} | read
-        return reading.read_responses(table, self.q_matrix, read | request.get("read", {}), None, exact_json=exact_json)
+        own = request.get("read", {})
+        sample = reading.read_responses(table, self.q_matrix, read | own, None, exact_json=exact_json)
+        if "group" in read and "group" not in own:
+            # The fit's column of groups is still read, but it changes calls only if this request names it.
+            return replace(sample, responses=replace(sample.responses, groups=None, group_names=()))
+        return sample
 
 
 Intake = ResponseReader

@@ -20,7 +20,8 @@ from cogdx.reports.blocks import (
     Tone,
     warnings_of,
 )
-from cogdx.statistics.fit_result import AttributeCorrelation, FitResult, ItemReport, Population
+from cogdx.statistics.fit_result import AttributeCorrelation, FitResult, ItemReport, Population, ProfileReliability
+from cogdx.statistics.verdict import is_unsettled
 
 _METHODS = {"map": "maximum a posteriori", "ml": "maximum likelihood"}
 _OPEN_ITEMS = 15
@@ -60,14 +61,15 @@ def _attributes(result: FitResult) -> Section:
     marks = {"Expected by the experts": [each.expected_mastery for each in attributes]}
     if len(groups) < len(plots.COLOURS) - 2:
         marks |= {f"Group {group.name}": [group.mastery[name] for name in names] for group in groups}
-    unsettled = [each.mastery_bounds if fit_findings.is_unsettled(each) else None for each in attributes]
+    unsettled = [each.mastery_bounds if is_unsettled(each) else None for each in attributes]
     caption = "The share of persons who have mastered each attribute."
     if any(unsettled):
         caption += " A line spans the rates that fit the answers equally well."
-    rows = [
+    rows: list[Json] = [
         {
             **each.to_dict(),
             "items": sum(each.name in item.attributes for item in result.items),
+            "mastery": each.mastery if result.identifiability.measured[each.name] else None,
             "range": bounds and " to ".join(map(percent, bounds)),
             "threshold": each.threshold if any(other.threshold != 0.5 for other in attributes) else None,
         }
@@ -102,7 +104,7 @@ def _attributes(result: FitResult) -> Section:
         "Attributes",
         plots.bars(
             names,
-            [each.mastery for each in attributes],
+            [row["mastery"] for row in rows],
             caption,
             name="mastery",
             marks={name: values for name, values in marks.items() if any(value is not None for value in values)},
@@ -111,6 +113,9 @@ def _attributes(result: FitResult) -> Section:
         Table(rows, columns, meaning if result.reliability else ""),
         Section(
             "Mastery by group",
+            "A group has no rate for an attribute that it never met, or on which no common item links it to the others."
+            if any(None in group.mastery.values() for group in groups)
+            else None,
             Table(by_group, [*group_columns, *(Column(f"of {name}", name, percent) for name in names)]),
             Details(
                 "Their standard errors",
@@ -151,20 +156,24 @@ def _profiles(result: FitResult) -> Section:
         Column("cumulative", "Running total", _tenths),
         Column("persons", "Persons called so"),
     ]
+    is_short = population and sum(population.counts.values()) < result.persons
+    uncounted = " Persons who never met an attribute have no call on it, and are not counted." if is_short else ""
     return Section(
         "Profiles",
         Table(
             [{**row, "mastered": _mastered(row["profile"], names)} for row in commonest],
             columns,
-            f"The commonest profiles. The digits stand for {listing(names, len(names))}.",
+            f"The commonest profiles. The digits stand for {listing(names, len(names))}.{uncounted}",
         ),
-        f"The whole profile is right for {percent(whole.accuracy)} of persons, and a like test would give the same "
-        f"one for {percent(whole.consistency)}."
-        if whole
-        else None,
+        _whole_profiles(whole) if whole else None,
         _indistinguishable(population) if population else None,
         _correlations(names, population.correlations) if population else None,
     )
+
+
+def _whole_profiles(whole: ProfileReliability) -> str:
+    again = f", and a like test would give the same one for {percent(whole.consistency)}" if whole.consistency else ""
+    return f"The whole profile is right for {percent(whole.accuracy)} of persons{again}."
 
 
 def _indistinguishable(population: Population) -> Details:
@@ -208,13 +217,16 @@ def _items(result: FitResult) -> Section:
         Column("idi", tone=_marked_by("low_idi")),
         Column("rmsea", tone=_marked_by("poor_fit")),
         *([Column("chance_rmsea", "By chance")] if any((item.rmsea or 0) > 0.1 for item in items) else []),
-        Column("flags", show=_flag_names, tone=lambda row: "bad" if "mis_keyed" in row["flags"] else "caution"),
+        Column("flags", show=_flag_names, tone=lambda row: "bad" if row["severity"] == "serious" else "caution"),
+        Column("rank", show=str),
     ]
-    rows = [item.to_dict() | {"rule": item.model.rule if result.model.items else None} for item in items]
+    rows: list[Json] = [item.to_dict() | {"rule": item.model.rule if result.model.items else None} for item in items]
+    rows.sort(key=lambda row: row["rank"] if row["severity"] == "serious" else len(items) + 1)
     meaning = (
         "The p-value is the mean share of the top score. Guess is the share earned with none of the item's attributes, "
         "and slip the share lost with all of them; over 0.5 is high. IDI is the gap between the two groups; under 0.4 "
-        "is low. An RMSEA over 0.10 is poor, if it is also 1.5 times what chance alone gives."
+        "is low. An RMSEA over 0.10 is poor, if it is also 1.5 times what chance alone gives. An unrelated item's "
+        "scores do not clearly rise with mastery. Items with a serious fault come first, by their rank."
     )
     return Section(
         "Items",
@@ -227,9 +239,11 @@ def _items(result: FitResult) -> Section:
 
 def _fit(result: FitResult) -> Section:
     fit, pairs = result.fit, result.item_pairs
-    interval = fit.rmsea2_interval
+    interval, support = fit.rmsea2_interval, result.q_matrix_support
     absolute = {
         "SRMSR": fit.srmsr,
+        "SRMSR of a single trait": support.single_trait_srmsr if support else None,
+        "p against a shuffled Q-matrix": p_value(support.shuffled_p) if support and result.attributes[1:] else None,
         f"RMSEA2 (90%: {' to '.join(map(show, interval))})" if interval else "RMSEA2": fit.rmsea2,
         f"M2, on {fit.m2_df} df": None if fit.m2 is None else f"{fit.m2:,.1f}",
         "p of M2": None if fit.m2_p is None else p_value(fit.m2_p),

@@ -4,8 +4,8 @@ from cogdx.common.display import listing, percent
 from cogdx.common.types import Json
 from cogdx.jobs.kinds.score import ScoreResult
 from cogdx.reports.blocks import Bullets, Column, Columns, Finding, Page, Section, Table, Tone
-from cogdx.reports.fit_findings import grave_doubts, is_unsettled
 from cogdx.statistics.fit_result import FitResult
+from cogdx.statistics.verdict import is_unsettled, verdict_of
 
 SURE = 0.8
 """A call that is less likely than this to be right is marked as unsure."""
@@ -26,7 +26,7 @@ def page(result: FitResult | ScoreResult, person: Json) -> Page:
     rows = [
         {
             "skill": name,
-            "result": _call(person, name, digit == "1"),
+            "result": _call(person, name, digit),
             "chance": chance,
             "answered": person["answered"][name],
             "rate": rates.get(name),
@@ -65,9 +65,10 @@ def page(result: FitResult | ScoreResult, person: Json) -> Page:
 
 def _provisional(result: FitResult | ScoreResult) -> Finding | None:
     """Only a fit's result says how good the calibration is."""
-    if not isinstance(result, FitResult) or not (doubts := grave_doubts(result)):
+    if not isinstance(result, FitResult) or (verdict := verdict_of(result)).level not in ("unreliable", "uncertain"):
         return None
-    return Finding(" ".join(doubts), "bad", "These results are provisional, as the test needs checking.")
+    tone: Tone = "bad" if verdict.level == "unreliable" else "caution"
+    return Finding(verdict.reasons[0], tone, "These results are provisional, as the test needs checking.")
 
 
 def _misfit(person: Json) -> Finding | None:
@@ -77,10 +78,10 @@ def _misfit(person: Json) -> Finding | None:
     return Finding(text, "caution", "These answers are unusual.")
 
 
-def _call(person: Json, name: str, called: bool) -> str:
-    if person["no_answers"] or name in person["undetermined"]:
+def _call(person: Json, name: str, digit: str) -> str:
+    if person["no_answers"] or digit == "?" or name in person["undetermined"]:
         return "Cannot tell"
-    chance = person["mastery"][name]
+    chance, called = person["mastery"][name], digit == "1"
     return ("Mastered" if called else "Not yet") + ("" if (chance if called else 1 - chance) >= SURE else " (unsure)")
 
 

@@ -25,7 +25,7 @@ class Profiles:
     mastery: Floats
     """(persons, attributes) posterior probabilities."""
     profile: Ints
-    """The EAP calls, at the thresholds."""
+    """The EAP calls at the thresholds. The bit of an attribute that the person never met is no call: see `labels`."""
     map_profile: Ints
     map_probability: Floats
     mle_profile: Ints
@@ -43,6 +43,16 @@ class Profiles:
     def no_answers(self) -> Bools:
         return np.logical_not(self.answered.any(axis=1))
 
+    @property
+    def is_complete(self) -> Bools:
+        """(persons,) whether the person answered something on every attribute, and so has a call on each."""
+        return np.asarray(self.answered.all(axis=1))
+
+    def labels(self) -> list[str]:
+        """Each person's calls as text, such as "10?1", with `?` for an attribute that they never met."""
+        digits = np.where(self.answered > 0, bits.digits(self.profile, len(self.attributes)) + ord("0"), ord("?"))
+        return digits.astype(np.uint32, order="C").view(f"U{len(self.attributes)}").ravel().tolist()
+
     def take(self, rows: Ints) -> "Profiles":
         """The persons at these positions."""
         values = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -58,7 +68,7 @@ class Profiles:
         columns: dict[str, Iterable[Any]] = {
             "person": self.persons,
             "mastery": map(by_attribute, *self.mastery.T.tolist()),
-            "profile": [label[mask] for mask in self.profile.tolist()],
+            "profile": self.labels(),
             "map_profile": [label[mask] for mask in self.map_profile.tolist()],
             "map_probability": self.map_probability.tolist(),
             "mle_profile": [label[mask] for mask in self.mle_profile.tolist()],
@@ -83,8 +93,8 @@ class Profiles:
             "person": np.array(self.persons, object),
             **{f"mastery_{name}": self.mastery[:, k] for k, name in enumerate(self.attributes)},
             # A spreadsheet reads the profile 010 as ten, so the calls stand one by one too.
-            **{f"master_{name}": self.profile >> k & 1 for k, name in enumerate(self.attributes)},
-            "profile": label[self.profile],
+            **{f"master_{name}": self._calls(k) for k, name in enumerate(self.attributes)},
+            "profile": np.array(self.labels(), object),
             "map_profile": label[self.map_profile],
             "map_probability": self.map_probability,
             "mle_profile": label[self.mle_profile],
@@ -97,7 +107,14 @@ class Profiles:
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.DataFrame(self.columns())
+        columns = self.columns()
+        incomplete = [f"master_{name}" for name in self.attributes if columns[f"master_{name}"].dtype.hasobject]
+        return pd.DataFrame(columns).astype(dict.fromkeys(incomplete, "Int64"))
+
+    def _calls(self, attribute: int) -> NDArray[Any]:
+        """(persons,) 1 or 0, or None for a person who never met the attribute."""
+        calls, met = self.profile >> attribute & 1, self.answered[:, attribute] > 0
+        return calls if met.all() else np.where(met, calls, np.array(None))
 
 
 @lru_cache(maxsize=256)

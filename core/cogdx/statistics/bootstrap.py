@@ -41,7 +41,7 @@ def replicate(
     """
     observed, items = Observed(calibration, sample.responses), estimates.items(calibration)
     members = [observed.rows[observed.groups[observed.rows] == group] for group in range(len(calibration.weights))]
-    centre = _figures(items, calibration)
+    centre = _figures(items, calibration, observed)
     sums, largest, done = np.zeros((3, len(centre))), np.zeros(len(centre)), 0
     for index in range(part["first"], part["end"]):
         progress({"stage": "bootstrap", "done": index - part["first"], "total": part["end"] - part["first"]})
@@ -53,7 +53,7 @@ def replicate(
         except InputError:  # every item came out constant
             continue
         if refit.converged:
-            values = _figures(items, refit.calibration)
+            values = _figures(items, refit.calibration, observed)
             shifts = np.nan_to_num(values - centre)
             sums += np.isfinite(values), shifts, shifts**2
             largest, done = np.fmax(largest, np.abs(values)), done + 1
@@ -78,12 +78,13 @@ def with_errors(result: FitResult, calibration: Calibration, replications: int, 
             "default method, `map`, keeps estimates finite."
         )
     widened = result.standard_errors.widened if result.standard_errors else ()
+    has_rate = np.array([[rate is not None for rate in group.mastery.values()] for group in result.groups])
     attributes = zip(result.attributes, plain(errors.mastery), strict=True)
     return structs.replace(
         result,
         standard_errors=ErrorMethod("bootstrap", done, replications - done, widened),
         attributes=[structs.replace(attribute, mastery_se=se) for attribute, se in attributes],
-        groups=estimates.groups(calibration, errors.groups),
+        groups=estimates.groups(calibration, errors.groups, has_rate),
         structure=estimates.structure_parameters(calibration, errors.structure),
         items=estimates.items(calibration, errors.items, result.items),
         warnings=warnings,
@@ -112,12 +113,12 @@ def _errors(result: FitResult, calibration: Calibration, parts: Sequence[Json]) 
     return Errors(by_item, mastery, groups, structure), has_infinite
 
 
-def _figures(wanted: Sequence[ItemReport], calibration: Calibration) -> Floats:
+def _figures(wanted: Sequence[ItemReport], calibration: Calibration, observed: Observed) -> Floats:
     """The figures in the order of `Errors.arrays`. A wanted item that a resample left out has NaN."""
     found = {item.name: figures.of_item(item) for item in estimates.items(calibration)}
     by_item = [found[item.name] if item.name in found else figures.of_item(item) * np.nan for item in wanted]
     by_group = [rate for group in estimates.groups(calibration) for rate in group.mastery.values()]
     parameters = [each.estimate for each in estimates.structure_parameters(calibration)]
     return np.concatenate(
-        [*by_item, estimates.mastery_rates(calibration)[0], np.array([*by_group, *parameters], float)]
+        [*by_item, estimates.mastery_rates(calibration, observed)[0], np.array([*by_group, *parameters], float)]
     )

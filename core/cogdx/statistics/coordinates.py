@@ -35,6 +35,10 @@ class Weights:
     slopes: Floats | None
     """Under any other, (classes, coordinates) the derivatives of the log weights."""
 
+    @property
+    def columns(self) -> Ints:
+        return np.arange(self.span.start, self.span.stop)
+
 
 class Coordinates:
     def __init__(self, observed: Observed, anchors: Collection[str] = ()) -> None:

@@ -4,15 +4,14 @@ Standard errors are passed as flat arrays, in the orders that `figures` defines.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import islice, repeat
-from operator import mul
-from typing import Any
+from itertools import compress, islice, repeat
+from typing import Any, cast
 
 import numpy as np
 from msgspec.structs import asdict
 
 from cogdx.common import bits
-from cogdx.common.types import Floats
+from cogdx.common.types import Bools, Floats, Json
 from cogdx.estimation.fitting import Estimate
 from cogdx.io.model_report import ItemModelReport
 from cogdx.model import links
@@ -32,8 +31,8 @@ from cogdx.statistics.fit_result import (
     SampleResult,
     StructureParameter,
 )
-from cogdx.statistics.item_flags import flags_of
-from cogdx.statistics.observed import is_weighted
+from cogdx.statistics.item_flags import concerns
+from cogdx.statistics.observed import Observed, is_weighted
 
 
 def estimation(fitted: Estimate) -> EstimationReport:
@@ -67,16 +66,21 @@ def warnings(fitted: Estimate) -> list[str]:
     return found
 
 
-def mastery_rates(calibration: Calibration) -> Floats:
+def mastery_rates(calibration: Calibration, observed: Observed | None = None) -> Floats:
     """(3, attributes) the mastery rates, and the least and the most that they can be.
 
-    The bounds differ where a rate depends on how the weight is split among profiles that answer alike.
+    The bounds differ where a rate depends on how the weight is split among profiles that answer alike. Given what was
+    `observed`, a rate is over the groups that met the attribute, and it could be anything if none did.
     """
-    attributes = len(calibration.design.attributes)
-    classes = scorer_of(calibration).summary[0][-1]
-    shares, weights = classes[:, :attributes], classes[:, attributes]
-    tables = [shares, shares == 1, shares > 0] if calibration.structure_parameters is None else [shares] * 3
-    return np.minimum([weights @ table for table in tables], 1)
+    attributes, groups = len(calibration.design.attributes), len(calibration.weights)
+    classes = scorer_of(calibration).summary[0][:groups]
+    held, weights = classes[..., :attributes], classes[..., attributes, None]
+    tables = [held, held == 1, held > 0] if calibration.structure_parameters is None else [held] * 3
+    shares = observed.rate_shares if observed else np.array(calibration.group_shares)[:, None]
+    rates = np.minimum([(shares * (weights * table).sum(axis=1)).sum(axis=0) for table in tables], 1)
+    if observed:
+        rates[1:, ~observed.met.any(axis=0)] = [[0], [1]]
+    return rates
 
 
 def attributes(calibration: Calibration) -> tuple[AttributeReport, ...]:
@@ -84,19 +88,22 @@ def attributes(calibration: Calibration) -> tuple[AttributeReport, ...]:
     return tuple(AttributeReport(name, rate, (least, most)) for name, rate, least, most in rows)
 
 
-def groups(calibration: Calibration, errors: Floats | None = None) -> tuple[GroupReport, ...]:
-    names, se = calibration.design.attributes, _each(errors)
+def groups(
+    calibration: Calibration, errors: Floats | None = None, has_rate: Bools | None = None
+) -> tuple[GroupReport, ...]:
+    """`has_rate` is that of `group_links`. Without it, every rate is given."""
+    names = calibration.design.attributes
     if not calibration.group_names:
         return ()
     rates = (calibration.weights @ bits.digits(np.arange(1 << len(names)), len(names))).clip(0, 1)
+
+    def by_attribute(values: Floats, group: int) -> dict[str, float | None]:
+        shown = np.where(True if has_rate is None else has_rate[group], values.reshape(rates.shape)[group], np.nan)
+        return dict(zip(names, plain(shown), strict=True))
+
     return tuple(
-        GroupReport(
-            name,
-            share,
-            mastery=dict(zip(names, row, strict=True)),
-            mastery_se=None if errors is None else dict(zip(names, se, strict=False)),
-        )
-        for name, share, row in zip(calibration.group_names, calibration.group_shares, rates.tolist(), strict=True)
+        GroupReport(name, share, by_attribute(rates, group), None if errors is None else by_attribute(errors, group))
+        for group, (name, share) in enumerate(zip(calibration.group_names, calibration.group_shares, strict=True))
     )
 
 
@@ -125,45 +132,55 @@ def items(
     calibration: Calibration, errors: Sequence[Floats] | None = None, fits: Sequence[ItemFit] | None = None
 ) -> tuple[ItemReport, ...]:
     """The items in the design's order, which `errors` and `fits` follow too."""
-    reported: dict[int, list[float]] = {}
-    for shape, positions, columns in calibration.design.batches:
-        values = links.reported_coefficients(shape, calibration.coefficients[columns])
-        reported.update(zip(positions, values.tolist(), strict=True))
-    return tuple(
-        _item(calibration, j, reported[j], errors[j] if errors else None, fits[j] if fits else ItemFit())
-        for j in range(len(reported))
-    )
+    design, fits = calibration.design, fits or [ItemFit()] * len(calibration.design.items)
+    guesses, slips = _guesses_and_slips(calibration)
+    ranked, found = concerns(guesses, slips, fits), dict[int, ItemReport]()
+    for shape, positions, columns in design.batches:
+        model, terms = ItemModelReport(**vars(shape.model)), [bits.members(term.subset) for term in shape.reported]
+        profiles = list(compress(enumerate(bits.labels(len(shape.prerequisites))), shape.allowed.tolist()))
+        reported = links.reported_coefficients(shape, calibration.coefficients[columns]).tolist()
+        for j, values in zip(positions, reported, strict=True):
+            item, rows, se = (
+                design.items[j],
+                calibration.probabilities[j].tolist(),
+                _each(errors[j] if errors else None),
+            )
+            names = tuple([design.attributes[k] for k in item.attributes])
+            others: Json = {name: getattr(fits[j], name) for name in ItemFit.__struct_fields__}
+            # The arguments take their errors from `se` in the order of `figures.of_item`.
+            found[j] = ItemReport(
+                name=item.name,
+                attributes=names,
+                top_score=item.top_score,
+                model=model,
+                coefficients=tuple(
+                    Coefficient(term.step, tuple([names[k] for k in members]), term.kind, estimate, next(se))
+                    for term, members, estimate in zip(shape.reported, terms, values, strict=True)
+                ),
+                probabilities={label: tuple(rows[c]) for c, label in profiles},
+                probabilities_se={label: tuple(islice(se, len(rows[c]))) for c, label in profiles} if errors else None,
+                guess=guesses[j],
+                slip=slips[j],
+                idi=1 - slips[j] - guesses[j],
+                guess_se=next(se),
+                slip_se=next(se),
+                idi_se=next(se),
+                flags=ranked[j].flags,
+                severity=ranked[j].severity,
+                rank=ranked[j].rank,
+                **others,
+                **cast(Json, calibration.native_parameters(item)),
+            )
+    return tuple([found[j] for j in range(len(found))])
 
 
-def _item(calibration: Calibration, j: int, reported: list[float], errors: Floats | None, fit: ItemFit) -> ItemReport:
-    item, rows, se = calibration.design.items[j], calibration.probabilities[j].tolist(), _each(errors)
-    shape, names = item.shape, tuple([calibration.design.attributes[k] for k in item.attributes])
-    coefficients = tuple(
-        Coefficient(step, tuple([names[k] for k in bits.members(subset)]), kind, estimate, next(se))
-        for (step, subset, kind), estimate in zip(shape.reported, reported, strict=True)
-    )
-    table = zip(bits.labels(len(names)), rows, shape.allowed.tolist(), strict=True)
-    probabilities = {label: tuple(row) for label, row, allowed in table if allowed}
-    probabilities_se = {label: tuple(islice(se, len(row))) for label, row in probabilities.items()}
-    marks = [score / item.top_score for score in range(item.top_score + 1)]
-    guess, success = sum(map(mul, rows[0], marks)), sum(map(mul, rows[-1], marks))
-    return ItemReport(
-        name=item.name,
-        attributes=names,
-        top_score=item.top_score,
-        model=ItemModelReport(**vars(shape.model)),
-        probabilities=probabilities,
-        probabilities_se=None if errors is None else probabilities_se,
-        coefficients=coefficients,
-        guess=guess,
-        slip=1 - success,
-        idi=success - guess,
-        guess_se=next(se),
-        slip_se=next(se),
-        idi_se=next(se),
-        flags=flags_of(guess, 1 - success, fit),
-        **{name: getattr(fit, name) for name in ItemFit.__struct_fields__} | calibration.native_parameters(item),
-    )
+def _guesses_and_slips(calibration: Calibration) -> list[list[float]]:
+    figures = np.empty((2, len(calibration.design.items)))
+    for shape, positions, _ in calibration.design.batches:
+        tables = np.array([calibration.probabilities[j] for j in positions])
+        shares = tables @ np.arange(len(shape.steps) + 1) / len(shape.steps)
+        figures[:, positions] = shares[:, 0], 1 - shares[:, -1]
+    return figures.tolist()
 
 
 def _each(errors: Floats | None) -> Iterator[float | None]:

@@ -5,11 +5,12 @@ from functools import cached_property, partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from cogdx.common.display import count, listing
 from cogdx.common.progress import Progress
 from cogdx.common.threads import one_thread
-from cogdx.common.types import Floats
+from cogdx.common.types import Floats, Json
 from cogdx.estimation.fitting import Estimate
 from cogdx.io.model_report import ModelReport
 from cogdx.model.data import Responses, Sample
@@ -31,13 +32,17 @@ from cogdx.statistics.fit_result import (
     Omission,
     Population,
     ProfileReliability,
+    QMatrixSupport,
     Statistic,
 )
+from cogdx.statistics.group_links import group_links
 from cogdx.statistics.item_fit import item_fits
 from cogdx.statistics.observed import Observed
 from cogdx.statistics.population_summary import population
+from cogdx.statistics.q_support import coherence, q_matrix_support
 from cogdx.statistics.reliability import Reliability, reliability
 from cogdx.statistics.standard_errors import ARBITRARY, standard_errors
+from cogdx.statistics.verdict import judge
 
 T = TypeVar("T")
 
@@ -50,6 +55,8 @@ class ReportSettings(NamedTuple):
     thresholds: Floats
     """(attributes,)"""
     expected_mastery: Mapping[str, float]
+    classified: Responses
+    """The responses as they were classified, which is without their groups unless the request says otherwise."""
 
 
 def build_result(
@@ -72,7 +79,8 @@ def build_result(
             "estimation.max_iterations."
         )
 
-    found = _Statistics(fitted, sample.responses, profiles, settings.asked, progress)
+    found = _Statistics(fitted, sample.responses, profiles, settings, progress)
+    warnings += found.links.warnings
     errors, method = found.run("standard_errors", found.standard_errors) or (None, None)
     fits, item_pairs = found.run("item_fit", found.item_fit) or (None, ())
     found.run("m2", found.m2)
@@ -85,17 +93,17 @@ def build_result(
         *(_mis_keyed(item) for item in item_reports if "mis_keyed" in item.flags),
         *common["warnings"],
     )
-    return FitResult(
+    result = FitResult(
         **common,
         model=ModelReport.from_dict(model.to_dict()),
         estimation=estimates.estimation(fitted),
         fit=found.model_fit(unconstrained),
-        reliability=ProfileReliability(accuracy.accuracy[-1], accuracy.consistency[-1]) if accuracy else None,
+        reliability=ProfileReliability(accuracy.accuracy[-1], plain(accuracy.consistency)[-1]) if accuracy else None,
         standard_errors=method,
-        attributes=_attributes(fitted, settings, errors, accuracy),
+        attributes=_attributes(found, settings, errors, accuracy),
         profiles=estimates.profiles(calibration),
         population=weights,
-        groups=estimates.groups(calibration, errors.groups if errors else None),
+        groups=estimates.groups(calibration, errors.groups if errors else None, found.links.has_rate),
         structure=estimates.structure_parameters(calibration, errors.structure if errors else None),
         items=item_reports,
         item_pairs=item_pairs,
@@ -103,26 +111,34 @@ def build_result(
         identifiability=checks,
         report=("criteria", *found.computed) if unconstrained else tuple(found.computed),
         omitted=tuple(found.omitted),
+        q_matrix_support=found.support,
     )
+    return replace(result, verdict=judge(result))
 
 
 def _attributes(
-    fitted: Estimate, settings: ReportSettings, errors: Errors | None, accuracy: Reliability | None
+    found: "_Statistics", settings: ReportSettings, errors: Errors | None, accuracy: Reliability | None
 ) -> tuple[AttributeReport, ...]:
-    rates, least, most = estimates.mastery_rates(fitted.calibration)
+    rates, least, most = found.rates
+    unknown = np.full(len(rates), np.nan)
+    se = plain(np.where(most - least <= ARBITRARY, errors.mastery if errors else unknown, np.nan))
+    called, right, repeated = map(
+        plain, (accuracy.called, accuracy.accuracy, accuracy.consistency) if accuracy else [unknown] * 3
+    )
     return tuple(
         AttributeReport(
             name,
             mastery=rates[k],
             mastery_bounds=(least[k], most[k]),
-            mastery_se=plain(errors.mastery)[k] if errors and most[k] - least[k] <= ARBITRARY else None,
+            mastery_se=se[k],
             expected_mastery=settings.expected_mastery.get(name),
             threshold=settings.thresholds[k],
-            called=accuracy.called[k] if accuracy else None,
-            accuracy=accuracy.accuracy[k] if accuracy else None,
-            consistency=accuracy.consistency[k] if accuracy else None,
+            called=called[k],
+            accuracy=right[k],
+            consistency=repeated[k],
+            coherence_z=found.coherence[k],
         )
-        for k, name in enumerate(fitted.calibration.design.attributes)
+        for k, name in enumerate(found.design.attributes)
     )
 
 
@@ -141,16 +157,21 @@ class _Statistics:
         fitted: Estimate,
         responses: Responses,
         profiles: Profiles,
-        asked: Collection[str] | None,
+        settings: ReportSettings,
         progress: Progress,
     ) -> None:
-        self.fitted, self.profiles, self.asked, self.progress = fitted, profiles, asked, progress
+        self.fitted, self.profiles, self.progress = fitted, profiles, progress
+        self.asked, self.classified = settings.asked, settings.classified
         self.observed = observed = Observed(fitted.calibration, responses)
         self.design, self.groups = observed.design, len(fitted.calibration.weights)
         self.sizes = observed.persons, observed.scorer.classes
         self.computed: list[Statistic] = []
         self.omitted: list[Omission] = []
         self.warnings: list[str] = []
+        self.rates = estimates.mastery_rates(fitted.calibration, observed)
+        self.links = group_links(observed, fitted.estimation.anchors)
+        self.support: QMatrixSupport | None = None
+        self.coherence: list[float | None] = [None] * len(self.design.attributes)
         self._persons = "effective persons" if observed.weighted else "persons"
         self._residuals: pairs.Residuals | None = None
         self._m2: m2.M2 | None = None
@@ -171,13 +192,14 @@ class _Statistics:
         fitted, residuals = self.fitted, self._residuals
         # Profiles that the test cannot tell apart have one weight between them.
         surplus = max(self.design.structure.parameter_count - (self.observed.scorer.classes - 1), 0)
+        criteria: Json = unconstrained.criteria() if unconstrained else {}
         return ModelFit(
             deviance=fitted.deviance,
             parameters=fitted.parameters,
             identified_parameters=fitted.parameters - self.groups * surplus,
             ml_deviance=unconstrained.deviance if unconstrained else None,
             ml_converged=unconstrained.converged if unconstrained else None,
-            **unconstrained.criteria() if unconstrained else {},
+            **criteria,
             **self._m2._asdict() if self._m2 else {},
             srmsr=residuals.srmsr if residuals else None,
             chance_srmsr=residuals.chance_srmsr if residuals else None,
@@ -193,7 +215,7 @@ class _Statistics:
             return None
         covariance = information.covariance(self._coordinates, normals)
         covariance, widened = shrinkage.widened(covariance, normals) if normals else (covariance, [])
-        errors = standard_errors(covariance)
+        errors = standard_errors(covariance, has_prior=bool(normals))
 
         incomplete = [
             repr(item.name)
@@ -203,7 +225,10 @@ class _Statistics:
         incomplete += [
             f"the mastery of {self.design.attributes[k]!r}" for k in np.flatnonzero(np.isnan(errors.mastery))
         ]
-        if np.isnan(errors.groups).any() or np.isnan(errors.structure).any():
+        if (
+            np.isnan(errors.groups[self.links.has_rate.ravel()[: len(errors.groups)]]).any()
+            or np.isnan(errors.structure).any()
+        ):
             incomplete.append("the groups' rates or the structure's parameters")
         if incomplete:
             remedy = "" if normals else " The default method, `map`, keeps estimates finite."
@@ -263,11 +288,18 @@ class _Statistics:
         return True
 
     def reliability(self) -> Reliability:
-        return reliability(self.observed, self.profiles)
+        """The accuracy presumes that the Q-matrix is right, so that is tested too, if `item_fit` has not done so."""
+        if "item_fit" not in self.computed:
+            self._pair_residuals("reliability", "The test of the Q-matrix")
+        observed = self.observed
+        if self.classified is not observed.responses:
+            observed = Observed(observed.calibration, self.classified)
+            observed.on_block = self.observed.on_block
+        return reliability(observed, self.profiles)
 
     def population(self) -> Population:
         found = population(self.observed, self.profiles)
-        bounds = zip(self.design.attributes, *estimates.mastery_rates(self.fitted.calibration)[1:], strict=True)
+        bounds = zip(self.design.attributes, *self.rates[1:], strict=True)
         if arbitrary := [f"{name!r} ({low:.2f} to {high:.2f})" for name, low, high in bounds if high - low > ARBITRARY]:
             self.warnings.append(
                 f"The test cannot tell some profiles apart, so it only bounds the mastery of {listing(arbitrary)}. "
@@ -280,7 +312,7 @@ class _Statistics:
             )
         if any(each.tetrachoric is None for each in found.correlations):
             self.warnings.append(
-                "Some correlations are null, because everybody or nobody has mastered one of the attributes."
+                "Some correlations are null, because everybody or nobody has mastered an attribute, or nobody met it."
             )
         return found
 
@@ -296,6 +328,8 @@ class _Statistics:
         cost = costs.item_pairs(self.design, *self.sizes, self.groups)
         if not self._residuals and self._affords(name, title, count(len(self.design.items), "item"), cost):
             self._residuals = pairs.residuals(self.observed, self._sums)
+            self.support = q_matrix_support(self.design.q_matrix, self._residuals)
+            self.coherence = plain(coherence(self.design.q_matrix, self._residuals))
             if self._residuals.srmsr is None:
                 self.warnings.append(
                     f"SRMSR and the item-pair tests are null: no two items vary among 4 {self._persons} who answered "

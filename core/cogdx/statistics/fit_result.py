@@ -14,7 +14,33 @@ from cogdx.statistics.identifiability import Identifiability
 Statistic = Literal["criteria", "standard_errors", "item_fit", "m2", "reliability", "population"]
 REPORTS: tuple[Statistic, ...] = get_args(Statistic)
 
-Flag = Literal["mis_keyed", "low_idi", "high_guess", "high_slip", "poor_fit", "pair_misfit"]
+Flag = Literal["mis_keyed", "low_idi", "unrelated", "high_guess", "high_slip", "poor_fit", "pair_misfit"]
+Severity = Literal["serious", "minor"]
+Level = Literal["unreliable", "not_assessed", "uncertain", "guide", "trusted"]
+
+
+class Verdict(Record):
+    """How far the classifications can be relied on. The fit's page opens with it."""
+
+    level: Annotated[
+        Level,
+        doc(
+            "`unreliable`: something is wrong. `not_assessed`: a statistic is missing. `uncertain`: the evidence is "
+            "too weak to act on. `guide`: fit to guide teaching, but not to decide alone. `trusted`: no doubt."
+        ),
+    ]
+    reasons: Annotated[tuple[str, ...], doc("Why, in plain sentences, with the gravest first.")]
+
+
+class QMatrixSupport(Record):
+    """Whether items with like q-vectors correlate more than a single trait explains."""
+
+    agreement: Annotated[
+        float, doc("The correlation, over pairs of items, of their q-vectors' likeness with what one trait leaves.")
+    ]
+    shuffled_p: Annotated[float, doc("The chance that the Q-matrix would agree as well with its rows shuffled.")]
+    single_trait_p: Annotated[float, doc("The chance of so much agreement if a single trait gave the answers.")]
+    single_trait_srmsr: Annotated[float, doc("The SRMSR of a single trait, as a baseline for the model's `srmsr`.")]
 
 
 class Normal(Record):
@@ -67,8 +93,10 @@ class ModelFit(Record):
 class ProfileReliability(Record):
     """The accuracy and consistency of whole profiles."""
 
-    accuracy: Annotated[float, doc("The chance that every call on a person is right.")]
-    consistency: Annotated[float, doc("The chance that a second sitting would give the same profile.")]
+    accuracy: Annotated[float, doc("The chance that every call that is made on a person is right.")]
+    consistency: Annotated[
+        float | None, doc("The chance that a second sitting would give the same profile, among complete profiles.")
+    ]
 
 
 class ErrorMethod(Record):
@@ -95,9 +123,12 @@ class AttributeReport(Record):
     mastery_se: Annotated[float | None, doc("The standard error of `mastery`.")] = None
     expected_mastery: Annotated[float | None, doc("The rate that the experts expected, from the request.")] = None
     threshold: Annotated[float | None, doc("The probability from which a person is called a master.")] = None
-    called: Annotated[float | None, doc("The share of persons who are called masters.")] = None
+    called: Annotated[float | None, doc("The share of masters among the persons who get a call.")] = None
     accuracy: Annotated[float | None, doc("The chance that a call is right.")] = None
     consistency: Annotated[float | None, doc("The chance that a second sitting would give the same call.")] = None
+    coherence_z: Annotated[
+        float | None, doc("The mean correlation of its items, in standard errors. Under 2, they may not go together.")
+    ] = None
 
 
 class CommonProfile(Record):
@@ -129,7 +160,7 @@ class Population(Record):
     """What the profile weights say about the population."""
 
     counts: Annotated[
-        Mapping[str, int], doc("How many persons are given each profile, unweighted. A profile with nobody is absent.")
+        Mapping[str, int], doc("The persons given each profile, unweighted. One with a `?` is not counted.")
     ]
     commonest: Annotated[tuple[CommonProfile, ...], doc("The ten profiles with the largest weights.")]
     correlations: Annotated[tuple[AttributeCorrelation, ...], doc("The correlation of each pair of attributes.")]
@@ -142,7 +173,10 @@ class GroupReport(Record):
 
     name: Annotated[str, doc("The group's value in the column `read.group`.")]
     share: Annotated[float, doc("The group's share of the persons.")]
-    mastery: Annotated[Mapping[str, float], doc("The group's mastery rate for each attribute.")]
+    mastery: Annotated[
+        Mapping[str, float | None],
+        doc("The group's rate for each attribute. Null if it never met it, or no common item links it to the others."),
+    ]
     mastery_se: Annotated[Mapping[str, float | None] | None, doc("The standard errors of the rates.")] = None
 
 
@@ -201,6 +235,10 @@ class ItemReport(ItemFit):
     slip_se: Annotated[float | None, doc("The standard error of `slip`.")]
     idi_se: Annotated[float | None, doc("The standard error of `idi`.")]
     flags: Annotated[tuple[Flag, ...], doc("The reasons to look at the item, the worst first.")]
+    severity: Annotated[
+        Severity | None, doc("`serious` if it misleads or says next to nothing, `minor` if it is otherwise flagged.")
+    ] = None
+    rank: Annotated[int | None, doc("Its place among the items, from 1 for the one that most needs attention.")] = None
     rrum: Annotated[tuple[RrumStep, ...] | UnsetType, doc("R-RUM's parameters. Present under `rrum` only.")] = UNSET
     nida: Annotated[tuple[NidaAttribute, ...] | UnsetType, doc("NIDA's parameters. Present under `nida` only.")] = UNSET
 
@@ -263,3 +301,9 @@ class FitResult(SampleResult):
     identifiability: Annotated[Identifiability, doc("The checks of the Q-matrix, on the items that were fitted.")]
     report: Annotated[tuple[Statistic, ...], doc("The statistics that were computed.")]
     omitted: Annotated[tuple[Omission, ...], doc("The statistics that were too costly.")]
+    q_matrix_support: Annotated[
+        QMatrixSupport | None, doc("The Q-matrix against a single trait and against chance.")
+    ] = None
+    verdict: Annotated[
+        Verdict | None, doc("How far the calls can be relied on. Null only in a result that an earlier release stored.")
+    ] = None

@@ -103,7 +103,7 @@ def information(coordinates: Coordinates) -> tuple[Floats, Floats | None]:
     They measure information only where the scores have a mean of 0. A coordinate that the data press against its
     boundary has not, and would inflate its neighbours' errors, so it is given none.
     """
-    observed, size, slopes = coordinates.observed, coordinates.size, _slopes(coordinates)
+    observed, size, slopes = coordinates.observed, coordinates.size, slopes_of(coordinates)
     edge = np.flatnonzero(coordinates.at_boundary)
 
     def sums_of(block: Block) -> tuple[Floats, list[Floats]]:
@@ -144,7 +144,15 @@ def _scores(coordinates: Coordinates, slopes: Slopes, block: Block) -> Floats:
     return vectors[:, :persons]
 
 
-def _slopes(coordinates: Coordinates) -> Slopes:
+def item_scores(slopes: Slopes, size: int, posterior: Floats, answers: Ints) -> Floats:
+    """(size, persons) the items' part of the persons' score vectors, under any (persons, classes) `posterior`."""
+    vectors, classes = empty_scores(size, len(posterior)), posterior.shape[1]
+    add_scores(posterior, answers, slopes, np.full(classes, -1), np.zeros(classes), vectors, 0)
+    return vectors[:, : len(posterior)]
+
+
+def slopes_of(coordinates: Coordinates) -> Slopes:
+    """The derivatives of the items' log probabilities, laid out for the kernels."""
     observed, first_cell, distinct, items = coordinates.observed, dict[int, int](), [], []
     cells_so_far = slopes_so_far = 0
     for cells, slopes in zip(observed.cells, coordinates.slopes, strict=True):

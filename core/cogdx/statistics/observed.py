@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from cogdx.common import bits
 from cogdx.common.types import Bools, Floats, Ints
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import MISSING, Responses
@@ -73,6 +74,30 @@ class Observed:
         responses = Responses(tuple(self.design.q_matrix.items), (), block.scores, None, groups, names)
         for run, posterior, _ in posterior_blocks(self.calibration, responses):
             yield run, posterior
+
+    @cached_property
+    def needs(self) -> Bools:
+        """(items, attributes) which attributes each item needs."""
+        return bits.digits(self.scorer.unit_masks, len(self.design.attributes)).astype(bool)
+
+    @cached_property
+    def answer_counts(self) -> Ints:
+        """(groups, items) how many of each of the calibration's groups answered each item."""
+        answered = (self.responses.scores >= 0) & (self.weights > 0)[:, None]
+        groups = range(len(self.calibration.weights))
+        counts = [np.count_nonzero(answered[self.groups == group], axis=0) for group in groups]
+        return np.array(counts)[:, self.columns] * (self.columns >= 0)
+
+    @cached_property
+    def met(self) -> Bools:
+        """(groups, attributes) whether anybody in the group answered an item that needs the attribute."""
+        return self.answer_counts @ self.needs > 0
+
+    @cached_property
+    def rate_shares(self) -> Floats:
+        """(groups, attributes) each group's share in the population's mastery rate, or 0 if it never met it."""
+        shares = np.array(self.calibration.group_shares)[:, None] * (self.met | ~self.met.any(axis=0))
+        return shares / shares.sum(axis=0)
 
     @cached_property
     def cells(self) -> list[Ints]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from cogdx.common import bits
-from cogdx.common.types import Floats
+from cogdx.common.types import Bools, Floats
 from cogdx.model.calibration import Calibration
 from cogdx.scoring.profiles import Profiles
 from cogdx.statistics.algebra import plain
@@ -26,7 +26,9 @@ ANGLES = 2048
 def population(observed: Observed, profiles: Profiles) -> Population:
     calibration, scorer = observed.calibration, observed.scorer
     labels, weights = bits.labels(len(observed.design.attributes)), calibration.pooled_weights
-    counts = np.bincount(profiles.profile[observed.rows], minlength=len(labels)).tolist()
+    counts = np.bincount(
+        profiles.profile[(observed.weights > 0) & profiles.is_complete], minlength=len(labels)
+    ).tolist()
     allowed = np.flatnonzero(observed.design.allowed)
     commonest = allowed[np.argsort(-weights[allowed], kind="stable")[:COMMONEST]].tolist()
     running = weights[commonest].cumsum().clip(0, 1).tolist()
@@ -37,7 +39,7 @@ def population(observed: Observed, profiles: Profiles) -> Population:
         commonest=tuple(
             CommonProfile(labels[c], weights[c], total, counts[c]) for c, total in zip(commonest, running, strict=True)
         ),
-        correlations=correlations(calibration),
+        correlations=correlations(calibration, np.asarray(observed.met.any(axis=0))),
         classes=scorer.classes,
         indistinguishable=tuple(
             ProfileSet(
@@ -50,16 +52,18 @@ def population(observed: Observed, profiles: Profiles) -> Population:
     )
 
 
-def correlations(calibration: Calibration) -> tuple[AttributeCorrelation, ...]:
+def correlations(calibration: Calibration, met: Bools) -> tuple[AttributeCorrelation, ...]:
+    """`met` is (attributes,) whether anybody met each. One that nobody did has no correlations."""
     design, weights = calibration.design, calibration.pooled_weights
     names, needs = design.attributes, design.prerequisites
     digits = bits.digits(np.arange(len(weights)), len(names)).astype(float)
     both = digits.T * weights @ digits
     first, second = np.triu_indices(len(names), 1)
     rates = both.diagonal()
-    values = plain(tetrachoric(rates[first], rates[second], both[first, second]))
+    values = tetrachoric(rates[first], rates[second], both[first, second])
+    values[~(met[first] & met[second])] = np.nan
     found = []
-    for (a, b), value in zip(combinations(range(len(names)), 2), values, strict=True):
+    for (a, b), value in zip(combinations(range(len(names)), 2), plain(values), strict=True):
         # A prerequisite empties one cell and so makes the correlation 1. Then only the other cell says anything.
         apart = (needs[a] >> b | needs[b] >> a) & 1 and abs(rates[a] - rates[b]) > 1 - ONE_ATTRIBUTE
         may_be_one = value is not None and value >= ONE_ATTRIBUTE and not apart

@@ -37,6 +37,7 @@ def of_fit(result: FitResult) -> Tables:
                 "attributes": " & ".join(item.attributes),
                 **_fields(item, *_ITEM, *_ITEM_FIT),
                 "flags": "; ".join(item.flags),
+                **_fields(item, "severity", "rank"),
             }
             for item in items
         ],
@@ -75,6 +76,9 @@ def of_fit(result: FitResult) -> Tables:
         "indistinguishable": population and [_row(each) for each in population.indistinguishable],
         "structure": [_row(each) for each in result.structure],
         "identifiability": [_fields(result.identifiability, "verdict", "complete", "reason")],
+        "q_matrix_support": result.q_matrix_support and [_row(result.q_matrix_support)],
+        "verdict": result.verdict
+        and [{"level": result.verdict.level, "reason": each} for each in result.verdict.reasons],
         "left_out": [_row(each) for each in result.left_out],
     }
     return {name: rows for name, rows in tables.items() if rows}

@@ -6,6 +6,7 @@ from cogdx.common import bits
 from cogdx.common.types import Floats, Ints
 from cogdx.model import links
 from cogdx.model.shape import Shape
+from cogdx.statistics import rate_errors
 from cogdx.statistics.coordinates import Coordinates, log_slopes
 from cogdx.statistics.figures import Errors
 from cogdx.statistics.information import Covariance
@@ -18,8 +19,22 @@ ARBITRARY = 0.005
 """A mastery rate whose bounds are further apart hangs on a convention, and has no error."""
 
 
-def standard_errors(covariance: Covariance) -> Errors:
-    return Errors(item_errors(covariance), mastery_errors(covariance), *_group_errors(covariance))
+def standard_errors(covariance: Covariance, has_prior: bool) -> Errors:
+    """The errors of everything that a fit reports. Maximum likelihood keeps to the outer product in any sample."""
+    coordinates = covariance.coordinates
+    observed, scorer, groups = coordinates.observed, coordinates.observed.scorer, len(coordinates.weights)
+    if has_prior and observed.persons < rate_errors.PERSONS_PER_PARAMETER * coordinates.size:
+        overall, by_group = rate_errors.small_sample_errors(covariance)
+    else:
+        overall = mastery_errors(covariance)
+        by_group = np.array([covariance.errors(*_mastery_gradients(coordinates, group)) for group in range(groups)])
+    if observed.design.structure.is_saturated:
+        held = scorer.summary[0][:groups, :, : len(overall)]
+        by_group[np.einsum("gc,gck->gk", scorer.weights[:groups], (held > 0) & (held < 1)) > ARBITRARY] = np.nan
+    overall[~observed.met.any(axis=0)] = np.nan
+    overall, by_group = (np.where((errors > 0) & (errors < 1), errors, np.nan) for errors in (overall, by_group))
+    by_group = by_group[: len(observed.calibration.group_names)]
+    return Errors(item_errors(covariance), overall, by_group.ravel(), _structure_errors(covariance))
 
 
 def item_errors(covariance: Covariance) -> list[Floats]:
@@ -58,39 +73,27 @@ def is_unbounded(shape: Shape) -> bool:
 def mastery_errors(covariance: Covariance) -> Floats:
     """(attributes,) the errors of the mastery rates, with the groups' shares taken as fixed."""
     coordinates = covariance.coordinates
-    calibration = coordinates.observed.calibration
-    gradients = [share * _mastery_gradients(coordinates, group) for group, share in enumerate(calibration.group_shares)]
-    columns: Ints = np.arange(calibration.design.size, coordinates.size)
-    errors = covariance.errors(columns, np.hstack(gradients))
-    return np.where(errors < 1, errors, np.nan)
+    shares = coordinates.observed.rate_shares
+    columns, gradients = zip(*(_mastery_gradients(coordinates, group) for group in range(len(shares))), strict=True)
+    weighted = [own * share[:, None] for own, share in zip(gradients, shares, strict=True)]
+    return covariance.errors(np.concatenate(columns), np.hstack(weighted))
 
 
-def _group_errors(covariance: Covariance) -> tuple[Floats, Floats]:
-    """The errors of the groups' mastery rates, and of the structure's parameters."""
-    coordinates, rates, parameters = covariance.coordinates, [], []
-    calibration, summaries = coordinates.observed.calibration, coordinates.observed.scorer.summary[0]
-    for group, own in enumerate(coordinates.weights):
-        columns = np.arange(own.span.start, own.span.stop)
-        if calibration.structure_parameters is not None:
-            errors = covariance.errors(columns, np.eye(len(columns)))
-            parameters.append(np.where(errors < INFINITE, errors, np.nan))
-        if calibration.group_names:
-            errors = covariance.errors(columns, _mastery_gradients(coordinates, group))
-            held = summaries[group, :, : len(errors)]
-            split = coordinates.observed.scorer.weights[group] @ ((held > 0) & (held < 1)) * (own.slopes is None)
-            rates.append(np.where((errors > 0) & (errors < 1) & (split <= ARBITRARY), errors, np.nan))
-    return np.ravel(rates), np.ravel(parameters)
+def _structure_errors(covariance: Covariance) -> Floats:
+    own = [each.columns for each in covariance.coordinates.weights if each.slopes is not None]
+    errors = np.ravel([covariance.errors(columns, np.eye(len(columns))) for columns in own])
+    return np.where(errors < INFINITE, errors, np.nan)
 
 
-def _mastery_gradients(coordinates: Coordinates, group: int) -> Floats:
-    """(attributes, the group's coordinates)"""
-    calibration, scorer = coordinates.observed.calibration, coordinates.observed.scorer
+def _mastery_gradients(coordinates: Coordinates, group: int) -> tuple[Ints, Floats]:
+    """A group's coordinates, and the (attributes, coordinates) derivatives of its mastery rates by them."""
+    calibration, scorer, own = coordinates.observed.calibration, coordinates.observed.scorer, coordinates.weights[group]
     attributes = len(calibration.design.attributes)
     if calibration.structure_parameters is None:
         held, weights = scorer.summary[0][group, :, :attributes], scorer.weights[group]
-        return ((held - weights @ held).T * weights)[:, coordinates.weights[group].classes]
+        return own.columns, ((held - weights @ held).T * weights)[:, own.classes]
     weights, slopes = calibration.design.structure.weights_and_jacobian(calibration.structure_parameters[group])
-    return bits.digits(np.arange(len(weights)), attributes).T * weights @ slopes
+    return own.columns, bits.digits(np.arange(len(weights)), attributes).T * weights @ slopes
 
 
 def _reported_gradients(shape: Shape, coefficients: Floats) -> Floats:

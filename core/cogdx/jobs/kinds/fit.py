@@ -1,6 +1,7 @@
 """A fit: calibrate one model, classify every person, and say how good the model and the test are."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from marshmallow import fields, validate
 
@@ -40,6 +41,12 @@ class Fitting(OnResponses):
     report = fields.List(
         choice(REPORTS, "A statistic."),
         metadata=about("The statistics to compute, whatever they cost; `[]` for none. By default, all that are cheap."),
+    )
+    calls_by_group = fields.Boolean(
+        metadata=about(
+            "Let the mastery rates of a person's group inform their calls, so that the same answers can get another "
+            "profile in another group. Off by default."
+        )
     )
     expected_mastery = fields.Dict(
         fields.String(),
@@ -91,10 +98,20 @@ def fit_sample(
     with_criteria = criteria or fitted.is_unconstrained_ml or asked is None or "criteria" in asked
     ml = unconstrained(fitted, progress) if with_criteria else None
     progress({"stage": "classifying"})
-    profiles = classify(fitted.calibration, sample.responses, thresholds)
-    settings = ReportSettings(asked, thresholds_of(profiles.attributes, thresholds), spec.get("expected_mastery", {}))
+    classified = _to_classify(spec, sample.responses)
+    profiles = classify(fitted.calibration, classified, thresholds)
+    settings = ReportSettings(
+        asked, thresholds_of(profiles.attributes, thresholds), spec.get("expected_mastery", {}), classified
+    )
     result = build_result(fitted, ml, sample, model, profiles, settings, progress)
     return Outcome(result, remember(fitted.calibration, spec, sample), profiles)
+
+
+def _to_classify(spec: Json, responses: Responses) -> Responses:
+    """Without their groups, persons are classified by the pooled profile weights, and so by their answers alone."""
+    if responses.groups is None or spec.get("calls_by_group"):
+        return responses
+    return replace(responses, groups=None, group_names=())
 
 
 def prepare(request: Json, sources: Sources) -> Request:
@@ -127,7 +144,8 @@ def merge(request: Request, state: Json, parts: Sequence[Part], progress: Progre
     calibration, sums = document.load(state["calibration"]), [part.result for part in parts if part.result]
     result = bootstrap.with_errors(FitResult.from_dict(state["result"]), calibration, request.spec["bootstrap"], sums)
     progress({"stage": "classifying"})
-    profiles = classify(calibration, request.sample.responses, request.spec.get("thresholds", THRESHOLD))
+    classified = _to_classify(request.spec, request.sample.responses)
+    profiles = classify(calibration, classified, request.spec.get("thresholds", THRESHOLD))
     return Outcome(result, calibration, profiles)
 
 

@@ -17,10 +17,11 @@ from cogdx.io.reading import Upload
 from cogdx.io.request_fields import about
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
-from cogdx.jobs.live_scores import Intake, ScoringSchema, score, with_groups
+from cogdx.jobs.live_scores import ResponseReader, ScoringSchema, score, with_groups
 from cogdx.model.calibration import Calibration
 from cogdx.model.reading_summary import ReadingSummary
 from cogdx.scoring.classify import thresholds_of
+from cogdx.statistics.algebra import plain, ratio
 
 
 class ScoreRequest(ScoringSchema):
@@ -39,7 +40,7 @@ class ScoredAttribute(Record):
 
     name: Annotated[str, doc("The attribute's name.")]
     mastery: Annotated[float, doc("The mean of the persons' probabilities of mastering it.")]
-    called: Annotated[float, doc("The share of persons who are called masters of it.")]
+    called: Annotated[float | None, doc("The share of masters among those who get a call. Null if nobody does.")]
 
 
 class ScoreResult(Record):
@@ -48,7 +49,7 @@ class ScoreResult(Record):
     persons: Annotated[int, doc("The number of persons who were scored.")]
     calibration: Annotated[str | None, doc("The calibration's id, or null if the request gave a model document.")]
     attributes: Annotated[tuple[ScoredAttribute, ...], doc("The attributes, in the order of a profile's digits.")]
-    counts: Annotated[Mapping[str, int], doc("The number of persons who are called each profile, commonest first.")]
+    counts: Annotated[Mapping[str, int], doc("The persons given each profile with no `?`, commonest first.")]
     reading: Annotated[ReadingSummary, doc("How the responses were read.")]
     warnings: Annotated[tuple[str, ...], doc("What needs attention, such as columns or rows that were left out.")]
 
@@ -57,7 +58,7 @@ def prepare(request: Json, sources: Sources) -> Request:
     model = request["model"]
     model = model["fit"] if isinstance(model, dict) and model.keys() == {"fit"} else model
     calibration = _calibration(model, sources)
-    sample = Intake.of(calibration).sample(request, sources)
+    sample = ResponseReader.of(calibration).sample(request, sources)
     responses = with_groups(calibration, sample.responses, request.get("group"))
     attributes = calibration.design.attributes
     thresholds_of(attributes, request.get("thresholds", calibration.thresholds))
@@ -82,11 +83,12 @@ def run(request: Request, progress: Progress) -> Outcome[ScoreResult]:
     progress({"stage": "classifying"})
     profiles = score(document.load(spec["model"]), sample.responses, spec)
     width, persons = len(profiles.attributes), max(len(profiles), 1)
-    counts = np.bincount(profiles.profile, minlength=1 << width)
+    counts = np.bincount(profiles.profile[profiles.is_complete], minlength=1 << width)
     # A product sums a few long columns several times faster than a mean does.
     mastery = np.ones(len(profiles)) @ profiles.mastery / persons
-    called = counts @ bits.digits(np.arange(len(counts)), width) / persons
-    rates = zip(profiles.attributes, mastery.tolist(), called.tolist(), strict=True)
+    met = profiles.answered > 0
+    called = ratio((met & bits.digits(profiles.profile, width)).sum(axis=0), met.sum(axis=0), np.nan)
+    rates = zip(profiles.attributes, mastery.tolist(), plain(called), strict=True)
     commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
     result = ScoreResult(
         persons=len(profiles),

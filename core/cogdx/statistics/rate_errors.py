@@ -1,0 +1,49 @@
+"""Standard errors of mastery rates, for a sample with few persons for each parameter.
+
+The outer product of N persons' scores has a rank of at most N. Where the parameters are nearly as many, they seem able
+to explain every person's mastery by chance, and a rate's error comes out at up to twice its true size. So these errors
+come from the rate's own estimating equation: it is the mean of the persons' posterior probabilities of mastery. That
+mean varies with the persons who were drawn and with the items' estimates. The rate is also every posterior's prior,
+which magnifies both by one over the share of mastery's variance that the answers explain.
+"""
+
+import numpy as np
+
+from cogdx.common.types import Floats
+from cogdx.statistics.algebra import ratio
+from cogdx.statistics.information import Covariance, item_scores, slopes_of
+
+PERSONS_PER_PARAMETER = 10
+"""With more, the outer product's errors are within about 5% of these, and cost less."""
+
+
+def small_sample_errors(covariance: Covariance) -> tuple[Floats, Floats]:
+    """The (attributes,) errors of the population's rates, and the (groups, attributes) errors of each group's."""
+    coordinates = covariance.coordinates
+    observed, slopes = coordinates.observed, slopes_of(coordinates)
+    shape, size = observed.met.shape, observed.design.size
+    noise, explained, unexplained = np.zeros((3, *shape))
+    totals, gradients = np.zeros((shape[0], 1)), np.zeros((*shape, size))
+    for block in observed.blocks():
+        group = block.group
+        held = observed.scorer.summary[0][group, :, : shape[1]]
+        held = held - observed.scorer.weights[group] @ held
+        for run, posterior in observed.posteriors(block):
+            weights, means = block.weights[run], posterior @ held
+            totals[group] += weights.sum()
+            noise[group] += weights**2 @ means**2
+            explained[group] += weights @ means**2
+            unexplained[group] += weights @ (posterior @ held**2 - means**2)
+            for k in range(shape[1]):
+                # The derivative of a posterior mean is the posterior covariance with the scores.
+                deviations = posterior * (held[:, k] - means[:, k, None])
+                gradients[group, k] += item_scores(slopes, size, deviations, block.scores[run]) @ weights
+    scales = ratio(explained + unexplained, explained * totals)
+    noise, gradients, items = noise * scales**2, gradients * scales[..., None], covariance.matrix[:size, :size]
+
+    def errors(sampling: Floats, by_items: Floats) -> Floats:
+        return np.sqrt(sampling + (by_items @ items * by_items).sum(axis=-1))
+
+    shares = observed.rate_shares
+    overall = errors((shares**2 * noise).sum(axis=0), (shares[..., None] * gradients).sum(axis=0))
+    return overall, errors(noise, gradients)

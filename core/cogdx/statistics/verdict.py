@@ -1,0 +1,197 @@
+"""The verdict on a fit's classifications. Its cuts are rules of thumb for low-stakes use."""
+
+from collections.abc import Iterator, Sequence
+from math import sqrt
+
+from cogdx.common.display import count, listing, percent
+from cogdx.statistics.fit_result import AttributeReport, FitResult, Level, ModelFit, Verdict
+
+HIGH_ACCURACY, FAIR_ACCURACY = 0.9, 0.8
+LEAST_GAIN = 0.02
+"""How much more accurate the calls must be than one call for everyone."""
+CLOSE_FIT, FAIR_FIT = 0.05, 0.1
+"""The cuts for `misfit`."""
+CLOSE_RMSEA2 = 0.03
+"""A wrong Q-matrix often has an RMSEA2 under CLOSE_FIT, so full trust takes less."""
+BEYOND_CHANCE = 1.25
+"""An SRMSR is clearly more than sampling error from this many times `chance_srmsr`."""
+LEVEL = 0.05
+SHUFFLED_LEVEL = 0.001
+"""The share of shuffled Q-matrices that may do as well as one that passes."""
+CLEAR_AGREEMENT, CLEAR_LEVEL = 0.7, 1e-6
+"""A short test has so few shuffles that some restore its Q-matrix. It passes by this agreement, at this level."""
+LEAST_COHERENCE = 2.0
+PERSONS_PER_PARAMETER = 3
+LEAST_PERSONS = 10
+WIDE_BOUNDS = 0.01
+SAME_RATE = 0.05
+
+
+def judge(result: FitResult) -> Verdict:
+    """The level is the first for which there is a reason. The reasons for the later ones follow its own."""
+    unassessed = list(_unassessed(result))
+    reasons: dict[Level, list[str]] = {
+        "unreliable": list(_faults(result)),
+        "not_assessed": unassessed,
+        "uncertain": [] if unassessed else list(_lacking_evidence(result)),
+        "guide": list(_doubts(result)),
+    }
+    level: Level = next((level for level, found in reasons.items() if found), "trusted")
+    found = [reason for each in reasons.values() for reason in each]
+    return Verdict(
+        level, tuple(found or ["The calls are accurate, the model fits, and the answers support the Q-matrix."])
+    )
+
+
+def verdict_of(result: FitResult) -> Verdict:
+    """A result that an earlier release stored has no verdict, and lacks the evidence for a favourable one."""
+    if result.verdict:
+        return result.verdict
+    if faults := tuple(_faults(result)):
+        return Verdict("unreliable", faults)
+    return Verdict("not_assessed", ("This fit is from a release that did not test the Q-matrix. Fit it again.",))
+
+
+def misfit(fit: ModelFit) -> float | None:
+    """The worse of SRMSR and RMSEA2, less what chance gives. As they stand, they fail a true model in a small class."""
+    if fit.srmsr is None:
+        return None
+    return max(_beyond_chance(fit.srmsr, fit), _least_rmsea2(fit))
+
+
+def fits_roughly(fit: ModelFit) -> bool:
+    """Whether the misfit is too large for full trust."""
+    return (misfit(fit) or 0) > CLOSE_FIT or _least_rmsea2(fit) > CLOSE_RMSEA2
+
+
+def is_unsettled(attribute: AttributeReport) -> bool:
+    """Whether its mastery rate depends on profiles that the test cannot tell apart."""
+    least, most = attribute.mastery_bounds
+    return most - least > WIDE_BOUNDS
+
+
+def is_supported(result: FitResult) -> bool:
+    """Whether the Q-matrix beats both a single trait and its own shuffles. With one attribute there is no question."""
+    support = result.q_matrix_support
+    if len(result.attributes) == 1 or not support:
+        return len(result.attributes) == 1
+    is_clear = support.agreement >= CLEAR_AGREEMENT and support.single_trait_p < CLEAR_LEVEL
+    return is_clear or (support.shuffled_p < SHUFFLED_LEVEL and support.single_trait_p < LEVEL)
+
+
+def _faults(result: FitResult) -> Iterator[str]:
+    """Reasons not to rely on anybody's calls."""
+    if not result.estimation.converged:
+        yield "The estimates did not converge."
+    if result.persons < LEAST_PERSONS and not result.estimation.anchors:
+        yield "There are too few persons to learn the items from."
+    coherences = [each.coherence_z for each in result.attributes if each.coherence_z is not None]
+    if sum(coherences) < LEAST_COHERENCE * sqrt(len(coherences)):
+        yield "Items that need the same attribute go together no more than by chance."
+    if any("mis_keyed" in item.flags for item in result.items):
+        yield "An answer key may be wrong."
+    if (misfit(result.fit) or 0) > FAIR_FIT:
+        yield "The model does not describe the answers."
+    if _is_refuted(result):
+        yield "The items go together in ways that the Q-matrix explains no better than a shuffled one would."
+
+
+def _unassessed(result: FitResult) -> Iterator[str]:
+    if "reliability" not in result.report:
+        yield "Their accuracy was not computed: add reliability to the request's report."
+    elif result.fit.srmsr is None and result.omitted:
+        yield "The Q-matrix was not tested, as the pairs of items are too many: see what was omitted."
+
+
+def _lacking_evidence(result: FitResult) -> Iterator[str]:
+    """Reasons why the calls may not be about the attributes that they name, or are often wrong."""
+    if not is_supported(result) and not _is_refuted(result):
+        yield (
+            "The answers do not show that the Q-matrix is better than a shuffled one or a single trait. There may be "
+            "too few persons or items to tell, or the attributes may not be distinct."
+        )
+    elif _is_partly_wrong(result):
+        yield "The model misses much of what a single trait misses, so parts of the Q-matrix may be wrong."
+    if scattered := [each for each in result.attributes if (z := each.coherence_z) is not None and z < LEAST_COHERENCE]:
+        yield (
+            f"The items of {_names(scattered)} do not clearly go together, as happens when nearly nobody or nearly "
+            "everybody has mastered an attribute."
+        )
+    if pairs := _closely_correlated(result, same_rate=True):
+        yield f"These may be one attribute: {pairs}."
+    if weak := [each for each in result.attributes if (each.accuracy or 1) < FAIR_ACCURACY]:
+        yield f"Under {percent(FAIR_ACCURACY)} of calls are right on {_names(weak)}."
+
+
+def _doubts(result: FitResult) -> Iterator[str]:
+    """Reasons why the calls should not decide alone."""
+    attributes, fit, parameters = result.attributes, result.fit, result.fit.identified_parameters
+    if fair := [each for each in attributes if FAIR_ACCURACY <= (each.accuracy or 1) < HIGH_ACCURACY]:
+        yield f"Under {percent(HIGH_ACCURACY)} of calls are right on {_names(fair)}."
+    if unsettled := list(filter(is_unsettled, attributes)):
+        yield f"For some persons, no answers to this test could settle {_names(unsettled)}."
+    elif result.identifiability.verdict == "not_identified" and not result.estimation.anchors:
+        yield "The model is not identified, so other estimates would fit the answers as well."
+    if fit.srmsr is not None and (alone := [each for each in attributes if each.coherence_z is None]):
+        yield f"No two items that need {_names(alone)} were answered together, so they cannot confirm each other."
+    if pairs := _closely_correlated(result, same_rate=False):
+        yield f"These may be two levels of one attribute, or one may be a prerequisite of the other: {pairs}."
+    if misfits := [item.name for item in result.items if "poor_fit" in item.flags]:
+        yield f"The Q-matrix or the rule may be wrong for {listing(misfits)}."
+    if idle := [each for each in attributes if each.accuracy and each.accuracy < _best_guess(each) + LEAST_GAIN]:
+        yield f"On {_names(idle)}, the same call for everyone would be about as accurate."
+    if result.persons < PERSONS_PER_PARAMETER * parameters:
+        yield f"With only {count(result.persons, 'person')} for {parameters:,} parameters, misfit could go unseen."
+    if fits_roughly(fit) and (misfit(fit) or 0) <= FAIR_FIT:
+        yield "The model fits only roughly, which also makes the calls less sure."
+    if unchecked := [name for name in ("item_fit", "population") if name not in result.report]:
+        yield f"The report lacks {listing(unchecked)}, which could show a wrong key or attributes that are one."
+    if len(attributes) > 1 and result.q_matrix_support and _single_trait_misfit(result) < _srmsr_misfit(fit):
+        yield "A single trait explains the items' correlations better than the model does."
+
+
+def _is_refuted(result: FitResult) -> bool:
+    """Whether the answers hold more than a single trait, and the Q-matrix explains it no better than chance."""
+    support, chance = result.q_matrix_support, result.fit.chance_srmsr or 0
+    if not support or is_supported(result):
+        return False
+    return support.shuffled_p > LEVEL and support.single_trait_srmsr > BEYOND_CHANCE * chance
+
+
+def _is_partly_wrong(result: FitResult) -> bool:
+    """Whether the model misfits, by over half as much as a single trait, as a half-right Q-matrix does."""
+    own, support = _srmsr_misfit(result.fit), result.q_matrix_support
+    if len(result.attributes) == 1 or not support or support.agreement >= CLEAR_AGREEMENT:
+        return False
+    return own > CLOSE_FIT and own > _single_trait_misfit(result) / 2
+
+
+def _closely_correlated(result: FitResult, same_rate: bool) -> str:
+    rates = {each.name: each.mastery for each in result.attributes}
+    pairs = [each.attributes for each in result.population.correlations if each.may_be_one] if result.population else []
+    return listing([f"{a} with {b}" for a, b in pairs if (abs(rates[a] - rates[b]) <= SAME_RATE) == same_rate])
+
+
+def _single_trait_misfit(result: FitResult) -> float:
+    return _beyond_chance(result.q_matrix_support.single_trait_srmsr, result.fit) if result.q_matrix_support else 0
+
+
+def _srmsr_misfit(fit: ModelFit) -> float:
+    return _beyond_chance(fit.srmsr or 0, fit)
+
+
+def _beyond_chance(srmsr: float, fit: ModelFit) -> float:
+    return sqrt(max(srmsr**2 - (fit.chance_srmsr or 0) ** 2, 0))
+
+
+def _least_rmsea2(fit: ModelFit) -> float:
+    return fit.rmsea2_interval[0] if fit.rmsea2_interval else 0
+
+
+def _best_guess(attribute: AttributeReport) -> float:
+    """The accuracy of making the same call for everyone."""
+    return max(attribute.mastery, 1 - attribute.mastery)
+
+
+def _names(attributes: Sequence[AttributeReport]) -> str:
+    return listing([each.name for each in attributes])
