@@ -105,3 +105,11 @@ def test_which_profiles_are_told_apart_depends_on_the_model(items, alike):
     assert result["indistinguishable"] == alike
     assert result["distinguishes_profiles"] == (not alike)
     assert any("cannot tell" in warning for warning in result["warnings"]) == bool(alike)
+
+
+def test_an_attribute_that_no_item_measures_counts_as_a_guess_before_and_after_calibration():
+    request = {"combinations": {"attributes": ["a", "b"]}, "length": 6, "constraints": {"max_measures": {"b": 0}}}
+    result = cogdx.blueprint(**request, restarts=1).result
+    assert result.accuracy.attributes["b"] == pytest.approx(0.5)
+    assert result.calibrated.attributes["b"] == pytest.approx(0.5)
+    assert any("No item measures 'b'" in warning for warning in result.warnings)

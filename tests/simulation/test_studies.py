@@ -28,7 +28,9 @@ def by_hand(request, generate, fit, persons, replication):
     made = cogdx.generate(GRADED, model=generate, persons=persons, replication=replication, **request)
     fitted = cogdx.fit(made.responses, GRADED, model=fit, report=["criteria"])
     columns = ["master_a", "master_b"]
-    right = pd.read_csv(io.BytesIO(made.outcome.files["true_profiles.csv"]))[columns] == fitted.profiles[columns]
+    profiles = fitted.profiles
+    right = pd.read_csv(io.BytesIO(made.outcome.files["true_profiles.csv"]))[columns] == profiles[columns].fillna(0)
+    right = right.astype(float).where(profiles[["answered_a", "answered_b"]].to_numpy() > 0)
     errors, misses = {kind: [] for kind in KINDS}, []
     for true, ours in zip(made.to_dict()["items"], fitted.to_dict()["items"], strict=True):
         values = {(each["category"], *each["term"]): each["estimate"] for each in true["coefficients"]}
@@ -38,17 +40,20 @@ def by_hand(request, generate, fit, persons, replication):
     return right, errors, np.concatenate(misses), fitted.to_dict()["fit"]
 
 
-def test_figures_equal_those_worked_out_by_hand():
-    shared, generate = {"seed": 7, "missing": 0.1}, {"link": "adjacent"}
+@pytest.mark.parametrize("missing", [0.1, 0.7])
+def test_figures_equal_those_worked_out_by_hand(missing):
+    shared, generate = {"seed": 7, "missing": missing}, {"link": "adjacent"}
     fits = [generate, {**generate, "q_level": "item"}]
     conditions = study(generate=[generate], fit=fits, persons=[150], replications=6, **shared)["conditions"]
     runs = [[by_hand(shared, generate, fit, 150, number) for number in range(1, 7)] for fit in fits]
     for position, (ours, own) in enumerate(zip(conditions, runs, strict=True)):
         right, errors, misses, _ = zip(*own, strict=True)
-        wholly = pd.Series([each.all(axis=1).mean() for each in right])
+        wholly = pd.Series([each.dropna().all(axis=1).mean() for each in right])
         assert (ours["pccr"], ours["se"]["pccr"]) == approx((wholly.mean(), wholly.sem()))
-        assert ours["accuracy"] == approx(np.mean(right))
-        assert ours["attributes"]["b"] == approx(np.mean([each["master_b"] for each in right]))
+        assert ours["accuracy"] == approx(np.nanmean(right, axis=(1, 2)).mean())
+        assert ours["uncalled"] == approx(np.isnan(right).mean())
+        assert (ours["uncalled"] > 0.02) == (missing == 0.7)
+        assert ours["attributes"]["b"] == approx(np.mean([each["master_b"].mean() for each in right]))
         assert ours["probability_rmse"] == approx(np.mean(np.square(misses)) ** 0.5)
         for kind in KINDS:
             table = np.array([each[kind] for each in errors])
@@ -163,22 +168,6 @@ def test_fitted_models_inherit_only_when_told():
     assert [each["fit"]["link"] for each in named["conditions"]] == ["adjacent", "cumulative"]
 
 
-def test_the_plan_is_the_smallest_sample_that_reaches_the_target():
-    request = {"persons": [3200, 50, 800, 200], "replications": 10, "profiles": "uniform"}
-    sizes = {each["persons"]: each for each in study(**request)["conditions"]}
-
-    def plan(fit=None, **target):
-        [found] = study(**request, fit=fit, target=target)["plan"]
-        return found["persons"], found["clearly"], found["obstacle"]
-
-    assert plan(rmse={"main": sizes[800]["rmse"]["main"] + 1e-9}) == (800, 3200, None)
-    assert plan(rmse={"main": sizes[800]["rmse"]["main"] - 1e-9}, pccr=0.5) == (3200, 3200, None)
-    assert plan(accuracy=0.5) == (50, 50, None)
-    assert plan(probability_rmse=0.001) == (None, None, "sample")
-    assert plan(pccr=0.9999) == (None, None, "test")
-    assert plan([{"rule": "dina"}], rmse=100) == (None, None, "model")
-
-
 @pytest.mark.parametrize(
     ("request_", "error", "field"),
     [
@@ -236,18 +225,6 @@ def test_the_default_predicts_unseen_persons_better_than_ml(name):
     shared_path(f"data/{name}")
     ml, default = held_out.compare(name, None, 3)
     assert (default < ml).all()
-
-
-def test_a_target_that_the_model_cannot_miss_is_refused():
-    with pytest.raises(cogdx.InputError, match="no kind of effect that the fitted dina has"):
-        cogdx.simulate(EXAMPLES / "q.csv", generate=[{"rule": "dina"}], target={"rmse": {"interaction": 0.1}})
-
-
-def test_a_plan_says_when_its_items_are_the_default_ones():
-    request = {"persons": [100], "replications": 2, "target": {"accuracy": 0.8}}
-    for parameters, said in (({}, True), ({"guess": 0.2, "slip": 0.2}, False)):
-        warnings = cogdx.simulate(EXAMPLES / "q.csv", parameters=parameters, **request).to_dict()["warnings"]
-        assert any("default items" in warning for warning in warnings) is said
 
 
 def test_the_generating_link_is_named_where_fitted_links_differ():

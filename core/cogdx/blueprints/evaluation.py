@@ -174,7 +174,12 @@ def _warnings(
             f"The test cannot tell some profiles apart, such as {first} and {second}. An item that measures only an "
             "attribute on which they differ would."
         )
-    if few := [repr(name) for name, times in measures.items() if times < MEASURES]:
+    if unmeasured := [repr(name) for name, times in measures.items() if not times]:
+        warnings.append(
+            f"No item measures {listing(unmeasured)}, so nobody would get a call there. The accuracy counts a guess "
+            "from the other attributes and the population in its place."
+        )
+    if few := [repr(name) for name, times in measures.items() if 0 < times < MEASURES]:
         warnings.append(
             f"Fewer than {MEASURES} items measure {listing(few)}, so the items' parameters may not be identified. "
             "Lengthen the test, or measure fewer attributes."

@@ -47,7 +47,11 @@ def calibration_losses(problem: BlueprintProblem, counts: Ints, progress: Progre
 def refit(
     problem: BlueprintProblem, truth: Calibration, sample: Sample, estimation: Estimation, progress: Progress
 ) -> Ints:
-    """(persons,) the profiles that are called when the true model is estimated from this sample."""
+    """(persons,) the profiles that are called when the true model is estimated from this sample.
+
+    An attribute that no item measures counts with its best guess, as it does in the accuracy with known parameters.
+    Leaving it out would reward a blueprint for not measuring a hard attribute.
+    """
     if (sample.responses.scores == sample.responses.scores[0]).all():
         raise InputError("Every simulated person gave the same answers, so nothing can be calibrated.", "profiles")
     model = replace(truth.design.model, structure=problem.structure)

@@ -61,22 +61,24 @@ def _target(target: PlanTarget) -> str:
         parts.append(f"an RMSE of at most {target.rmse:g} for every kind of effect")
     if target.probability_rmse is not None:
         parts.append(f"an RMSE of at most {target.probability_rmse:g} for probabilities")
-    return f"The target is {', and '.join(parts)}."
+    note = " Effects are the generating model's. Other models are compared with it on the items' score probabilities."
+    return f"The target is {', and '.join(parts)}.{note if target.rmse else ''}"
 
 
 def _finding(plan: SamplePlan) -> Finding:
-    name, persons, clearly = plan.label, plan.persons, plan.clearly
-    if persons is None:
-        advice = OBSTACLES[plan.obstacle or "sample"]
-        return Finding(f"No sample tried reaches the target with {name}. {advice}", "bad", "Not reached.")
-    text, lead = (
-        f"This is the smallest sample tried that reaches the target with {name}.",
-        f"{count(persons, 'person')}.",
-    )
-    if clearly == persons:
+    if plan.persons is None:
+        text = f"No sample tried reaches the target with {plan.label}."
+        if plan.conclusive is False:
+            return Finding(f"{text} The replications are too few to be sure: run more.", "caution", "Not settled.")
+        return Finding(f"{text} {OBSTACLES[plan.obstacle or 'sample']}", "bad", "Not reached.")
+    lead = f"{count(plan.persons, 'person')}."
+    text = f"This is the smallest sample tried that reaches the target with {plan.label}."
+    if plan.probability_rmse is not None:
+        text += f" The items' score probabilities are then off by about {plan.probability_rmse:.2g}."
+    if plan.clearly == plan.persons and plan.conclusive is not False:
         return Finding(text, "good", lead)
-    remedy = f"{count(clearly, 'person')} reach it clearly." if clearly else "Run more replications."
-    return Finding(f"{text} It does so by under two standard errors. {remedy}", "caution", lead)
+    clear = f" {count(plan.clearly, 'person')} reach it clearly." if plan.clearly else ""
+    return Finding(f"{text} The replications are too few to be sure of that: run more.{clear}", "caution", lead)
 
 
 def _recovery(number: int, name: str, conditions: list[Condition]) -> Section:
@@ -102,7 +104,8 @@ def _recovery(number: int, name: str, conditions: list[Condition]) -> Section:
             f"rmse{suffix}",
             conditions,
             effects,
-            "RMSE of the coefficients, for the fitted models that hold the truth.",
+            "RMSE of the coefficients, for the fitted models that hold the truth. Each model has its own coefficients, "
+            "so compare models on the probabilities above.",
             "RMSE",
         ),
         _table(tables["recovery"], MODELS[1:]),

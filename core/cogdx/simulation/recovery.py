@@ -5,24 +5,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogdx.common import bits
-from cogdx.common.types import Floats, Ints
+from cogdx.common.types import Bools, Floats, Ints
 from cogdx.model import links
 from cogdx.model.calibration import Calibration
 from cogdx.model.rules import KINDS
 from cogdx.model.shape import Shape
+from cogdx.scoring.profiles import Profiles
 
 EXACT = 1e-6
 """A model holds the truth if it can give the true predictors to within this."""
 
 
 class CallAccuracy(NamedTuple):
-    pccr: float
-    """The pattern correct classification rate: the share of profiles that are wholly right."""
-    accuracy: float
-    """The share of attributes that are called right."""
-    attributes: tuple[float, ...]
+    """An attribute on which a person answered nothing gets no call. A share of no calls at all is None."""
+
+    pccr: float | None
+    """The pattern correct classification rate: the share of fully called profiles that are wholly right."""
+    accuracy: float | None
+    """The share of the calls that are right."""
+    attributes: tuple[float | None, ...]
     """That share for each attribute."""
+    uncalled: float
+    """The share of persons x attributes that have no call."""
 
 
 class ItemErrors(NamedTuple):
@@ -36,12 +40,16 @@ class ItemErrors(NamedTuple):
     """The mean square of the same differences."""
 
 
-def call_accuracy(called: Ints, profiles: Ints, attributes: int) -> CallAccuracy:
-    """Compare the (persons,) called profiles with the true ones."""
-    wrong = np.bincount(called ^ profiles)
-    misses = np.flatnonzero(wrong)
-    shares = (1 - wrong[misses] @ bits.digits(misses, attributes) / len(profiles)).tolist()
-    return CallAccuracy(float(wrong[0] / len(profiles)), sum(shares) / attributes, tuple(shares))
+def call_accuracy(found: Profiles, profiles: Ints) -> CallAccuracy:
+    """Compare the calls with the (persons,) true profiles."""
+    wrong, called = found.profile ^ profiles, found.answered > 0
+    right = [(wrong >> k & 1 == 0)[column] for k, column in enumerate(called.T)]
+    pccr = _share((wrong == 0)[called.all(axis=1)])
+    return CallAccuracy(pccr, _share(np.concatenate(right)), tuple(map(_share, right)), 1 - float(called.mean()))
+
+
+def _share(flags: Bools) -> float | None:
+    return float(flags.mean()) if flags.size else None
 
 
 def item_errors(truth: Calibration, fitted: Calibration) -> ItemErrors:

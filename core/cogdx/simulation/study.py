@@ -25,8 +25,9 @@ class ReplicationFit(Record, omit_defaults=True, kw_only=True):
     iterations: int
     items_left_out: int
     deviance: float
-    pccr: float
-    accuracy: float
+    pccr: float | None
+    accuracy: float | None
+    uncalled: float | None = None
     holds_truth: bool
     probability_mse: float
     bias_intercept: float | None = None
@@ -38,7 +39,7 @@ class ReplicationFit(Record, omit_defaults=True, kw_only=True):
     aic: float | None = None
     bic: float | None = None
     caic: float | None = None
-    attributes: tuple[float, ...]
+    attributes: tuple[float | None, ...]
     """The accuracy on each attribute."""
     known_pccr: float | None = None
     known_accuracy: float | None = None
@@ -118,10 +119,10 @@ class Arm:
             known_accuracy=known.accuracy if known else None,
             pccr=calls.pccr,
             accuracy=calls.accuracy,
+            uncalled=calls.uncalled,
             attributes=calls.attributes,
             **figures,
         )
 
     def _calls(self, calibration: Calibration, sample: Sample, profiles: Ints) -> CallAccuracy:
-        called = classify(calibration, sample.responses, self.spec.thresholds).profile
-        return call_accuracy(called, profiles, len(sample.q_matrix.attributes))
+        return call_accuracy(classify(calibration, sample.responses, self.spec.thresholds), profiles)

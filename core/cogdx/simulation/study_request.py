@@ -30,8 +30,12 @@ class RmseField(fields.Field[Any]):
     _one = fields.Float(validate=validate.Range(0, min_inclusive=False))
 
     def __init__(self) -> None:
+        description = (
+            "The largest RMSE of the generating model's coefficients: one for every kind of effect, or by kind. Any "
+            "other model must recover the score probabilities as well as that takes."
+        )
         forms = [{"type": "number"}, {"type": "object", "additionalProperties": {"type": "number"}}]
-        super().__init__(metadata=about("The largest RMSE: one for every kind of effect, or by kind.", oneOf=forms))
+        super().__init__(metadata=about(description, oneOf=forms))
 
     def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> Any:
         by_kind = fields.Dict(fields.String(validate=validate.OneOf(KINDS)), self._one, validate=validate.Length(min=1))
@@ -46,7 +50,7 @@ class StudyTargetSchema(Strict):
     pccr = _share("The least share of profiles that are wholly right.")
     accuracy = _share("The least share of attributes called right.")
     rmse = RmseField()
-    probability_rmse = _share("The largest RMSE of the items' score probabilities.")
+    probability_rmse = _share("The largest RMSE of the items' score probabilities. It suits any models.")
 
     @validates_schema
     def _check_any(self, target: Json, **_: Any) -> None:

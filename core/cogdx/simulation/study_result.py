@@ -10,13 +10,16 @@ ByName = Mapping[str, float | None]
 Obstacle = Literal["sample", "test", "model", "failures"]
 
 
-class Recovery(Record):
+class Recovery(Record, kw_only=True):
     """How well a model recovered the truth, over the replications. A figure that none of them gave is null."""
 
     converged: Annotated[float | None, doc("The share of fits that converged. The others count in every figure too.")]
     iterations: Annotated[float | None, doc("The mean number of iterations of a fit.")]
-    pccr: Annotated[float | None, doc("The share of profiles that are wholly right.")]
-    accuracy: Annotated[float | None, doc("The share of attributes that are called right.")]
+    pccr: Annotated[float | None, doc("The share of profiles that are wholly right, among those with no `?`.")]
+    accuracy: Annotated[float | None, doc("The share of the calls made that are right.")]
+    uncalled: Annotated[float | None, doc("The share of calls not made, for want of an answer on the attribute.")] = (
+        None
+    )
     attributes: Annotated[ByName, doc("The share of right calls on each attribute.")]
     known: Annotated[ByName, doc("With a target, the `pccr` and `accuracy` that the true parameters give.")]
     bias: Annotated[ByName, doc("The mean of true less estimated coefficients, by kind of effect.")]
@@ -46,7 +49,7 @@ _Generating = Annotated[ModelReport, doc("The model that generated the samples."
 _Fitted = Annotated[ModelReport, doc("The model that was fitted to the samples.")]
 
 
-class Condition(Recovery):
+class Condition(Recovery, kw_only=True):
     """The figures for one generating model, one fitted model and one sample size."""
 
     generate: _Generating
@@ -69,9 +72,9 @@ class PlanTarget(Record, omit_defaults=True):
 
     pccr: Annotated[float | None, doc("The least share of profiles that are wholly right.")] = None
     accuracy: Annotated[float | None, doc("The least share of attributes called right.")] = None
-    rmse: Annotated[float | Mapping[str, float] | None, doc("The largest RMSE of coefficients: one, or by kind.")] = (
-        None
-    )
+    rmse: Annotated[
+        float | Mapping[str, float] | None, doc("The largest RMSE of the generating model's coefficients.")
+    ] = None
     probability_rmse: Annotated[float | None, doc("The largest RMSE of the items' score probabilities.")] = None
 
 
@@ -82,7 +85,7 @@ class SamplePlan(Record):
     fit: _Fitted
     label: ModelLabels
     persons: Annotated[int | None, doc("The smallest sample tried that reaches the target.")]
-    clearly: Annotated[int | None, doc("The smallest sample tried that reaches it by two standard errors.")]
+    clearly: Annotated[int | None, doc("The smallest sample tried that reaches it beyond the Monte Carlo error.")]
     obstacle: Annotated[
         Obstacle | None,
         doc(
@@ -90,6 +93,8 @@ class SamplePlan(Record):
             "(`test`), the fitted model does not hold the truth (`model`), or fits failed (`failures`)."
         ),
     ]
+    probability_rmse: Annotated[float | None, doc("The RMSE of the score probabilities with `persons`.")] = None
+    conclusive: Annotated[bool | None, doc("False if more replications could well change `persons`.")] = None
 
 
 class SimulationResult(Record):

@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 from msgspec.structs import asdict
 
-from cogdx.common.display import count, listing
+from cogdx.common.display import count, listing, percent
 from cogdx.common.types import Json
 from cogdx.io.model_report import ModelReport
 from cogdx.model.rules import KINDS
@@ -15,7 +15,7 @@ from cogdx.model.specification import Estimation, Model
 from cogdx.simulation import sample_size
 from cogdx.simulation.study import FailedFit, Replication, ReplicationFit
 from cogdx.simulation.study_request import StudySpec
-from cogdx.simulation.study_result import Condition, FailureReason, ModelLabels, Recovery, SimulationResult
+from cogdx.simulation.study_result import Condition, FailureReason, ModelLabels, Recovery, SamplePlan, SimulationResult
 from cogdx.statistics.comparison import CRITERIA, TIE
 
 Statistic = Callable[[Sequence[float]], float | None]
@@ -29,18 +29,27 @@ def summarise(
     names = _labels([generating for generating, _ in arms], arms[0][1])
     conditions, plans, rows = [], [], []
     for index, (generating, fitted) in enumerate(arms):
-        for position, name in enumerate(_labels(fitted)):
-            label, pair = ModelLabels(names[index], name), (generating, fitted[position])
-            sizes = [_condition(spec, pair, label, n, replications[index, n], position) for n in spec.persons]
+        labels = [ModelLabels(names[index], name) for name in _labels(fitted)]
+        by_model = [
+            [_condition(spec, (generating, model), label, n, replications[index, n], position) for n in spec.persons]
+            for position, (model, label) in enumerate(zip(fitted, labels, strict=True))
+        ]
+        reference = sample_size.reference_position(generating, fitted)
+        for position, (label, sizes) in enumerate(zip(labels, by_model, strict=True)):
             conditions += sizes
             if spec.target:
-                plans.append(sample_size.plan(sizes, spec.target))
+                plans.append(sample_size.plan(sizes, sizes if reference is None else by_model[reference], spec.target))
             rows += [
                 {**label.to_dict(), "persons": n, "replication": number, **_row(fits[position], attributes)}
                 for n in spec.persons
                 for number, fits in enumerate(replications[index, n], 1)
             ]
-    method, warnings = Estimation.from_dict(spec.estimation).method, _warnings(spec, conditions)
+    method, warnings = Estimation.from_dict(spec.estimation).method, _warnings(spec, conditions, plans)
+    if len({sample_size.coefficient_scales(model) for _, fitted in arms for model in fitted}) > 1:
+        warnings.append(
+            "The fitted models have their coefficients on different scales, so their bias and RMSE do not compare. "
+            "Compare probability_rmse instead."
+        )
     result = SimulationResult(
         spec.replications, spec.seed, method, tuple(conditions), spec.target, tuple(plans), tuple(warnings)
     )
@@ -61,19 +70,23 @@ def _condition(
     reasons = Counter(fit.error for fit in own if isinstance(fit, FailedFit))
     complete = [each for each in replications if spec.criteria and not any(isinstance(f, FailedFit) for f in each)]
     chosen = {name: [_share_of_choice(each, name, position) for each in complete] for name in CRITERIA}
+    by_attribute = {
+        name: [share for fit in fits if (share := fit.attributes[k]) is not None]
+        for k, name in enumerate(spec.q_matrix["attributes"])
+    }
     holds_truth = all(fit.holds_truth for fit in fits)
 
     def column(key: str) -> list[float]:
         return [value for fit in fits if (value := getattr(fit, key)) is not None]
 
     def recovery(of_values: Statistic, of_squares: Statistic) -> Recovery:
-        attributes = enumerate(spec.q_matrix["attributes"])
         return Recovery(
             converged=of_values(column("converged")),
             iterations=of_values(column("iterations")),
             pccr=of_values(column("pccr")),
             accuracy=of_values(column("accuracy")),
-            attributes={name: of_values([fit.attributes[k] for fit in fits]) for k, name in attributes},
+            uncalled=of_values(column("uncalled")),
+            attributes={name: of_values(shares) for name, shares in by_attribute.items()},
             known={key: of_values(column(f"known_{key}")) for key in ("pccr", "accuracy")},
             bias={kind: of_values(column(f"bias_{kind}")) if holds_truth else None for kind in KINDS},
             rmse={kind: of_squares(column(f"mse_{kind}")) if holds_truth else None for kind in KINDS},
@@ -149,7 +162,7 @@ def _labels(models: Sequence[Model], beside: Sequence[Model] = ()) -> list[str]:
     return [f"{name} #{n}" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
 
 
-def _warnings(spec: StudySpec, conditions: Sequence[Condition]) -> list[str]:
+def _warnings(spec: StudySpec, conditions: Sequence[Condition], plans: Sequence[SamplePlan]) -> list[str]:
     found = []
     if failed := sum(each.failed for each in conditions):
         reason = next(each.failures[0].reason for each in conditions if each.failed)
@@ -170,6 +183,16 @@ def _warnings(spec: StudySpec, conditions: Sequence[Condition]) -> list[str]:
         found.append(
             "A model that cannot give the true probabilities has no true coefficients, so bias and RMSE are null for "
             f"{listing(wrong, 3)}. Compare probability_rmse instead."
+        )
+    if (uncalled := max(each.uncalled or 0 for each in conditions)) >= 0.005:
+        found.append(
+            f"Up to {percent(uncalled)} of calls were not made, because the person answered nothing on the attribute. "
+            "Accuracy is over the calls made, and PCCR over the persons who have a call on every attribute."
+        )
+    if unsure := [str(each.label) for each in plans if not each.conclusive]:
+        found.append(
+            f"The replications are too few to tell which sample reaches the target with {listing(unsure, 3)}. Ask for "
+            f"more than {spec.replications:,}."
         )
     if spec.replications == 1:
         found.append("One replication gives no standard errors. Ask for more.")

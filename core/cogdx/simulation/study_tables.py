@@ -8,10 +8,8 @@ from cogdx.simulation.study_result import Condition, Recovery, SimulationResult
 
 def tables(result: SimulationResult) -> Tables:
     """The plan, if there is one, and then the tables of the conditions."""
-    plan = [
-        {**each.label.to_dict(), "persons": each.persons, "clearly": each.clearly, "obstacle": each.obstacle}
-        for each in result.plan
-    ]
+    fields = "persons", "clearly", "conclusive", "probability_rmse", "obstacle"
+    plan = [each.label.to_dict() | {field: getattr(each, field) for field in fields} for each in result.plan]
     return ({"plan": plan} if plan else {}) | condition_tables(result.conditions)
 
 
@@ -24,7 +22,9 @@ def condition_tables(conditions: Sequence[Condition]) -> Tables:
         "recovery": [_row(each, each, *recovery) for each in conditions],
         "selected": [_row(each, each, "selected") for each in conditions if has_choices],
         "bias": [_row(each, each, "bias", "probability_rmse") for each in conditions],
-        "fits": [_row(each, each, "replications", "failed", "converged", "iterations") for each in conditions],
+        "fits": [
+            _row(each, each, "replications", "failed", "converged", "iterations", "uncalled") for each in conditions
+        ],
         "attributes": [
             {**_row(each, each), "attribute": name, "accuracy": accuracy, "se": each.se.attributes[name]}
             for each in conditions

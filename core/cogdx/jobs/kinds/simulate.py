@@ -28,8 +28,7 @@ def prepare(request: Json, sources: Sources) -> Request:
         stored["inherit"] = True
     spec = StudySpec.from_dict(stored)
     workload.check_size(spec, q_matrix)
-    for index in range(len(spec.generate)):
-        spec.models(index)
+    sample_size.check_models(spec.target, [spec.models(index) for index in range(len(spec.generate))])
     thresholds_of(q_matrix.attributes, spec.thresholds)
     return Request(stored, memory=sample_bytes(q_matrix, spec.persons[-1]))
 
@@ -39,9 +38,8 @@ def run(request: Request, progress: Progress) -> Fanout:
     arms = [Arm(spec, index) for index in range(len(spec.generate))]
     for arm in arms:
         progress({"stage": "checking"})
-        designs = arm.fitted_designs()
-        sample_size.check_target(spec.target, designs)
-        seconds.append(workload.replication_seconds(spec, designs))
+        sample_size.check_effects(spec.target, arm.truth.design)
+        seconds.append(workload.replication_seconds(spec, arm.fitted_designs()))
     parts = [part.to_dict() for part in workload.split(seconds, spec.replications)]
     for index, arm in enumerate(arms):
         progress({"stage": "checking"})
