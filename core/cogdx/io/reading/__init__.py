@@ -1,22 +1,24 @@
 """The one reader of responses and Q-matrices, for the service, the command line and the library.
 
-A source becomes a `Table` of cells (`sources`), whose layout is recognised (`layouts`). Its rows are then chosen
-(`wide`, `long`) and scored (`scoring`, `top_scores`). `sample` runs these steps in order.
+A source becomes a `Table` of cells (`sources`, `files`), whose layout is recognised (`layouts`, `platforms`). Its rows
+are then chosen (`attempts`) and scored (`responses`, `marking`, `top_scores`). `sample` runs these steps in order.
 """
 
 from cogdx.io.reading.fields import QMatrixField, ReadSchema, ResponsesField
-from cogdx.io.reading.files import Upload, read_table
-from cogdx.io.reading.ids import Ids, find_ids
+from cogdx.io.reading.files import Upload
 from cogdx.io.reading.json_text import decode_json
-from cogdx.io.reading.previews import preview
-from cogdx.io.reading.q_matrix import read_q_matrix
+from cogdx.io.reading.keys import with_key
+from cogdx.io.reading.layouts import Ids, find_ids
+from cogdx.io.reading.marking import scoring_settings
+from cogdx.io.reading.previews import Preview, preview
+from cogdx.io.reading.q_matrix import read_q_matrix, read_table
 from cogdx.io.reading.sample import read_responses, read_sample
-from cogdx.io.reading.scoring import scoring_settings
 from cogdx.io.reading.table import Table
 from cogdx.io.reading.top_scores import declare_top_scores
 
 __all__ = [
     "Ids",
+    "Preview",
     "QMatrixField",
     "ReadSchema",
     "ResponsesField",
@@ -31,4 +33,5 @@ __all__ = [
     "read_sample",
     "read_table",
     "scoring_settings",
+    "with_key",
 ]

@@ -2,41 +2,43 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from cogdx.common import limits
 from cogdx.common.errors import InputError, LimitError
 from cogdx.common.types import Bools, Floats, Ints, Json
-from cogdx.io.reading import cells, names, times
+from cogdx.io.reading import cells, names, other_rows, roles, times
 from cogdx.io.reading.layouts import Layout
 from cogdx.io.reading.table import Codes, Column
 
+_BLANK_IDS = frozenset(["", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "None", ".", "-"])
+"""In these spellings only, because Na and Nan are names."""
+_TIME_COLUMNS = ("seconds", "duration(inseconds)", "duration", "timetaken", "elapsedtime", "time")
+_ORDER_COLUMNS = ("attempt", "startdate", "startedon", "started", "submitted", "timestamp", "date", "orderid")
+
 
 class Attempts:
-    """The rows that are still in use, each with its person's id."""
+    """The rows that are still in use, each with its person's id. `items` are the columns of a wide table's items."""
 
-    def __init__(self, layout: Layout, read: Json, id_column: int | None) -> None:
-        self.layout, self.read, self.id_column = layout, read, id_column
-        table = layout.table
+    def __init__(self, layout: Layout, read: Json, items: Sequence[int]) -> None:
+        self.layout, self.read, table = layout, read, layout.table
+        self.id_column = id_column = next(iter(layout.id_columns), None)
         self.rows: Ints | None = None
         """Positions in the table, or None while all are in use."""
-        self.ids = _row_names(len(table)) if id_column is None else table.columns[id_column].texts()
+        self.ids = names.numbered("row", len(table)) if id_column is None else table.columns[id_column].texts()
         if id_column is not None and table.origin.get("escaped"):
             self.ids = list(map(cells.unescaped, self.ids))
         self.dropped: dict[str, int] = {}
         self.used: set[int | None] = {id_column}
         """The columns that were read."""
-        tidy = id_column is None or all(self.ids)
-        if id_column is not None and not (tidy and table.names[id_column] not in self.ids):
-            self._drop_nameless(table.names[id_column])
-        for reason, rows in layout.unusable.items():
+        # Programs write JSON, so whatever it gives as an id is one.
+        is_typed = table.origin["format"] != "json"
+        for reason, rows in [*self._other_rows(items), *layout.unusable.items()] if is_typed else layout.unusable.items():
             self.drop(rows if self.rows is None else rows[self.rows], reason)
         if id_column is not None:
-            if not tidy:
-                self._refuse_nameless(table.names[id_column])
+            self._refuse_nameless(table.names[id_column], _BLANK_IDS if is_typed else frozenset([""]))
             names.check(self.ids, "id")
         if "seconds" in read:
             self._keep_within(*read["seconds"])
@@ -56,34 +58,40 @@ class Attempts:
             counts = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in self.dropped.items())
             raise InputError(f"No persons are left after dropping rows ({counts}). Check the file and `read`.")
 
-    def _drop_nameless(self, title: str) -> None:
-        """Empty rows, and the header where it is repeated because files were joined."""
-        table = self.layout.table
-        ids = np.array(self.ids, object)
-        empty, header = np.flatnonzero(ids == ""), np.flatnonzero(ids == title)
-        for column in table.columns:
-            empty = empty[column.take(empty).map(cells.is_blank, bool)]
-        for name, column in list(zip(table.names, table.columns, strict=True))[:2]:
-            header = header[column.take(header).map(cells.text, object) == name]
-        self.drop(np.isin(np.arange(len(ids)), empty), "empty")
-        self.drop(np.isin(np.arange(len(ids)) if self.rows is None else self.rows, header), "summary")
+    def _other_rows(self, items: Sequence[int]) -> list[tuple[str, Bools]]:
+        """Empty rows; labelled ones; and the header, where it is repeated because files were joined."""
+        table, ids = self.layout.table, None if self.id_column is None else self.ids
+        empty, summary = np.zeros((2, len(table)), bool)
+        summary[other_rows.labelled(table, ids, items)] = True
+        title = table.names[self.id_column or 0]
+        if ids and (summary.any() or title in ids or not all(ids)):
+            held = np.array(ids, object)
+            summary |= np.isin(held, [id for id in held[summary] if id])
+            empty = held == ""
+            for column in table.columns:
+                empty[empty] = column.take(empty).map(cells.is_blank, bool)
+            summary |= (held == title) & (table.columns[-1].map(cells.text, object) == table.names[-1])
+        return [("empty", empty), ("summary", summary)]
 
-    def _refuse_nameless(self, title: str) -> None:
-        if not all(self.ids):
-            row = self.ids.index("")
+    def _refuse_nameless(self, title: str, blanks: frozenset[str]) -> None:
+        if not blanks.isdisjoint(self.ids):
+            row = next(row for row, id in enumerate(self.ids) if id in blanks)
             place = f"after {cells.quote(self.ids[row - 1])}" if row else "at the top"
             raise InputError(
-                f"The row {place} has no id in column {title!r}. Fill it in, or name another column in `read.id`."
+                f"The row {place} has no id in column {title!r}: {self.ids[row]!r} is a blank. Fill it in, remove the "
+                "row if it is no person's, or name another column in `read.id`."
             )
 
     def _keep_within(self, least: float | None, most: float | None) -> None:
-        position = self.layout.time_column(self.read)
+        position = self.layout.column(self.read, "time", _TIME_COLUMNS)
+        if position is None:
+            raise InputError("`read.seconds` needs each attempt's time. Name its column in `read.time`.", "read.seconds")
         title = self.layout.table.names[position]
         column = self.column(position)
         taken = times.seconds(column, title, self.decimal_comma)
         blank = column.map(cells.is_blank, bool)
         self._refuse(np.isnan(taken) & ~blank, position, "a time: write seconds, 0:14:05, or 14 mins 5 secs", "seconds")
-        if self.layout.long:
+        if self.layout.item_column is not None:
             self.check_constant(taken, "time", "seconds")
         self.drop(blank, "no_time")
         taken = taken[~blank]
@@ -114,20 +122,20 @@ class Attempts:
             person = cells.quote(self.ids[int(np.argmax(differs))])
             raise InputError(f"Person {person} has more than one {what}. Give the same in each row.", f"read.{setting}")
 
-    def weights(self) -> Floats | None:
-        position = self.layout.column(self.read, "weight")
+    def amounts(self, setting: str) -> Floats | None:
+        """The weights, or the frequencies."""
+        position = self.layout.column(self.read, setting)
         if position is None:
             return None
-        column = self.column(position)
-        if column.is_numeric:
-            weights = column.values.astype(float)
-        else:
-            codes, levels = column.coded()
-            weights = np.array(cells.amounts(levels, self.read["weight"], self.decimal_comma))[codes]
+        codes, levels = self.column(position).coded()
+        is_parsed = self.layout.table.columns[position].is_numeric
+        values = np.array(levels if is_parsed else cells.amounts(levels, self.read[setting], self.decimal_comma), float)
         # Within this range, sums of squares neither overflow nor vanish.
-        usable = (weights == 0) | ((weights >= 1e-100) & (weights <= 1e100))
-        self._refuse(~usable, position, "a weight: 0, or a number from 1e-100 to 1e100", "weight")
-        return weights
+        usable, wanted = (values == 0) | (values >= 1e-100) & (values <= 1e100), "0, or a number from 1e-100 to 1e100"
+        if setting == "frequency":
+            usable, wanted = usable & (values == np.rint(values)), "a whole number from 0 up"
+        self._refuse(~usable[codes], position, f"a {setting}: {wanted}", setting)
+        return values[codes]
 
     def groups(self) -> tuple[Ints | None, tuple[str, ...]]:
         position = self.layout.column(self.read, "group")
@@ -152,7 +160,8 @@ class Attempts:
         """The rows that lose to another of the same key, under `read.repeats`. Of equal bests, the first is kept."""
         rule = self.read["repeats"]
         shared = np.flatnonzero(np.bincount(keys)[keys] > 1)
-        position = self.layout.order_column(self.read)
+        position = self.layout.column(self.read, "order", _ORDER_COLUMNS)
+        position = self._date_column(shared, keys[shared]) if position is None else position
         title = "" if position is None else self.layout.table.names[position]
         readings = [shared] if position is None else times.orders(self.column(position).take(shared), title)
         merits = merit()[shared] if rule == "best" else np.zeros(len(shared))
@@ -171,17 +180,16 @@ class Attempts:
             )
         return choices[0]
 
+    def _date_column(self, shared: Ints, keys: Ints) -> int | None:
+        """The first column, of any name, that holds dates which differ between the rows of one key."""
+        for position, column in enumerate(self.layout.table.columns):
+            codes, levels = column.take(shared if self.rows is None else self.rows[shared]).coded()
+            dates = (times.DATE.match(cells.text(level)) for level in levels if not cells.is_blank(level))
+            if any(map(cells.is_word, levels)) and all(dates) and roles.varies(codes, keys):
+                return position
+        return None
+
 
 def _group_code(label: str) -> str:
     folded = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
     return re.sub(r"(?<=\d)[.,]0$|\.$", "", folded)
-
-
-def _row_names(count: int) -> list[str]:
-    return list(_few_row_names(count)) if count <= 20_000 else names.numbered("row", count)
-
-
-@lru_cache(maxsize=4)
-def _few_row_names(count: int) -> list[str]:
-    """Kept, because writing them takes longer than reading a small array."""
-    return names.numbered("row", count)

@@ -55,6 +55,10 @@ def is_blank(cell: Any) -> bool:
     return text(cell).lower() in _BLANKS
 
 
+def is_word(cell: Any) -> bool:
+    return number(cell) is None and not is_blank(cell) and not is_error(cell)
+
+
 def is_error(cell: Any) -> bool:
     """Whether a spreadsheet's formula failed here."""
     return isinstance(cell, str) and bool(_ERROR.fullmatch(cell.strip()))

@@ -6,10 +6,13 @@ from marshmallow import ValidationError, fields, validate, validates_schema
 
 from cogdx.common.types import Json
 from cogdx.io.parameters.values import OneOrMany
-from cogdx.io.reading import cells
+from cogdx.io.reading import cells, names
 from cogdx.io.schemas import Strict, about, choice
 
-ENCODINGS = (*(f"windows-{page}" for page in range(1250, 1259)), "cp932", "cp949", "gb18030", "big5")
+ENCODINGS = (
+    *(f"windows-{page}" for page in range(1250, 1259)),
+    *("cp932", "cp949", "gb18030", "big5", "cp850", "cp866", "cp874", "koi8-r", "iso8859-2", "mac-roman"),
+)
 
 
 def _array(items: Json, description: str | None = None) -> Json:
@@ -86,20 +89,22 @@ def _score() -> fields.Integer:
 class ReadSchema(Strict):
     id = _column("The column of ids. By default `id`, a name like it, or the platform's own.")
     weight = _column("The column of weights. None is used unless it is named.")
+    sampling_weights = fields.Boolean(metadata=about("Confirms that weights which look like counts are not counts."))
+    frequency = _column("The column that says how many persons each row stands for, as in a table of patterns.")
     group = _column("The column of groups. None is used unless it is named.")
     item = _column("In a long file, the column of items. `item` by default.")
     score = _column("In a long file, the column of scores or choices. `resp`, `score` or a name like them by default.")
     time = _column("The column of time taken, for `seconds`. By default `seconds`, `duration` or the platform's own.")
     order = _column("The column that orders attempts, for `repeats`. By default `attempt` or a date, else row order.")
-    sheet = _column("The workbook's sheet. The largest by default.")
-    encoding = choice(ENCODINGS, "The code page of files that are not Unicode. Needed where a name hangs on it.")
+    sheet = _column("The workbook's sheet, the archive's file or the R object. The largest by default.")
+    encoding = choice(ENCODINGS, "The code page of files that are not Unicode. `windows-1252` by default.")
     missing = fields.List(_Code(), metadata=about("Codes for a missing answer, such as 9 or -99."))
     lowest_score = OneOrMany(_score(), ("object",), "The lowest possible score: one, or by item. 0 by default.")
     top_score = OneOrMany(_score(), ("object",), "The highest possible score, as it is written: one, or by item.")
     key = fields.Dict(
         fields.String(),
         _Code(several=True, allow_none=True),
-        metadata=about("By item, the right choice or a list of them. Null for an item whose cells are scores."),
+        metadata=about("By item, the right choice or a list of them. Null if the cells are scores. Or a file."),
     )
     blank = choice(("wrong", "missing"), "What a skipped question counts as. Under a key there is no default.")
     full_marks = OneOrMany(
@@ -119,7 +124,9 @@ class ReadSchema(Strict):
     complete = fields.Boolean(metadata=about("Drop persons who have any missing answer."))
 
     @validates_schema
-    def _check_window(self, read: Json, **_: Any) -> None:
+    def _check_together(self, read: Json, **_: Any) -> None:
         least, most = read.get("seconds", (None, None))
         if least is not None and most is not None and least > most:
             raise ValidationError("Give the least time first.", "seconds")
+        if "frequency" in read and "weight" in read and names.fold(read["frequency"]) == names.fold(read["weight"]):
+            raise ValidationError("One column cannot hold both counts and weights. Remove `weight`.", "frequency")

@@ -1,19 +1,18 @@
 """From rows of cells, as a text file or a sheet gives them, to a table."""
 
-from collections.abc import Iterable, Sequence
-from itertools import islice, pairwise
+import re
+from collections.abc import Sequence
+from itertools import chain, pairwise
 from typing import Any
 
-import numpy as np
-
 from cogdx.common.errors import InputError
-from cogdx.common.types import Ints, Json
 from cogdx.io.reading import cells, limits, names
-from cogdx.io.reading.table import Codes, Column, Table
+from cogdx.io.reading.table import Codes, Column, Origin, Table
 
 HEAD_ROWS = 60
 """The header is looked for among this many rows."""
-_CHUNK_CELLS = 200_000
+ANSWER_STRING = re.compile(r"[-\d.*A-H]{3,}")
+"""A person's answers with nothing between them, as in 10110."""
 
 
 def find_header(head: Sequence[Sequence[Any]]) -> tuple[int, bool]:
@@ -26,10 +25,17 @@ def find_header(head: Sequence[Sequence[Any]]) -> tuple[int, bool]:
     narrow = {index for (index, row), (_, below) in pairwise(rows) if fullest == 2 and _is_half_named(row, below)}
     full = [(index, texts) for index, texts in rows if 2 * _filled(texts) > fullest or index in narrow]
     index, texts = next((row for row, (_, below) in pairwise(full) if not _is_title(row[1], below)), full[-1])
+    if _is_answer_string(texts, rows[-1][1]):
+        return index, False
     if _holds_names(texts):
         return index, True
     # With no header, the first rows may be persons who answered little.
     return next((first for first, texts in rows if _has_number(texts) and not _holds_names(texts)), index), False
+
+
+def _is_answer_string(row: list[str], last: list[str]) -> bool:
+    alike = len(row) <= 2 and len(row[-1]) == len(last[-1]) and names.find(row, names.ID_COLUMNS) is None
+    return alike and all(ANSWER_STRING.fullmatch(each[-1]) for each in (row, last))
 
 
 def _is_half_named(row: list[str], below: list[str]) -> bool:
@@ -73,23 +79,18 @@ def _holds_names(row: list[str]) -> bool:
     return len(set(numbers)) == len(numbers) and max(numbers, default=0) > 1
 
 
-def columns_of(rows: Iterable[Sequence[Any]], width: int) -> list[Column]:
-    """Rows of one width as columns, a chunk at a time."""
-    coders = [Codes() for _ in range(width)]
-    parts: list[list[Ints]] = [[np.empty(0, np.uint8)] for _ in range(width)]
-    rows, count = iter(rows), 0
-    while chunk := list(islice(rows, _CHUNK_CELLS // width + 1)):
-        count += len(chunk)
-        limits.check_table(count, width)
-        for coder, part, values in zip(coders, parts, zip(*chunk, strict=True), strict=True):
-            part.append(coder.encode(values))
-    return [Column(np.concatenate(part), list(coder)) for coder, part in zip(coders, parts, strict=True)]
+def columns_of(rows: Sequence[Sequence[Any]], width: int) -> list[Column]:
+    """Rows of one width as columns, which share their levels."""
+    coder = Codes()
+    codes = coder.encode(chain.from_iterable(rows)).reshape(len(rows), width)
+    levels = list(coder)
+    return [Column(column, levels) for column in codes.T]
 
 
-def table_of(header: Sequence[Any] | None, columns: Sequence[Column], origin: Json) -> Table:
+def table_of(header: Sequence[Any] | None, columns: Sequence[Column], origin: Origin) -> Table:
     """The table, less the columns that have neither a name nor a value."""
     titles = [""] * len(columns) if header is None else [cells.name(cell) for cell in header]
-    kept = [j for j, title in enumerate(titles) if title or any(map(cells.text, columns[j].coded()[1]))]
+    kept = [j for j, title in enumerate(titles) if title or columns[j].map(cells.text, bool).any()]
     if header is None and kept:
         kept = list(range(kept[0], kept[-1] + 1))
     named = names.numbered("item", len(kept)) if header is None else [titles[j] for j in kept]

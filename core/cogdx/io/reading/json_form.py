@@ -9,9 +9,9 @@ from cogdx.common.errors import InputError
 from cogdx.common.limits import TOP_SCORE
 from cogdx.common.types import Json
 from cogdx.io.reading import cells, grid, limits, names
-from cogdx.io.reading.table import Column, Table
+from cogdx.io.reading.table import Column, Origin, Table
 
-SCORE_BYTES: dict[Any, int] = {None: 255} | {score: score for score in range(TOP_SCORE + 1)}
+_SCORE_BYTES: dict[Any, int] = {None: 255} | {score: score for score in range(TOP_SCORE + 1)}
 """A plain score as the byte of its int8. 1.0 and true are equal to 1, so they are found too."""
 
 _FORM = ("items", "persons", "scores", "answers")
@@ -49,7 +49,7 @@ def _of_form(form: Json) -> Table:
     if persons is None:
         return Table(table.names, table.columns, table.origin, table.named, holds)
     title = "persons" if "id" in table.names else "id"
-    origin = table.origin | {"id": title}
+    origin: Origin = {"format": "json", "id": title}
     return Table((title, *table.names), (Column.of(persons), *table.columns), origin, table.named, holds)
 
 
@@ -62,9 +62,20 @@ def _names(value: Any, field: str) -> Any:
 def _of_records(records: Any) -> Table:
     if not all(isinstance(record, dict) for record in records):
         raise InputError("Some rows are objects and some are not. Write them all alike.")
+    if dict in set(map(type, records[0].values())):
+        records = list(map(_flattened, records))
     header = list(dict.fromkeys(chain.from_iterable(records)))
     limits.check(len(records) * len(header), limits.SHEET_CELLS, "cells in the records", "Send `scores`, or CSV.")
     return _of_rows([list(map(record.get, header)) for record in records], header)
+
+
+def _flattened(record: Json) -> Json:
+    """A record such as {"id": "p1", "responses": {"i1": 1}}, with the inner fields among its own."""
+    parts = [value if type(value) is dict else {name: value} for name, value in record.items()]
+    flat = {name: value for part in parts for name, value in part.items()}
+    if len(flat) < sum(map(len, parts)):
+        raise InputError(f"A record has {cells.quote(names.repeated(chain(*parts)))} twice. Keep only the scores.")
+    return flat
 
 
 def _of_rows(rows: Any, header: list[Any] | None, persons: list[Any] | None = None) -> Table:
@@ -84,10 +95,11 @@ def _of_rows(rows: Any, header: list[Any] | None, persons: list[Any] | None = No
 
 def _columns(rows: Any, width: int) -> tuple[Column, ...]:
     try:
-        plain = np.frombuffer(bytes(map(SCORE_BYTES.__getitem__, chain.from_iterable(rows))), np.int8)
+        plain = np.frombuffer(bytes(map(_SCORE_BYTES.__getitem__, chain.from_iterable(rows))), np.int8)
     except (KeyError, TypeError):
-        if not all(kind in _SCALARS or issubclass(kind, np.generic) for kind in set(map(type, chain(*rows)))):
+        kinds = set(map(type, chain.from_iterable(rows)))
+        if not all(kind in _SCALARS or issubclass(kind, np.generic) for kind in kinds):
             raise InputError("A cell holds a list or an object. Give one number or text in each cell.") from None
         return tuple(grid.columns_of(rows, width))
     scores = np.where(plain < 0, np.float32("nan"), plain).reshape(len(rows), width)
-    return tuple(Column(column) for column in scores.T)
+    return tuple(map(Column, scores.T))

@@ -1,249 +1,208 @@
-"""What a table's rows and columns are: one row a person, one an answer, or a platform's export."""
+"""What a table's rows and columns are: a row for each person, each answer or each item, or a platform's export."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Bools, Json
-from cogdx.io.reading import cells, names
-from cogdx.io.reading.scoring import NOT_GIVEN
+from cogdx.io.reading import cells, grid, limits, names, other_rows, roles
+from cogdx.io.reading.platforms import PLATFORMS, Question
 from cogdx.io.reading.table import Column, Table
 
-_SCORE_COLUMNS = ("resp", "response", "score", "answer", "correct", "value", "mark", "points", "choice")
-_TIME_COLUMNS = ("seconds", "duration(inseconds)", "duration", "timetaken", "time")
-_ORDER_COLUMNS = ("attempt", "startdate", "startedon", "started", "submitted", "timestamp", "date")
-_SUMMARY = re.compile(
-    r"(overall|group|class|grand|item)?"
-    r"(totals?|sum|summe|gesamt|mean|mittelwert|moyenne|median|average|avg|sd|stdev|count|pvalue|%correct):?"
-)
-_MOODLE_QUESTION = re.compile(r"[^\W\d]{1,8}\.?\s*(\d+)\s*/\s*(\d+(?:[.,]\d+)?)")
-_MOODLE_GRADE = re.compile(r"[^\d/]+/\s*\d+(?:[.,]\d+)?")
-_MOODLE_UNFINISHED = ("not started", "in progress", "overdue", "never submitted", "abandoned")
-_CANVAS_QUESTION = re.compile(r"(\d+)\s*:")
+COLUMN_SETTINGS = ("weight", "frequency", "group", "time", "order", "item", "score")
 
 
 @dataclass
 class Layout:
     name: str
     table: Table
-    """With a platform's extra header rows gone, and its questions under their item names."""
-    ids: tuple[str, ...] = ()
-    """The platform's own id columns, folded, the best first."""
-    marks: dict[int, float] = field(default_factory=dict)
-    """Full marks, by column."""
+    """Without extra header rows, and with each question's marks under its item's name. Columns keep their positions."""
+    written_names: Sequence[str] = ()
+    foot: int = 0
+    """The number of totals and notes that were cut from the foot."""
+    id_columns: Sequence[int] = ()
+    """More than one if it is unclear which holds the ids. The same goes for `score_columns`."""
+    item_column: int | None = None
+    """Only a long table has one."""
+    score_columns: Sequence[int] = ()
+    full_marks: dict[str, float | None] = field(default_factory=dict)
+    """By a platform's question. None where it does not state them."""
     blank: str | None = None
-    """What the platform makes of a skipped question."""
     unusable: dict[str, Bools] = field(default_factory=dict)
     """Rows that are not finished attempts, by the reason."""
-    long: tuple[int, int] | None = None
-    """The item and score columns of a table that has a row for each answer."""
-    order: int | None = None
-    """The platform's own column that orders attempts, for when its name is in another language."""
+    warnings: Sequence[str] = ()
 
-    def column(self, read: Json, setting: str) -> int | None:
-        return names.column(self.table.names, read[setting], setting) if setting in read else None
-
-    def id_column(self, read: Json, items: set[int | None]) -> int | None:
-        table = self.table
-        if "id" in table.origin and read.get("id") not in table.names[1:]:
-            return 0
-        if "id" in read:
-            return self.column(read, "id")
-        titles = ["?" if j in items else name for j, name in enumerate(table.names)]
-        found = names.find(titles, names.ID_COLUMNS)
-        if found is not None:
-            return found
-        for name in self.ids:
-            found = names.find(titles, [name])
-            if found is not None and all(table.columns[found].take(self.usable()).texts()):
-                return found
-        # R and pandas write the ids first, under no name.
-        if "index" in table.origin or titles[0] in names.NAMELESS:
-            return 0
-        # With no header, words can only be ids, unless there is a key.
-        if table.named or "key" in read:
-            return None
-        return 0 if all(map(_is_word, table.columns[0].take(slice(20)).cells())) else None
-
-    def time_column(self, read: Json) -> int:
-        found = self.column(read, "time") if "time" in read else names.find(self.table.names, _TIME_COLUMNS)
-        if found is None:
-            raise InputError(
-                "`read.seconds` needs each attempt's time, and no column was found for it. Name one in `read.time`.",
-                "read.seconds",
-            )
-        return found
-
-    def order_column(self, read: Json) -> int | None:
-        found = self.column(read, "order") if "order" in read else names.find(self.table.names, _ORDER_COLUMNS)
-        return self.order if found is None else found
+    def column(self, read: Json, setting: str, defaults: Sequence[str] = ()) -> int | None:
+        """The column that a setting names, or else the first of the folded `defaults`."""
+        if setting not in read:
+            return names.find(self.table.names, defaults) if defaults else None
+        for titles in (self.written_names, self.table.names):
+            if (position := names.match([read[setting]], titles)[0]) is not None:
+                return position
+        raise InputError(
+            f"`read.{setting}` names the column {cells.quote(read[setting])}, which the responses lack. "
+            f"Choose one of {names.listed(self.table.names, 20)}.",
+            f"read.{setting}",
+        )
 
     def usable(self) -> Bools:
-        usable = np.ones(len(self.table), bool)
-        for rows in self.unusable.values():
-            usable &= ~rows
-        return usable
+        return ~np.any([np.zeros(len(self.table), bool), *self.unusable.values()], axis=0)
 
 
-def _is_word(cell: object) -> bool:
-    return cells.number(cell) is None and not cells.is_blank(cell)
+def recognise(table: Table, read: Json, items: Sequence[str] = ()) -> Layout:
+    """The Q-matrix's `items`, where they are known, settle what the table alone leaves open."""
+    table, foot = other_rows.without_foot(table)
+    layout = Layout("wide", _not_empty(table), table.names, foot)
+    if "id" in table.origin and read.get("id") not in table.names[1:]:
+        layout.id_columns = [0]
+        return layout
+    wanted, has_header = set(map(names.fold, items)), table.named and not table.holds
+    own_ids = _read_platform(layout, read, wanted) if has_header else ()
+    table, named = _not_empty(layout.table), {layout.column(read, setting) for setting in COLUMN_SETTINGS}
+    folded = list(map(names.fold, table.names))
+    free = {name: j for j, name in reversed(list(enumerate(folded))) if j not in named and name not in wanted}
+    item = _item_column(layout, read, free, wanted) if has_header else None
+    if item is not None:
+        long = replace(layout, item_column=item, name="long" if layout.name == "wide" else layout.name)
+        long.id_columns = _id_columns(long, read, {name: j for name, j in free.items() if j != item}, own_ids, 0)
+        keys, score = [item, *long.id_columns[:1]], layout.column(read, "score")
+        rest = {name: j for name, j in free.items() if j not in keys}
+        long.score_columns = roles.score_columns(table, rest, keys, "key" in read) if score is None else [score]
+        recurs = "item" in read or len(table.columns[item].coded()[1]) < 0.6 * len(table)
+        if long.score_columns and (recurs or long.id_columns or len(folded) < 4):
+            return long
+        if not recurs and wanted.isdisjoint(folded) and _found(table.columns[item], wanted):
+            return _items_in_rows(table, item, foot)
+    if has_header and ("item" in read or "score" in read or (item is not None and _found(table.columns[item], wanted))):
+        raise InputError(
+            "A long file needs a column of items and one of scores. Name them in `read.item` and `read.score`, "
+            f"from {names.listed(table.names, 20)}."
+        )
+    if items and not table.holds and not (table.named and wanted.intersection(folded)):
+        _split_strings(layout, len(items))
+    layout.id_columns = _id_columns(layout, read, free, own_ids, len(items))
+    return layout
 
 
-def recognise(table: Table, read: Json) -> tuple[Layout, int]:
-    """The layout, and how many rows of totals and notes were cut from the table's foot."""
-    table, cut = without_foot(table)
+def _not_empty(table: Table) -> Table:
     if not len(table):
         raise InputError("There are no persons. Give a row for each, below the names of the items.")
-    for layout_of in (_long, _qualtrics, _moodle, _canvas) if table.named and not table.holds else ():
-        if layout := layout_of(table, read):
-            return layout, cut
-    return Layout("wide", table), cut
+    return table
 
 
-def without_foot(table: Table) -> tuple[Table, int]:
-    """A file's table, less the empty rows, totals and notes at its foot; and how many were totals or notes."""
-    if "header_row" not in table.origin or not len(table):
-        return table, 0
-    end, cut = len(table), 0
-    if not any(table.row(-1)):
-        end = max(len(np.trim_zeros(_filled(column), "b")) for column in table.columns)
-    for row in range(end - 1, max(end - 20, 0), -1):
-        label, *rest = texts = table.row(row)
-        if any(texts) and not (_is_summary(texts, table) or (not any(rest) and _is_note(label, table, row))):
+def _found(column: Column, wanted: Collection[str], rows: int = 100_000) -> int:
+    """How many of the items a column names."""
+    return sum(names.fold(cells.text(level)) in wanted for level in column.take(slice(rows)).coded()[1])
+
+
+def _item_column(layout: Layout, read: Json, free: dict[str, int], wanted: set[str]) -> int | None:
+    if "item" in read:
+        return layout.column(read, "item")
+    columns, found = layout.table.columns, [free[name] for name in names.ITEM_COLUMNS if name in free]
+    if not wanted.isdisjoint(map(names.fold, layout.table.names)):
+        found = [j for j in found if _found(columns[j], wanted)]
+    elif words := set(filter(cells.is_word, wanted)):
+        # A column of any name may hold the items, unless they are numbers, which would be found by chance.
+        found += [j for j in free.values() if j not in found and _found(columns[j], words, rows=100) > 1]
+    return max(found, key=lambda j: len(found) > 1 and _found(columns[j], wanted), default=None)
+
+
+def _read_platform(layout: Layout, read: Json, wanted: set[str]) -> Sequence[str]:
+    """Put each question's marks under its name. Returns the platform's own columns of ids."""
+    own_ids: Sequence[str] = ()
+    questions: Sequence[Question] = ()
+    for name, platform in PLATFORMS.items() if "item" not in read and "score" not in read else ():
+        if export := platform.read(layout.table):
+            layout.name, layout.blank, own_ids = name, platform.blank, platform.ids
+            layout.table, questions, unusable, full_marks, layout.warnings = export
+            layout.unusable, layout.full_marks = dict(unusable), dict(full_marks)
             break
-        end, cut = row, cut + any(texts)
-    return (table, 0) if end == len(table) else (table.take(slice(end)), cut)
+    table = layout.table
+    titles, columns, written = list(table.names), list(table.columns), set(table.names)
+    keyed = {names.fold(item) for item, choice in read.get("key", {}).items() if choice is not None}
+    for position, name, marks, full in questions or _marks_beside_answers(table, wanted):
+        if name in written:
+            # The answers stay if there is a key, if the marks are an item by their own name, or if they earn nothing.
+            is_unused = names.fold(name) not in wanted and marks.map(cells.is_blank, bool).all()
+            if is_unused or names.fold(name) in keyed or names.fold(titles[position]) in wanted:
+                continue
+            titles[table.names.index(name)] = f"{name} (answer)"
+        place = position if titles[position] == table.names[position] else len(titles)
+        titles[place : place + 1], columns[place : place + 1] = [name], [marks]
+        if questions:
+            layout.full_marks[name] = full
+    layout.table = replace(table, names=tuple(titles), columns=tuple(columns))
+    return own_ids
 
 
-def _filled(column: Column) -> Bools:
-    return column.map(lambda cell: bool(cells.text(cell)), bool)
+def _marks_beside_answers(table: Table, wanted: set[str]) -> list[Question]:
+    """Columns such as `Q1 score` or `points_Q1` beside `Q1`, unless they are the same for all, as full marks are."""
+    titles, found = {names.fold(name): name for name in table.names}, []
+    for j, title in enumerate(map(names.fold, table.names)):
+        stem = title if title in wanted else roles.MARK.sub("", title).strip("()[]:\u2013")
+        if stem != title and stem in wanted and stem in titles and not table.columns[j].map(cells.is_word, bool).any():
+            found.append(Question(j, titles[stem], table.columns[j]))
+    return found if len(table) < 5 or any(len(each.marks.coded()[1]) > 1 for each in found) else []
 
 
-def _is_summary(row: list[str], table: Table) -> bool:
-    """A row that starts with a label such as Total. `average` may also be a group, and `sum` an item with steps."""
-    position, label = next((position, cell) for position, cell in enumerate(row) if cell)
-    return bool(
-        _SUMMARY.fullmatch(names.fold(label))
-        and any(cells.number(cell.rstrip("%")) not in (None, 0, 1) for cell in row)
-        and table.columns[position].texts().count(label) == 1
-    )
+def _id_columns(layout: Layout, read: Json, free: dict[str, int], own: Sequence[str], items: int) -> list[int]:
+    table = layout.table
+    if (named := layout.column(read, "id")) is not None:
+        return [named]
+    others = {name: j for name, j in free.items() if name not in own}
+    if found := roles.id_columns(table, others, layout.item_column is not None and not own):
+        return found
+    for name in own:
+        for j in sorted(free.values()) if name == "@" else [free[name]] if name in free else []:
+            ids = table.columns[j].take(layout.usable()).texts()
+            if all("@" in id if name == "@" else id for id in ids):
+                return [j]
+    # R and pandas write the ids first, under no name.
+    if "index" in table.origin or table.names[0] in names.NAMELESS:
+        return [0]
+    if table.named or len(table.names) == items:
+        return []
+    # With no header, a first column is of ids if it holds words and not choices, or never repeats itself.
+    first = table.columns[0].take(slice(30)).texts()
+    return [0] if len(set(first)) == len(first) > 4 or ("key" not in read and all(map(cells.is_word, first))) else []
 
 
-def _is_note(label: str, table: Table, row: int) -> bool:
-    """Whether a lone cell is a remark, and not the id of a person with no answers."""
-    ids = table.columns[0].take(slice(min(row, 200))).texts()
-    ids = ids[: max(1, len(ids) - 5)]
-    if any(mark in label and not any(mark in id for id in ids) for mark in ":#*`"):
-        return True
-    # Where the ids are names, one may well be a few words longer than the rest.
-    words = max(len(id.split()) for id in ids)
-    return len(label.split()) > (2 if words <= 1 else words + 3)
+def _items_in_rows(table: Table, item_column: int, foot: int) -> Layout:
+    limits.check_table(len(table.names), len(table))
+    persons = [j for j in range(len(table.names)) if j != item_column]
+    columns = grid.columns_of([[table.names[j], *table.columns[j].cells()] for j in persons], len(table) + 1)
+    titles = (table.names[item_column], *map(cells.name, table.columns[item_column].cells()))
+    return Layout("items_in_rows", replace(table, names=titles, columns=tuple(columns)), foot=foot, id_columns=[0])
 
 
-def _where(table: Table, folded: tuple[str, ...], test: Callable[[str], bool]) -> Bools:
-    """The rows whose cell in the named column passes the test. None do if there is no such column."""
-    position = names.find(table.names, folded)
-    if position is None:
-        return np.zeros(len(table), bool)
-    return table.columns[position].map(lambda cell: test(cells.text(cell).lower()), bool)
+def _split_strings(layout: Layout, items: int) -> None:
+    """A last column of strings such as 10110, with a character for each item, becomes a column for each."""
+    table, last = layout.table, layout.table.columns[-1]
+    if len(table.names) >= items or not grid.ANSWER_STRING.fullmatch(cells.text(last.cell(0))):
+        return
+    strings = last.texts()
+    if odd := next((string for string in strings if len(string) != items), None):
+        raise InputError(f"The answers {cells.quote(odd)} have {len(odd)} characters, for {items} items. Give one each.")
+    columns = (*table.columns[:-1], *grid.columns_of([string or "." * items for string in strings], items))
+    titles = (*(table.names[:-1] if table.named else ["id"] * (len(table.names) - 1)), *names.numbered("item", items))
+    layout.table = replace(table, names=titles, columns=columns, named=False)
 
 
-def _long(table: Table, read: Json) -> Layout | None:
-    layout = Layout("long", table)
-    item = layout.column(read, "item") if "item" in read else names.find(table.names, names.ITEM_COLUMNS)
-    if item is None and "score" not in read:
-        return None
-    wanted = ("answer", "choice", *_SCORE_COLUMNS) if "key" in read else sorted(_SCORE_COLUMNS, key=_says_choice)
-    score = layout.column(read, "score") if "score" in read else names.find(table.names, wanted)
-    if item is not None and score is not None:
-        return replace(layout, long=(item, score))
-    if "item" in read or "score" in read:
-        raise InputError("A long file needs a column of items and one of scores. Name both: `read.item`, `read.score`.")
-    return None
+class Ids(NamedTuple):
+    columns: tuple[int, ...] = ()
+    """Positions in the table: one where the ids are plain, none where there are no ids, several where it is unclear."""
+    in_header: bool = False
+    """Whether the rows are items, so that the names of the other columns may be the persons' ids."""
 
 
-def _says_choice(name: str) -> bool:
-    return name in ("response", "answer", "choice")
-
-
-def _qualtrics(table: Table, _: Json) -> Layout | None:
-    first = [cells.text(table.columns[0].cell(row)) for row in range(min(2, len(table)))]
-    extra = next((row + 1 for row, cell in enumerate(first) if cell.startswith('{"ImportId"')), 0)
-    if not extra:
-        position = names.find(table.names, ["responseid"])
-        if position is None or names.find(table.names, ["finished"]) is None:
-            return None
-        extra = int(names.fold(cells.text(table.columns[position].cell(0))) == "responseid")
-    table = table.take(slice(extra, None))
-    trials = ("1", "2", "8", "9", "17", "survey preview", "survey test", "spam", "offline survey preview")
-    unusable = {
-        "preview": _where(table, ("status",), trials.__contains__),
-        "unfinished": _where(table, ("finished",), lambda cell: cells.number(cell) == 0),
-    }
-    return Layout("qualtrics", table, ("responseid",), unusable=unusable)
-
-
-def _moodle(table: Table, _: Json) -> Layout | None:
-    if "/" not in "".join(table.names):
-        return None
-    questions = {j: found for j, name in enumerate(table.names) if (found := _MOODLE_QUESTION.fullmatch(name))}
-    grade = next((j for j, name in enumerate(table.names) if _MOODLE_GRADE.fullmatch(name)), None)
-    if not questions or (grade is None and names.find(table.names, ("state", "status")) is None):
-        return None
-    # In any language, an average has at most its label and the quiz's feedback beside the marks, and an unfinished
-    # attempt has no grade.
-    about = [column for j, column in enumerate(table.columns) if j != grade and j not in questions]
-    summary = np.zeros(len(table), bool)
-    for column in about if len(about) < 3 else ():
-        summary |= column.map(lambda cell: cells.text(cell).lower() in ("overall average", "group average"), bool)
-    if len(about) >= 3:
-        summary = np.sum([_filled(column) for column in about], axis=0) <= (2 if len(about) > 5 else 1)
-    unfinished = _where(table, ("state", "status"), _MOODLE_UNFINISHED.__contains__)
-    unusable = {
-        "summary": summary,
-        "unfinished": unfinished if grade is None else unfinished | table.columns[grade].map(cells.is_blank, bool),
-    }
-    columns = list(table.columns)
-    for j in questions:
-        codes, levels = columns[j].coded()
-        columns[j] = Column(codes, [NOT_GIVEN if _awaits_marking(level) else level for level in levels])
-    titles = tuple(f"Q{questions[j][1]}" if j in questions else name for j, name in enumerate(table.names))
-    marks = {j: float(found[2].replace(",", ".")) for j, found in questions.items()}
-    addresses = [name for name, cell in zip(titles, table.row(0), strict=True) if "@" in cell]
-    ids = ("idnumber", "username", "emailaddress", *map(names.fold, addresses))
-    return Layout("moodle", replace(table, names=titles, columns=tuple(columns)), ids, marks, "wrong", unusable)
-
-
-def _awaits_marking(cell: object) -> bool:
-    return cells.text(cell).lower() in ("requires grading", "not yet graded")
-
-
-def _canvas(table: Table, _: Json) -> Layout | None:
-    if ":" not in "".join(table.names):
-        return None
-    titles, columns, marks = list(table.names), list(table.columns), {}
-    for j, name in enumerate(table.names[:-1]):
-        # pandas tells repeated headers apart as 1.0, 1.0.1 and so on.
-        points = cells.number(re.sub(r"^(\d+\.\d+)\.\d+$", r"\1", table.names[j + 1]))
-        if (question := _CANVAS_QUESTION.match(name)) and points is not None:
-            titles[j : j + 2], marks[j + 1] = (f"{question[1]} (answer)", question[1]), points
-    if not marks:
-        return None
-    # Canvas gives a skipped question 0 points, and one that was not drawn from its group none. So a blank is a skip
-    # only in an edited file, whose counts still include it.
-    blank = {j: columns[j].map(cells.is_blank, bool) for j in marks}
-    counts = [j for j, title in enumerate(titles) if names.fold(title) in ("ncorrect", "nincorrect")]
-    given = sum(columns[j].map(lambda cell: cells.number(cell) or 0, float) for j in counts)
-    all_marked = given <= len(marks) - sum(blank.values())
-    for j in marks:
-        codes, levels = columns[j].coded()
-        codes = np.where(blank[j] & all_marked, len(levels), codes.astype(np.int32))
-        columns[j] = Column(codes, [*levels, NOT_GIVEN])
-    table = replace(table, names=tuple(titles), columns=tuple(columns))
-    unusable = {"unfinished": _where(table, ("submitted",), cells.is_blank)}
-    # The latest attempt is listed first, and its number or its time stands just before the questions.
-    order = min(marks) - 2
-    return Layout("canvas", table, ("sisid",), marks, "wrong", unusable, order=order if order > 1 else None)
+def find_ids(table: Table, read: Json | None = None) -> Ids:
+    """The column that the reader takes for the persons' ids. Raises InputError if `read` names one that is absent."""
+    if not len(table):
+        return Ids()
+    layout = recognise(table, read or {})
+    if layout.item_column is None and names.is_long(table.names[:1]):
+        return Ids(in_header=True)
+    return Ids(tuple(layout.id_columns))

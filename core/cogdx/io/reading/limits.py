@@ -1,19 +1,35 @@
 """What the reader refuses before it takes the memory."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 from cogdx.common import limits
 from cogdx.common.errors import LimitError
 
-FILE_BYTES = 512 * 2**20
-"""A file's size, once expanded."""
+FILE_BYTES = 512 * 2**20  # once expanded
 JSON_DEPTH = 32
 COLUMNS = 16_384
 ROWS = 50_000_000
-"""More than there may be persons, because a long file has a row for each answer."""
 CELLS = 400_000_000
-SHEET_CELLS = 20_000_000
-"""The rectangles from A1 to each sheet's last row and column, all of which the workbook library holds."""
+OBJECT_CELLS = 50_000_000  # in JSON and in statistics programs' files, where a cell takes eight bytes or more
+SHEET_CELLS = 20_000_000  # in a workbook, counted from A1, or in a list of JSON records
+FREQUENCY_PERSONS = 1_000_000  # lower than for rows, because a few bytes can ask for them
 NAME_LENGTH = 256
-"""Of a person's id, an item, an attribute or a group."""
+ROWS_PER_PERSON = 100  # on average, in a long file
+_OTHER_ROWS = 5_000  # room for titles, totals and rows that will be dropped
+
+_persons = ContextVar("persons", default=(limits.PERSONS, "Use a sample of the persons, or split the file."))
+
+
+@contextmanager
+def persons_at_most(most: int, remedy: str) -> Iterator[None]:
+    """Hold whatever is parsed or read within this block to a caller's own limit."""
+    token = _persons.set((most, remedy))
+    try:
+        yield
+    finally:
+        _persons.reset(token)
 
 
 def check(count: int, limit: int, what: str, remedy: str) -> None:
@@ -21,16 +37,20 @@ def check(count: int, limit: int, what: str, remedy: str) -> None:
         raise LimitError(f"There are {count:,} {what}, and the limit is {limit:,}. {remedy}")
 
 
-def check_table(rows: int, columns: int) -> None:
-    check(columns, COLUMNS, "columns", "Remove the columns that are not needed.")
-    check(rows, ROWS, "or more rows", "Split the file.")
-    check(rows * columns, CELLS, "or more cells", "Split the file.")
+def check_table(rows: int, columns: int, rows_per_person: int = ROWS_PER_PERSON, cells: int = CELLS) -> None:
+    most, remedy = _persons.get()
+    check(columns, COLUMNS, "or more columns", "Remove the columns that are not needed.")
+    if rows > most * rows_per_person + _OTHER_ROWS or rows > ROWS:
+        check(rows, min(most * rows_per_person, ROWS), "or more rows", remedy)
+    check(rows * columns, cells, "or more cells", "Split the file.")
 
 
 def check_sample(persons: int, items: int) -> None:
-    check(persons, limits.PERSONS, "persons", "Use a sample of them, or split the file.")
-    check(persons * items, CELLS, "cells of persons by items", "Use a sample of the persons, or split the file.")
+    most, remedy = _persons.get()
+    check(persons, most, "or more persons", remedy)
+    check(persons * items, CELLS, "cells of persons by items", remedy)
 
 
-def too_large() -> LimitError:
-    return LimitError(f"The file holds more than the limit of {FILE_BYTES // 2**20} MiB once expanded. Split it.")
+def check_bytes(size: int) -> None:
+    if size > FILE_BYTES:
+        raise LimitError(f"The file holds more than the limit of {FILE_BYTES // 2**20} MiB once expanded. Split it.")

@@ -8,31 +8,24 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from cogdx.common.errors import InputError, LimitError
-from cogdx.common.types import Json
 from cogdx.io.reading import limits
 from cogdx.io.reading.cells import is_error, quote
 
 ID_COLUMNS = (
     *("id", "personid", "person", "studentid", "student", "respondentid", "respondent", "examineeid", "examinee"),
     *("participantid", "participant", "candidateid", "candidate", "userid", "subjectid", "idstud"),
+    *("learnerid", "pupilid", "anonstudentid"),
 )
-ITEM_COLUMNS = ("item", "items", "itemid", "itemname", "question", "questionid")
+ITEM_COLUMNS = (
+    *("item", "items", "itemid", "itemname", "question", "questionid", "questionname", "problemid", "problem"),
+    *("problemname", "taskid", "task", "exerciseid", "exercise", "exerid"),
+)
 NAMELESS = ("", "Unnamed: 0")
 """A first column with no name, as it is written and as pandas reads it back."""
 
 # Between two digits a separator counts: Q1.1 is not Q11.
 _SEPARATORS = re.compile(r"(?<![\d\s._-])[\s._-]+|[\s._-](?![\s._-]*\d)|[\u200b\ufeff]")
-# The letters of Windows-1252 that stand for others in Central Europe's code page, or in Turkey's.
-_AMBIGUOUS = "".join(
-    western
-    for western, *others in zip(
-        *(bytes(range(128, 256)).decode(page, "replace") for page in ("cp1252", "cp1250", "cp1254")), strict=True
-    )
-    if western != "\ufffd" and any(other not in (western, "\ufffd") for other in others)
-)
 
 
 def fold(name: str) -> str:
@@ -49,6 +42,11 @@ def find(names: Sequence[str], folded: Iterable[str]) -> int | None:
     """The position of the first of the folded names that is present."""
     present = [fold(name) for name in names]
     return next((present.index(name) for name in folded if name in present), None)
+
+
+def is_long(header: Sequence[str]) -> bool:
+    """Whether the table may have a row for each answer, as far as its header can say."""
+    return find(header, ITEM_COLUMNS) is not None
 
 
 def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
@@ -90,18 +88,6 @@ def refuse_near(written: Sequence[str], items: Sequence[str], strange: Sequence[
                 raise InputError(f"The test has no item {quote(name)}, and names in JSON must match exactly. {remedy}")
 
 
-def column(names: Sequence[str], name: str, setting: str) -> int:
-    """The column that a setting names."""
-    position = match([name], names)[0]
-    if position is None:
-        raise InputError(
-            f"`read.{setting}` names the column {quote(name)}, which the responses lack. "
-            f"Choose one of {listed(names, 20)}.",
-            f"read.{setting}",
-        )
-    return position
-
-
 def by_item(setting: Any, items: Sequence[str]) -> list[Any]:
     """A setting that is one value or a mapping, for each item. None where it says nothing."""
     if not isinstance(setting, dict):
@@ -122,35 +108,6 @@ def check(names: Sequence[str], what: str, allow_errors: bool = False) -> None:
     if "\0" in joined or (not joined.isascii() and re.search("[\ud800-\udfff]", joined)):
         name = next(name for name in names if re.search("[\0\ud800-\udfff]", name))
         raise InputError(f"The {what} {quote(name)} holds a character that is not text. Remove it.")
-
-
-def check_legible(names: Iterable[str], origin: Json, encoding: str | None) -> list[str]:
-    """Only Unicode says how it is encoded. Refuses names that hang on the code page, unless `encoding` gave it."""
-    if origin.get("encoding") != "cp1252" or encoding == "windows-1252" or (joined := "\n".join(names)).isascii():
-        return []
-    if doubtful := re.search(rf"\w{{0,20}}[{_AMBIGUOUS}]\w{{0,20}}", joined):
-        written = doubtful[0].encode("cp1252")
-        other = next(text for page in ("cp1250", "cp1254") if (text := written.decode(page, "replace")) != doubtful[0])
-        remedy = (
-            "A dataset is decoded as it is uploaded. Upload it again, with this `read.encoding` beside the file."
-            if encoding
-            else "Save it as CSV UTF-8 or xlsx, or, where the job takes `read`, set `read.encoding`: `windows-1252` "
-            "for Western Europe, `windows-1250` for Central Europe, `windows-1251` for Cyrillic, or another."
-        )
-        raise InputError(
-            f"The file is not in Unicode and does not say its code page, so {quote(doubtful[0])} may also be "
-            f"{quote(other)}. {remedy}"
-        )
-    return ["A file was read as Windows-1252. If accents look wrong, save it as CSV UTF-8, or set `read.encoding`."]
-
-
-def any_repeated(names: Sequence[str]) -> bool:
-    if len(names) > 20_000:
-        # A large set outgrows the processor's cache; sorted hashes do not.
-        hashes = np.sort(np.fromiter(map(hash, names), np.int64, len(names)))
-        if (hashes[1:] != hashes[:-1]).all():
-            return False
-    return len(set(names)) < len(names)
 
 
 def repeated(names: Iterable[str]) -> str:

@@ -1,10 +1,13 @@
 """How a file is read, shown before any fit."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from msgspec import UNSET, UnsetType
+from msgspec.structs import asdict, replace
 
 from cogdx.common.errors import InputError, blame
+from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io.reading import cells
 from cogdx.io.reading.layouts import recognise
@@ -12,63 +15,82 @@ from cogdx.io.reading.sample import read_sample
 from cogdx.io.reading.sources import as_table
 from cogdx.io.reading.table import Column
 from cogdx.io.sources import Sources
-from cogdx.model.data import Sample
-
-_FILE_FACTS = ("format", "encoding", "delimiter", "sheet", "header_row")
 
 
-def preview(table: Any, q_matrix: Any = None, read: Json | None = None, sources: Sources | None = None) -> Json:
-    """What was found in a table, or in any other source. It names no person, so it may be stored.
+class ColumnPreview(Record, frozen=True):
+    name: Annotated[str, doc("The column's name.")]
+    blank: Annotated[int, doc("The number of blank cells.")]
+    distinct: Annotated[int, doc("The number of different values.")]
+    values: Annotated[tuple[str, ...] | None, doc("The values, if they are a few small numbers or letters.")]
 
-    With a Q-matrix it also holds what a fit would use, and raises what a fit would raise.
-    """
+
+class ItemPreview(Record, frozen=True):
+    name: Annotated[str, doc("The item's name.")]
+    top_score: Annotated[int, doc("Its highest possible score, counted from 0.")]
+    counts: Annotated[tuple[int, ...], doc("The number of persons with each score, from 0 up.")]
+    missing: Annotated[int, doc("The number of persons with no score.")]
+
+
+class Preview(Record, frozen=True, omit_defaults=True, kw_only=True):
+    """How a file is read. The fields from `persons` on are there only with a Q-matrix, and say what a fit would use."""
+
+    format: Annotated[str, doc("The file's format, such as `csv`, `xlsx` or `parquet`.")]
+    encoding: Annotated[str | None, doc("The encoding by which a text file was decoded.")] = None
+    delimiter: Annotated[str | None, doc("The character between a text file's cells.")] = None
+    sheet: Annotated[str | None, doc("The sheet, the archive's file or the R object that was read.")] = None
+    header_row: Annotated[int | UnsetType | None, doc("The header's row, from 1. Null if there is none.")] = UNSET
+    layout: Annotated[str, doc("`wide`, `long`, `items_in_rows`, or the name of a platform.")]
+    rows: Annotated[int, doc("The number of rows that were read.")]
+    id: Annotated[str | None, doc("The column of ids. Null if there is none, or if it is unclear which it is.")]
+    columns: Annotated[tuple[ColumnPreview, ...], doc("What each column holds.")]
+    persons: Annotated[int | None, doc("The number of persons who are kept.")] = None
+    dropped: Annotated[dict[str, int] | None, doc("The number of rows that are left out, by the reason.")] = None
+    matched_by: Annotated[str | None, doc("Whether items are found by `name` or by `position`.")] = None
+    ignored_columns: Annotated[tuple[str, ...] | None, doc("The columns that are not used.")] = None
+    ignored_items: Annotated[tuple[str, ...] | None, doc("A long file's items that are not in the Q-matrix.")] = None
+    attributes: Annotated[tuple[str, ...] | None, doc("The Q-matrix's attributes.")] = None
+    items: Annotated[tuple[ItemPreview, ...] | None, doc("Each item's scores.")] = None
+    groups: Annotated[tuple[str, ...] | None, doc("The groups' names.")] = None
+    warnings: Annotated[tuple[str, ...] | None, doc("What a fit would warn of in reading.")] = None
+
+
+def preview(table: Any, q_matrix: Any = None, read: Json | None = None, sources: Sources | None = None) -> Preview:
+    """What was found in a table, or in any other source. With a Q-matrix, it raises what a fit would raise."""
     read = read or {}
     with blame("responses"):
         table = as_table(table, sources, read)
         if not len(table):
             raise InputError("The file has a header and no rows. Give a row for each person or item.")
-        layout, foot = recognise(table, read)
-        id_column = layout.id_column(read, set())
-        shown = layout.table.take(layout.usable())
-        found = {fact: table.origin[fact] for fact in _FILE_FACTS if fact in table.origin} | {
-            "layout": layout.name,
-            "rows": len(layout.table) + foot,
-            "id": None if id_column is None else shown.names[id_column],
-            "columns": [
-                _describe(name, column, position == id_column)
-                for position, (name, column) in enumerate(zip(shown.names, shown.columns, strict=True))
-            ],
-        }
-    return found if q_matrix is None else found | _as_fitted(read_sample(table, q_matrix, read, sources))
+        layout, origin = recognise(table, read), table.origin
+    shown = layout.table.take(layout.usable())
+    found = Preview(
+        format=origin["format"],
+        encoding=table.encoding,
+        delimiter=origin.get("delimiter"),
+        sheet=origin.get("sheet"),
+        header_row=origin.get("header_row", UNSET),
+        layout=layout.name,
+        rows=len(layout.table) + layout.foot,
+        id=shown.names[layout.id_columns[0]] if len(layout.id_columns) == 1 else None,
+        columns=tuple(_describe(shown.names[j], each, j in layout.id_columns) for j, each in enumerate(shown.columns)),
+    )
+    if q_matrix is None:
+        return found
+    sample, items = read_sample(table, q_matrix, read, sources), []
+    for (name, steps), scores in zip(sample.q_matrix.items.items(), sample.responses.scores.T, strict=True):
+        missing, *counts = np.bincount(scores + 1, minlength=len(steps) + 2).tolist()
+        items.append(ItemPreview(name, len(steps), tuple(counts), missing))
+    found = replace(found, **asdict(sample.reading), items=tuple(items), warnings=sample.warnings)
+    return replace(found, attributes=sample.q_matrix.attributes, groups=sample.responses.group_names)
 
 
-def _describe(name: str, column: Column, is_id: bool) -> Json:
+def _describe(name: str, column: Column, is_id: bool) -> ColumnPreview:
     codes, levels = column.coded()
-    blank = np.array([type(level) is object or cells.is_blank(level) for level in levels], bool)
+    blank = np.array(list(map(cells.is_blank, levels)), bool)
     read_as = cells.code if len(levels) < 1000 else cells.text
     values = {read_as(level) for level, empty in zip(levels, blank, strict=True) if not empty}
     # Only a few small numbers or letters are shown, as anything else may be a name or an id.
     like_scores = all(abs(value) < 1000 if isinstance(value, float) else len(value) == 1 for value in values)
     safe = like_scores and not is_id and len(values) <= 12 and 2 * len(values) <= max(len(codes), 4)
-    return {
-        "name": name,
-        "blank": int(np.count_nonzero(blank[codes])),
-        "distinct": len(values),
-        "values": [cells.text(value) for value in sorted(values, key=lambda value: (isinstance(value, str), value))]
-        if safe
-        else None,
-    }
-
-
-def _as_fitted(sample: Sample) -> Json:
-    scores = sample.responses.scores
-    items = []
-    for j, (name, steps) in enumerate(sample.q_matrix.items.items()):
-        missing, *counts = np.bincount(scores[:, j] + 1, minlength=len(steps) + 2).tolist()
-        items.append({"name": name, "top_score": len(steps), "counts": counts, "missing": missing})
-    return sample.reading | {
-        "attributes": list(sample.q_matrix.attributes),
-        "items": items,
-        "groups": list(sample.responses.group_names),
-        "warnings": list(sample.warnings),
-    }
+    shown = tuple(map(cells.text, sorted(values, key=lambda value: (isinstance(value, str), value)))) if safe else None
+    return ColumnPreview(name, int(np.count_nonzero(blank[codes])), len(values), shown)

@@ -1,5 +1,6 @@
-"""Q-matrices: a row for each item or step, a row for each item and attribute, or the request's JSON form."""
+"""Q-matrices: a row for each item or step, a list of attributes for each item, or the request's JSON form."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,26 +9,27 @@ import numpy as np
 
 from cogdx.common import limits
 from cogdx.common.errors import InputError, blame
-from cogdx.common.types import Json
 from cogdx.io.reading import cells, names
 from cogdx.io.reading.cells import quote
+from cogdx.io.reading.files import Upload, parse
 from cogdx.io.reading.json_form import table_of_json
-from cogdx.io.reading.layouts import without_foot
-from cogdx.io.reading.limits import check
+from cogdx.io.reading.limits import check, persons_at_most
+from cogdx.io.reading.other_rows import without_foot
 from cogdx.io.reading.sources import resolve
 from cogdx.io.reading.table import Column, Table
 from cogdx.io.sources import Sources
 from cogdx.model.data import QMatrix
 
+CODE_PAGE_WARNING = "A file was read as Windows-1252. If accents look wrong, save it as CSV UTF-8, or set `read.encoding`."
+_NOT_RESPONSES = "Check that the file given as the Q-matrix is not the responses."
 _STEP_COLUMNS = ("category", "cat", "step")
-_ATTRIBUTE_COLUMNS = ("attribute", "attributes", "skill", "skills")
+_ATTRIBUTE_COLUMN = re.compile(r"(attribute|skill|concept|knowledge(component)?|kc|tag)(s|ids?|names?|codes?|list)?\d*")
 _NOT_ATTRIBUTES = ("total", "sum", "notes", "note", "comment", "comments", "key", "answer")
 _TICKS = dict.fromkeys("xy\u00d7\u2713\u2714", 1) | {"n": 0}
-_ENTRIES: dict[Any, int] = {0: 0, 1: 1, "0": 0, "1": 1}
 
 
 @dataclass(frozen=True)
-class Reading:
+class StatedQMatrix:
     """A Q-matrix, and what its source said beyond it."""
 
     q_matrix: QMatrix
@@ -46,26 +48,30 @@ def read_q_matrix(
     return reading_of(q_matrix, sources, all_measured, encoding).q_matrix
 
 
-def reading_of(source: Any, sources: Sources | None, all_measured: bool = True, encoding: str | None = None) -> Reading:
+def reading_of(source: Any, sources: Sources | None, all_measured: bool = True, encoding: str | None = None) -> StatedQMatrix:
     if isinstance(source, QMatrix):
-        return Reading(source, frozenset(source.items))
-    with blame("q_matrix"):
-        value = resolve(source, sources, for_q_matrix=True, encoding=encoding)
+        return StatedQMatrix(source, frozenset(source.items))
+    with blame("q_matrix"), persons_at_most(limits.ITEMS * limits.TOP_SCORE, _NOT_RESPONSES):
+        value = resolve(source, sources, {"encoding": encoding}, for_q_matrix=True)
         if isinstance(value, dict) and isinstance(value.get("q_matrix"), dict):
             value = value["q_matrix"]
-        if isinstance(value, Table):
-            reading = _of_table(value, encoding)
-        elif isinstance(value, list | tuple):
-            reading = _of_table(table_of_json(value))
-        else:
-            reading = _of_form(value)
+        if isinstance(value, list | tuple):
+            value = table_of_json([{name: _joined(cell) for name, cell in row.items()} if type(row) is dict else row for row in value])
+        reading = _of_table(value) if isinstance(value, Table) else _of_form(value)
         _check(reading.q_matrix, all_measured)
         return reading
 
 
-def table_of_form(form: Json) -> Table:
-    """The JSON form as a table, so that it can be stored as a dataset."""
-    reading = reading_of(form, None)
+def _joined(cell: Any) -> Any:
+    return str(cell) if isinstance(cell, list) else cell
+
+
+def read_table(upload: Upload, sheet: str | None = None, encoding: str | None = None) -> Table:
+    """Responses or a Q-matrix, in any format, as a table that can be stored as a dataset."""
+    parsed = parse(upload.data, {"sheet": sheet, "encoding": encoding})
+    if not isinstance(parsed, dict) or not isinstance(parsed.get("items"), dict):
+        return parsed if isinstance(parsed, Table) else table_of_json(parsed)
+    reading = reading_of(parsed, None)
     written = reading.q_matrix.to_dict()
     rows = [
         (item, step if item in reading.by_category else None, *vector)
@@ -77,12 +83,7 @@ def table_of_form(form: Json) -> Table:
 
 
 def _check_size(items: int, attributes: int) -> None:
-    check(
-        attributes,
-        limits.ATTRIBUTES,
-        "attributes",
-        "Each one doubles the memory needed: merge some, or split the test.",
-    )
+    check(attributes, limits.ATTRIBUTES, "attributes", f"Merge some, or split the test. {_NOT_RESPONSES}")
     check(items, limits.ITEMS, "items in the Q-matrix", "Split the test.")
 
 
@@ -124,13 +125,11 @@ def _mask(vector: Any, item: str, attributes: Sequence[str]) -> int:
 
 
 def _entry(cell: Any) -> int | None:
-    if type(cell) in (int, str, float) and cell in _ENTRIES:
-        return _ENTRIES[cell]
-    value = _TICKS.get(cells.text(cell).lower(), cells.number(cell))
+    value = cell if type(cell) is int else _TICKS.get(cells.text(cell).lower(), cells.number(cell))
     return int(value == 1) if value in (0, 1) else None
 
 
-def _of_form(form: Any) -> Reading:
+def _of_form(form: Any) -> StatedQMatrix:
     if not isinstance(form, dict) or not isinstance(form.get("items"), dict | list):
         raise InputError('A Q-matrix is written {"attributes": ["add", "carry"], "items": {"i1": [1, 0]}}.')
     if unknown := [name for name in form if name not in ("attributes", "items")]:
@@ -142,34 +141,47 @@ def _of_form(form: Any) -> Reading:
     ):
         raise InputError("`attributes` must be a list of names.")
     _check_size(len(given), len(attributes or ()))
-    items: dict[str, tuple[int, ...]] = {}
-    by_category = set()
+    items, steps, vectors = [], [], []
     for name, value in given.items() if named else zip(names.numbered("item", len(given)), given, strict=True):
-        item, value = cells.text(name), value.tolist() if isinstance(value, np.ndarray) else value
-        if item in items:
-            raise InputError(f"Item {quote(item)} is listed twice in the Q-matrix. Remove one.")
-        if isinstance(value, list | tuple) and value and isinstance(value[0], list | tuple):
-            by_category.add(item)
-        else:
-            value = [value]
-        if attributes is None:
-            attributes = names.numbered("a", len(value[0]) if isinstance(value[0], list | tuple) else 1)
-            _check_size(0, len(attributes))
-        items[item] = tuple(_mask(vector, item, attributes) for vector in value)
-    return Reading(QMatrix(tuple(map(cells.text, attributes or ())), items), frozenset(by_category), named)
+        value = value.tolist() if isinstance(value, np.ndarray) else value
+        is_graded = isinstance(value, list | tuple) and value and isinstance(value[0], list | tuple)
+        for step, vector in enumerate(value, 1) if is_graded else [(None, value)]:
+            items += [name]
+            steps += [step]
+            vectors += [vector]
+    if vectors and all(isinstance(each, list | tuple) and each and all(map(_is_name, each)) for each in vectors):
+        attributes, vectors = _of_lists(vectors, attributes)
+    if attributes is None:
+        attributes = names.numbered("a", len(vectors[0]) if vectors and isinstance(vectors[0], list | tuple) else 1)
+    return replace(_of_rows(items, steps, list(map(cells.text, attributes)), vectors), named=named)
 
 
-def _of_table(table: Table, encoding: str | None = None) -> Reading:
+def _is_name(cell: Any) -> bool:
+    return isinstance(cell, str) and cells.is_word(cell) and _entry(cell) is None
+
+
+def _of_lists(lists: Sequence[Sequence[str]], attributes: Sequence[str] | None = None) -> tuple[list[str], list[Any]]:
+    """The attributes and the q-vectors, from the names of those that each row needs."""
+    found = list(dict.fromkeys(name for needed in lists for name in needed))
+    if attributes is None:
+        attributes = sorted(found, key=int) if all(map(str.isdecimal, found)) else found
+    if unknown := [name for name in found if name not in attributes]:
+        raise InputError(f"An item needs {names.listed(unknown)}, which is not among `attributes`. Add or correct it.")
+    _check_size(0, len(attributes))
+    return list(attributes), [[int(name in needed) for name in attributes] for needed in lists]
+
+
+def _of_table(table: Table) -> StatedQMatrix:
     table = without_foot(table)[0]
-    check(len(table), limits.ITEMS * limits.TOP_SCORE, "rows in the Q-matrix", "Check that it is not the responses.")
-    check(len(table) * len(table.names), 2_000_000, "cells in the Q-matrix", "Check that it is not the responses.")
+    check(len(table), limits.ITEMS * limits.TOP_SCORE, "rows in the Q-matrix", _NOT_RESPONSES)
+    check(len(table) * len(table.names), 2_000_000, "cells in the Q-matrix", _NOT_RESPONSES)
     if not len(table):
-        return Reading(QMatrix((), {}))
+        raise InputError(f"The Q-matrix has no rows below its header, {names.listed(table.names)}. Give each item one.")
     titles, columns = list(table.names), [column.cells() for column in table.columns]
     if "header_row" in table.origin:
         rows = [row for row in zip(*columns, strict=True) if not all(map(cells.is_blank, row)) and list(row) != titles]
         columns = [list(values) for values in zip(*rows, strict=True)] or [[] for _ in titles]
-    if names.find(titles[:1], _ATTRIBUTE_COLUMNS) == 0 and names.find(titles, names.ITEM_COLUMNS) is None:
+    if _ATTRIBUTE_COLUMN.fullmatch(names.fold(titles[0])) and not names.is_long(titles):
         across = [list(values) for values in zip(*columns[1:], strict=True)]
         titles, columns = ["item", *map(cells.text, columns[0])], [titles[1:], *across]
 
@@ -184,18 +196,23 @@ def _of_table(table: Table, encoding: str | None = None) -> Reading:
         pop(0)
     position = names.find(titles, _STEP_COLUMNS)
     steps = pop(position) if position is not None and not _is_remark(columns[position]) else None
-    if items is not None and (position := names.find(titles, _ATTRIBUTE_COLUMNS)) is not None:
-        listing = columns[position]
-        if _is_remark(listing) and len(titles) <= 2:
-            pop(position)
-            items, steps, titles, columns = _spread(items, steps, listing, pop(0 if titles else None))
-    ignored = _take_out_remarks(titles, columns) if table.named else []
-    _check_size(0, len(titles))
-    attributes = titles if table.named else names.numbered("a", len(titles))
     if items is not None and "header_row" in table.origin:
         items = list(map(cells.name, items))
-    reading = _of_rows(items, steps, attributes, columns)
-    warnings = names.check_legible([*attributes, *reading.q_matrix.items], table.origin, encoding)
+    if items is not None and (listed := _listed(items, steps, titles, columns)):
+        items, steps, lists = listed
+        (attributes, vectors), ignored = _of_lists(lists), []
+    else:
+        ignored = _take_out_remarks(titles, columns) if table.named else []
+        if not columns:
+            raise InputError(
+                f"The Q-matrix has no column of 0s and 1s among {names.listed(table.names)}. Give each attribute one, "
+                "or list each item's attributes in a column `attributes`."
+            )
+        _check_size(0, len(titles))
+        attributes, vectors = titles if table.named else names.numbered("a", len(titles)), _vectors(columns)
+    reading = _of_rows(items, steps, attributes, vectors)
+    is_guessed = table.origin.get("encoding") == "cp1252" and not "".join([*attributes, *map(str, items or ())]).isascii()
+    warnings = [CODE_PAGE_WARNING] if is_guessed else []
     if ignored:
         warnings.append(f"The Q-matrix's column {names.listed(ignored)} was not taken for an attribute.")
     if others := table.origin.get("other_sheets"):
@@ -213,10 +230,8 @@ def _item_column(titles: list[str], columns: list[list[Any]]) -> int | None:
 
 def _is_remark(column: list[Any]) -> bool:
     """Whether the column holds words alone."""
-    words = (cell for cell in column if not cells.is_blank(cell))
-    return all(
-        cells.number(cell) is None and _entry(cell) is None and not cells.is_error(cell) for cell in words
-    ) and not all(map(cells.is_blank, column))
+    filled = [cell for cell in column if cells.is_error(cell) or not cells.is_blank(cell)]
+    return bool(filled) and all(cells.is_word(cell) and _entry(cell) is None for cell in filled)
 
 
 def _take_out_remarks(titles: list[str], columns: list[list[Any]]) -> list[str]:
@@ -235,39 +250,45 @@ def _take_out_remarks(titles: list[str], columns: list[list[Any]]) -> list[str]:
     return ignored
 
 
-def _spread(
-    items: list[Any], steps: list[Any] | None, listing: list[Any], values: list[Any] | None
-) -> tuple[list[Any], list[Any] | None, list[str], list[list[Any]]]:
-    """A long Q-matrix, with a row for each attribute that an item needs, as a wide one."""
-    rows: dict[tuple[str, str], dict[str, Any]] = {}
-    for row, attribute in enumerate(map(cells.text, listing)):
-        entries = rows.setdefault((cells.text(items[row]), cells.text(steps[row]) if steps else ""), {})
-        if attribute in entries:
-            raise InputError(f"Item {quote(items[row])} has two rows for attribute {quote(attribute)}. Remove one.")
-        entries[attribute] = values[row] if values else 1
-    attributes = list(dict.fromkeys(map(cells.text, listing)))
-    if joined := [name for name in attributes if "," in name or ";" in name]:
-        raise InputError(f"{quote(joined[0])} may be one attribute or several. Give each attribute a row or a column.")
+def _listed(
+    items: list[Any], steps: list[Any] | None, titles: list[str], columns: list[list[Any]]
+) -> tuple[list[Any], list[Any] | None, list[list[str]]] | None:
+    """Items, steps and the attributes that each needs, if the table names these: several in a cell, or one in a row."""
+    marked = [column for column in columns if all(_entry(cell) is not None or cells.is_blank(cell) for cell in column)]
+    marked = [column for column in marked if not all(map(cells.is_blank, column))]
+    listing = [
+        column
+        for title, column in zip(titles, columns, strict=True)
+        if column not in marked and (_ATTRIBUTE_COLUMN.fullmatch(names.fold(title)) or str(column[0]).startswith("["))
+    ]
+    keys = list(zip(map(cells.text, items), map(cells.text, steps or [""] * len(items)), strict=True))
+    is_long = len(set(keys)) < len(keys)
+    if not listing or (marked and len(columns) > 2):
+        return None
+    needs: dict[tuple[str, str], list[str]] = {key: [] for key in keys}
+    for row, key in enumerate(keys):
+        for written in (cells.text(column[row]) for column in listing if not marked or _entry(marked[0][row])):
+            separators = r"[^\d]+" if re.fullmatch(r"[\d\s,;|\[\]]+", written) else r"[,;|]|~~"
+            parts = [written] if is_long else re.split(separators, written.strip("[]{}"))
+            needs[key] += [name for part in parts if not cells.is_blank(name := part.strip(" '\""))]
+    return [item for item, _ in needs], steps and [step for _, step in needs], list(needs.values())
+
+
+def _vectors(columns: list[list[Any]]) -> list[Any]:
+    if any(_entry(cell) == 0 for column in columns for cell in column):
+        return list(zip(*columns, strict=True))
+    # Only the ones are marked. Beside written zeros, a blank is more likely an oversight.
+    rows = zip(*columns, strict=True)
+    return [[0 if cells.is_blank(cell) and not cells.is_error(cell) else cell for cell in row] for row in rows]
+
+
+def _of_rows(items: list[Any] | None, steps: list[Any] | None, attributes: list[str], rows: list[Any]) -> StatedQMatrix:
     _check_size(0, len(attributes))
-    columns = [[entries.get(name, 0) for entries in rows.values()] for name in attributes]
-    return [item for item, _ in rows], steps and [step for _, step in rows], attributes, columns
-
-
-def _of_rows(
-    items: list[Any] | None, steps: list[Any] | None, attributes: list[str], columns: list[list[Any]]
-) -> Reading:
-    if not columns:
-        return Reading(QMatrix((), {}))
-    if not any(_entry(cell) == 0 for column in columns for cell in column):
-        # Only the ones are marked. Beside written zeros, a blank is more likely an oversight.
-        columns = [
-            [0 if cells.is_blank(cell) and not cells.is_error(cell) else cell for cell in column] for column in columns
-        ]
     if items is None and steps:
         raise InputError("The Q-matrix has steps but no item names. Add a column `item`.")
-    labels = names.numbered("item", len(columns[0])) if items is None else list(map(cells.text, items))
+    labels = names.numbered("item", len(rows)) if items is None else list(map(cells.text, items))
     found: dict[str, dict[float | None, int]] = {}
-    for row, vector in enumerate(zip(*columns, strict=True)):
+    for row, vector in enumerate(rows):
         step = None if steps is None or cells.is_blank(steps[row]) else cells.number(steps[row]) or 0
         if not labels[row] and row and step not in (None, 1):
             # A spreadsheet names the item once, in a cell merged over its steps.
@@ -291,4 +312,4 @@ def _of_rows(
         if vectors.keys() != set(wanted):
             raise InputError(f"The steps of item {quote(item)} must be numbered 1 to {len(vectors)}, with no gaps.")
         masks[item] = tuple(vectors[step] for step in wanted)
-    return Reading(QMatrix(tuple(attributes), masks), by_category, items is not None)
+    return StatedQMatrix(QMatrix(tuple(attributes), masks), by_category, items is not None)

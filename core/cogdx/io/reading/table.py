@@ -1,8 +1,8 @@
 """A parsed file: named columns of cells, not yet interpreted. This is what a dataset stores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypedDict
 
 import msgspec
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cogdx.common.errors import InputError
 from cogdx.common.limits import TOP_SCORE
-from cogdx.common.types import Bools, Ints, Json
+from cogdx.common.types import Bools, Ints
 from cogdx.io.reading import cells
 from cogdx.model.data import Sample
 
@@ -24,8 +24,8 @@ class Codes(dict[Any, int]):
         code = self[value] = len(self)
         return code
 
-    def encode(self, values: Sequence[Any]) -> Ints:
-        codes = np.fromiter(map(self.__getitem__, values), np.int32, len(values))
+    def encode(self, values: Iterable[Any]) -> Ints:
+        codes = np.fromiter(map(self.__getitem__, values), np.int32)
         return codes.astype(np.min_scalar_type(len(self)))
 
 
@@ -67,7 +67,7 @@ class Column(NamedTuple):
                 return self.values, self.levels
             renumbered = np.zeros(len(self.levels), np.min_scalar_type(len(used)))
             renumbered[used] = np.arange(len(used))
-            return renumbered.take(self.values), [self.levels[level] for level in used.tolist()]
+            return renumbered.take(self.values), [self.levels[level] for level in used]
         if self.is_numeric:
             levels = np.unique(self.values)
             return np.searchsorted(levels, self.values), levels.tolist()
@@ -81,22 +81,37 @@ class Column(NamedTuple):
         codes, levels = self.coded()
         return np.array([function(level) for level in levels], dtype).take(codes)
 
+    def where(self, rows: Bools, cell: Any) -> "Column":
+        """A copy with `cell` in these rows."""
+        codes, levels = self.coded()
+        return Column(np.where(rows, len(levels), codes.astype(np.int32)), [*levels, cell])
 
-def distinct(codes: Ints) -> Ints:
+
+def distinct(codes: Ints) -> list[int]:
     """The codes that occur, in order."""
-    if codes.itemsize > 1 or not len(codes):
-        return np.flatnonzero(np.bincount(codes))
-    # Searching bytes is several times faster than counting them.
-    data = codes.tobytes()
-    return np.array([code for code in range(int(codes.min()), int(codes.max()) + 1) if code in data])
+    return sorted(set(codes.tolist())) if len(codes) < 100 else np.flatnonzero(np.bincount(codes)).tolist()
+
+
+class Origin(TypedDict, total=False):
+    """What the parser found. It is stored with the table."""
+
+    format: str
+    encoding: str
+    delimiter: str
+    sheet: str
+    other_sheets: list[str]
+    header_row: int | None
+    escaped: bool  # whether a cell may start with the apostrophe that keeps a spreadsheet from running it
+    id: str  # the name given to the JSON form's `persons`, which are the first column
+    index: str  # the name of a frame's index, which is the first column
+    labels: list[int]  # a frame's index of numbers, which is no column
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     names: tuple[str, ...]
     columns: tuple[Column, ...]
-    origin: Json = field(default_factory=dict)
-    """What the parser found: `format`, and for a file such things as `delimiter` and `header_row`."""
+    origin: Origin = field(default_factory=Origin)
     named: bool = True
     """False if there was no header, so that the names are made up."""
     holds: Literal["scores", "answers"] | None = None
@@ -104,6 +119,11 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.columns[0].values) if self.columns else 0
+
+    @property
+    def encoding(self) -> str | None:
+        """Under its usual name, and not Python's."""
+        return self.origin.get("encoding", "").replace("cp125", "windows-125").replace("_", "-") or None
 
     def take(self, rows: Ints | Bools | slice) -> "Table":
         return replace(self, columns=tuple(column.take(rows) for column in self.columns))

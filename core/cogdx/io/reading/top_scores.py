@@ -11,7 +11,7 @@ from cogdx.common.limits import TOP_SCORE
 from cogdx.common.types import Json
 from cogdx.io.reading import names
 from cogdx.io.reading.cells import quote
-from cogdx.io.reading.scoring import MISSING_REMEDY, Rule
+from cogdx.io.reading.marking import MISSING_REMEDY, Rule
 from cogdx.model.data import QMatrix
 
 _RARE = 0.01
@@ -53,16 +53,8 @@ def declare_top_scores(q_matrix: QMatrix, read: Json | None) -> QMatrix:
     return with_steps(q_matrix, declared_steps(q_matrix, q_matrix.items, read or {}))
 
 
-def highest_scores(scores: NDArray[np.int8]) -> list[int]:
-    """By item; -1 for one that nobody answered."""
-    # numpy reduces many short rows slowly, so most of the rows are first laid side by side.
-    whole = len(scores) // 64 * 64
-    folded = scores[:whole].reshape(-1, 64 * scores.shape[1]).max(axis=0, initial=-1).reshape(64, -1)
-    return np.concatenate([folded, scores[whole:]]).max(axis=0).tolist()
-
-
-def check_range(scores: NDArray[np.int8], rules: Sequence[Rule], persons: Sequence[str], highest: list[int]) -> None:
-    for j, (rule, top) in enumerate(zip(rules, highest, strict=True)):
+def check_range(scores: NDArray[np.int8], rules: Sequence[Rule], persons: Sequence[str]) -> None:
+    for j, (rule, top) in enumerate(zip(rules, scores.max(axis=0).tolist(), strict=True)):
         if rule.steps and top > rule.steps:
             raise InputError(
                 f"{_holder(scores[:, j], top, rule, persons)}, whose scores run from {rule.lowest} to "
@@ -75,13 +67,9 @@ def settle(
     scores: NDArray[np.int8], rules: Sequence[Rule], persons: Sequence[str], read: Json
 ) -> tuple[list[int], list[str]]:
     """Every item's top score for a calibration, and warnings."""
-    highest = highest_scores(scores)
+    highest = scores.max(axis=0).tolist()
     tops = [rule.steps or max(top, 1) for rule, top in zip(rules, highest, strict=True)]
     if max(highest) <= 1:
-        return tops, []
-    if all(rule.steps and not rule.key and rule.marks is None for rule in rules) and not scores.all():
-        # Every range is declared and a 0 was seen, so nothing needs counting.
-        check_range(scores, rules, persons, highest)
         return tops, []
     counts = {j: np.bincount(scores[:, j] + 1)[1:] for j, top in enumerate(highest) if top >= 0}
     # An item on which all have one score says nothing of its range, and the estimator leaves it out.
@@ -94,7 +82,7 @@ def settle(
             f"set `read.lowest_score` to {least}; if 0 is, set it to 0. If the cells are choices, give `read.key`.",
             "read.lowest_score",
         )
-    check_range(scores, rules, persons, highest)
+    check_range(scores, rules, persons)
     tally = Counter(tops[j] for j in counts if j in varied or tops[j] == 1)
     usual = min(tally, key=lambda top: (-tally[top], top), default=1)
     warnings = []

@@ -1,27 +1,33 @@
-"""Excel workbooks."""
+"""Excel and OpenDocument workbooks."""
 
 import io
 import re
 import zipfile
-import zlib
+from pathlib import PurePath
 from typing import IO, Any
+from xml.etree import ElementTree
 
 from cogdx.common.errors import InputError
 from cogdx.io.reading import grid, limits, names
-from cogdx.io.reading.table import Table
+from cogdx.io.reading.table import Origin, Table
 
 _Q_SHEETS = ("qmatrix", "q")
 _ROW = re.compile(rb"""\sr\s*=\s*["'][A-Za-z]*(\d{1,12})""")
 _COLUMN = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,8})\d""")
-_UNREADABLE = "The file cannot be read as an Excel workbook ({}). Save it again as .xlsx or CSV, with no password."
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
+
+def format_of(archive: zipfile.ZipFile) -> str | None:
+    """None for a zip archive that is no workbook."""
+    parts = {name.lower() for name in archive.namelist()}
+    return "xlsx" if "xl/workbook.xml" in parts else "ods" if {"content.xml", "mimetype"} <= parts else None
 
 
 def read_workbook(data: bytes, sheet: str | None, for_q_matrix: bool) -> Table:
     import python_calamine as calamine
 
     try:
-        if data.startswith(b"PK"):
-            _check_size(data)
+        kind = _check_size(zipfile.ZipFile(io.BytesIO(data))) if data.startswith(b"PK") else "xls"
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = {
             about.name: book.get_sheet_by_name(about.name, load_merged_cells=False)
@@ -29,20 +35,14 @@ def read_workbook(data: bytes, sheet: str | None, for_q_matrix: bool) -> Table:
             if about.typ == calamine.SheetTypeEnum.WorkSheet
             and (about.visible == calamine.SheetVisibleEnum.Visible or about.name == sheet)
         }
-        chosen, others = _choose({title: _size(each) for title, each in sheets.items()}, sheet, for_q_matrix)
-        rows: list[list[Any]] = sheets[chosen].to_python(skip_empty_area=False, preserve_errors=True)
+        origin = choose({title: _size(each) for title, each in sheets.items()}, sheet, for_q_matrix)
+        rows: list[list[Any]] = sheets[origin["sheet"]].to_python(skip_empty_area=False, preserve_errors=True)
     except InputError:
         raise
-    except (
-        calamine.CalamineError,
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        RuntimeError,
-        ValueError,
-    ) as error:
-        raise InputError(_UNREADABLE.format(error)) from None
+    except Exception as error:  # from the zip, XML or workbook library
+        raise InputError(
+            f"The file cannot be read as an Excel workbook or .ods ({error}). Save it again, with no password."
+        ) from None
     for row in rows:
         if calamine.CellError in map(type, row):
             # As the same sheet would be saved to CSV.
@@ -50,7 +50,7 @@ def read_workbook(data: bytes, sheet: str | None, for_q_matrix: bool) -> Table:
     start = next((index for index, row in enumerate(rows) if row.count("") < len(row)), 0)
     first, named = grid.find_header(rows[start : start + grid.HEAD_ROWS])
     first += start
-    origin = {"format": "xlsx", "sheet": chosen, "other_sheets": others, "header_row": first + 1 if named else None}
+    origin.update({"format": kind, "header_row": first + 1 if named else None})
     return grid.table_of(rows[first] if named else None, grid.columns_of(rows[first + named :], len(rows[0])), origin)
 
 
@@ -59,35 +59,50 @@ def _size(sheet: Any) -> int:
     return sheet.height * sheet.width if min(sheet.height, sheet.width) > 1 else 0
 
 
-def _choose(sizes: dict[str, int], sheet: str | None, for_q_matrix: bool) -> tuple[str, list[str]]:
-    """The sheet to read, and the others that could have been meant."""
+def choose(sizes: dict[str, int], sheet: str | None, for_q_matrix: bool) -> Origin:
+    """Which of a file's tables to read, and the others that could have been meant."""
     titles = list(sizes)
     if not titles:
-        raise InputError(_UNREADABLE.format("it has no visible sheet"))
+        raise InputError("The file holds no table that can be read. Save the table as CSV or xlsx.")
     if sheet is not None:
         position = names.match([sheet], titles)[0]
         if position is None:
             raise InputError(f"There is no sheet {sheet!r}. Choose one of {names.listed(titles)}.", "read.sheet")
-        return titles[position], []
-    fitting = [title for title in titles if (names.fold(title) in _Q_SHEETS) == for_q_matrix] or titles
+        return {"sheet": titles[position]}
+    fitting = [title for title in titles if (names.fold(PurePath(title).stem) in _Q_SHEETS) == for_q_matrix] or titles
     chosen = max(fitting, key=sizes.__getitem__)
-    return chosen, [title for title in fitting if title != chosen and sizes[title]]
+    return {"sheet": chosen, "other_sheets": [title for title in fitting if title != chosen and sizes[title]]}
 
 
-def _check_size(data: bytes) -> None:
+def _check_size(archive: zipfile.ZipFile) -> str:
     """The library holds a sheet as one dense rectangle, so one far cell in a tiny file could take all memory."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if not any(name.lower() == "xl/workbook.xml" for name in archive.namelist()):
-            raise InputError(_UNREADABLE.format("it is another kind of zip archive"))
-        if sum(entry.file_size for entry in archive.infolist()) > limits.FILE_BYTES:
-            raise limits.too_large()
-        cells = 0
-        for entry in archive.infolist():
-            # Reading to the end also fails for an entry that understates its size.
-            with archive.open(entry) as part:
-                cells += _rectangle(part)
-            remedy = "Delete any stray cells far below or beside the table, or save it as CSV."
-            limits.check(cells, limits.SHEET_CELLS, "or more cells in the sheets' used ranges", remedy)
+    kind, cells = format_of(archive), 0
+    if kind is None:
+        raise InputError("The file is a zip archive within an archive. Unpack it, and send the file that it holds.")
+    limits.check_bytes(sum(entry.file_size for entry in archive.infolist()))
+    for entry in archive.infolist():
+        with archive.open(entry) as part:
+            cells += _ods_rectangles(part) if (kind, entry.filename) == ("ods", "content.xml") else _rectangle(part)
+        remedy = "Delete any stray cells far below or beside the table, or save it as CSV."
+        limits.check(cells, limits.SHEET_CELLS, "or more cells in the sheets' used ranges", remedy)
+    return kind
+
+
+def _ods_rectangles(part: IO[bytes]) -> int:
+    """As `_rectangle`, for all sheets. The format repeats cells and rows by a count, and pads with empty ones."""
+    total = row = column = height = width = 0
+    for _, element in ElementTree.iterparse(part):
+        if element.tag.endswith("table-cell"):
+            column += int(element.get(f"{_ODS}number-columns-repeated", 1))
+            if len(element) or any(name.endswith("value-type") for name in element.attrib):
+                width, height = max(width, column), row + 1
+        elif element.tag == f"{_ODS}table-row":
+            repeats = int(element.get(f"{_ODS}number-rows-repeated", 1))
+            row, column, height = row + repeats, 0, row + repeats if height > row else height
+            element.clear()
+        elif element.tag == f"{_ODS}table":
+            total, row, height, width = total + height * width, 0, 0, 0
+    return total
 
 
 def _rectangle(part: IO[bytes]) -> int:

@@ -1,17 +1,63 @@
-"""Responses from a table that has a row for each answer."""
+"""Scored responses from the rows in use: one for each attempt in a wide table, or for each answer in a long one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cogdx.common.errors import InputError
-from cogdx.common.types import Ints
-from cogdx.io.reading import cells, limits, names
+from cogdx.common.types import Floats, Ints
+from cogdx.io.reading import cells, limits, names, other_rows
 from cogdx.io.reading.attempts import Attempts
-from cogdx.io.reading.scoring import Rule, score_column
+from cogdx.io.reading.marking import Rule, score_column, score_columns
 from cogdx.io.reading.table import Codes, Column
 from cogdx.model.data import MISSING, Responses
+
+
+def read_wide(attempts: Attempts, positions: Sequence[int | None], rules: list[Rule]) -> Responses:
+    """`positions` holds each item's column."""
+
+    def columns() -> list[Column | None]:
+        return [None if position is None else attempts.column(position) for position in positions]
+
+    if attempts.id_column is not None and len(set(attempts.ids)) < len(attempts.ids):
+        if "repeats" not in attempts.read:
+            raise InputError(
+                f"Person {cells.quote(names.repeated(attempts.ids))} has more than one row. Set `read.repeats` to "
+                "`first`, `last` or `best`; or, if these are different persons, name another column in `read.id`.",
+                "read.repeats",
+            )
+        keys = Codes().encode(attempts.ids)
+        losers = attempts.repeats(keys, lambda: score_columns(columns(), rules, attempts.ids).clip(0).sum(axis=1))
+        attempts.drop(losers, "repeated")
+    limits.check_sample(len(attempts.ids), len(rules))
+    kept = columns()
+    scores = score_columns(kept, rules, attempts.ids)
+    if attempts.layout.name == "wide" and attempts.layout.table.origin["format"] != "json":
+        choices = [column for column, rule in zip(kept, rules, strict=True) if column and rule.key]
+        other_rows.check_edges(attempts.ids, scores, choices)
+    if attempts.read.get("complete"):
+        incomplete = scores.min(axis=1) < 0
+        attempts.drop(incomplete, "incomplete")
+        scores = scores[~incomplete]
+    items = tuple(rule.item for rule in rules)
+    responses = Responses(items, attempts.ids, scores, attempts.amounts("weight"), *attempts.groups())
+    return _expanded(responses, attempts.amounts("frequency"))
+
+
+def _expanded(responses: Responses, frequencies: Floats | None) -> Responses:
+    """A person for each that a row stands for, so that every statistic is that of the full data."""
+    if frequencies is None:
+        return responses
+    if not (total := int(frequencies.sum())):
+        raise InputError("Every frequency is 0. Give some rows a positive one.", "read.frequency")
+    most = min(limits.FREQUENCY_PERSONS, limits.OBJECT_CELLS // len(responses.items))
+    limits.check(total, most, "persons by their frequencies", "Give each person a row.")
+    limits.check_sample(total, len(responses.items))
+    counts = frequencies.astype(np.int64)
+    ids = [f"{id}#{copy + 1}" for id, count in zip(responses.persons, counts, strict=True) for copy in range(count)]
+    return replace(responses.take(np.repeat(np.arange(len(counts)), counts)), persons=ids)
 
 
 def items_of(column: Column, items: Sequence[str]) -> tuple[Ints, list[str]]:
@@ -25,9 +71,9 @@ def items_of(column: Column, items: Sequence[str]) -> tuple[Ints, list[str]]:
     return np.array(found, np.int16)[codes], list(dict.fromkeys(others))
 
 
-def read_long(attempts: Attempts, rules: list[Rule]) -> Responses:
-    assert attempts.layout.long
-    item_column, score_position = attempts.layout.long
+def read_long(attempts: Attempts, item_column: int, score_position: int, rules: list[Rule]) -> Responses:
+    if "frequency" in attempts.read:
+        raise InputError("`read.frequency` is for a table with a row for each pattern of answers.", "read.frequency")
     if attempts.id_column is None:
         raise InputError("A long file needs a column of persons. Name it in `read.id`.", "read.id")
     names_of_items = tuple(rule.item for rule in rules)
@@ -36,7 +82,7 @@ def read_long(attempts: Attempts, rules: list[Rule]) -> Responses:
     persons = coder.encode(attempts.ids).astype(np.int64)
     limits.check_sample(len(coder), len(rules))
     first = np.unique(persons, return_index=True)[1]
-    weights, (groups, group_names) = attempts.weights(), attempts.groups()
+    weights, (groups, group_names) = attempts.amounts("weight"), attempts.groups()
     for values, what in ((weights, "weight"), (groups, "group")):
         if values is not None:
             attempts.check_constant(values, what, what)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -17,17 +18,24 @@ from cogdx.model.data import MISSING, QMatrix
 
 SCORING_SETTINGS = ("key", "missing", "lowest_score", "blank", "full_marks", "partial_marks")
 """The settings that say what a cell means. All the others are about one file."""
-NOT_GIVEN = object()
-"""The cell of a question that the person never saw. Unlike a blank, it is never wrong."""
 MISSING_REMEDY = "If it stands for a missing answer, list it in `read.missing`."
 
 _BLOCK_CELLS = 2**18
-_PLAIN: dict[Any, int] = {kind(score): score for kind in (int, str) for score in range(TOP_SCORE + 1)}
-_PLAIN |= dict.fromkeys([None, "", "NA"], MISSING)
 _SKIPPED = -99
 """Qualtrics's code for a question that was seen and not answered. Under a key it would pass for a wrong choice."""
 _ROUNDING = 0.0051
 """Platforms print marks to two decimals."""
+
+
+class Unmarked(Enum):
+    """A cell that a platform's layout puts in place of a mark."""
+
+    MISSING = ""
+    """The question was never shown, or its answer is not graded yet. Unlike a blank, it is never wrong."""
+    UNDECIDED = "0"
+
+    def __str__(self) -> str:
+        return self.value
 
 
 def scoring_settings(read: Json | None, q_matrix: QMatrix | None = None) -> Json:
@@ -56,16 +64,23 @@ class Rule:
     steps: int | None = None
     """The declared top score, counted from 0."""
     partial: str | None = None
+    marks_unstated: bool = False
+    """Whether the cells are a platform's points, out of a number that it does not state."""
     met_unavailable: bool = False
     """Whether a cell was #N/A, which may be a missing answer or a failed lookup."""
 
     @property
     def is_plain(self) -> bool:
-        return not (self.key or self.missing or self.lowest or self.marks is not None or self.blank == "wrong")
+        return not (self.key or self.missing or self.lowest or self.marks_unstated) and self.marks is None
 
     def score(self, cell: Any) -> int:
-        if cell is NOT_GIVEN:
+        if cell is Unmarked.MISSING:
             return MISSING
+        if cell is Unmarked.UNDECIDED:
+            raise Unscorable(
+                "Canvas's counts say that some of this person's zeros are ungraded, but not which. Finish grading and "
+                "export again; or delete the column `n correct`, to take every zero for a wrong answer."
+            )
         if self.key and cells.choice(cell) in self.key:
             return 1
         code = cells.code(cell)
@@ -113,15 +128,18 @@ class Rule:
             )
         return math.floor(position) if self.partial == "down" else math.ceil(position)
 
-    def steps_for(self, levels: Iterable[Any]) -> int | None:
+    def find_steps(self, levels: Iterable[Any]) -> None:
         """Undeclared marks take equal steps, if they are all of 0, 1/m, ..., 1 of full marks."""
-        if not self.marks or self.steps or self.partial or self.key:
-            return self.steps
-        codes = {cells.code(level) for level in levels if level is not NOT_GIVEN} - self.missing
-        partial = {code for code in codes if isinstance(code, float) and not _on_step(code, self.marks, 1)}
-        steps = len(partial) + 1
-        fits = steps <= TOP_SCORE and all(_on_step(mark, self.marks, steps) for mark in partial)
-        return steps if fits else 1
+        if self.key or not (self.marks or self.marks_unstated):
+            return
+        seen = {code for code in set(map(cells.code, levels)) - self.missing if isinstance(code, float) and code > 0}
+        if self.marks is None and self.steps in (None, 1) and len(seen) == 1 and min(seen).is_integer():
+            self.marks = min(seen)
+        if self.marks and not (self.steps or self.partial):
+            partial = [mark for mark in seen if not _on_step(mark, self.marks, 1)]
+            steps = len(partial) + 1
+            fits = steps <= TOP_SCORE and all(_on_step(mark, self.marks, steps) for mark in partial)
+            self.steps = steps if fits else 1
 
 
 def _on_step(mark: float, full: float, steps: int) -> bool:
@@ -152,8 +170,8 @@ def score_column(column: Column, rule: Rule, person: Callable[[int], str]) -> ND
     """Each distinct cell is scored once. Steps that are found from the marks are left in the rule."""
     codes, levels = column if column.levels is not None else column.coded()
     assert levels is not None
-    present = {code: levels[code] for code in distinct(codes).tolist()}
-    rule.steps = rule.steps_for(present.values())
+    present = {code: levels[code] for code in distinct(codes)}
+    rule.find_steps(present.values())
     scores = np.empty(len(levels), np.int8)
     for code, level in present.items():
         try:
@@ -168,31 +186,15 @@ def score_column(column: Column, rule: Rule, person: Callable[[int], str]) -> ND
 
 def score_columns(columns: Sequence[Column | None], rules: Sequence[Rule], persons: Sequence[str]) -> NDArray[np.int8]:
     """(persons, items). An item with no column is missing."""
-    present = [column for column in columns if column]
-    if len(present) == len(rules) and all(rule.is_plain for rule in rules):
-        plain = None
-        if all(column.is_numeric for column in present):
-            plain = _plain_numbers([column.values for column in present])
-        elif all(column.levels is not None for column in present):
-            plain = _plain_levels(present)
-        if plain is not None:
-            return plain
+    numbers = [column.values for column in columns if column and column.is_numeric]
+    is_plain = len(numbers) == len(rules) and all(rule.is_plain and rule.blank != "wrong" for rule in rules)
+    if is_plain and (plain := _plain_numbers(numbers)) is not None:
+        return plain
     by_item = np.full((len(rules), len(persons)), MISSING, np.int8)
     for scores, column, rule in zip(by_item, columns, rules, strict=True):
         if column:
             scores[:] = score_column(column, rule, persons.__getitem__)
     return np.ascontiguousarray(by_item.T)
-
-
-def _plain_levels(columns: list[Column]) -> NDArray[np.int8] | None:
-    """Cells that are scores as they are usually written. None if any is not."""
-    by_item = np.empty((len(columns), len(columns[0].values)), np.int8)
-    shared: Sequence[Any] | None = None
-    for scores, (codes, levels) in zip(by_item, columns, strict=True):
-        if levels is not shared:
-            shared, by_code = levels, np.array([_PLAIN.get(level, TOP_SCORE + 1) for level in levels or ()], np.int8)
-        by_code.take(codes, out=scores, mode="clip")
-    return np.ascontiguousarray(by_item.T) if by_item.max() <= TOP_SCORE else None
 
 
 def _plain_numbers(columns: list[NDArray[Any]]) -> NDArray[np.int8] | None:

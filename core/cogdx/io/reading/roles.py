@@ -1,0 +1,69 @@
+"""Which column holds the persons, and which the scores, where more than one could. Several mean that it is unclear."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from cogdx.common.types import Ints
+from cogdx.io.reading import cells, names
+from cogdx.io.reading.table import Column, Table
+
+_LAST_RESORT_IDS = ("username", "user", "learner", "pupil", "email", "emailaddress", "studentname", "name")
+_ANSWERS = ("answer", "choice", "resp", "response", "value")
+MARK = re.compile(
+    r"(item|question|auto|is|earned|raw)?(score[ds]?|correct|marks?|points?|pts|grade|outcome|result)(earned|awarded)?"
+)
+
+
+def varies(values: Ints, keys: Ints) -> bool:
+    """Whether two rows of one key differ in value."""
+    one_of_each = np.zeros(int(keys.max()) + 1, values.dtype)
+    one_of_each[keys] = values
+    return bool((one_of_each[keys] != values).any())
+
+
+def id_columns(table: Table, free: dict[str, int], is_long: bool) -> list[int]:
+    """Among the `free` columns, by their folded names. A name such as `student_id` comes before a bare `id`."""
+    found = [free[name] for name in names.ID_COLUMNS if name in free]
+    if is_long and set(found) <= {free.get("id")}:
+        found += [free[name] for name in _LAST_RESORT_IDS if name in free][:1]
+    if len(found) < 2:
+        return found
+    found = [j for j in found if table.columns[j].map(cells.is_blank, bool).mean() < 0.5] or found[:1]
+    codes = {j: table.columns[j].coded()[0] for j in found}
+    sizes = {j: int(codes[j].max()) + 1 for j in found}
+    if is_long:
+        # Persons recur in a long file, so what never does is the row's number.
+        found = [j for j in found if sizes[j] < len(table)] or found
+    explicit = [j for j in found if re.search(".id$", names.fold(table.names[j]))]
+    # A column `student` may hold names, or yes and no. It is a rival only to a bare `id`, and only with several values.
+    bare = [j for j in found if j == free.get("id") or (not explicit and (sizes[j] > 2 or sizes[found[0]] <= 4))]
+    first, *rivals = explicit + bare or found
+    return [first, *(j for j in rivals if sizes[j] != sizes[first] or varies(codes[j], codes[first]))]
+
+
+def score_columns(table: Table, free: dict[str, int], keys: Sequence[int], has_key: bool) -> list[int]:
+    """In a long table, whose columns of items and persons are `keys`. A mark comes before the answer that earned it."""
+    answers = [free[name] for name in _ANSWERS if name in free]
+    marks = [j for name, j in free.items() if MARK.fullmatch(name) or name == "resp"]
+    if has_key or not (marks or answers) or (len(marks) == 1 and set(answers) <= set(marks)):
+        return (answers + marks)[:1]
+    groups = [table.columns[j].coded()[0] for j in keys]
+    codes = {j: _as_numbers(table.columns[j]) for j in free.values()}
+    numeric = [j for j in free.values() if table.columns[j].map(cells.is_word, bool).mean() < 0.5]
+    binary = [j for j in numeric if codes[j].max() <= 1]
+    # An item's full marks or right choice is the same for everybody, and a person's total is the same on every item.
+    varied = [j for j in numeric if all(varies(codes[j], each) for each in groups)]
+    found = [j for j in marks if j in varied] or [j for j in marks if j in binary]
+    if not found:
+        found = [j for j in dict.fromkeys(marks + answers) if j in numeric] or (marks + answers)[:1]
+        if found[0] not in binary:
+            # A column of 0 and 1 that follows from the item and the answer is the mark, under a name of its own.
+            given = np.unique(groups[0] + table.columns[found[0]].coded()[0] * np.int64(len(table)), return_inverse=True)
+            found += [j for j in binary if j in varied and j not in found and not varies(codes[j], given[1])]
+    return [found[0], *(j for j in found[1:] if (codes[j] != codes[found[0]]).any())]
+
+
+def _as_numbers(column: Column) -> Ints:
+    return np.nan_to_num(column.map(cells.number, np.float32), nan=-1)
