@@ -6,7 +6,7 @@ import pytest
 
 from cogdx import InputError
 from cogdx.io import schemas
-from cogdx.io.reading import ReadSchema, Upload, read_sample
+from cogdx.io.reading import ReadSchema, Upload, read_sample, with_key
 from cogdx.jobs.library import LocalSources
 
 Q = {"attributes": ["add", "carry"], "items": {"i1": [1, 0], "i2": [0, 1], "i3": [1, 1]}}
@@ -23,6 +23,7 @@ def upload(content):
 
 
 def read(responses, q_matrix=Q, **settings):
+    settings = with_key({"read": settings}, LocalSources())["read"]
     return read_sample(upload(responses), upload(q_matrix), schemas.load(ReadSchema, settings), LocalSources())
 
 

@@ -38,10 +38,10 @@ def test_a_sample_is_stored_with_its_weights_and_groups():
 
 def test_a_preview_says_how_the_file_was_read_and_names_nobody():
     table = stored("Class 9\n" + CLEAN.replace(",", ";"))
-    found = preview(table)
+    found = preview(table).to_dict()
     assert (found["delimiter"], found["header_row"], found["layout"], found["id"]) == (";", 2, "wide", "id")
     assert found["columns"][2] == {"name": "i2", "blank": 1, "distinct": 2, "values": ["0", "1"]}
-    fitted = preview(table, Q, {"complete": True})
+    fitted = preview(table, Q, {"complete": True}).to_dict()
     assert fitted["dropped"] == {"incomplete": 1}
     assert fitted["items"][0] == {"name": "i1", "top_score": 1, "counts": [1, 2], "missing": 0}
     assert not any(person in json.dumps(fitted, ensure_ascii=False) for person in PERSONS)

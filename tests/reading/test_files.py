@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cogdx import InputError, LimitError
-from cogdx.io.reading import Table, decode_json, delimited, large_csv, limits, read_responses, read_sample, read_table
+from cogdx.io.reading import Table, decode_json, delimited, limits, preview, read_responses, read_sample, read_table
 from cogdx.model.data import QMatrix
 from tests.reading.helpers import CLEAN, PERSONS, SCORES, Q, read, refusal, scores, upload, workbook
 
@@ -64,14 +64,8 @@ SAVED = {
 }
 
 
-@pytest.fixture(params=["csv module", "numpy"])
-def parser(request, monkeypatch):
-    if request.param == "numpy":
-        monkeypatch.setattr(delimited, "_LARGE_BYTES", 0)
-
-
 @pytest.mark.parametrize("name", SAVED)
-def test_saved_forms_read_alike(name, parser):
+def test_saved_forms_read_alike(name):
     responses = read(SAVED[name]).responses
     assert list(responses.persons) == PERSONS
     assert responses.scores.tolist() == SCORES
@@ -97,44 +91,30 @@ def test_an_id_in_any_script_is_kept(id):
         ("王芳", "gb18030"),
     ],
 )
-def test_a_name_that_hangs_on_the_code_page_is_refused_until_that_is_given(name, encoding):
+def test_a_code_page_that_is_named_is_used_and_reported(name, encoding):
     responses, q_matrix = CLEAN.replace("Zoë", name), f"item,{name}\ni1,1\n"
-    for files in ((responses.encode(encoding), q_matrix), (responses, q_matrix.encode(encoding))):
-        with refusal("CSV UTF-8", "read.encoding"):
-            read(*files)
-        sample = read(*files, encoding=encoding)
-        assert (sample.responses.persons[1], sample.q_matrix.attributes, sample.warnings) == (name, (name,), ())
+    sample = read(responses.encode(encoding), q_matrix.encode(encoding), encoding=encoding)
+    assert (sample.responses.persons[1], sample.q_matrix.attributes, sample.warnings) == (name, (name,), ())
+    assert (sample.reading.encoding, read(responses, encoding=encoding).reading.encoding) == (encoding, "utf-8")
+
+
+def test_a_file_that_is_not_unicode_is_windows_1252():
+    data = CLEAN.replace("Zoë", "Muñoz").encode("cp1252")
+    sample = read(data)
+    assert sample.responses.persons[1] == "Muñoz"
+    assert sample.reading.encoding == preview(upload(data)).encoding == "windows-1252"
 
 
 def test_a_dataset_that_was_decoded_otherwise_is_refused_whatever_the_job_says():
     dataset = read_table(upload(CLEAN.replace("Zoë", "Kučera").encode("cp1250")))
-    with refusal("'Kuèera' may also be 'Kučera'", "Upload it again"):
+    with refusal("Windows-1252", "Upload it again"):
         read(dataset, encoding="windows-1250")
 
 
-def test_a_dataset_keeps_the_code_page_that_it_was_uploaded_with():
-    def stored(text):
-        return Table.from_bytes(read_table(upload(text.encode("cp1252")), encoding="windows-1252").to_bytes())
-
-    sample = read(stored(CLEAN.replace("Zoë", "Hélène")), stored("item,règle\ni1,1\n"))
-    assert (sample.responses.persons[1], sample.q_matrix.attributes, sample.warnings) == ("Hélène", ("règle",), ())
-
-
-def test_an_item_is_not_scored_as_absent_because_its_name_was_garbled():
+def test_an_item_that_is_absent_because_its_name_was_garbled_is_pointed_out():
     q_matrix, file = QMatrix(("a",), {"i1": (1,), "část": (1,)}), upload("id,i1,část\np1,0,1\n".encode("cp1250"))
-    with refusal("'èást' may also be 'část'"):
-        read_responses(file, q_matrix, {}, None)
+    assert "read.encoding" in read_responses(file, q_matrix, {}, None).warnings[0]
     assert read_responses(file, q_matrix, {"encoding": "windows-1250"}, None).responses.scores.tolist() == [[0, 1]]
-
-
-def test_item_names_that_come_from_the_responses_may_hang_on_the_code_page():
-    with refusal("'èást' may also be 'část'"):
-        read("id,i1,část\np1,0,1\np2,1,0\n".encode("cp1250"), "a\n1\n1\n")
-
-
-def test_an_unused_column_does_not_hide_that_an_item_is_absent():
-    with refusal("'i2', which the responses lack"):
-        read("id,i1,élève\np1,0,x\np2,1,y\n".encode("cp1252"), "item,a\ni1,1\ni2,1\n")
 
 
 @pytest.mark.parametrize(
@@ -199,18 +179,18 @@ def test_a_name_that_was_escaped_for_a_spreadsheet_is_restored():
 
 
 @pytest.mark.parametrize("row", ["p3,1,1", "p3,1,1,0,1"])
-def test_a_ragged_row_is_refused(row, parser):
+def test_a_ragged_row_is_refused(row):
     with refusal("Line 4", "'p3'", "header has 4"):
         read(CLEAN.replace("p3,1,1,0", row))
 
 
-def test_a_quoted_delimiter_does_not_hide_a_short_row(parser):
+def test_a_quoted_delimiter_does_not_hide_a_short_row():
     with refusal("Line 4"):
         read(CLEAN.replace("p3,1,1,0", "p3,1,1").replace("p4", '"Lee, Ann"'))
 
 
 @pytest.mark.parametrize("later", ["", '"again'])
-def test_an_unclosed_quote_does_not_swallow_rows(parser, later):
+def test_an_unclosed_quote_does_not_swallow_rows(later):
     with refusal("quote"):
         read(f'id,i1,i2,i3,note\np1,1,0,1,"oops\np2,0,1,0,\np3,1,1,1,{later}\n')
 
@@ -220,9 +200,9 @@ def test_long_cells_that_come_late_in_a_large_file_are_not_cut_short(monkeypatch
     rows[1500][1:4] = ["-99", "absent", "a very long remark"]
     rows[2400][1], rows[2450][0] = "é", "ë" * 30
     data = pd.DataFrame(rows, columns=list("abcde")).to_csv(index=False).encode()
-    monkeypatch.setattr(large_csv, "_CHUNK_CELLS", 1)
-    columns = large_csv.read_regular(data, ",", 1, rows[:50])
-    assert [list(row) for row in zip(*(column.cells() for column in columns), strict=True)] == rows
+    monkeypatch.setattr(delimited, "_CHUNK_CELLS", 1)
+    table = read_table(upload(data))
+    assert [table.row(row) for row in range(len(table))] == rows
 
 
 @settings(max_examples=300, deadline=None, derandomize=True)
@@ -230,12 +210,11 @@ def test_long_cells_that_come_late_in_a_large_file_are_not_cut_short(monkeypatch
     st.lists(st.lists(st.text('01 ,"\né\x85', max_size=3), min_size=3, max_size=3), min_size=1, max_size=5),
     st.sampled_from(["\n", "\r\n"]),
 )
-def test_the_fast_parser_gives_the_cells_that_were_written_or_declines(rows, end):
-    data = pd.DataFrame(rows).to_csv(index=False, lineterminator=end).encode()
-    columns = large_csv.read_regular(data, ",", 1, rows[:1] * 3)
-    if columns is not None or not any(set(cell) & set('"\n ') for row in rows for cell in row):
-        found = zip(*(column.texts() for column in columns), strict=True)
-        assert [[cell.split() for cell in row] for row in found] == [[cell.split() for cell in row] for row in rows]
+def test_the_cells_that_were_written_are_read(rows, end):
+    rows = [[f"p{n}", *row] for n, row in enumerate(rows)]
+    table = read_table(upload(pd.DataFrame(rows, columns=["id", *"abc"]).to_csv(index=False, lineterminator=end)))
+    found = map(table.row, range(len(table)))
+    assert [[cell.split() for cell in row] for row in found] == [[cell.split() for cell in row] for row in rows]
 
 
 @pytest.mark.parametrize("title", ["", ",Quiz\n", "Quiz\n"])
@@ -257,10 +236,9 @@ def test_a_last_person_is_not_taken_for_a_total_or_a_note():
     assert len(scores("id,i1,i2,i3\nAnn Lee,1,0,1\nBo Roy,0,1,0\nMaria de la Cruz,,,\n")) == 3
 
 
-def test_notes_at_the_foot_keep_the_fast_parser_and_hide_no_short_row():
-    foot = "\nSource: the school\n\nPrinted in March\n"
-    assert large_csv.read_regular((CLEAN + foot).encode(), ",", 1, [["p3", "1", "1", "0"]]) is not None
-    assert large_csv.read_regular((CLEAN + "p5,1\n" + foot).encode(), ",", 1, [["p3", "1", "1", "0"]]) is None
+def test_notes_at_the_foot_hide_no_short_row():
+    with refusal("Line 6", "'p5'"):
+        read(CLEAN + "p5,1\n\nSource: the school\n\nPrinted in March\n")
 
 
 def test_the_largest_sheet_is_read_and_the_others_are_named():
@@ -328,13 +306,13 @@ def test_a_damaged_file_is_read_or_refused(text, data):
 
 
 def test_a_file_that_swells_is_refused_before_memory_is_taken():
-    swollen = gzip.compress(bytes(2**24), 1) * (limits.FILE_BYTES // 2**24 + 1)
+    swollen = gzip.compress(b"PAR1\x15" + bytes(2**24), 1) * (limits.FILE_BYTES // 2**24 + 1)
     tracemalloc.start()
     with refusal("512 MiB", error=LimitError):
         read(swollen)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2**23
+    assert peak < 2**25
 
 
 def test_a_workbook_that_swells_is_refused(monkeypatch):

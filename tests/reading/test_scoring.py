@@ -88,7 +88,7 @@ def test_an_item_with_one_score_or_none_passes():
 def test_weights_and_groups_are_used_only_when_named():
     text = "id;weight;female;i1;i2;i3\np1;1.200,5;yes;1;0;1\np2;0,5;no;0;1;0\np3;2;Yes;1;1;1\n"
     plain = read(text)
-    assert plain.responses.weights is None and plain.reading["ignored_columns"] == ["weight", "female"]
+    assert plain.responses.weights is None and plain.reading.ignored_columns == ("weight", "female")
     responses = read(text, weight="Weight", group="female").responses
     assert responses.weights.tolist() == [1200.5, 0.5, 2]
     assert (responses.groups.tolist(), responses.group_names) == ([1, 0, 1], ("no", "yes"))
@@ -120,7 +120,7 @@ def test_a_window_on_time_comes_before_repeats():
     text = "id,duration,i1,i2,i3\na,20,0,0,0\na,0:05:00,1,0,0\na,6 mins 2 secs,1,1,0\nb,1 hour,1,1,1\nc,,0,1,0\n"
     kept = read(text, seconds=[300, 1800], repeats="first")
     assert kept.responses.scores.tolist() == [[1, 0, 0]]
-    assert kept.reading["dropped"] == {"no_time": 1, "too_short": 1, "too_long": 1, "repeated": 1}
+    assert kept.reading.dropped == {"no_time": 1, "too_short": 1, "too_long": 1, "repeated": 1}
     with refusal("No persons are left", "4 too short"):
         read(text, seconds=[9999, None])
 
@@ -142,7 +142,7 @@ def test_dates_that_order_two_ways_are_refused():
 
 def test_complete_cases():
     kept = read(CLEAN, complete=True)
-    assert kept.responses.persons == ["007", "p3", "p4"] and kept.reading["dropped"] == {"incomplete": 1}
+    assert kept.responses.persons == ["007", "p3", "p4"] and kept.reading.dropped == {"incomplete": 1}
 
 
 def test_a_long_file():
@@ -151,7 +151,7 @@ def test_a_long_file():
     kept = read(text, **columns)
     # A question that was never given is missing, even where a skipped one is wrong.
     assert kept.responses.scores.tolist() == [[1, 0, 0], [0, -1, -1], [-1, -1, -1]]
-    assert kept.responses.weights.tolist() == [2, 3, 1] and kept.reading["ignored_items"] == ["survey"]
+    assert kept.responses.weights.tolist() == [2, 3, 1] and kept.reading.ignored_items == ("survey",)
     assert read(text, **columns, complete=True).responses.persons == ["a"]
     with refusal("'a'", "more than one weight"):
         read(text.replace("a,2,i3", "a,4,i3"), **columns)

@@ -6,6 +6,7 @@ from marshmallow import fields
 from cogdx.common.types import Json
 from cogdx.io import reading, schemas
 from cogdx.jobs.library import LocalSources
+from cogdx_service.cli.printing import print_facts, print_table
 from cogdx_service.cli.request import RequestCommand
 from cogdx_service.cli.terminal import as_json, print_warnings
 
@@ -19,13 +20,13 @@ class CheckRequest(schemas.Strict):
 class Check(RequestCommand):
     def run(self, request: Json, options: Json) -> None:
         # A fit's spec serves here too, so its other fields are passed over.
-        checked = schemas.load(CheckRequest, {name: request[name] for name in CheckRequest().fields if name in request})
-        found = reading.preview(checked["responses"], checked.get("q_matrix"), checked.get("read"), LocalSources())
+        given = {name: request[name] for name in CheckRequest().fields if name in request}
+        checked = schemas.load(CheckRequest, reading.with_key(given, LocalSources()))
+        preview = reading.preview(checked["responses"], checked.get("q_matrix"), checked.get("read"), LocalSources())
+        found = preview.to_dict()
         if options["json"]:
             click.echo(as_json(found), nl=False)
             return
-        from cogdx_service.cli.printing import print_facts, print_table
-
         facts = {name: value for name, value in found.items() if name not in ("columns", "items", "warnings")}
         if "delimiter" in facts:
             facts["delimiter"] = repr(facts["delimiter"])

@@ -1,7 +1,8 @@
 """A request's body, sent as JSON or as a form of files."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import IO, Any
 
 import flask
@@ -12,8 +13,9 @@ from werkzeug.exceptions import RequestEntityTooLarge
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
 from cogdx.io import schemas
-from cogdx.io.reading import Upload, decode_json
+from cogdx.io.reading import Upload, decode_json, limits, with_key
 from cogdx_service.common.problems import Problem
+from cogdx_service.common.settings import settings
 
 
 class Request(flask.Request):
@@ -23,11 +25,19 @@ class Request(flask.Request):
 
 
 def load(schema: type[Schema], inputs: Sequence[str] = ()) -> Json:
-    """The checked body. In a form, each of `inputs` may be a file, and `spec` holds the other fields as JSON."""
+    """The checked body. In a form, each of `inputs` may be a file, as may `key`; `spec` holds the rest as JSON."""
     if encoding := request.content_encoding:
         detail = f"Content-Encoding {encoding!r} is not read. Send the body as it is, or a gzipped file in a form."
         raise Problem("unsupported-media-type", detail)
     return schemas.load(schema, _form(inputs) if is_form() else decode(raw()))
+
+
+@contextmanager
+def batch_limit() -> Iterator[None]:
+    """Decorates a route that reads persons itself, so that too many are refused before their rows are parsed."""
+    remedy = "COGDX_MAX_BATCH_PERSONS sets that for one request. Send them in parts, or as a job with POST /v1/scores."
+    with limits.persons_at_most(settings().max_batch_persons, remedy):
+        yield
 
 
 def raw() -> bytes:
@@ -51,6 +61,10 @@ def decode(text: bytes | str, what: str = "The body") -> Any:
         raise type(error)(f"{what}: {error.detail}") from None
 
 
+def _files(inputs: Sequence[str]) -> Sequence[str]:
+    return (*inputs, "key") if {"responses", "q_matrix"}.intersection(inputs) else inputs
+
+
 def _form(inputs: Sequence[str]) -> Json:
     # A browser sends a part that was left empty.
     sent: list[tuple[str, Any]] = [(name, text) for name, text in request.form.items(multi=True) if text]
@@ -59,8 +73,8 @@ def _form(inputs: Sequence[str]) -> Json:
             sent.append((name, data if name == "spec" else Upload(file.filename or name, data)))
     parts: Json = {}
     for name, value in sent:
-        if name not in (*inputs, "spec"):
-            known = ", ".join((*inputs, "spec"))
+        if name not in (*_files(inputs), "spec"):
+            known = ", ".join((*_files(inputs), "spec"))
             raise InputError(f"The form has an unknown part {name!r}. Its parts are {known}; fields go in spec.", name)
         if name in parts:
             raise InputError(f"The form has {name} twice. Send it once.", name)
@@ -70,6 +84,10 @@ def _form(inputs: Sequence[str]) -> Json:
     spec = parts.pop("spec", {})
     if not isinstance(spec, dict):
         raise InputError('spec must be a JSON object, such as {"model": {"rule": "dina"}}.', "spec")
+    if "key" in parts and isinstance(read := spec.setdefault("read", {}), dict):
+        if "key" in read:
+            raise InputError("The key is both a part of the form and in spec's `read`. Send it once.", "key")
+        spec = with_key(spec | {"read": read | {"key": parts.pop("key")}}, None)
     if twice := sorted(spec.keys() & parts.keys()):
         raise InputError(f"{twice[0]} is both a part of the form and a field of spec. Send it once.", twice[0])
     return {**spec, **parts}
@@ -79,8 +97,8 @@ def describe(schema: type[Schema], inputs: Sequence[str] = (), example: Json | N
     """The OpenAPI `requestBody` of what `load` reads."""
     content: Json = {"application/json": {"schema": schema, **({"example": example} if example else {})}}
     if inputs:
-        file = {"type": "string", "format": "binary", "description": "CSV, TSV, xlsx or JSON, gzipped or not."}
+        file = {"type": "string", "format": "binary", "description": "A table in any format that cogdx reads."}
         spec = {"type": "string", "description": "The other fields, as a JSON object.", "examples": ["{}"]}
-        form = {"type": "object", "properties": {**dict.fromkeys(inputs, file), "spec": spec}}
+        form = {"type": "object", "properties": {**dict.fromkeys(_files(inputs), file), "spec": spec}}
         content["multipart/form-data"] = {"schema": form}
     return {"required": True, "content": content}

@@ -35,7 +35,9 @@ class Attempts:
         """The columns that were read."""
         # Programs write JSON, so whatever it gives as an id is one.
         is_typed = table.origin["format"] != "json"
-        for reason, rows in [*self._other_rows(items), *layout.unusable.items()] if is_typed else layout.unusable.items():
+        for reason, rows in (
+            [*self._other_rows(items), *layout.unusable.items()] if is_typed else layout.unusable.items()
+        ):
             self.drop(rows if self.rows is None else rows[self.rows], reason)
         if id_column is not None:
             self._refuse_nameless(table.names[id_column], _BLANK_IDS if is_typed else frozenset([""]))
@@ -85,7 +87,9 @@ class Attempts:
     def _keep_within(self, least: float | None, most: float | None) -> None:
         position = self.layout.column(self.read, "time", _TIME_COLUMNS)
         if position is None:
-            raise InputError("`read.seconds` needs each attempt's time. Name its column in `read.time`.", "read.seconds")
+            raise InputError(
+                "`read.seconds` needs each attempt's time. Name its column in `read.time`.", "read.seconds"
+            )
         title = self.layout.table.names[position]
         column = self.column(position)
         taken = times.seconds(column, title, self.decimal_comma)

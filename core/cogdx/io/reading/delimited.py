@@ -110,7 +110,10 @@ def _columns(text: bytes, delimiter: str, header: list[str], sample: list[list[s
     coders = {j: Codes() for j in range(width) if is_long or 2 * len(seen[j]) <= len(sample)}
     parts: list[list[Any]] = [[] for _ in header]
     options = {"header": None, "usecols": range(width), "skipinitialspace": True, "keep_default_na": False}
-    options |= {"dtype": {j: object for j in blanks if j not in numeric}, "na_values": {j: [blanks[j]] for j in numeric}}
+    options |= {
+        "dtype": {j: object for j in blanks if j not in numeric},
+        "na_values": {j: [blanks[j]] for j in numeric},
+    }
     size = max(_CHUNK_CELLS // width, 1000)
     try:
         for chunk in pd.read_csv(io.BytesIO(text), sep=delimiter, chunksize=size, low_memory=False, **options):
@@ -119,7 +122,7 @@ def _columns(text: bytes, delimiter: str, header: list[str], sample: list[list[s
                 values = series.to_numpy()[0 if parts[j] else 1 :]
                 if j in coders:
                     codes, levels = pd.factorize(values, use_na_sentinel=False)
-                    values = coders[j].encode([cells.text(level) or blanks[j] * (level != level) for level in levels])
+                    values = coders[j].encode([cells.text(level) if level == level else blanks[j] for level in levels])
                     values = values.take(codes)
                 parts[j].append(values)
             limits.check_sample(min((len(coders[j]) - 100 for j in persons if j in coders), default=0), 0)

@@ -64,7 +64,12 @@ def recognise(table: Table, read: Json, items: Sequence[str] = ()) -> Layout:
     table, named = _not_empty(layout.table), {layout.column(read, setting) for setting in COLUMN_SETTINGS}
     folded = list(map(names.fold, table.names))
     free = {name: j for j, name in reversed(list(enumerate(folded))) if j not in named and name not in wanted}
-    item = _item_column(layout, read, free, wanted) if has_header else None
+    # A platform that has a column for each question is not long.
+    item = (
+        _item_column(layout, read, free, wanted)
+        if has_header and layout.full_marks.keys().isdisjoint(table.names)
+        else None
+    )
     if item is not None:
         long = replace(layout, item_column=item, name="long" if layout.name == "wide" else layout.name)
         long.id_columns = _id_columns(long, read, {name: j for name, j in free.items() if j != item}, own_ids, 0)
@@ -185,7 +190,9 @@ def _split_strings(layout: Layout, items: int) -> None:
         return
     strings = last.texts()
     if odd := next((string for string in strings if len(string) != items), None):
-        raise InputError(f"The answers {cells.quote(odd)} have {len(odd)} characters, for {items} items. Give one each.")
+        raise InputError(
+            f"The answers {cells.quote(odd)} have {len(odd)} characters, for {items} items. Give one each."
+        )
     columns = (*table.columns[:-1], *grid.columns_of([string or "." * items for string in strings], items))
     titles = (*(table.names[:-1] if table.named else ["id"] * (len(table.names) - 1)), *names.numbered("item", items))
     layout.table = replace(table, names=titles, columns=columns, named=False)

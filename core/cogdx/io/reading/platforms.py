@@ -184,7 +184,9 @@ def _forms(table: Table, before: str, after: str) -> list[Question]:
     for j, text in enumerate(table.names):
         later = [k for k, title in enumerate(table.names[j + 1 : j + 3], j + 1) if text and text in title]
         if later := [k for k in later if re.fullmatch(before + re.escape(text) + after, table.names[k])]:
-            points = max(later, key=lambda k: table.columns[k].map(lambda cell: cells.text(cell)[-1:].isdigit(), bool).sum())
+            points = max(
+                later, key=lambda k: table.columns[k].map(lambda cell: cells.text(cell)[-1:].isdigit(), bool).sum()
+            )
             questions.append(Question(points, text, table.columns[points]))
     return questions
 

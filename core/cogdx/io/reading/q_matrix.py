@@ -20,7 +20,9 @@ from cogdx.io.reading.table import Column, Table
 from cogdx.io.sources import Sources
 from cogdx.model.data import QMatrix
 
-CODE_PAGE_WARNING = "A file was read as Windows-1252. If accents look wrong, save it as CSV UTF-8, or set `read.encoding`."
+CODE_PAGE_WARNING = (
+    "A file was read as Windows-1252. If accents look wrong, save it as CSV UTF-8, or set `read.encoding`."
+)
 _NOT_RESPONSES = "Check that the file given as the Q-matrix is not the responses."
 _STEP_COLUMNS = ("category", "cat", "step")
 _ATTRIBUTE_COLUMN = re.compile(r"(attribute|skill|concept|knowledge(component)?|kc|tag)(s|ids?|names?|codes?|list)?\d*")
@@ -48,7 +50,9 @@ def read_q_matrix(
     return reading_of(q_matrix, sources, all_measured, encoding).q_matrix
 
 
-def reading_of(source: Any, sources: Sources | None, all_measured: bool = True, encoding: str | None = None) -> StatedQMatrix:
+def reading_of(
+    source: Any, sources: Sources | None, all_measured: bool = True, encoding: str | None = None
+) -> StatedQMatrix:
     if isinstance(source, QMatrix):
         return StatedQMatrix(source, frozenset(source.items))
     with blame("q_matrix"), persons_at_most(limits.ITEMS * limits.TOP_SCORE, _NOT_RESPONSES):
@@ -56,7 +60,9 @@ def reading_of(source: Any, sources: Sources | None, all_measured: bool = True, 
         if isinstance(value, dict) and isinstance(value.get("q_matrix"), dict):
             value = value["q_matrix"]
         if isinstance(value, list | tuple):
-            value = table_of_json([{name: _joined(cell) for name, cell in row.items()} if type(row) is dict else row for row in value])
+            value = table_of_json(
+                [{name: _joined(cell) for name, cell in row.items()} if type(row) is dict else row for row in value]
+            )
         reading = _of_table(value) if isinstance(value, Table) else _of_form(value)
         _check(reading.q_matrix, all_measured)
         return reading
@@ -211,7 +217,9 @@ def _of_table(table: Table) -> StatedQMatrix:
         _check_size(0, len(titles))
         attributes, vectors = titles if table.named else names.numbered("a", len(titles)), _vectors(columns)
     reading = _of_rows(items, steps, attributes, vectors)
-    is_guessed = table.origin.get("encoding") == "cp1252" and not "".join([*attributes, *map(str, items or ())]).isascii()
+    is_guessed = (
+        table.origin.get("encoding") == "cp1252" and not "".join([*attributes, *map(str, items or ())]).isascii()
+    )
     warnings = [CODE_PAGE_WARNING] if is_guessed else []
     if ignored:
         warnings.append(f"The Q-matrix's column {names.listed(ignored)} was not taken for an attribute.")

@@ -60,7 +60,9 @@ def score_columns(table: Table, free: dict[str, int], keys: Sequence[int], has_k
         found = [j for j in dict.fromkeys(marks + answers) if j in numeric] or (marks + answers)[:1]
         if found[0] not in binary:
             # A column of 0 and 1 that follows from the item and the answer is the mark, under a name of its own.
-            given = np.unique(groups[0] + table.columns[found[0]].coded()[0] * np.int64(len(table)), return_inverse=True)
+            given = np.unique(
+                groups[0] + table.columns[found[0]].coded()[0] * np.int64(len(table)), return_inverse=True
+            )
             found += [j for j in binary if j in varied and j not in found and not varies(codes[j], given[1])]
     return [found[0], *(j for j in found[1:] if (codes[j] != codes[found[0]]).any())]
 

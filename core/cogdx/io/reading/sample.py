@@ -88,7 +88,9 @@ def _check_swapped(responses: Any, q_matrix: Any, sources: Sources | None) -> No
         given, reader = reading_of(responses, sources), _Reader(q_matrix, {}, sources)
         is_swapped = given.named and bool(reader.match_all(given)) and reader.by_name
     if is_swapped:
-        raise InputError("The responses and the Q-matrix seem to be swapped. Give each in the other's place.", "q_matrix")
+        raise InputError(
+            "The responses and the Q-matrix seem to be swapped. Give each in the other's place.", "q_matrix"
+        )
 
 
 def _check_not_counts(scored: Responses) -> None:
@@ -184,7 +186,9 @@ class _Reader:
         for columns, what, setting in ((layout.id_columns, "persons", "id"), (layout.score_columns, "scores", "score")):
             if len(columns) > 1:
                 either = " or ".join(cells.quote(titles[j]) for j in columns)
-                raise InputError(f"The {what} could be in column {either}. Name one in `read.{setting}`.", f"read.{setting}")
+                raise InputError(
+                    f"The {what} could be in column {either}. Name one in `read.{setting}`.", f"read.{setting}"
+                )
         self.id_name = titles[layout.id_columns[0]] if layout.id_columns else None
         if layout.item_column is not None:
             if not named:
@@ -241,7 +245,11 @@ class _Reader:
             )
         layout = self.layout
         stated = list(layout.full_marks.values())
-        for rule, question in zip(rules, names.match([rule.item for rule in rules], list(layout.full_marks)), strict=True) if stated else ():
+        for rule, question in (
+            zip(rules, names.match([rule.item for rule in rules], list(layout.full_marks)), strict=True)
+            if stated
+            else ()
+        ):
             if question is not None:
                 rule.marks, rule.blank = rule.marks or stated[question], rule.blank or layout.blank
                 rule.marks_unstated = rule.marks is None

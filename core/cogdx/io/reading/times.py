@@ -86,8 +86,5 @@ def _tidy_date(cell: Any) -> str:
 def _moment(written: str, layout: str) -> float:
     if layout == "number":
         return float(written.replace(",", "."))
-    if layout == "iso":
-        moment = datetime.fromisoformat(written)
-    else:
-        moment = datetime.strptime(written, layout)
+    moment = datetime.fromisoformat(written) if layout == "iso" else datetime.strptime(written, layout)
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

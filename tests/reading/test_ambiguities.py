@@ -1,0 +1,221 @@
+"""Rows that are no person's, and columns that could be taken for one another."""
+
+import io
+
+import pandas as pd
+import pytest
+
+from cogdx import LimitError
+from cogdx.io.reading import Ids, find_ids, preview, read_table
+from tests.reading.helpers import Q, read, refusal, scores, upload, workbook
+
+SCORES = [[1, 0, 1], [0, 1, 1], [1, 1, 0], [0, 0, 0], [1, 0, 0], [0, 1, 0]]
+IDS = [f"s{n}" for n in range(6)]
+KEY = dict.fromkeys(Q["items"], "B")
+
+
+def wide(cell=str, ids=IDS, top="", foot=""):
+    rows = "".join(f"{id},{','.join(map(cell, row))}\n" for id, row in zip(ids, SCORES, strict=True))
+    return f"id,i1,i2,i3\n{top}{rows}{foot}"
+
+
+def long(**columns):
+    """Each column is a function of the row's number, the person, the item and the score."""
+    answers = [
+        (person, f"i{j + 1}", score) for person, row in zip(IDS, SCORES, strict=True) for j, score in enumerate(row)
+    ]
+    columns = {"student_id": PERSON, "item": ITEM} | columns
+    made = {name: [each(n, *answer) for n, answer in enumerate(answers)] for name, each in columns.items() if each}
+    return pd.DataFrame(made).to_csv(index=False)
+
+
+ROW, PERSON, ITEM, SCORE = (lambda *cells, k=k: cells[k] for k in range(4))
+
+
+def CHOICE(n, person, item, score):
+    return 2 if score else n % 2
+
+
+@pytest.mark.parametrize("place", ["top", "foot"])
+@pytest.mark.parametrize("label", ["KEY", "Answer key", "Correct answer:", "Lösung", "Clave", "Corrigé", "Gabarito"])
+def test_a_key_is_no_person(label, place):
+    sample = read(wide("CB".__getitem__, **{place: f"{label},B,B,B\n"}), key=KEY)
+    assert (sample.responses.scores.tolist(), sample.reading.dropped) == (SCORES, {"summary": 1})
+
+
+@pytest.mark.parametrize("source", [str, lambda text: pd.read_csv(io.StringIO(text))])
+@pytest.mark.parametrize("place", ["top", "foot"])
+@pytest.mark.parametrize("row", ["Points Possible,1,1,1", "Max,1,1,1", "Out of,2,2,2", "Question,1,2,3", "Total,3,3,2"])
+def test_full_marks_and_labels_are_no_person(row, place, source):
+    sample = read(source(wide(**{place: row + "\n"})))
+    assert (sample.responses.persons, sample.reading.dropped) == (IDS, {"summary": 1})
+
+
+@pytest.mark.parametrize("id", ["", "0000"])
+def test_a_key_may_be_labelled_in_a_column_of_names(id):
+    text = f"id,name,i1,i2,i3\n{id},ANSWER KEY,B,B,B\n1,Key,B,C,B\n2,Lee,C,C,B\n"
+    assert scores(text, key=KEY) == [[1, 0, 1], [0, 0, 1]]
+
+
+def test_a_key_in_a_long_file_is_no_person():
+    assert scores(long(score=SCORE) + "KEY,i1,1\nKEY,i2,1\nKEY,i3,1\n") == SCORES
+
+
+def test_a_second_row_of_labels_is_no_person():
+    assert scores(wide("CB".__getitem__, top="Student ID,Sum?,Carry?,Both?\n"), key=KEY) == SCORES
+
+
+@pytest.mark.parametrize("row", ["Oikeat,B,B,B\n", "Oppilas,Summa?,Muisti?,Kumpikin?\n"])
+@pytest.mark.parametrize("place", ["top", "foot"])
+def test_such_a_row_in_an_unknown_language_is_named(row, place):
+    with refusal(row.split(",")[0], "looks like a key"):
+        read(wide("CB".__getitem__, **{place: row}), key=KEY)
+
+
+def test_max_and_nan_may_be_pupils():
+    ids = ["Max", "Nan", "Ann", "Bo", "Cy", "Min"]
+    assert read(wide(ids=ids)).responses.persons == ids
+    with refusal("'Max'", "may be a person"):
+        read(wide(ids=["Al", *ids[1:]], top="Max,1,1,1\n"))
+
+
+@pytest.mark.parametrize("blank", ["NA", "N/A", "NaN", "null", ".", "-"])
+def test_a_blank_id_is_refused_in_a_file_and_kept_in_json(blank):
+    with refusal("no id", repr(blank)):
+        read(wide(ids=[blank, blank, *IDS[2:]]), repeats="first")
+    assert read({"persons": [blank], "scores": [[1, 0, 1]]}).responses.persons == [blank]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"answer": CHOICE, "Points earned": SCORE},
+        {"response": CHOICE, "correct": lambda *_: 2, "grade": SCORE},
+        {"points": lambda *_: 1, "score": SCORE},
+        {"score": lambda n, *_: sum(SCORES[n // 3]), "resp": SCORE},
+        {"score": SCORE, "is_correct": lambda *cells: bool(cells[3])},
+        {"id": ROW, "score": SCORE},
+        {"id": lambda n, *_: 900 + n // 3, "score": SCORE},
+        {"id": ROW, "student_id": None, "username": PERSON, "score": SCORE},
+        {"item": None, "problem_id": ITEM, "correct": SCORE},
+        {"item": None, "task": ITEM, "is_correct": SCORE},
+        {"item": None, "Aufgabe": ITEM, "score": SCORE},
+        {"item": lambda n, *_: n % 3, "question": ITEM, "score": SCORE},
+    ],
+)
+def test_a_long_files_columns_are_taken_where_the_data_make_them_plain(columns):
+    responses = read(long(**columns)).responses
+    assert (responses.persons, responses.scores.tolist()) == (IDS, SCORES)
+
+
+@pytest.mark.parametrize(
+    ("columns", "setting"),
+    [
+        ({"resp": CHOICE, "score": SCORE}, "score"),
+        ({"response": CHOICE, "richtig": SCORE}, "score"),
+        ({"id": lambda n, *_: n % 4, "student_id": PERSON}, "id"),
+    ],
+)
+def test_two_columns_that_could_be_meant_are_both_named(columns, setting):
+    text = long(**({"score": SCORE} if setting == "id" else {}), **columns)
+    with refusal(*map(repr, columns), f"read.{setting}"):
+        read(text)
+    assert scores(text, **{setting: list(columns)[1]}) == SCORES
+    assert preview(upload(text)).layout == "long"
+
+
+def test_a_long_file_with_no_known_column_of_scores_says_so():
+    with refusal("read.score", "'erreicht'"):
+        read(long(erreicht=SCORE))
+
+
+def test_ids_in_a_wide_file():
+    text = "id,student_id,i1,i2,i3\n1,a,1,0,1\n2,b,0,1,0\n"
+    assert read(text).responses.persons == ["a", "b"]
+    assert find_ids(read_table(upload(text))) == Ids((1,))
+    repeated = read_table(upload(text + "3,a,1,1,1\n"))
+    with refusal("'student_id' or 'id'", "read.id"):
+        read(repeated, repeats="first")
+    assert (find_ids(repeated), find_ids(repeated, {"id": "id"})) == (Ids((1, 0)), Ids((0,)))
+    assert find_ids(read_table(upload("i1,i2\n1,0\n"))) == Ids()
+    assert find_ids(read_table(upload("item,ann,bo\ni1,1,0\n"))) == Ids(in_header=True)
+
+
+@pytest.mark.parametrize("pattern", ["{}_score", "Points - {}", "{} (correct)"])
+def test_a_mark_beside_its_answer_in_a_wide_file(pattern):
+    marks = pd.DataFrame(SCORES, IDS, list(KEY))
+    text = (2 - marks).join(marks.rename(columns=pattern.format)).to_csv()
+    assert scores(text) == scores(text, key=dict.fromkeys(KEY, 1)) == SCORES
+
+
+def test_items_in_rows():
+    frame = pd.DataFrame(SCORES, IDS, list(KEY)).T
+    rows = [
+        ["Aufgabe", "Max", *IDS],
+        *([item, 1, *row] for item, row in zip(KEY, frame.to_numpy().tolist(), strict=True)),
+    ]
+    for source in (frame, frame.to_csv(), workbook(sheet=rows)):
+        sample = read(source)
+        assert (sample.responses.persons, sample.responses.scores.tolist()) == (IDS, SCORES)
+
+
+def test_row_numbers_are_not_taken_for_items_that_are_named_by_numbers():
+    with refusal("responses lack"):
+        read("nr,a,b,c\n1,1,0,1\n2,0,1,1\n3,0,0,1\n", "item,x\n1,1\n2,1\n3,1\n")
+
+
+@pytest.mark.parametrize("items", [3, 18])
+def test_swapped_files_are_called_so(items):
+    responses = pd.DataFrame([[1] * items, [0] * items], ["a", "b"]).add_prefix("i").rename_axis("id").to_csv()
+    q_matrix = "item,add\n" + "".join(f"i{j},1\n" for j in range(items))
+    with refusal("swapped"):
+        read(q_matrix, responses)
+    with refusal("as a Q-matrix has"):
+        read(q_matrix, q_matrix)
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ("1 de abril de 2026 09:00", "9 de marzo de 2026 09:00"),
+        ("Montag, 6. April 2026, 09:00", "Montag, 9. März 2026, 09:00"),
+        ("1 avril 2026 09:00", "9 février 2026 09:00"),
+        ("2026/03/04 1:10:00 PM GMT+1", "2026/03/04 9:10:00 AM GMT+1"),
+    ],
+)
+def test_attempts_are_ordered_by_a_date_of_any_name(dates):
+    text = 'id;born;wann;i1;i2;i3\na;2010-01-02;"{}";1;1;1\na;2010-01-02;"{}";0;0;1\n'.format(*dates)
+    assert scores(text, repeats="first") == [[0, 0, 1]]
+
+
+@pytest.mark.parametrize("date", ["{} Mart 2026 09:00", "2026年03月0{}日 09:00"])
+def test_dates_that_cannot_be_read_do_not_leave_it_to_the_order_of_rows(date):
+    with refusal("'wann'", "read.order"):
+        read(f"id,wann,i1,i2,i3\na,{date.format(9)},1,1,1\na,{date.format(2)},0,0,1\n", repeats="first")
+
+
+def test_a_duration_is_read_by_its_whole_unit_or_refused():
+    text = "id,time,i1,i2,i3\na,{},1,0,1\n"
+    for written in ("12 dakika", "11 minutos 60 segundos", "0,2 Stunden", "12m 0s"):
+        assert scores(text.format(f'"{written}"'), seconds=[720, 720]) == [[1, 0, 1]]
+    with refusal("'12 sati'", "not a time"):
+        read(text.format("12 sati"), seconds=[0, None])
+
+
+def test_frequencies():
+    text = "n,g,i1,i2,i3\n2,x,1,0,1\n0,x,0,0,0\n1,y,0,1,1\n"
+    responses = read(text, frequency="n", group="g").responses
+    assert responses.persons == ["row1#1", "row1#2", "row3#1"] and responses.weights is None
+    assert (responses.scores.tolist(), responses.groups.tolist()) == ([[1, 0, 1], [1, 0, 1], [0, 1, 1]], [0, 0, 1])
+    with refusal("'row1'", "whole number"):
+        read(text.replace("2,x", "2.5,x"), frequency="n")
+    with refusal("1,000,000", error=LimitError):
+        read(text.replace("2,x", "1e12,x"), frequency="n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["id,w,i1,i2,i3\na,2,1,0,1\nb,1,0,1,1\n", "w,i1,i2,i3\n2,1,0,1\n1,1,0,1\n", "w,i1,i2,i3\n2,1,0,1\n1.5,0,1,1\n"],
+)
+def test_weights_that_are_not_plainly_counts_pass(text):
+    assert read(text, weight="w").responses.weights[0] == 2
