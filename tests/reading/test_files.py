@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cogdx import InputError, LimitError
-from cogdx.io.reading import Table, decode_json, delimited, limits, preview, read_responses, read_sample, read_table
+from cogdx.io.reading import decode_json, grid, limits, preview, read_responses, read_sample, read_table
 from cogdx.model.data import QMatrix
 from tests.reading.helpers import CLEAN, PERSONS, SCORES, Q, read, refusal, scores, upload, workbook
 
@@ -200,7 +200,7 @@ def test_long_cells_that_come_late_in_a_large_file_are_not_cut_short(monkeypatch
     rows[1500][1:4] = ["-99", "absent", "a very long remark"]
     rows[2400][1], rows[2450][0] = "é", "ë" * 30
     data = pd.DataFrame(rows, columns=list("abcde")).to_csv(index=False).encode()
-    monkeypatch.setattr(delimited, "_CHUNK_CELLS", 1)
+    monkeypatch.setattr(grid, "_CHUNK_CELLS", 1)
     table = read_table(upload(data))
     assert [table.row(row) for row in range(len(table))] == rows
 

@@ -27,11 +27,11 @@ class Check(RequestCommand):
         if options["json"]:
             click.echo(as_json(found), nl=False)
             return
-        facts = {name: value for name, value in found.items() if name not in ("columns", "items", "warnings")}
+        facts = {name: value for name, value in found.items() if value and name not in ("columns", "items", "warnings")}
         if "delimiter" in facts:
             facts["delimiter"] = repr(facts["delimiter"])
         print_facts("File", facts)
-        if "items" in found:
+        if found["items"]:
             print_table("Items", [_item(item) for item in found["items"]])
         else:
             print_table("Columns", found["columns"])

@@ -6,7 +6,7 @@ are then chosen (`attempts`) and scored (`responses`, `marking`, `top_scores`). 
 
 from cogdx.io.reading.fields import QMatrixField, ReadSchema, ResponsesField
 from cogdx.io.reading.files import Upload
-from cogdx.io.reading.json_text import decode_json
+from cogdx.io.reading.json_input import decode_json
 from cogdx.io.reading.keys import with_key
 from cogdx.io.reading.layouts import Ids, find_ids
 from cogdx.io.reading.marking import scoring_settings
@@ -17,21 +17,7 @@ from cogdx.io.reading.table import Table
 from cogdx.io.reading.top_scores import declare_top_scores
 
 __all__ = [
-    "Ids",
-    "Preview",
-    "QMatrixField",
-    "ReadSchema",
-    "ResponsesField",
-    "Table",
-    "Upload",
-    "declare_top_scores",
-    "decode_json",
-    "find_ids",
-    "preview",
-    "read_q_matrix",
-    "read_responses",
-    "read_sample",
-    "read_table",
-    "scoring_settings",
-    "with_key",
-]
+    "Ids", "Preview", "QMatrixField", "ReadSchema", "ResponsesField", "Table", "Upload", "declare_top_scores",
+    "decode_json", "find_ids", "preview", "read_q_matrix", "read_responses", "read_sample", "read_table",
+    "scoring_settings", "with_key",
+]  # fmt: skip

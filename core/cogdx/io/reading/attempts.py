@@ -6,15 +6,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cogdx.common import limits
-from cogdx.common.errors import InputError, LimitError
+from cogdx.common.errors import InputError, blame
+from cogdx.common.limits import GROUPS
 from cogdx.common.types import Bools, Floats, Ints, Json
-from cogdx.io.reading import cells, names, other_rows, roles, times
+from cogdx.io.reading import cells, limits, names, other_rows, roles, times
 from cogdx.io.reading.layouts import Layout
 from cogdx.io.reading.table import Codes, Column
 
-_BLANK_IDS = frozenset(["", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "None", ".", "-"])
-"""In these spellings only, because Na and Nan are names."""
+_BLANK_IDS = {"", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "None", ".", "-"}  # Na and Nan are names.
 _TIME_COLUMNS = ("seconds", "duration(inseconds)", "duration", "timetaken", "elapsedtime", "time")
 _ORDER_COLUMNS = ("attempt", "startdate", "startedon", "started", "submitted", "timestamp", "date", "orderid")
 
@@ -25,22 +24,19 @@ class Attempts:
     def __init__(self, layout: Layout, read: Json, items: Sequence[int]) -> None:
         self.layout, self.read, table = layout, read, layout.table
         self.id_column = id_column = next(iter(layout.id_columns), None)
-        self.rows: Ints | None = None
-        """Positions in the table, or None while all are in use."""
+        self.rows: Ints | None = None  # positions in the table, or None while all are in use
         self.ids = names.numbered("row", len(table)) if id_column is None else table.columns[id_column].texts()
         if id_column is not None and table.origin.get("escaped"):
             self.ids = list(map(cells.unescaped, self.ids))
         self.dropped: dict[str, int] = {}
-        self.used: set[int | None] = {id_column}
-        """The columns that were read."""
+        self.used = {id_column}  # the columns that were read
+        self.decimal_comma = table.origin.get("delimiter") == ";"
         # Programs write JSON, so whatever it gives as an id is one.
         is_typed = table.origin["format"] != "json"
-        for reason, rows in (
-            [*self._other_rows(items), *layout.unusable.items()] if is_typed else layout.unusable.items()
-        ):
+        for reason, rows in [*(self._other_rows(items) if is_typed else ()), *layout.unusable.items()]:
             self.drop(rows if self.rows is None else rows[self.rows], reason)
         if id_column is not None:
-            self._refuse_nameless(table.names[id_column], _BLANK_IDS if is_typed else frozenset([""]))
+            self._refuse_nameless(table.names[id_column], _BLANK_IDS if is_typed else {""})
             names.check(self.ids, "id")
         if "seconds" in read:
             self._keep_within(*read["seconds"])
@@ -75,21 +71,17 @@ class Attempts:
             summary |= (held == title) & (table.columns[-1].map(cells.text, object) == table.names[-1])
         return [("empty", empty), ("summary", summary)]
 
-    def _refuse_nameless(self, title: str, blanks: frozenset[str]) -> None:
+    def _refuse_nameless(self, title: str, blanks: set[str]) -> None:
         if not blanks.isdisjoint(self.ids):
             row = next(row for row, id in enumerate(self.ids) if id in blanks)
             place = f"after {cells.quote(self.ids[row - 1])}" if row else "at the top"
-            raise InputError(
-                f"The row {place} has no id in column {title!r}: {self.ids[row]!r} is a blank. Fill it in, remove the "
-                "row if it is no person's, or name another column in `read.id`."
-            )
+            fault = f"The row {place} has no id in column {title!r}, only {self.ids[row]!r}."
+            raise InputError(f"{fault} Fill it in, remove the row, or name another column in `read.id`.")
 
     def _keep_within(self, least: float | None, most: float | None) -> None:
         position = self.layout.column(self.read, "time", _TIME_COLUMNS)
         if position is None:
-            raise InputError(
-                "`read.seconds` needs each attempt's time. Name its column in `read.time`.", "read.seconds"
-            )
+            raise InputError("`read.seconds` needs a column of time taken. Name it in `read.time`.", "read.seconds")
         title = self.layout.table.names[position]
         column = self.column(position)
         taken = times.seconds(column, title, self.decimal_comma)
@@ -104,18 +96,12 @@ class Attempts:
         if most is not None:
             self.drop(taken[~short] > most, "too_long")
 
-    @property
-    def decimal_comma(self) -> bool:
-        return self.layout.table.origin.get("delimiter") == ";"
-
     def _refuse(self, faulty: Bools, position: int, wanted: str, setting: str) -> None:
         if faulty.any():
             row = int(np.argmax(faulty))
-            raise InputError(
-                f"Person {cells.quote(self.ids[row])} has {cells.quote(self.column(position).cell(row))} in column "
-                f"{self.layout.table.names[position]!r}, which is not {wanted}. Correct it, or remove the row.",
-                f"read.{setting}",
-            )
+            cell, title = cells.quote(self.column(position).cell(row)), self.layout.table.names[position]
+            fault = f"Person {cells.quote(self.ids[row])} has {cell} in column {title!r}, which is not {wanted}."
+            raise InputError(f"{fault} Correct it, or remove the row.", f"read.{setting}")
 
     def check_constant(self, values: Floats | Ints, what: str, setting: str) -> None:
         """In a long file, what belongs to a person must be the same in all their rows."""
@@ -151,12 +137,8 @@ class Attempts:
         # `Female` and `female` are one group, as are 1 and 1.0, under the first spelling.
         spelling = {_group_code(label): label for label in reversed(labels)}
         groups = sorted(spelling.values())
-        if len(groups) > limits.GROUPS:
-            raise LimitError(
-                f"Column {self.read['group']!r} has {len(groups):,} groups, and the limit is {limits.GROUPS}. "
-                "Merge some.",
-                "read.group",
-            )
+        with blame("read.group"):
+            limits.check(len(groups), GROUPS, f"groups in column {self.read['group']!r}", "Merge some.")
         names.check(groups, "group")
         return np.array([groups.index(spelling[_group_code(label)]) for label in labels])[codes], tuple(groups)
 
@@ -177,11 +159,8 @@ class Attempts:
             losers[order[1:][keys[order[1:]] == keys[order[:-1]]]] = True
             choices.append(losers)
         if any((losers != choices[0]).any() for losers in choices):
-            raise InputError(
-                f"The dates in column {title!r} may have the day or the month first, and that decides which attempt "
-                "is kept. Write them as 2026-03-02 09:00.",
-                "read.order",
-            )
+            fault = f"Which attempt is kept depends on whether the day or the month comes first in column {title!r}."
+            raise InputError(f"{fault} Write the dates as 2026-03-02 09:00.", "read.order")
         return choices[0]
 
     def _date_column(self, shared: Ints, keys: Ints) -> int | None:

@@ -84,10 +84,8 @@ def amounts(cells: Sequence[Any], column: str, decimal_comma: bool) -> list[floa
     if failures["."] == failures[","]:
         for cell, point, comma in zip(written, *readings.values(), strict=True):
             if point != comma and ("." if decimal_comma else ",") in cell:
-                raise InputError(
-                    f"Column {column!r} holds {cell!r}, whose separator may mark decimals or thousands. "
-                    "Save its numbers with no thousands separator, or with more decimals."
-                )
+                fault = f"Column {column!r} holds {cell!r}, whose separator may mark decimals or thousands."
+                raise InputError(f"{fault} Save its numbers with no thousands separator, or with more decimals.")
     return [math.nan if value is None else value for value in readings[mark]]
 
 

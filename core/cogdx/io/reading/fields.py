@@ -24,35 +24,28 @@ def _object(required: list[str], **properties: Json) -> Json:
 
 
 _NAME = {"type": "string"}
-_CELL = {"type": ["number", "string", "boolean", "null"]}
-_DATASET = _object(["dataset"], dataset=_NAME | {"description": "The id of a stored dataset."})
+_ROWS = _array(_array({"type": ["number", "string", "boolean", "null"]}))
+_LABELS = {"items": _array(_NAME, "The columns' names."), "persons": _array(_NAME, "The rows' ids.")}
+_DATASET = _object(["dataset"], dataset=_NAME | about("The id of a stored dataset."))
 _VECTOR = _array({"type": "integer", "enum": [0, 1]})
+_NEEDS = {"additionalProperties": {"anyOf": [_VECTOR, _array(_VECTOR), _array(_NAME)]}, "type": "object"}
 
 
 class ResponsesField(fields.Raw):
-    def __init__(
-        self, description: str = "The persons' scores or choices, or a stored dataset.", **settings: Any
-    ) -> None:
-        labels = {"items": _array(_NAME, "The columns' names."), "persons": _array(_NAME, "The rows' ids.")}
-        scores = _array(_array(_CELL), "A row for each person, with null for a missing answer.")
-        answers = _array(_array(_CELL), "Raw choices, which need an answer key.")
-        forms = [
-            _object(["scores"], **labels, scores=scores),
-            _object(["answers"], **labels, answers=answers),
-            _DATASET,
-        ]
-        super().__init__(metadata=about(description, oneOf=forms) | settings.pop("metadata", {}), **settings)
+    def __init__(self, description: str = "The persons' scores or choices, or a dataset.", **settings: Any) -> None:
+        scores = _object(
+            ["scores"], **_LABELS, scores=_ROWS | about("A row for each person. Null is a missing answer.")
+        )
+        answers = _object(["answers"], **_LABELS, answers=_ROWS | about("Raw choices, which need an answer key."))
+        metadata = about(description, oneOf=[scores, answers, _DATASET])
+        super().__init__(metadata=metadata | settings.pop("metadata", {}), **settings)
 
 
 class QMatrixField(fields.Raw):
     def __init__(
-        self, description: str = "The attributes that each item needs, or a stored dataset.", **settings: Any
+        self, description: str = "The attributes that each item needs, or a dataset.", **settings: Any
     ) -> None:
-        items = {
-            "type": "object",
-            "description": "By item: one q-vector, or one for each step.",
-            "additionalProperties": {"anyOf": [_VECTOR, _array(_VECTOR)]},
-        }
+        items = _NEEDS | about("By item: one q-vector, one for each step, or the names of its attributes.")
         forms = [_object(["items"], attributes=_array(_NAME), items=items), _DATASET]
         super().__init__(metadata=about(description, oneOf=forms) | settings.pop("metadata", {}), **settings)
 
@@ -112,9 +105,7 @@ class ReadSchema(Strict):
         ("object",),
         "Says that cells are marks out of this many: one, or by item. Moodle and Canvas files state their own.",
     )
-    partial_marks = choice(
-        ("down", "nearest", "up"), "Where a mark goes that falls between two scores. Refused by default."
-    )
+    partial_marks = choice(("down", "nearest", "up"), "Where a mark between two scores goes. It is refused by default.")
     seconds = fields.List(
         fields.Float(allow_none=True, validate=validate.Range(min=0)),
         validate=validate.Length(equal=2),

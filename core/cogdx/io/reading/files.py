@@ -15,16 +15,13 @@ from typing import IO, Any
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
-from cogdx.io.reading import counting, limits, workbook
-from cogdx.io.reading.data_files import FORMATS, read_data_file
-from cogdx.io.reading.delimited import read_delimited
-from cogdx.io.reading.json_text import decode_counted
+from cogdx.io.reading import counting, data_files, delimited, json_input, limits, workbook
 from cogdx.io.reading.table import Origin
 
 _COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON_START = re.compile(rb'[\xef\xbb\xbf\xfe\xff]*\s*(?:\{\s*["}]|\[\s*[\[\]{"\d])')
-_BETWEEN_JSON_LINES = re.compile(rb"\n(?=[{\[])(?:(?<=[}\]]\n)|(?<=[}\]][\r\n ]\n))")
+_JSON_LINE_END = re.compile(rb"([}\]])[ \t\r]*\n\s*(?=[{\[])")
 _UNICODE = ("utf_8", "utf_16", "utf_32")
 # A table of digits has too few words to judge an encoding by. With these options the library does not judge: it takes
 # the first encoding that the byte-order mark names or that decodes.
@@ -54,7 +51,7 @@ def parse(data: bytes, read: Json | None = None, for_q_matrix: bool = False) -> 
         stream, member = _unpack(data, read.get("sheet"), for_q_matrix)
         start = stream.read(4096)
         stream.seek(0)
-        data_format = next((name for name, known in FORMATS.items() if start.startswith(known.starts)), None)
+        data_format = next((name for name, each in data_files.FORMATS.items() if start.startswith(each.starts)), None)
         is_json = bool(_JSON_START.match(start.replace(b"\0", b"")))
         if data_format or start.startswith(_WORKBOOK_STARTS):
             while stream.read(2**20):
@@ -68,16 +65,15 @@ def parse(data: bytes, read: Json | None = None, for_q_matrix: bool = False) -> 
         raise InputError(f"The compressed file is damaged or locked ({error}). Compress or send it again.") from None
     sheet = None if member else read.get("sheet")
     if data_format:
-        parsed = read_data_file(data_format, data, sheet, for_q_matrix)
+        parsed = data_files.read_data_file(data_format, data, sheet, for_q_matrix)
     elif start.startswith(_WORKBOOK_STARTS):
         parsed = workbook.read_workbook(data, sheet, for_q_matrix)
     else:
         data, encoding = _as_utf8(data, read.get("encoding"))
         if is_json:
-            lines = _BETWEEN_JSON_LINES.split(data)
-            return decode_counted(b"[%b]" % b",".join(lines) if len(lines) > 1 else data)
-        parsed = read_delimited(data, read)
-        parsed.origin["encoding"] = encoding
+            joined, lines = _JSON_LINE_END.subn(rb"\1,", data) if b"\n" in data else (data, 0)
+            return json_input.decode_counted(b"[%b]" % joined if lines else data)
+        parsed = delimited.read_delimited(data, encoding)
     parsed.origin.update(member)
     return parsed
 
@@ -102,8 +98,5 @@ def _as_utf8(data: bytes, code_page: str | None) -> tuple[bytes, str]:
 
     decoded = charset_normalizer.from_bytes(data, cp_isolation=[*_UNICODE, code_page or "cp1252"], **_DECODING).best()
     if decoded is None or "\0" in str(decoded):
-        raise InputError(
-            "The file is not text in a known encoding, or holds NUL bytes. Save it as CSV UTF-8 or xlsx, or give its "
-            "code page in `read.encoding`."
-        )
+        raise InputError("The file is not text in a known encoding. Save it as CSV UTF-8, or set `read.encoding`.")
     return str(decoded).encode(), code_page if code_page and decoded.encoding not in _UNICODE else decoded.encoding

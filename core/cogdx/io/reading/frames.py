@@ -13,20 +13,17 @@ def table_of_array(array: Any) -> Table:
     if array.ndim != 2:
         raise InputError(f"The array has shape {array.shape}. Give one with two dimensions: rows and columns.")
     limits.check_table(*array.shape)
-    if hasattr(array, "mask"):
-        array = array.astype(float).filled(np.nan)
-    columns = tuple(Column(column) for column in np.asarray(array).T)
+    columns = tuple(map(Column, np.asarray(array.astype(float).filled(np.nan) if hasattr(array, "mask") else array).T))
     return Table(tuple(names.numbered("item", len(columns))), columns, {"format": "array"}, named=False)
 
 
 def table_of_frame(frame: Any, for_q_matrix: bool) -> Table:
     limits.check_table(*frame.shape)
-    labels = frame.columns.tolist()
+    labels, index = frame.columns.tolist(), frame.index
     named = labels != list(range(len(labels)))
     titles = list(map(cells.text, labels)) if named else names.numbered("item", len(labels))
     columns = [_column(series.array) for _, series in frame.items()]
     origin: Origin = {"format": "frame"}
-    index = frame.index
     if index.nlevels > 1:
         return table_of_frame(frame.reset_index(allow_duplicates=True), for_q_matrix)
     if (index.name is not None or index.dtype.kind not in "iu") and index.name not in labels:

@@ -21,19 +21,18 @@ class Layout:
     table: Table
     """Without extra header rows, and with each question's marks under its item's name. Columns keep their positions."""
     written_names: Sequence[str] = ()
-    foot: int = 0
-    """The number of totals and notes that were cut from the foot."""
-    id_columns: Sequence[int] = ()
-    """More than one if it is unclear which holds the ids. The same goes for `score_columns`."""
-    item_column: int | None = None
-    """Only a long table has one."""
-    score_columns: Sequence[int] = ()
-    full_marks: dict[str, float | None] = field(default_factory=dict)
-    """By a platform's question. None where it does not state them."""
-    blank: str | None = None
-    unusable: dict[str, Bools] = field(default_factory=dict)
-    """Rows that are not finished attempts, by the reason."""
+    foot: int = 0  # the number of totals and notes that were cut off
+    id_columns: Sequence[int] = ()  # more than one if it is unclear which is meant
+    item_column: int | None = None  # only in a long table
+    score_columns: Sequence[int] = ()  # only in a long table, and more than one if it is unclear which is meant
+    full_marks: dict[str, float | None] = field(default_factory=dict)  # by a platform's question, where it says
+    blank: str | None = None  # what the platform makes of a skipped question
+    unusable: dict[str, Bools] = field(default_factory=dict)  # rows that are not finished attempts, by the reason
     warnings: Sequence[str] = ()
+
+    @property
+    def id_name(self) -> str | None:
+        return self.table.names[self.id_columns[0]] if len(self.id_columns) == 1 else None
 
     def column(self, read: Json, setting: str, defaults: Sequence[str] = ()) -> int | None:
         """The column that a setting names, or else the first of the folded `defaults`."""
@@ -42,11 +41,8 @@ class Layout:
         for titles in (self.written_names, self.table.names):
             if (position := names.match([read[setting]], titles)[0]) is not None:
                 return position
-        raise InputError(
-            f"`read.{setting}` names the column {cells.quote(read[setting])}, which the responses lack. "
-            f"Choose one of {names.listed(self.table.names, 20)}.",
-            f"read.{setting}",
-        )
+        fault = f"`read.{setting}` names the column {cells.quote(read[setting])}, which the responses lack."
+        raise InputError(f"{fault} Choose one of {names.listed(self.table.names, 20)}.", f"read.{setting}")
 
     def usable(self) -> Bools:
         return ~np.any([np.zeros(len(self.table), bool), *self.unusable.values()], axis=0)
@@ -64,12 +60,8 @@ def recognise(table: Table, read: Json, items: Sequence[str] = ()) -> Layout:
     table, named = _not_empty(layout.table), {layout.column(read, setting) for setting in COLUMN_SETTINGS}
     folded = list(map(names.fold, table.names))
     free = {name: j for j, name in reversed(list(enumerate(folded))) if j not in named and name not in wanted}
-    # A platform that has a column for each question is not long.
-    item = (
-        _item_column(layout, read, free, wanted)
-        if has_header and layout.full_marks.keys().isdisjoint(table.names)
-        else None
-    )
+    has_questions = not layout.full_marks.keys().isdisjoint(table.names)
+    item = _item_column(layout, read, free, wanted) if has_header and not has_questions else None
     if item is not None:
         long = replace(layout, item_column=item, name="long" if layout.name == "wide" else layout.name)
         long.id_columns = _id_columns(long, read, {name: j for name, j in free.items() if j != item}, own_ids, 0)
@@ -82,10 +74,8 @@ def recognise(table: Table, read: Json, items: Sequence[str] = ()) -> Layout:
         if not recurs and wanted.isdisjoint(folded) and _found(table.columns[item], wanted):
             return _items_in_rows(table, item, foot)
     if has_header and ("item" in read or "score" in read or (item is not None and _found(table.columns[item], wanted))):
-        raise InputError(
-            "A long file needs a column of items and one of scores. Name them in `read.item` and `read.score`, "
-            f"from {names.listed(table.names, 20)}."
-        )
+        remedy = f"Name them in `read.item` and `read.score`, from {names.listed(table.names, 20)}."
+        raise InputError(f"A long file needs a column of items and one of scores. {remedy}")
     if items and not table.holds and not (table.named and wanted.intersection(folded)):
         _split_strings(layout, len(items))
     layout.id_columns = _id_columns(layout, read, free, own_ids, len(items))
@@ -94,7 +84,7 @@ def recognise(table: Table, read: Json, items: Sequence[str] = ()) -> Layout:
 
 def _not_empty(table: Table) -> Table:
     if not len(table):
-        raise InputError("There are no persons. Give a row for each, below the names of the items.")
+        raise InputError("There are no persons. Give a row for each, below the header.")
     return table
 
 
@@ -178,7 +168,7 @@ def _id_columns(layout: Layout, read: Json, free: dict[str, int], own: Sequence[
 def _items_in_rows(table: Table, item_column: int, foot: int) -> Layout:
     limits.check_table(len(table.names), len(table))
     persons = [j for j in range(len(table.names)) if j != item_column]
-    columns = grid.columns_of([[table.names[j], *table.columns[j].cells()] for j in persons], len(table) + 1)
+    columns = grid.columns_of([[table.names[j], *table.columns[j].cells()] for j in persons], [""] * (len(table) + 1))
     titles = (table.names[item_column], *map(cells.name, table.columns[item_column].cells()))
     return Layout("items_in_rows", replace(table, names=titles, columns=tuple(columns)), foot=foot, id_columns=[0])
 
@@ -190,19 +180,15 @@ def _split_strings(layout: Layout, items: int) -> None:
         return
     strings = last.texts()
     if odd := next((string for string in strings if len(string) != items), None):
-        raise InputError(
-            f"The answers {cells.quote(odd)} have {len(odd)} characters, for {items} items. Give one each."
-        )
-    columns = (*table.columns[:-1], *grid.columns_of([string or "." * items for string in strings], items))
+        raise InputError(f"{cells.quote(odd)} has {len(odd)} characters for {items} items. Give each item one.")
+    columns = (*table.columns[:-1], *grid.columns_of([string or "." * items for string in strings], [""] * items))
     titles = (*(table.names[:-1] if table.named else ["id"] * (len(table.names) - 1)), *names.numbered("item", items))
     layout.table = replace(table, names=titles, columns=columns, named=False)
 
 
 class Ids(NamedTuple):
-    columns: tuple[int, ...] = ()
-    """Positions in the table: one where the ids are plain, none where there are no ids, several where it is unclear."""
-    in_header: bool = False
-    """Whether the rows are items, so that the names of the other columns may be the persons' ids."""
+    columns: tuple[int, ...] = ()  # positions: none where there are no ids, and several where it is unclear
+    in_header: bool = False  # whether the rows are items, so that the other columns' names may be persons' ids
 
 
 def find_ids(table: Table, read: Json | None = None) -> Ids:

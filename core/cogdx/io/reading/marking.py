@@ -13,26 +13,21 @@ from cogdx.common.errors import InputError
 from cogdx.common.limits import TOP_SCORE
 from cogdx.common.types import Json
 from cogdx.io.reading import cells, names
-from cogdx.io.reading.table import Column, distinct
+from cogdx.io.reading.table import Column
 from cogdx.model.data import MISSING, QMatrix
 
-SCORING_SETTINGS = ("key", "missing", "lowest_score", "blank", "full_marks", "partial_marks")
-"""The settings that say what a cell means. All the others are about one file."""
 MISSING_REMEDY = "If it stands for a missing answer, list it in `read.missing`."
-
+_CELL_SETTINGS = ("key", "missing", "lowest_score", "blank", "full_marks", "partial_marks")  # the rest are of one file
 _BLOCK_CELLS = 2**18
-_SKIPPED = -99
-"""Qualtrics's code for a question that was seen and not answered. Under a key it would pass for a wrong choice."""
-_ROUNDING = 0.0051
-"""Platforms print marks to two decimals."""
+_SKIPPED = -99  # Qualtrics's code for a skipped question, which under a key would pass for a wrong choice
+_ROUNDING = 0.0051  # Platforms print marks to two decimals.
 
 
 class Unmarked(Enum):
     """A cell that a platform's layout puts in place of a mark."""
 
-    MISSING = ""
-    """The question was never shown, or its answer is not graded yet. Unlike a blank, it is never wrong."""
-    UNDECIDED = "0"
+    MISSING = ""  # not shown, or not graded yet; unlike a blank, it is never wrong
+    UNDECIDED = "0"  # either wrong or not graded yet
 
     def __str__(self) -> str:
         return self.value
@@ -40,7 +35,7 @@ class Unmarked(Enum):
 
 def scoring_settings(read: Json | None, q_matrix: QMatrix | None = None) -> Json:
     """The part of a fit's `read` with which later responses are scored. Pass the Q-matrix if the key may be partial."""
-    settings = {name: value for name, value in (read or {}).items() if name in SCORING_SETTINGS}
+    settings = {name: value for name, value in (read or {}).items() if name in _CELL_SETTINGS}
     if settings.get("key") and q_matrix:
         settings["key"] = dict(zip(q_matrix.items, names.by_item(settings["key"], list(q_matrix.items)), strict=True))
     return settings
@@ -59,19 +54,17 @@ class Rule:
     missing: frozenset[str | float] = frozenset()
     lowest: int = 0
     blank: str | None = None
-    marks: float | None = None
-    """Full marks, if the cells are marks."""
-    steps: int | None = None
-    """The declared top score, counted from 0."""
+    marks: float | None = None  # full marks, if the cells are marks
+    steps: int | None = None  # the declared top score, counted from 0
     partial: str | None = None
-    marks_unstated: bool = False
-    """Whether the cells are a platform's points, out of a number that it does not state."""
-    met_unavailable: bool = False
-    """Whether a cell was #N/A, which may be a missing answer or a failed lookup."""
+    marks_unstated: bool = False  # whether the cells are a platform's points, out of a number that it does not state
+    met_unavailable: bool = False  # whether a cell was #N/A, which may be a missing answer or a failed lookup
 
     @property
     def is_plain(self) -> bool:
-        return not (self.key or self.missing or self.lowest or self.marks_unstated) and self.marks is None
+        return not (
+            self.key or self.missing or self.lowest or self.marks or self.blank == "wrong" or self.marks_unstated
+        )
 
     def score(self, cell: Any) -> int:
         if cell is Unmarked.MISSING:
@@ -104,9 +97,7 @@ class Rule:
         if not value.is_integer():
             raise Unscorable("A score is a whole number. If these are marks, give `read.full_marks`.")
         if value < self.lowest:
-            raise Unscorable(
-                f"Scores start at {self.lowest}. {MISSING_REMEDY} If scores start lower, set `read.lowest_score`."
-            )
+            raise Unscorable(f"Scores start at {self.lowest}, or at `read.lowest_score`. {MISSING_REMEDY}")
         if value > self.lowest + TOP_SCORE:
             raise Unscorable(f"The limit on a score is {self.lowest + TOP_SCORE}. {MISSING_REMEDY}")
         return int(value) - self.lowest
@@ -168,12 +159,10 @@ def rules_for(items: Sequence[str], steps: Sequence[int | None], read: Json, hol
 
 def score_column(column: Column, rule: Rule, person: Callable[[int], str]) -> NDArray[np.int8]:
     """Each distinct cell is scored once. Steps that are found from the marks are left in the rule."""
-    codes, levels = column if column.levels is not None else column.coded()
-    assert levels is not None
-    present = {code: levels[code] for code in distinct(codes)}
-    rule.find_steps(present.values())
+    codes, levels = column.coded()
+    rule.find_steps(levels)
     scores = np.empty(len(levels), np.int8)
-    for code, level in present.items():
+    for code, level in enumerate(levels):
         try:
             scores[code] = rule.score(level)
         except Unscorable as error:
@@ -186,31 +175,20 @@ def score_column(column: Column, rule: Rule, person: Callable[[int], str]) -> ND
 
 def score_columns(columns: Sequence[Column | None], rules: Sequence[Rule], persons: Sequence[str]) -> NDArray[np.int8]:
     """(persons, items). An item with no column is missing."""
-    numbers = [column.values for column in columns if column and column.is_numeric]
-    is_plain = len(numbers) == len(rules) and all(rule.is_plain and rule.blank != "wrong" for rule in rules)
-    if is_plain and (plain := _plain_numbers(numbers)) is not None:
-        return plain
     by_item = np.full((len(rules), len(persons)), MISSING, np.int8)
-    for scores, column, rule in zip(by_item, columns, rules, strict=True):
-        if column:
-            scores[:] = score_column(column, rule, persons.__getitem__)
+    pairs = list(zip(columns, rules, strict=True))
+    # Numbers that are already scores are copied, many columns at once. Any others are left for their rules.
+    plain = [j for j, (column, rule) in enumerate(pairs) if column and column.is_numeric and rule.is_plain]
+    copied, step = set(), _BLOCK_CELLS // len(persons) + 1
+    for chosen in (plain[start : start + step] for start in range(0, len(plain), step)):
+        block = np.array([columns[j].values for j in chosen])  # type: ignore[union-attr]
+        if ((block >= 0) & (block <= TOP_SCORE) & (block == np.round(block)) | (block != block)).all():
+            by_item[chosen] = np.where(block == block, block, np.int8(MISSING))
+            copied.update(chosen)
+    for j, (column, rule) in enumerate(pairs):
+        if column and j not in copied:
+            by_item[j] = score_column(column, rule, persons.__getitem__)
     return np.ascontiguousarray(by_item.T)
-
-
-def _plain_numbers(columns: list[NDArray[Any]]) -> NDArray[np.int8] | None:
-    """Numbers that are already scores, copied in blocks. None if any is not, for `Rule` to say which."""
-    scores = np.empty((len(columns[0]), len(columns)), np.int8)
-    rows = _BLOCK_CELLS // len(columns)
-    for start in range(0, len(scores), rows):
-        block = np.array([column[start : start + rows] for column in columns])
-        if np.fmin.reduce(block, axis=None) < 0 or np.fmax.reduce(block, axis=None) > TOP_SCORE:
-            return None
-        if block.dtype.kind == "f":
-            block = np.fmax(block, MISSING)
-            if (block != np.rint(block)).any():
-                return None
-        scores[start : start + rows] = block.astype(np.int8).T
-    return scores
 
 
 def check_key(scores: NDArray[np.int8], rules: Sequence[Rule]) -> list[str]:
@@ -220,10 +198,7 @@ def check_key(scores: NDArray[np.int8], rules: Sequence[Rule]) -> list[str]:
         return []
     best = scores.max(axis=0)
     unchosen = [rules[j].item for j in keyed if best[j] == 0]
+    fault = f"Nobody gave the keyed answer to {names.listed(unchosen)}."
     if 2 * len(unchosen) > np.count_nonzero(best[keyed] >= 0):
-        raise InputError(
-            f"Nobody gave the keyed answer to {names.listed(unchosen)}. Write `read.key` as the cells are written "
-            "(number, letter or text), or leave it out if they already hold scores.",
-            "read.key",
-        )
-    return [f"Nobody gave the keyed answer to {names.listed(unchosen)}. Check `read.key`."] if unchosen else []
+        raise InputError(f"{fault} Write `read.key` as the cells are written, or leave it out for scores.", "read.key")
+    return [f"{fault} Check `read.key`."] if unchosen else []

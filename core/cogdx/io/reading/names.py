@@ -21,9 +21,7 @@ ITEM_COLUMNS = (
     *("item", "items", "itemid", "itemname", "question", "questionid", "questionname", "problemid", "problem"),
     *("problemname", "taskid", "task", "exerciseid", "exercise", "exerid"),
 )
-NAMELESS = ("", "Unnamed: 0")
-"""A first column with no name, as it is written and as pandas reads it back."""
-
+NAMELESS = ("", "Unnamed: 0")  # a first column with no name, as it is written and as pandas reads it back
 # Between two digits a separator counts: Q1.1 is not Q11.
 _SEPARATORS = re.compile(r"(?<![\d\s._-])[\s._-]+|[\s._-](?![\s._-]*\d)|[\u200b\ufeff]")
 
@@ -52,11 +50,9 @@ def is_long(header: Sequence[str]) -> bool:
 def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
     """The position of each wanted name: as it is written, or else folded. No name is matched twice."""
     exact = {name: position for position, name in enumerate(names)}
-    if len(exact) < len(names):
-        counts = Counter(names)
-        for name in wanted:
-            if counts[name] > 1:
-                raise InputError(f"The name {quote(name)} is used {counts[name]} times. Rename or remove all but one.")
+    counts = Counter(names if len(exact) < len(names) else ())
+    if counts and (name := next((name for name in wanted if counts[name] > 1), None)):
+        raise InputError(f"The name {quote(name)} is used {counts[name]} times. Rename or remove all but one.")
     found = [exact.get(name) for name in wanted]
     if None not in found:
         return found
@@ -76,16 +72,12 @@ def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
 
 def refuse_near(written: Sequence[str], items: Sequence[str], strange: Sequence[str]) -> None:
     """Refuse a name that is an item's only when folded, and any of the `strange` ones, suggesting the nearest item."""
-    exact = set(items)
-    if inexact := [name for name in written if name not in exact]:
-        folded = {fold(item): item for item in items}
-        for name in inexact:
-            if fold(name) in folded or name in strange:
-                near = get_close_matches(fold(name), folded, 1)
-                remedy = (
-                    f"Did you mean {quote(folded[near[0]])}?" if near else "Add it to the Q-matrix, or leave it out."
-                )
-                raise InputError(f"The test has no item {quote(name)}, and names in JSON must match exactly. {remedy}")
+    inexact = sorted(set(written).difference(items))
+    folded = {fold(item): item for item in items} if inexact else {}
+    for name in (name for name in inexact if fold(name) in folded or name in strange):
+        near = get_close_matches(fold(name), folded, 1)
+        remedy = f"Did you mean {quote(folded[near[0]])}?" if near else "Add it to the Q-matrix, or leave it out."
+        raise InputError(f"The test has no item {quote(name)}, and names in JSON must match exactly. {remedy}")
 
 
 def by_item(setting: Any, items: Sequence[str]) -> list[Any]:
@@ -98,10 +90,8 @@ def by_item(setting: Any, items: Sequence[str]) -> list[Any]:
 
 def check(names: Sequence[str], what: str, allow_errors: bool = False) -> None:
     """Names go into databases, pages and files, so they must be text of a modest length."""
-    if max(map(len, names), default=0) > limits.NAME_LENGTH:
-        raise LimitError(
-            f"The {what} {quote(max(names, key=len))} is past the limit of {limits.NAME_LENGTH} characters. Shorten it."
-        )
+    if len(longest := max(names, key=len, default="")) > (most := limits.NAME_LENGTH):
+        raise LimitError(f"The {what} {quote(longest)} is past the limit of {most} characters. Shorten it.")
     joined = "".join(names)
     if not allow_errors and ("#" in joined or "Err:" in joined) and (error := next(filter(is_error, names), None)):
         raise InputError(f"The {what} {quote(error)} is a spreadsheet's error. Correct its formula, or remove its row.")

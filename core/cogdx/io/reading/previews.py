@@ -3,10 +3,9 @@
 from typing import Annotated, Any
 
 import numpy as np
-from msgspec import UNSET, UnsetType
 from msgspec.structs import asdict, replace
 
-from cogdx.common.errors import InputError, blame
+from cogdx.common.errors import blame
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io.reading import cells
@@ -15,6 +14,7 @@ from cogdx.io.reading.sample import read_sample
 from cogdx.io.reading.sources import as_table
 from cogdx.io.reading.table import Column
 from cogdx.io.sources import Sources
+from cogdx.model.reading_summary import ReadingSummary
 
 
 class ColumnPreview(Record, frozen=True):
@@ -31,27 +31,17 @@ class ItemPreview(Record, frozen=True):
     missing: Annotated[int, doc("The number of persons with no score.")]
 
 
-class Preview(Record, frozen=True, omit_defaults=True, kw_only=True):
-    """How a file is read. The fields from `persons` on are there only with a Q-matrix, and say what a fit would use."""
+class Preview(ReadingSummary, frozen=True):
+    """How a file is read. What a fit would use, such as `persons`, `dropped` and `items`, needs a Q-matrix."""
 
-    format: Annotated[str, doc("The file's format, such as `csv`, `xlsx` or `parquet`.")]
-    encoding: Annotated[str | None, doc("The encoding by which a text file was decoded.")] = None
     delimiter: Annotated[str | None, doc("The character between a text file's cells.")] = None
     sheet: Annotated[str | None, doc("The sheet, the archive's file or the R object that was read.")] = None
-    header_row: Annotated[int | UnsetType | None, doc("The header's row, from 1. Null if there is none.")] = UNSET
-    layout: Annotated[str, doc("`wide`, `long`, `items_in_rows`, or the name of a platform.")]
-    rows: Annotated[int, doc("The number of rows that were read.")]
-    id: Annotated[str | None, doc("The column of ids. Null if there is none, or if it is unclear which it is.")]
-    columns: Annotated[tuple[ColumnPreview, ...], doc("What each column holds.")]
-    persons: Annotated[int | None, doc("The number of persons who are kept.")] = None
-    dropped: Annotated[dict[str, int] | None, doc("The number of rows that are left out, by the reason.")] = None
-    matched_by: Annotated[str | None, doc("Whether items are found by `name` or by `position`.")] = None
-    ignored_columns: Annotated[tuple[str, ...] | None, doc("The columns that are not used.")] = None
-    ignored_items: Annotated[tuple[str, ...] | None, doc("A long file's items that are not in the Q-matrix.")] = None
-    attributes: Annotated[tuple[str, ...] | None, doc("The Q-matrix's attributes.")] = None
-    items: Annotated[tuple[ItemPreview, ...] | None, doc("Each item's scores.")] = None
-    groups: Annotated[tuple[str, ...] | None, doc("The groups' names.")] = None
-    warnings: Annotated[tuple[str, ...] | None, doc("What a fit would warn of in reading.")] = None
+    header_row: Annotated[int | None, doc("The header's row, from 1. Null if there is none.")] = None
+    columns: Annotated[tuple[ColumnPreview, ...], doc("What each column holds.")] = ()
+    attributes: Annotated[tuple[str, ...], doc("The Q-matrix's attributes.")] = ()
+    items: Annotated[tuple[ItemPreview, ...], doc("Each item's scores.")] = ()
+    groups: Annotated[tuple[str, ...], doc("The groups' names.")] = ()
+    warnings: Annotated[tuple[str, ...], doc("What a fit would warn of in reading.")] = ()
 
 
 def preview(table: Any, q_matrix: Any = None, read: Json | None = None, sources: Sources | None = None) -> Preview:
@@ -59,21 +49,11 @@ def preview(table: Any, q_matrix: Any = None, read: Json | None = None, sources:
     read = read or {}
     with blame("responses"):
         table = as_table(table, sources, read)
-        if not len(table):
-            raise InputError("The file has a header and no rows. Give a row for each person or item.")
         layout, origin = recognise(table, read), table.origin
     shown = layout.table.take(layout.usable())
-    found = Preview(
-        format=origin["format"],
-        encoding=table.encoding,
-        delimiter=origin.get("delimiter"),
-        sheet=origin.get("sheet"),
-        header_row=origin.get("header_row", UNSET),
-        layout=layout.name,
-        rows=len(layout.table) + layout.foot,
-        id=shown.names[layout.id_columns[0]] if len(layout.id_columns) == 1 else None,
-        columns=tuple(_describe(shown.names[j], each, j in layout.id_columns) for j, each in enumerate(shown.columns)),
-    )
+    found = Preview(origin["format"], table.encoding, layout.name, len(layout.table) + layout.foot, id=layout.id_name)
+    columns = tuple(_describe(shown.names[j], each, j in layout.id_columns) for j, each in enumerate(shown.columns))
+    found = replace(found, columns=columns, **{fact: origin.get(fact) for fact in ("delimiter", "sheet", "header_row")})
     if q_matrix is None:
         return found
     sample, items = read_sample(table, q_matrix, read, sources), []

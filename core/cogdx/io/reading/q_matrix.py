@@ -2,57 +2,47 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cogdx.common import limits
 from cogdx.common.errors import InputError, blame
-from cogdx.io.reading import cells, names
+from cogdx.io.reading import cells, files, json_input, names, other_rows
 from cogdx.io.reading.cells import quote
-from cogdx.io.reading.files import Upload, parse
-from cogdx.io.reading.json_form import table_of_json
 from cogdx.io.reading.limits import check, persons_at_most
-from cogdx.io.reading.other_rows import without_foot
 from cogdx.io.reading.sources import resolve
 from cogdx.io.reading.table import Column, Table
 from cogdx.io.sources import Sources
 from cogdx.model.data import QMatrix
 
-CODE_PAGE_WARNING = (
-    "A file was read as Windows-1252. If accents look wrong, save it as CSV UTF-8, or set `read.encoding`."
-)
 _NOT_RESPONSES = "Check that the file given as the Q-matrix is not the responses."
 _STEP_COLUMNS = ("category", "cat", "step")
 _ATTRIBUTE_COLUMN = re.compile(r"(attribute|skill|concept|knowledge(component)?|kc|tag)(s|ids?|names?|codes?|list)?\d*")
 _NOT_ATTRIBUTES = ("total", "sum", "notes", "note", "comment", "comments", "key", "answer")
 _TICKS = dict.fromkeys("xy\u00d7\u2713\u2714", 1) | {"n": 0}
+_Row = tuple[Any, Any, Any]  # an item, its step or None, and its q-vector or the names of its attributes
 
 
-@dataclass(frozen=True)
-class StatedQMatrix:
+class StatedQMatrix(NamedTuple):
     """A Q-matrix, and what its source said beyond it."""
 
     q_matrix: QMatrix
-    by_category: frozenset[str] = frozenset()
-    """The items whose steps were listed, which declares their top score."""
+    by_category: frozenset[str] = frozenset()  # the items whose steps were listed, which declares their top score
     named: bool = True
-    warnings: list[str] = field(default_factory=list)
-    labels: Sequence[int] = ()
-    """A frame's index of numbers, which are the items' names only if the responses use them too."""
+    warnings: Sequence[str] = ()
+    labels: Sequence[int] = ()  # a frame's index of numbers, which name the items only if the responses use them too
 
 
 def read_q_matrix(
     q_matrix: Any, sources: Sources | None = None, all_measured: bool = True, encoding: str | None = None
 ) -> QMatrix:
     """A stored model needs `all_measured` off: its fit may have left out an attribute's only item."""
-    return reading_of(q_matrix, sources, all_measured, encoding).q_matrix
+    return read_stated(q_matrix, sources, encoding, all_measured).q_matrix
 
 
-def reading_of(
-    source: Any, sources: Sources | None, all_measured: bool = True, encoding: str | None = None
-) -> StatedQMatrix:
+def read_stated(source: Any, sources: Sources | None, encoding: str | None = None, full: bool = True) -> StatedQMatrix:
+    """With `full`, some item must measure each attribute."""
     if isinstance(source, QMatrix):
         return StatedQMatrix(source, frozenset(source.items))
     with blame("q_matrix"), persons_at_most(limits.ITEMS * limits.TOP_SCORE, _NOT_RESPONSES):
@@ -60,74 +50,54 @@ def reading_of(
         if isinstance(value, dict) and isinstance(value.get("q_matrix"), dict):
             value = value["q_matrix"]
         if isinstance(value, list | tuple):
-            value = table_of_json(
-                [{name: _joined(cell) for name, cell in row.items()} if type(row) is dict else row for row in value]
-            )
-        reading = _of_table(value) if isinstance(value, Table) else _of_form(value)
-        _check(reading.q_matrix, all_measured)
-        return reading
+            # A record's list of attributes is read as the same list in a file's cell would be.
+            rows = [{key: cells.text(row[key]) for key in row} if type(row) is dict else row for row in value]
+            value = json_input.table_of_json(rows)
+        stated = _of_table(value) if isinstance(value, Table) else _of_form(value)
+        masks, attributes = set().union(*stated.q_matrix.items.values()), stated.q_matrix.attributes
+        if full and (unmeasured := [name for k, name in enumerate(attributes) if not any(q >> k & 1 for q in masks)]):
+            raise InputError(f"No item measures the attribute {names.listed(unmeasured)}. Mark an item, or remove it.")
+        return stated
 
 
-def _joined(cell: Any) -> Any:
-    return str(cell) if isinstance(cell, list) else cell
-
-
-def read_table(upload: Upload, sheet: str | None = None, encoding: str | None = None) -> Table:
+def read_table(upload: files.Upload, sheet: str | None = None, encoding: str | None = None) -> Table:
     """Responses or a Q-matrix, in any format, as a table that can be stored as a dataset."""
-    parsed = parse(upload.data, {"sheet": sheet, "encoding": encoding})
+    parsed = files.parse(upload.data, {"sheet": sheet, "encoding": encoding})
     if not isinstance(parsed, dict) or not isinstance(parsed.get("items"), dict):
-        return parsed if isinstance(parsed, Table) else table_of_json(parsed)
-    reading = reading_of(parsed, None)
-    written = reading.q_matrix.to_dict()
+        return parsed if isinstance(parsed, Table) else json_input.table_of_json(parsed)
+    q_matrix, by_category, *_ = read_stated(parsed, None)
     rows = [
-        (item, step if item in reading.by_category else None, *vector)
-        for item, vectors in written["items"].items()
+        (item, step if item in by_category else None, *vector)
+        for item, vectors in q_matrix.to_dict()["items"].items()
         for step, vector in enumerate(vectors, 1)
     ]
-    columns = tuple(Column.of(values) for values in zip(*rows, strict=True))
-    return Table(("item", "category", *written["attributes"]), columns, {"format": "json"})
+    columns = tuple(map(Column.of, zip(*rows, strict=True)))
+    return Table(("item", "category", *q_matrix.attributes), columns, {"format": "json"})
 
 
-def _check_size(items: int, attributes: int) -> None:
-    check(attributes, limits.ATTRIBUTES, "attributes", f"Merge some, or split the test. {_NOT_RESPONSES}")
-    check(items, limits.ITEMS, "items in the Q-matrix", "Split the test.")
-
-
-def _check(q_matrix: QMatrix, all_measured: bool) -> None:
-    attributes, items = q_matrix.attributes, q_matrix.items
-    if not attributes or not items:
-        raise InputError("The Q-matrix is empty. Give it a row for each item and a column for each attribute.")
-    _check_size(len(items), len(attributes))
-    for what, given in (("attribute", attributes), ("item", list(items))):
-        names.check(given, what)
-        if not all(given):
-            raise InputError(f"An {what} in the Q-matrix has no name. Give it one.")
+def _check_attributes(attributes: Sequence[str]) -> None:
+    check(len(attributes), limits.ATTRIBUTES, "attributes", f"Merge some, or split the test. {_NOT_RESPONSES}")
+    names.check(attributes, "attribute")
+    if not all(attributes):
+        raise InputError("An attribute in the Q-matrix has no name. Give it one.")
     if len(set(attributes)) < len(attributes):
         raise InputError(f"The attribute {quote(names.repeated(attributes))} is listed twice. Rename or remove one.")
-    measured = 0
-    for item, steps in items.items():
-        if len(steps) > limits.TOP_SCORE:
-            check(len(steps), limits.TOP_SCORE, f"steps in item {quote(item)}", "Merge some scores.")
-        for step, vector in enumerate(steps, 1):
-            if not vector:
-                what = f"Item {quote(item)}" if len(steps) == 1 else f"Step {step} of item {quote(item)}"
-                raise InputError(f"{what} has a q-vector of zeros. Mark an attribute that it needs, or remove it.")
-            measured |= vector
-    if all_measured and (unmeasured := [name for k, name in enumerate(attributes) if not measured >> k & 1]):
-        raise InputError(f"No item measures the attribute {names.listed(unmeasured)}. Mark an item, or remove it.")
 
 
-def _mask(vector: Any, item: str, attributes: Sequence[str]) -> int:
+def _mask(vector: Any, what: str, attributes: Sequence[str]) -> int:
     if not isinstance(vector, list | tuple) or len(vector) != len(attributes):
-        raise InputError(f"Item {quote(item)} needs q-vectors of {len(attributes)} zeros and ones, one per attribute.")
-    mask = 0
-    for k, cell in enumerate(vector):
-        entry = _entry(cell)
-        if entry is None:
-            what = "nothing" if cells.is_blank(cell) and not cells.is_error(cell) else quote(cell)
-            raise InputError(f"Item {quote(item)} has {what} for attribute {quote(attributes[k])}. Write 0 or 1.")
-        mask |= entry << k
-    return mask
+        raise InputError(f"{what} needs q-vectors of {len(attributes)} zeros and ones, one per attribute.")
+    for cell, attribute in zip(vector, attributes, strict=True):
+        if _entry(cell) is None:
+            found = "nothing" if _is_empty(cell) else quote(cell)
+            raise InputError(f"{what} has {found} for attribute {quote(attribute)}. Write 0 or 1.")
+    if not any(entries := list(map(_entry, vector))):
+        raise InputError(f"{what} has a q-vector of zeros. Mark an attribute that it needs, or remove it.")
+    return sum(1 << k for k, entry in enumerate(entries) if entry)
+
+
+def _is_empty(cell: Any) -> bool:
+    return cells.is_blank(cell) and not cells.is_error(cell)
 
 
 def _entry(cell: Any) -> int | None:
@@ -140,184 +110,136 @@ def _of_form(form: Any) -> StatedQMatrix:
         raise InputError('A Q-matrix is written {"attributes": ["add", "carry"], "items": {"i1": [1, 0]}}.')
     if unknown := [name for name in form if name not in ("attributes", "items")]:
         raise InputError(f"Unknown field {names.listed(unknown)}. The fields are 'attributes' and 'items'.")
-    given, named = form["items"], isinstance(form["items"], dict)
-    attributes = form.get("attributes")
-    if attributes is not None and not (
-        isinstance(attributes, list | tuple) and all(isinstance(name, str) for name in attributes)
-    ):
+    given, named, attributes = form["items"], isinstance(form["items"], dict), form.get("attributes")
+    if not (isinstance(attributes, list | tuple | None) and all(isinstance(name, str) for name in attributes or ())):
         raise InputError("`attributes` must be a list of names.")
-    _check_size(len(given), len(attributes or ()))
-    items, steps, vectors = [], [], []
+    check(len(given), limits.ITEMS, "items in the Q-matrix", "Split the test.")
+    rows: list[_Row] = []
     for name, value in given.items() if named else zip(names.numbered("item", len(given)), given, strict=True):
         value = value.tolist() if isinstance(value, np.ndarray) else value
         is_graded = isinstance(value, list | tuple) and value and isinstance(value[0], list | tuple)
-        for step, vector in enumerate(value, 1) if is_graded else [(None, value)]:
-            items += [name]
-            steps += [step]
-            vectors += [vector]
-    if vectors and all(isinstance(each, list | tuple) and each and all(map(_is_name, each)) for each in vectors):
-        attributes, vectors = _of_lists(vectors, attributes)
+        rows += [(name, step, vector) for step, vector in (enumerate(value, 1) if is_graded else [(None, value)])]
+    if rows and all(type(each) is list and set(map(type, each)) == {str} and _is_remark(each) for *_, each in rows):
+        return _of_lists(rows, attributes)._replace(named=named)
     if attributes is None:
-        attributes = names.numbered("a", len(vectors[0]) if vectors and isinstance(vectors[0], list | tuple) else 1)
-    return replace(_of_rows(items, steps, list(map(cells.text, attributes)), vectors), named=named)
+        attributes = names.numbered("a", len(rows[0][2]) if rows and isinstance(rows[0][2], list | tuple) else 1)
+    return _of_rows(rows, list(map(cells.text, attributes)))._replace(named=named)
 
 
-def _is_name(cell: Any) -> bool:
-    return isinstance(cell, str) and cells.is_word(cell) and _entry(cell) is None
-
-
-def _of_lists(lists: Sequence[Sequence[str]], attributes: Sequence[str] | None = None) -> tuple[list[str], list[Any]]:
-    """The attributes and the q-vectors, from the names of those that each row needs."""
-    found = list(dict.fromkeys(name for needed in lists for name in needed))
+def _of_lists(rows: list[_Row], attributes: Sequence[str] | None = None) -> StatedQMatrix:
+    found = list(dict.fromkeys(name for *_, needed in rows for name in needed))
     if attributes is None:
         attributes = sorted(found, key=int) if all(map(str.isdecimal, found)) else found
+    _check_attributes(attributes)
     if unknown := [name for name in found if name not in attributes]:
         raise InputError(f"An item needs {names.listed(unknown)}, which is not among `attributes`. Add or correct it.")
-    _check_size(0, len(attributes))
-    return list(attributes), [[int(name in needed) for name in attributes] for needed in lists]
+    return _of_rows(
+        [(item, step, [int(name in needs) for name in attributes]) for item, step, needs in rows], attributes
+    )
 
 
 def _of_table(table: Table) -> StatedQMatrix:
-    table = without_foot(table)[0]
-    check(len(table), limits.ITEMS * limits.TOP_SCORE, "rows in the Q-matrix", _NOT_RESPONSES)
+    table = other_rows.without_foot(table)[0]
     check(len(table) * len(table.names), 2_000_000, "cells in the Q-matrix", _NOT_RESPONSES)
-    if not len(table):
-        raise InputError(f"The Q-matrix has no rows below its header, {names.listed(table.names)}. Give each item one.")
-    titles, columns = list(table.names), [column.cells() for column in table.columns]
+    titles, rows = list(table.names), list(zip(*(column.cells() for column in table.columns), strict=True))
     if "header_row" in table.origin:
-        rows = [row for row in zip(*columns, strict=True) if not all(map(cells.is_blank, row)) and list(row) != titles]
-        columns = [list(values) for values in zip(*rows, strict=True)] or [[] for _ in titles]
+        rows = [row for row in rows if not all(map(cells.is_blank, row)) and list(row) != titles]
+    if not rows:
+        raise InputError(f"The Q-matrix has no rows below its header, {names.listed(titles)}. Give each item one.")
+    columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
     if _ATTRIBUTE_COLUMN.fullmatch(names.fold(titles[0])) and not names.is_long(titles):
-        across = [list(values) for values in zip(*columns[1:], strict=True)]
-        titles, columns = ["item", *map(cells.text, columns[0])], [titles[1:], *across]
+        titles, columns = ["item", *map(cells.text, columns[0])], [titles[1:], *(row[1:] for row in rows)]
 
-    def pop(position: int | None) -> list[Any] | None:
-        if position is None:
-            return None
+    def pop(position: int) -> Sequence[Any]:
         del titles[position]
         return columns.pop(position)
 
-    items = pop(_item_column(titles, columns))
+    position = names.find(titles, (*names.ITEM_COLUMNS, "id", "name"))
+    # A first column that is nearly all 0 and 1 is an attribute with a slip in it.
+    if position is None and 2 * sum(_entry(cell) is None and not _is_empty(cell) for cell in columns[0]) >= len(
+        columns[0]
+    ):
+        position = 0
+    is_named, count = position is not None, len(columns[0])
+    items = names.numbered("item", count) if position is None else pop(position)
+    items = list(map(cells.name if "header_row" in table.origin else cells.text, items))
     if titles and titles[0] in names.NAMELESS:
         pop(0)
     position = names.find(titles, _STEP_COLUMNS)
-    steps = pop(position) if position is not None and not _is_remark(columns[position]) else None
-    if items is not None and "header_row" in table.origin:
-        items = list(map(cells.name, items))
-    if items is not None and (listed := _listed(items, steps, titles, columns)):
-        items, steps, lists = listed
-        (attributes, vectors), ignored = _of_lists(lists), []
+    steps = [None] * count if position is None or _is_remark(columns[position]) else pop(position)
+    if any(steps) and not is_named:
+        raise InputError("The Q-matrix has steps but no item names. Add a column `item`.")
+    ignored = []
+    if listed := _listed(list(zip(items, map(cells.text, steps), strict=True)), titles, columns):
+        stated = _of_lists(listed)
     else:
-        ignored = _take_out_remarks(titles, columns) if table.named else []
+        remarks = [j for j, title in enumerate(titles) if table.named and not _is_attribute(title, columns[j])]
+        ignored, columns = [titles[j] for j in remarks], [each for j, each in enumerate(columns) if j not in remarks]
         if not columns:
-            raise InputError(
-                f"The Q-matrix has no column of 0s and 1s among {names.listed(table.names)}. Give each attribute one, "
-                "or list each item's attributes in a column `attributes`."
-            )
-        _check_size(0, len(titles))
-        attributes, vectors = titles if table.named else names.numbered("a", len(titles)), _vectors(columns)
-    reading = _of_rows(items, steps, attributes, vectors)
-    is_guessed = (
-        table.origin.get("encoding") == "cp1252" and not "".join([*attributes, *map(str, items or ())]).isascii()
-    )
-    warnings = [CODE_PAGE_WARNING] if is_guessed else []
+            remedy = "Give each attribute one, or list each item's attributes in a column `attributes`."
+            raise InputError(f"The Q-matrix has no column of 0s and 1s among {names.listed(table.names)}. {remedy}")
+        if not any(_entry(cell) == 0 for column in columns for cell in column):
+            # Only the ones are marked. Beside written zeros, a blank is more likely an oversight.
+            columns = [[0 if _is_empty(cell) else cell for cell in column] for column in columns]
+        attributes = [title for j, title in enumerate(titles) if j not in remarks]
+        rows = list(zip(items, steps, zip(*columns, strict=True), strict=True))
+        stated = _of_rows(rows, attributes if table.named else names.numbered("a", len(columns)))
+    warnings = table.doubts("The Q-matrix", [*stated.q_matrix.attributes, *items])
     if ignored:
         warnings.append(f"The Q-matrix's column {names.listed(ignored)} was not taken for an attribute.")
-    if others := table.origin.get("other_sheets"):
-        warnings.append(f"The Q-matrix was read from sheet {table.origin['sheet']!r}, not {names.listed(others)}.")
-    return replace(reading, warnings=warnings, labels=table.origin.get("labels", ()))
+    return stated._replace(named=is_named, warnings=warnings, labels=table.origin.get("labels", ()))
 
 
-def _item_column(titles: list[str], columns: list[list[Any]]) -> int | None:
-    found = names.find(titles, (*names.ITEM_COLUMNS, "id", "name"))
-    if found is None and titles and not all(_entry(cell) is not None or cells.is_blank(cell) for cell in columns[0]):
-        # A first column that is nearly all 0 and 1 is an attribute with a slip in it.
-        return 0 if 2 * sum(_entry(cell) is None for cell in columns[0]) >= len(columns[0]) else None
-    return found
-
-
-def _is_remark(column: list[Any]) -> bool:
+def _is_remark(column: Sequence[Any]) -> bool:
     """Whether the column holds words alone."""
-    filled = [cell for cell in column if cells.is_error(cell) or not cells.is_blank(cell)]
+    filled = [cell for cell in column if not _is_empty(cell)]
     return bool(filled) and all(cells.is_word(cell) and _entry(cell) is None for cell in filled)
 
 
-def _take_out_remarks(titles: list[str], columns: list[list[Any]]) -> list[str]:
-    """Remove the columns of item texts, notes, row numbers and row totals, and return their names."""
-    ignored: list[str] = []
-    for position, column in reversed(list(enumerate(columns))):
-        if names.fold(titles[position]) in _NOT_ATTRIBUTES:
-            is_attribute = {_entry(cell) if cells.text(cell) else 0 for cell in column} == {0, 1}
-        elif len(column) > 2 and all(cells.number(cell) == row for row, cell in enumerate(column, 1)):
-            is_attribute = False
-        else:
-            is_attribute = not _is_remark(column) or all(len(cells.text(cell)) <= 1 for cell in column)
-        if not is_attribute:
-            ignored.insert(0, titles.pop(position))
-            del columns[position]
-    return ignored
+def _is_attribute(title: str, column: Sequence[Any]) -> bool:
+    """False for item texts, notes, row numbers and row totals."""
+    if names.fold(title) in _NOT_ATTRIBUTES:
+        return {_entry(cell) if cells.text(cell) else 0 for cell in column} == {0, 1}
+    is_numbering = len(column) > 2 and all(cells.number(cell) == row for row, cell in enumerate(column, 1))
+    return not is_numbering and (not _is_remark(column) or all(len(cells.text(cell)) <= 1 for cell in column))
 
 
-def _listed(
-    items: list[Any], steps: list[Any] | None, titles: list[str], columns: list[list[Any]]
-) -> tuple[list[Any], list[Any] | None, list[list[str]]] | None:
-    """Items, steps and the attributes that each needs, if the table names these: several in a cell, or one in a row."""
-    marked = [column for column in columns if all(_entry(cell) is not None or cells.is_blank(cell) for cell in column)]
-    marked = [column for column in marked if not all(map(cells.is_blank, column))]
-    listing = [
-        column
-        for title, column in zip(titles, columns, strict=True)
-        if column not in marked and (_ATTRIBUTE_COLUMN.fullmatch(names.fold(title)) or str(column[0]).startswith("["))
-    ]
-    keys = list(zip(map(cells.text, items), map(cells.text, steps or [""] * len(items)), strict=True))
-    is_long = len(set(keys)) < len(keys)
-    if not listing or (marked and len(columns) > 2):
-        return None
-    needs: dict[tuple[str, str], list[str]] = {key: [] for key in keys}
+def _listed(keys: list[tuple[str, str]], titles: list[str], columns: list[Sequence[Any]]) -> list[_Row]:
+    """The attributes of each item and step in `keys`, if the table names them: several in a cell, or one in a row."""
+    filled = {j: found for j, each in enumerate(columns) if (found := [cell for cell in each if not _is_empty(cell)])}
+    ticked = [j for j in filled if None not in map(_entry, filled[j])]
+    named = [j for j in filled if _ATTRIBUTE_COLUMN.fullmatch(names.fold(titles[j])) or str(filled[j][0])[0] == "["]
+    listing = [columns[j] for j in named if j not in ticked and (not ticked or len(columns) == 2)]
+    needs: dict[tuple[str, str], list[str]] = {key: [] for key in keys if listing}
     for row, key in enumerate(keys):
-        for written in (cells.text(column[row]) for column in listing if not marked or _entry(marked[0][row])):
-            separators = r"[^\d]+" if re.fullmatch(r"[\d\s,;|\[\]]+", written) else r"[,;|]|~~"
-            parts = [written] if is_long else re.split(separators, written.strip("[]{}"))
+        for written in (cells.text(each[row]) for each in listing if not ticked or _entry(columns[ticked[0]][row])):
+            separators = r"\D+" if re.fullmatch(r"[\d\s,;|\[\]]+", written) else r"[,;|]|~~"
+            parts = [written] if len(needs) < len(keys) else re.split(separators, written.strip("[]{}"))
             needs[key] += [name for part in parts if not cells.is_blank(name := part.strip(" '\""))]
-    return [item for item, _ in needs], steps and [step for _, step in needs], list(needs.values())
+    return [(*key, needed) for key, needed in needs.items()]
 
 
-def _vectors(columns: list[list[Any]]) -> list[Any]:
-    if any(_entry(cell) == 0 for column in columns for cell in column):
-        return list(zip(*columns, strict=True))
-    # Only the ones are marked. Beside written zeros, a blank is more likely an oversight.
-    rows = zip(*columns, strict=True)
-    return [[0 if cells.is_blank(cell) and not cells.is_error(cell) else cell for cell in row] for row in rows]
-
-
-def _of_rows(items: list[Any] | None, steps: list[Any] | None, attributes: list[str], rows: list[Any]) -> StatedQMatrix:
-    _check_size(0, len(attributes))
-    if items is None and steps:
-        raise InputError("The Q-matrix has steps but no item names. Add a column `item`.")
-    labels = names.numbered("item", len(rows)) if items is None else list(map(cells.text, items))
+def _of_rows(rows: list[_Row], attributes: Sequence[str]) -> StatedQMatrix:
+    if not rows or not attributes:
+        raise InputError("The Q-matrix is empty. Give it a row for each item and a column for each attribute.")
+    _check_attributes(attributes)
     found: dict[str, dict[float | None, int]] = {}
-    for row, vector in enumerate(rows):
-        step = None if steps is None or cells.is_blank(steps[row]) else cells.number(steps[row]) or 0
-        if not labels[row] and row and step not in (None, 1):
-            # A spreadsheet names the item once, in a cell merged over its steps.
-            labels[row] = labels[row - 1]
-        if not labels[row]:
-            raise InputError(f"Row {row + 1} of the Q-matrix names no item. Fill in the name, or remove the row.")
-        if step == 0:
-            raise InputError(
-                f"Item {quote(labels[row])} has the step {quote(steps and steps[row])}. Number steps from 1."
-            )
-        vectors = found.setdefault(labels[row], {})
-        if step in vectors:
-            remedy = "Remove one." if steps else "Remove one, or number its steps in a column `category`."
-            what = "is listed twice" if step is None else f"has step {step:g} twice"
-            raise InputError(f"Item {quote(labels[row])} {what} in the Q-matrix. {remedy}")
-        vectors[step] = _mask(vector, labels[row], attributes)
+    item = ""
+    for number, (name, written, vector) in enumerate(rows, 1):
+        step = None if cells.is_blank(written) else cells.number(written) or 0
+        # A spreadsheet names the item once, in a cell merged over its steps.
+        if not (item := cells.text(name) or ("" if step in (None, 1) else item)):
+            raise InputError(f"Row {number} of the Q-matrix names no item. Fill in the name, or remove the row.")
+        what = f"Item {quote(item)}" if step is None else f"Step {cells.text(written)} of item {quote(item)}"
+        if step in found.setdefault(item, {}):
+            raise InputError(f"{what} is listed twice. Remove one, or number the steps in a column `category`.")
+        found[item][step] = _mask(vector, what, attributes)
+    check(len(found), limits.ITEMS, "items in the Q-matrix", f"Split the test. {_NOT_RESPONSES}")
+    names.check(list(found), "item")
     by_category = frozenset(item for item, vectors in found.items() if list(vectors) != [None])
-    masks = {}
-    for item, vectors in found.items():
-        wanted: Sequence[Any] = range(1, len(vectors) + 1) if item in by_category else [None]
-        if vectors.keys() != set(wanted):
-            raise InputError(f"The steps of item {quote(item)} must be numbered 1 to {len(vectors)}, with no gaps.")
-        masks[item] = tuple(vectors[step] for step in wanted)
-    return StatedQMatrix(QMatrix(tuple(attributes), masks), by_category, items is not None)
+    for item in sorted(by_category):
+        check(len(found[item]), limits.TOP_SCORE, f"steps in item {quote(item)}", "Merge some scores.")
+        if found[item].keys() != set(range(1, len(found[item]) + 1)):
+            raise InputError(f"The steps of item {quote(item)} must be numbered 1 to {len(found[item])}, with no gaps.")
+    masks = {item: tuple(mask for _, mask in sorted(vectors.items())) for item, vectors in found.items()}
+    return StatedQMatrix(QMatrix(tuple(attributes), masks), by_category)

@@ -14,6 +14,8 @@ from cogdx.io.reading.marking import Rule, score_column, score_columns
 from cogdx.io.reading.table import Codes, Column
 from cogdx.model.data import MISSING, Responses
 
+_REPEATS = "Set `read.repeats` to `first`, `last` or `best`."
+
 
 def read_wide(attempts: Attempts, positions: Sequence[int | None], rules: list[Rule]) -> Responses:
     """`positions` holds each item's column."""
@@ -23,11 +25,8 @@ def read_wide(attempts: Attempts, positions: Sequence[int | None], rules: list[R
 
     if attempts.id_column is not None and len(set(attempts.ids)) < len(attempts.ids):
         if "repeats" not in attempts.read:
-            raise InputError(
-                f"Person {cells.quote(names.repeated(attempts.ids))} has more than one row. Set `read.repeats` to "
-                "`first`, `last` or `best`; or, if these are different persons, name another column in `read.id`.",
-                "read.repeats",
-            )
+            fault = f"Person {cells.quote(names.repeated(attempts.ids))} has more than one row."
+            raise InputError(f"{fault} {_REPEATS} For different persons, set `read.id` instead.", "read.repeats")
         keys = Codes().encode(attempts.ids)
         losers = attempts.repeats(keys, lambda: score_columns(columns(), rules, attempts.ids).clip(0).sum(axis=1))
         attempts.drop(losers, "repeated")
@@ -99,17 +98,12 @@ def read_long(attempts: Attempts, item_column: int, score_position: int, rules: 
     answers = _scores(attempts.column(score_position), items, rules, attempts.ids)
 
     places = persons * len(rules) + items
-    taken = np.zeros(len(ids) * len(rules), bool)
-    taken[places] = True
-    if np.count_nonzero(taken) < len(places):
+    if (np.diff(np.sort(places)) == 0).any():
         keys = np.unique(places, return_inverse=True)[1]
         if "repeats" not in attempts.read:
             row = int(np.argmax(np.bincount(keys)[keys] > 1))
-            raise InputError(
-                f"Person {cells.quote(attempts.ids[row])} has more than one row for item "
-                f"{cells.quote(names_of_items[items[row]])}. Set `read.repeats` to `first`, `last` or `best`.",
-                "read.repeats",
-            )
+            person, item = cells.quote(attempts.ids[row]), cells.quote(names_of_items[items[row]])
+            raise InputError(f"Person {person} has more than one row for item {item}. {_REPEATS}", "read.repeats")
         losers = attempts.repeats(keys, lambda: answers)
         attempts.drop(losers, "repeated")
         places, answers = places[~losers], answers[~losers]
@@ -122,7 +116,11 @@ def read_long(attempts: Attempts, item_column: int, score_position: int, rules: 
         return responses
     incomplete = scores.min(axis=1) < 0
     attempts.drop(incomplete[places // len(rules)], "incomplete")
-    return responses.take(np.flatnonzero(~incomplete))
+    responses = responses.take(np.flatnonzero(~incomplete))
+    if responses.groups is None:
+        return responses
+    present, groups = np.unique(responses.groups, return_inverse=True)
+    return replace(responses, groups=groups, group_names=tuple(group_names[group] for group in present))
 
 
 def _scores(column: Column, items: Ints, rules: list[Rule], ids: Sequence[str]) -> NDArray[np.int8]:

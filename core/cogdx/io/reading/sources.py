@@ -8,10 +8,7 @@ import numpy as np
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
-from cogdx.io.reading import names
-from cogdx.io.reading.files import Upload, parse, read_file
-from cogdx.io.reading.frames import table_of_array, table_of_frame
-from cogdx.io.reading.json_form import table_of_json
+from cogdx.io.reading import files, frames, json_input, names
 from cogdx.io.reading.table import Table
 from cogdx.io.sources import Sources
 
@@ -25,14 +22,14 @@ def resolve(source: Any, sources: Sources | None, read: Json | None = None, for_
     if isinstance(source, str | PathLike):
         if sources is None or not sources.files:
             raise InputError('A server opens no paths. Send the file in a form, as JSON, or as {"dataset": id}.')
-        return parse(read_file(source), read, for_q_matrix)
-    if isinstance(source, Upload):
-        return parse(source.data, read, for_q_matrix)
+        return files.parse(files.read_file(source), read, for_q_matrix)
+    if isinstance(source, files.Upload):
+        return files.parse(source.data, read, for_q_matrix)
     if isinstance(source, np.ndarray):
-        return table_of_array(source)
+        return frames.table_of_array(source)
     # Whoever holds a frame has imported pandas.
     if isinstance(source, getattr(sys.modules.get("pandas"), "DataFrame", ())):
-        return table_of_frame(source, for_q_matrix)
+        return frames.table_of_frame(source, for_q_matrix)
     wanted = (read or {}).get("encoding") or "windows-1252"
     if isinstance(source, Table) and source.origin.get("encoding") == "cp1252" and wanted != "windows-1252":
         raise InputError("The dataset was decoded as Windows-1252. Upload it again, with this `read.encoding`.")
@@ -41,11 +38,8 @@ def resolve(source: Any, sources: Sources | None, read: Json | None = None, for_
 
 def as_table(source: Any, sources: Sources | None, read: Json) -> Table:
     resolved, sheet = resolve(source, sources, read), read.get("sheet")
-    table = resolved if isinstance(resolved, Table) else table_of_json(resolved)
+    table = resolved if isinstance(resolved, Table) else json_input.table_of_json(resolved)
     if sheet is not None and names.fold(sheet) != names.fold(table.origin.get("sheet", "")):
-        raise InputError(
-            f"These responses have no sheet {sheet!r}: a dataset keeps one sheet, and other formats have none. "
-            "Remove `read.sheet`, or send the workbook itself.",
-            "read.sheet",
-        )
+        remedy = "Remove `read.sheet`, or send the workbook itself: a dataset keeps only one sheet."
+        raise InputError(f"These responses have no sheet {sheet!r}. {remedy}", "read.sheet")
     return table

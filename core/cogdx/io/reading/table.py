@@ -25,7 +25,10 @@ class Codes(dict[Any, int]):
         return code
 
     def encode(self, values: Iterable[Any]) -> Ints:
-        codes = np.fromiter(map(self.__getitem__, values), np.int32)
+        try:
+            codes = np.fromiter(map(self.__getitem__, values), np.int32)
+        except TypeError:
+            raise InputError("A cell holds a list or an object. Give one number or text in each cell.") from None
         return codes.astype(np.min_scalar_type(len(self)))
 
 
@@ -55,14 +58,12 @@ class Column(NamedTuple):
         return values if self.levels is None else list(map(self.levels.__getitem__, values))
 
     def texts(self) -> list[str]:
-        if self.is_numeric and self.values.dtype.kind != "f":
-            return list(map(str, self.cells()))
         return cells.texts(self.cells())
 
     def coded(self) -> tuple[Ints, Sequence[Any]]:
         """Each cell's code, and the values that occur."""
         if self.levels is not None:
-            used = distinct(self.values)
+            used = np.flatnonzero(np.bincount(self.values)).tolist()
             if len(used) == len(self.levels):
                 return self.values, self.levels
             renumbered = np.zeros(len(self.levels), np.min_scalar_type(len(used)))
@@ -72,10 +73,7 @@ class Column(NamedTuple):
             levels = np.unique(self.values)
             return np.searchsorted(levels, self.values), levels.tolist()
         codes = Codes()
-        try:
-            return codes.encode(self.values.tolist()), list(codes)
-        except TypeError:
-            raise InputError("A cell holds a list or an object. Give one number or text in each cell.") from None
+        return codes.encode(self.values.tolist()), list(codes)
 
     def map(self, function: Any, dtype: Any) -> NDArray[Any]:
         codes, levels = self.coded()
@@ -85,11 +83,6 @@ class Column(NamedTuple):
         """A copy with `cell` in these rows."""
         codes, levels = self.coded()
         return Column(np.where(rows, len(levels), codes.astype(np.int32)), [*levels, cell])
-
-
-def distinct(codes: Ints) -> list[int]:
-    """The codes that occur, in order."""
-    return sorted(set(codes.tolist())) if len(codes) < 100 else np.flatnonzero(np.bincount(codes)).tolist()
 
 
 class Origin(TypedDict, total=False):
@@ -104,6 +97,7 @@ class Origin(TypedDict, total=False):
     escaped: bool  # whether a cell may start with the apostrophe that keeps a spreadsheet from running it
     id: str  # the name given to the JSON form's `persons`, which are the first column
     index: str  # the name of a frame's index, which is the first column
+    text_columns: list[int]  # set by erasure
     labels: list[int]  # a frame's index of numbers, which is no column
 
 
@@ -112,10 +106,8 @@ class Table:
     names: tuple[str, ...]
     columns: tuple[Column, ...]
     origin: Origin = field(default_factory=Origin)
-    named: bool = True
-    """False if there was no header, so that the names are made up."""
-    holds: Literal["scores", "answers"] | None = None
-    """What the JSON form said its cells are. A file does not say."""
+    named: bool = True  # False if there was no header, so that the names are made up
+    holds: Literal["scores", "answers"] | None = None  # what the JSON form said its cells are
 
     def __len__(self) -> int:
         return len(self.columns[0].values) if self.columns else 0
@@ -124,6 +116,15 @@ class Table:
     def encoding(self) -> str | None:
         """Under its usual name, and not Python's."""
         return self.origin.get("encoding", "").replace("cp125", "windows-125").replace("_", "-") or None
+
+    def doubts(self, what: str, used: Iterable[str]) -> list[str]:
+        """Warnings of what the parser chose by default. `used` are the names that were taken from the table."""
+        found = []
+        if others := self.origin.get("other_sheets"):
+            found.append(f"{what} came from sheet {self.origin['sheet']!r}, not from {', '.join(map(repr, others))}.")
+        if self.origin.get("encoding") == "cp1252" and not "".join(used).isascii():
+            found.append("A file was read as Windows-1252. If accents look wrong, set `read.encoding`.")
+        return found
 
     def take(self, rows: Ints | Bools | slice) -> "Table":
         return replace(self, columns=tuple(column.take(rows) for column in self.columns))

@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -32,8 +33,8 @@ _MONTHS = (
 )
 _MONTH_NUMBERS = {word: number for words in _MONTHS for number, word in enumerate(words.split(), 1)}
 _DAY_MONTH_YEAR = re.compile(r"(?:[^\W\d][\w-]* )?(\d\d?)\.? (?:de )?(\w+) (?:de )?(\d{4})")
-DATE = re.compile(r"\d{1,4}([./-]) ?\d\d?\1 ?\d{1,4}(?!\.?\d)|.{0,30}\d{4}\D.{0,20}\d[:.h]\d\d|\d\d?\W+\D+ \d{4}")
-"""The start of a date in any language, whether or not it can be read."""
+# The start of a date in any language, whether or not it can be read.
+DATE = re.compile(r"\d{1,4}([./-]) ?\d\d?\1 ?\d+\b(?!\.\d)|.{0,30}\d{4}\D.{0,20}\d[:.h]\d\d|\d\d?\W+\D+ \d{4}")
 _DATES = ("%d %B %Y", "%d %b %Y", "%B %d %Y", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%Y/%m/%d")
 _TIMES = (" %I:%M %p", " %H:%M", " %H:%M:%S", " %I:%M:%S %p", "")
 
@@ -62,16 +63,11 @@ def orders(column: Column, name: str) -> list[Floats]:
     written = list(map(_tidy_date, levels))
     readings = []
     for layout in ("number", "iso", *(date + time for date in _DATES for time in _TIMES)):
-        try:
+        with suppress(ValueError):
             readings.append(np.array([_moment(cell, layout) for cell in written], float)[codes])
-        except ValueError:
-            continue
     if not readings:
-        raise InputError(
-            f"Column {name!r} should give the order of attempts, but holds values such as {cells.quote(min(written))}. "
-            "Write them as numbers or as 2026-03-02 09:00, or name another column in `read.order`.",
-            "read.order",
-        )
+        fault = f"Column {name!r} should give the order of attempts, but holds {cells.quote(min(written))}."
+        raise InputError(f"{fault} Write numbers or dates as 2026-03-02 09:00, or set `read.order`.", "read.order")
     return readings
 
 

@@ -35,28 +35,22 @@ def read_workbook(data: bytes, sheet: str | None, for_q_matrix: bool) -> Table:
             if about.typ == calamine.SheetTypeEnum.WorkSheet
             and (about.visible == calamine.SheetVisibleEnum.Visible or about.name == sheet)
         }
-        origin = choose({title: _size(each) for title, each in sheets.items()}, sheet, for_q_matrix)
+        # A sheet of one row or column is only notes.
+        sizes = {title: (each.height - 1) * (each.width - 1) * bool(each.width) for title, each in sheets.items()}
+        origin = choose(sizes, sheet, for_q_matrix)
         rows: list[list[Any]] = sheets[origin["sheet"]].to_python(skip_empty_area=False, preserve_errors=True)
     except InputError:
         raise
     except Exception as error:  # from the zip, XML or workbook library
         raise InputError(
-            f"The file cannot be read as an Excel workbook or .ods ({error}). Save it again, with no password."
+            f"The file is no readable Excel workbook or .ods ({error}). Save it again, unlocked."
         ) from None
-    for row in rows:
-        if calamine.CellError in map(type, row):
-            # As the same sheet would be saved to CSV.
-            row[:] = [cell.value if isinstance(cell, calamine.CellError) else cell for cell in row]
+    for row in (row for row in rows if calamine.CellError in map(type, row)):
+        row[:] = [cell.value if isinstance(cell, calamine.CellError) else cell for cell in row]  # as in CSV
     start = next((index for index, row in enumerate(rows) if row.count("") < len(row)), 0)
     first, named = grid.find_header(rows[start : start + grid.HEAD_ROWS])
     first += start
-    origin.update({"format": kind, "header_row": first + 1 if named else None})
-    return grid.table_of(rows[first] if named else None, grid.columns_of(rows[first + named :], len(rows[0])), origin)
-
-
-def _size(sheet: Any) -> int:
-    """Cells, counting none on a sheet that is only notes."""
-    return sheet.height * sheet.width if min(sheet.height, sheet.width) > 1 else 0
+    return grid.table_of(rows[first], first + 1 if named else None, rows[first + named :], {**origin, "format": kind})
 
 
 def choose(sizes: dict[str, int], sheet: str | None, for_q_matrix: bool) -> Origin:

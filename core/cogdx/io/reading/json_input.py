@@ -1,21 +1,48 @@
-"""From a JSON value to a table."""
+"""From JSON to its value, and from that to a table: for files, requests and live scores alike."""
 
+import io
+import json
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from cogdx.common.errors import InputError
 from cogdx.common.limits import TOP_SCORE
 from cogdx.common.types import Json
-from cogdx.io.reading import cells, grid, limits, names
-from cogdx.io.reading.table import Column, Origin, Table
+from cogdx.io.reading import cells, counting, grid, limits, names
+from cogdx.io.reading.table import Column, Table
 
+# A plain score as the byte of its int8. 1.0 and true are equal to 1, so they are found too.
 _SCORE_BYTES: dict[Any, int] = {None: 255} | {score: score for score in range(TOP_SCORE + 1)}
-"""A plain score as the byte of its int8. 1.0 and true are equal to 1, so they are found too."""
-
 _FORM = ("items", "persons", "scores", "answers")
-_SCALARS = frozenset([str, int, float, bool, type(None)])
+
+
+def decode_json(data: bytes) -> Any:
+    """Raises InputError for what is not JSON or has a key twice, and LimitError for what is too large or too deep."""
+    if len(data) > 2**12 or data.count(b"[") + data.count(b"{") > limits.JSON_DEPTH:
+        counting.check_text(io.BytesIO(data), is_json=True)
+    return decode_counted(data.removeprefix(b"\xef\xbb\xbf"))
+
+
+def decode_counted(data: bytes) -> Any:
+    """For JSON that is known to be within the limits."""
+    try:
+        value = msgspec.json.decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"This is not valid JSON: {error}. Correct it; a missing value is written null.") from None
+    # msgspec keeps the last of equal keys. Each key has a colon, so none was lost if all colons are accounted for.
+    if b"\\u003" in data or data.count(b":") != msgspec.json.encode(value).count(b":"):
+        json.loads(data, object_pairs_hook=_refuse_repeats)
+    return value
+
+
+def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
+    if len(dict(pairs)) < len(pairs):
+        twice = names.repeated(key for key, _ in pairs)
+        raise InputError(f"The key {cells.quote(twice)} is given twice in one object. Remove or rename one.")
 
 
 def table_of_json(value: Any) -> Table:
@@ -47,10 +74,10 @@ def _of_form(form: Json) -> Table:
         raise InputError(f"There are {len(persons)} `persons` and {len(rows)} rows of `{holds}`. Give each one row.")
     table = _of_rows(rows, items, persons)
     if persons is None:
-        return Table(table.names, table.columns, table.origin, table.named, holds)
+        return replace(table, holds=holds)
     title = "persons" if "id" in table.names else "id"
-    origin: Origin = {"format": "json", "id": title}
-    return Table((title, *table.names), (Column.of(persons), *table.columns), origin, table.named, holds)
+    columns = (Column.of(persons), *table.columns)
+    return Table((title, *table.names), columns, {"format": "json", "id": title}, table.named, holds)
 
 
 def _names(value: Any, field: str) -> Any:
@@ -86,9 +113,7 @@ def _of_rows(rows: Any, header: list[Any] | None, persons: list[Any] | None = No
     if set(map(len, rows)) - {width}:
         row = next(row for row in range(len(rows)) if len(rows[row]) != width)
         whose = f"Row {row + 1}" if persons is None else f"The row of person {cells.quote(persons[row])}"
-        raise InputError(
-            f"{whose} has {len(rows[row])} values, where {width} are needed. Write null for a missing one."
-        )
+        raise InputError(f"{whose} has {len(rows[row])} values, and needs {width}. Write null for a missing one.")
     titles = names.numbered("item", width) if header is None else map(cells.text, header)
     return Table(tuple(titles), _columns(rows, width), {"format": "json"}, header is not None)
 
@@ -97,9 +122,6 @@ def _columns(rows: Any, width: int) -> tuple[Column, ...]:
     try:
         plain = np.frombuffer(bytes(map(_SCORE_BYTES.__getitem__, chain.from_iterable(rows))), np.int8)
     except (KeyError, TypeError):
-        kinds = set(map(type, chain.from_iterable(rows)))
-        if not all(kind in _SCALARS or issubclass(kind, np.generic) for kind in kinds):
-            raise InputError("A cell holds a list or an object. Give one number or text in each cell.") from None
-        return tuple(grid.columns_of(rows, width))
+        return tuple(grid.columns_of(rows, [""] * width))
     scores = np.where(plain < 0, np.float32("nan"), plain).reshape(len(rows), width)
     return tuple(map(Column, scores.T))
