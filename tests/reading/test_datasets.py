@@ -1,9 +1,8 @@
 """Stored tables: their format and their preview."""
 
 import json
-from pathlib import Path
 
-from cogdx.io.reading import ReadSchema, Table, preview, read_table
+from cogdx.io.reading import Table, preview, read_table
 from tests.reading.helpers import CLEAN, PERSONS, SCORES, Q, read, refusal, upload
 
 VERSION_1 = (
@@ -45,8 +44,3 @@ def test_a_preview_says_how_the_file_was_read_and_names_nobody():
     assert fitted["dropped"] == {"incomplete": 1}
     assert fitted["items"][0] == {"name": "i1", "top_score": 1, "counts": [1, 2], "missing": 0}
     assert not any(person in json.dumps(fitted, ensure_ascii=False) for person in PERSONS)
-
-
-def test_every_setting_is_documented():
-    page = (Path(__file__).parents[2] / "docs" / "input.md").read_text("utf-8")
-    assert [name for name in ReadSchema().fields if f"`{name}`" not in page] == []

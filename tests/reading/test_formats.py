@@ -90,7 +90,7 @@ def test_a_file_that_is_cut_short_is_refused(name, tmp_path):
 
 def test_a_missing_library_is_named_with_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
-    with refusal("SPSS", "cogdx[formats]"):
+    with refusal("spss", "cogdx[formats]"):
         read(b"$FL2" + bytes(200))
 
 

@@ -19,6 +19,7 @@ from tests.service.platforms import Assessment, ok, one
 from tests.service.server import DATABASE_URL, problem, until
 
 ODD_NAMES = [
+    'a" ,b',
     *("007", "7", "7.0", "1e5", "NA", "id", "Total", "TRUE", "Zoë", "a,b", "a;b", "a|b", 'a"b', "a  b"),
     *("=1+1", "'=1+1", "''=1+1", "-5", "'-5", "@x", "\uff1dx", "'t Hooft", "'", "# note: x"),
 ]

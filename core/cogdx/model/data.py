@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cogdx.common.types import Floats, Ints, Json
+from cogdx.model.reading_summary import ReadingSummary
 
 MISSING = -1
 
@@ -60,6 +61,5 @@ class Sample:
 
     responses: Responses
     q_matrix: QMatrix
-    reading: Json = field(default_factory=dict)
-    """How the input was read. It holds counts and column names, never a person's id."""
+    reading: ReadingSummary = field(default_factory=ReadingSummary)
     warnings: tuple[str, ...] = ()

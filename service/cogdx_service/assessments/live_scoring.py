@@ -10,7 +10,6 @@ from cogdx.io.reading import names
 from cogdx.jobs.live_scores import ResponseReader, cost_per_person, score_as_records, with_groups
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses, Sample
-from cogdx.model.reading_summary import ReadingSummary
 from cogdx_service.common import slots
 from cogdx_service.common.problems import Problem
 from cogdx_service.common.settings import settings
@@ -73,7 +72,7 @@ def profiles(tenant: str, calibration: Calibration, responses: Responses, body: 
 
 def warnings(sample: Sample, left_out: Sequence[str] = ()) -> tuple[str, ...]:
     """The reader's warnings, and what it left out, since these replies have no account of the reading."""
-    found, reading = list(sample.warnings), ReadingSummary.from_dict(sample.reading)
+    found, reading = list(sample.warnings), sample.reading
     if ignored := [*left_out, *reading.ignored_items, *reading.ignored_columns]:
         found.append(f"These are not among the test's items, and were left out: {names.listed(ignored)}.")
     if dropped := [f"{rows:,} as {reason}" for reason, rows in reading.dropped.items()]:

@@ -35,7 +35,7 @@ def receive(test: AssessmentState, body: Json, sources: StoredSources | None) ->
 def _read_responses(test: AssessmentState, table: Table, body: Json, at: float | None) -> Append:
     table, retired = _without_retired_items(test, table)
     sample = test.reader.read_table(table, body, exact_json=True)
-    _check_columns(ReadingSummary.from_dict(sample.reading), body)
+    _check_columns(sample.reading, body)
     live_scoring.check_persons(sample)
     datasets.note_uses(test.tenant, body, sample)
     responses, given = sample.responses, sample.responses.scores

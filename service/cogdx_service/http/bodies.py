@@ -1,8 +1,7 @@
 """A request's body, sent as JSON or as a form of files."""
 
 import io
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import IO, Any
 
 import flask
@@ -13,9 +12,8 @@ from werkzeug.exceptions import RequestEntityTooLarge
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
 from cogdx.io import schemas
-from cogdx.io.reading import Upload, decode_json, limits, with_key
+from cogdx.io.reading import Upload, decode_json, with_key
 from cogdx_service.common.problems import Problem
-from cogdx_service.common.settings import settings
 
 
 class Request(flask.Request):
@@ -30,14 +28,6 @@ def load(schema: type[Schema], inputs: Sequence[str] = ()) -> Json:
         detail = f"Content-Encoding {encoding!r} is not read. Send the body as it is, or a gzipped file in a form."
         raise Problem("unsupported-media-type", detail)
     return schemas.load(schema, _form(inputs) if is_form() else decode(raw()))
-
-
-@contextmanager
-def batch_limit() -> Iterator[None]:
-    """Decorates a route that reads persons itself, so that too many are refused before their rows are parsed."""
-    remedy = "COGDX_MAX_BATCH_PERSONS sets that for one request. Send them in parts, or as a job with POST /v1/scores."
-    with limits.persons_at_most(settings().max_batch_persons, remedy):
-        yield
 
 
 def raw() -> bytes:

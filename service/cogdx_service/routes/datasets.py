@@ -1,7 +1,6 @@
 """Files that are stored for reuse."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated
 
 from flask import Response, request, url_for
 from flask_smorest import Blueprint
@@ -11,7 +10,7 @@ from sqlalchemy import Row
 from cogdx.common.errors import InputError
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
-from cogdx.io.reading import QMatrixField, ReadSchema, ResponsesField, Table, Upload, preview, read_table
+from cogdx.io.reading import Preview, QMatrixField, ReadSchema, ResponsesField, Table, Upload, preview, read_table
 from cogdx.io.request_fields import Strict, about
 from cogdx_service.common import slots
 from cogdx_service.common.encoding import encode, timestamp
@@ -59,10 +58,7 @@ class Dataset(DatasetSummary):
     """A stored file, and how it is read."""
 
     ids: Annotated[DatasetIds, doc("Where it holds persons' ids.")]
-    preview: Annotated[
-        Mapping[str, Any],
-        doc("The file's `format`, `layout`, `rows`, `id` and `columns`, and with a Q-matrix each item's scores."),
-    ]
+    preview: Annotated[Preview, doc("How the file is read.")]
 
 
 class DatasetList(Record):
@@ -76,11 +72,11 @@ def _summary(row: Row) -> DatasetSummary:
     return DatasetSummary(row.id, row.name, timestamp(row.created_at))
 
 
-def _preview(table: Table, body: Json) -> Json:
+def _preview(table: Table, body: Json) -> Preview:
     return preview(table, body.get("q_matrix"), body.get("read"), StoredSources(access.tenant()))
 
 
-def _dataset(row: Row, table: Table, shown: Json) -> Dataset:
+def _dataset(row: Row, table: Table, shown: Preview) -> Dataset:
     ids, open = datasets.id_columns_of(row).settle(table)
     where = DatasetIds(not open, tuple(table.names[j] for j in ids if j != HEADER), HEADER in ids)
     return Dataset(row.id, row.name, timestamp(row.created_at), where, shown)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from cogdx.common.types import Ints, Json
 from cogdx.model.data import QMatrix, Responses, Sample
+from cogdx.model.reading_summary import ReadingSummary
 from cogdx.scoring.profiles import Profiles
 from cogdx_service.common.encoding import encode
 
@@ -95,7 +96,7 @@ def to_sample(chunk: Chunk) -> Sample:
     return Sample(
         Responses(tuple(header["items"]), chunk.persons, group_names=tuple(header["group_names"]), **chunk.arrays),
         QMatrix(tuple(header["attributes"]), {item: tuple(steps) for item, steps in header["steps"].items()}),
-        header["reading"],
+        ReadingSummary.from_dict(header["reading"]),
         tuple(header["warnings"]),
     )
 

@@ -27,11 +27,9 @@ def text(cell: Any) -> str:
     """The cell as a name or an id. A spreadsheet's 7.0 is 7."""
     if isinstance(cell, str):
         return cell.strip()
-    if cell is None:
-        return ""
     if isinstance(cell, float):
         return "" if math.isnan(cell) else str(int(cell)) if cell.is_integer() else repr(float(cell))
-    return str(cell)
+    return "" if cell is None else str(cell)
 
 
 def texts(cells: Sequence[Any]) -> list[str]:

@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
-from cogdx.io.reading import counting, data_files, delimited, json_input, limits, workbook
+from cogdx.io.reading import counting, delimited, frames, json_input, limits, workbook
 from cogdx.io.reading.table import Origin
 
 _COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
@@ -51,7 +51,7 @@ def parse(data: bytes, read: Json | None = None, for_q_matrix: bool = False) -> 
         stream, member = _unpack(data, read.get("sheet"), for_q_matrix)
         start = stream.read(4096)
         stream.seek(0)
-        data_format = next((name for name, each in data_files.FORMATS.items() if start.startswith(each.starts)), None)
+        data_format = next((name for name, (starts, _) in frames.FORMATS.items() if start.startswith(starts)), None)
         is_json = bool(_JSON_START.match(start.replace(b"\0", b"")))
         if data_format or start.startswith(_WORKBOOK_STARTS):
             while stream.read(2**20):
@@ -65,14 +65,14 @@ def parse(data: bytes, read: Json | None = None, for_q_matrix: bool = False) -> 
         raise InputError(f"The compressed file is damaged or locked ({error}). Compress or send it again.") from None
     sheet = None if member else read.get("sheet")
     if data_format:
-        parsed = data_files.read_data_file(data_format, data, sheet, for_q_matrix)
+        parsed = frames.read_data_file(data_format, data, sheet, for_q_matrix)
     elif start.startswith(_WORKBOOK_STARTS):
         parsed = workbook.read_workbook(data, sheet, for_q_matrix)
     else:
         data, encoding = _as_utf8(data, read.get("encoding"))
         if is_json:
             joined, lines = _JSON_LINE_END.subn(rb"\1,", data) if b"\n" in data else (data, 0)
-            return json_input.decode_counted(b"[%b]" % joined if lines else data)
+            return json_input.decode_json(b"[%b]" % joined if lines else data, is_counted=True)
         parsed = delimited.read_delimited(data, encoding)
     parsed.origin.update(member)
     return parsed
@@ -80,12 +80,11 @@ def parse(data: bytes, read: Json | None = None, for_q_matrix: bool = False) -> 
 
 def _unpack(data: bytes, sheet: str | None, for_q_matrix: bool) -> tuple[IO[bytes], Origin]:
     """The content as a stream; and, of a zip archive with several files, which one was chosen, as a sheet would be."""
-    file = io.BytesIO(data)
     for start, open_compressed in _COMPRESSIONS.items():
         if re.match(start, data):
-            return open_compressed(file), {}
+            return open_compressed(io.BytesIO(data)), {}
     with suppress(zipfile.BadZipFile):
-        if data.startswith(b"PK") and not workbook.format_of(archive := zipfile.ZipFile(file)):
+        if data.startswith(b"PK") and not workbook.format_of(archive := zipfile.ZipFile(io.BytesIO(data))):
             hidden = re.compile(r"(^|/)(\.|__MACOSX|$)")
             sizes = {each.filename: each.file_size for each in archive.infolist() if not hidden.search(each.filename)}
             chosen = workbook.choose(sizes, sheet if len(sizes) > 1 else None, for_q_matrix)

@@ -1,11 +1,14 @@
-"""From a numpy array or a pandas frame to a table."""
+"""Arrays, data frames, and the files that the libraries of the extra `formats` read as frames."""
 
+import io
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from cogdx.common.errors import InputError
-from cogdx.io.reading import cells, limits, names
+from cogdx.io.reading import cells, limits, names, workbook
 from cogdx.io.reading.table import Column, Origin, Table
 
 
@@ -47,3 +50,69 @@ def _column(array: Any) -> Column:
     values = np.array(array.astype(object))
     values[np.asarray(array.isna())] = None
     return Column(values)
+
+
+def _check_shape(rows: int, titles: list[str], most: int) -> None:
+    limits.check_table(rows, len(titles), limits.ROWS_PER_PERSON if names.is_long(titles) else 1, most)
+
+
+def _parquet(data: bytes) -> dict[str, Any]:
+    import pyarrow.parquet
+
+    about = pyarrow.parquet.read_metadata(io.BytesIO(data))
+    _check_shape(about.num_rows, about.schema.names, limits.CELLS)
+    limits.check_bytes(sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups)))
+    # Text is left in its dictionaries, and whole numbers with gaps stay whole, so that a long id keeps its digits.
+    table = pyarrow.parquet.ParquetFile(io.BytesIO(data), read_dictionary=about.schema.names).read(use_threads=False)
+    return {"": table.to_pandas(integer_object_nulls=True, use_threads=False)}
+
+
+def _readstat(function: str, data: bytes) -> dict[str, Any]:
+    """Codes are read, and not their labels. What the file declares to be missing is blank."""
+    import pyreadstat
+
+    read = getattr(pyreadstat, function)
+    about = read(io.BytesIO(data), metadataonly=True)[1]
+    _check_shape(about.number_rows or 0, about.column_names, limits.OBJECT_CELLS)
+    # Some files do not state their number of rows.
+    frame = read(io.BytesIO(data), row_limit=limits.OBJECT_CELLS // len(about.column_names) + 1)[0]
+    _check_shape(len(frame), about.column_names, limits.OBJECT_CELLS)
+    return {"": frame}
+
+
+def _r(data: bytes) -> dict[str, Any]:
+    import pandas as pd
+    import rdata
+
+    is_workspace = data.startswith(b"RD")
+    found = (rdata.read_rda if is_workspace else rdata.read_rds)(io.BytesIO(data), default_encoding="utf-8")
+    objects = found if is_workspace or isinstance(found, dict) else {"": found}
+    tables = {str(name): each for name, each in objects.items() if getattr(each, "ndim", 0) == 2}
+    return {name: pd.DataFrame(each.to_pandas() if hasattr(each, "dims") else each) for name, each in tables.items()}
+
+
+_STATA = (b"<stata_dta>", *(bytes([version, order, 1, 0]) for version in range(104, 116) for order in (1, 2)))
+# By each format's name: how its files start, and what reads the frames that one holds.
+FORMATS: dict[str, tuple[tuple[bytes, ...], Callable[[bytes], dict[str, Any]]]] = {
+    "parquet": ((b"PAR1\x15",), _parquet),
+    "spss": ((b"$FL2", b"$FL3"), partial(_readstat, "read_sav")),
+    "stata": (_STATA, partial(_readstat, "read_dta")),
+    "sas": ((bytes(12) + b"\xc2\xea\x81\x60",), partial(_readstat, "read_sas7bdat")),
+    "xport": ((b"HEADER RECORD*******LIB",), partial(_readstat, "read_xport")),
+    "r": ((b"RDX2\n", b"RDX3\n", b"X\n\0\0"), _r),
+}
+
+
+def read_data_file(name: str, data: bytes, sheet: str | None, for_q_matrix: bool) -> Table:
+    try:
+        frames = FORMATS[name][1](data)
+    except ImportError:
+        raise InputError(f"The format `{name}` needs `pip install 'cogdx[formats]'`. Or save it as CSV.") from None
+    except InputError:
+        raise
+    except Exception as error:  # For a damaged file, these libraries raise errors of every class.
+        raise InputError(f"This cannot be read in the format `{name}` ({str(error)[:200]}). Save it again.") from None
+    chosen = workbook.choose({label: frame.size for label, frame in frames.items()}, sheet, for_q_matrix)
+    table = table_of_frame(frames[chosen["sheet"]], for_q_matrix=False)
+    table.origin.update({**(chosen if chosen["sheet"] else {}), "format": name})
+    return table

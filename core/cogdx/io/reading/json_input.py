@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -20,23 +21,27 @@ _SCORE_BYTES: dict[Any, int] = {None: 255} | {score: score for score in range(TO
 _FORM = ("items", "persons", "scores", "answers")
 
 
-def decode_json(data: bytes) -> Any:
+def decode_json(data: bytes, is_counted: bool = False) -> Any:
     """Raises InputError for what is not JSON or has a key twice, and LimitError for what is too large or too deep."""
-    if len(data) > 2**12 or data.count(b"[") + data.count(b"{") > limits.JSON_DEPTH:
+    if not is_counted and (len(data) > 2**12 or data.count(b"[") + data.count(b"{") > limits.JSON_DEPTH):
         counting.check_text(io.BytesIO(data), is_json=True)
-    return decode_counted(data.removeprefix(b"\xef\xbb\xbf"))
-
-
-def decode_counted(data: bytes) -> Any:
-    """For JSON that is known to be within the limits."""
+    data = data.removeprefix(b"\xef\xbb\xbf")
     try:
-        value = msgspec.json.decode(data)
+        value = _decode(data)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"This is not valid JSON: {error}. Correct it; a missing value is written null.") from None
     # msgspec keeps the last of equal keys. Each key has a colon, so none was lost if all colons are accounted for.
     if b"\\u003" in data or data.count(b":") != msgspec.json.encode(value).count(b":"):
         json.loads(data, object_pairs_hook=_refuse_repeats)
     return value
+
+
+def _decode(text: Any) -> Any:
+    """A large text is decoded part by part, because one long call would hold up every other thread."""
+    if len(text) < 2**22 or not re.match(rb"\s*(\{|\[\s*[\[{])", text):
+        return msgspec.json.decode(text)
+    parts = msgspec.json.decode(text, type=dict[str, msgspec.Raw] | list[msgspec.Raw])
+    return {key: _decode(parts[key]) for key in parts} if isinstance(parts, dict) else list(map(_decode, parts))
 
 
 def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
@@ -66,7 +71,10 @@ def _of_form(form: Json) -> Table:
     if ("scores" in form) == ("answers" in form):
         raise InputError("Give either `scores`, or raw choices as `answers`: a list with a row for each person.")
     holds: Any = "scores" if "scores" in form else "answers"
-    items, persons = (_names(form.get(field), field) for field in ("items", "persons"))
+    items, persons = form.get("items"), form.get("persons")
+    for field, given in (("items", items), ("persons", persons)):
+        if not (isinstance(given, list | tuple | None) and set(map(type, given or ())) <= {str, int, np.str_}):
+            raise InputError(f"`{field}` must be a list of names.")
     rows = form[holds].tolist() if isinstance(form[holds], np.ndarray) else form[holds]
     if not isinstance(rows, list | tuple):
         raise InputError(f"`{holds}` must be a list with a row for each person.")
@@ -78,12 +86,6 @@ def _of_form(form: Json) -> Table:
     title = "persons" if "id" in table.names else "id"
     columns = (Column.of(persons), *table.columns)
     return Table((title, *table.names), columns, {"format": "json", "id": title}, table.named, holds)
-
-
-def _names(value: Any, field: str) -> Any:
-    if value is not None and not (isinstance(value, list | tuple) and set(map(type, value)) <= {str, int, np.str_}):
-        raise InputError(f"`{field}` must be a list of names.")
-    return value
 
 
 def _of_records(records: Any) -> Table:
@@ -105,7 +107,7 @@ def _flattened(record: Json) -> Json:
     return flat
 
 
-def _of_rows(rows: Any, header: list[Any] | None, persons: list[Any] | None = None) -> Table:
+def _of_rows(rows: Any, header: Any, persons: Any = None) -> Table:
     if not set(map(type, rows)) <= {list, tuple}:
         raise InputError("Each row must be a list, with a value for each column: one person's is [[1, 0]].")
     width = len(header) if header is not None else len(rows[0]) if rows else 0
@@ -120,7 +122,7 @@ def _of_rows(rows: Any, header: list[Any] | None, persons: list[Any] | None = No
 
 def _columns(rows: Any, width: int) -> tuple[Column, ...]:
     try:
-        plain = np.frombuffer(bytes(map(_SCORE_BYTES.__getitem__, chain.from_iterable(rows))), np.int8)
+        plain = np.frombuffer(b"".join([bytes(map(_SCORE_BYTES.__getitem__, row)) for row in rows]), np.int8)
     except (KeyError, TypeError):
         return tuple(grid.columns_of(rows, [""] * width))
     scores = np.where(plain < 0, np.float32("nan"), plain).reshape(len(rows), width)

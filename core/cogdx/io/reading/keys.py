@@ -1,7 +1,5 @@
 """An answer key in a file."""
 
-from typing import Any
-
 from cogdx.common.errors import InputError, blame
 from cogdx.common.types import Json
 from cogdx.io.reading import cells, names
@@ -22,7 +20,7 @@ def with_key(request: Json, sources: Sources | None) -> Json:
         return request | {"read": read | {"key": _of_table(value) if isinstance(value, Table) else value}}
 
 
-def _of_table(table: Table) -> dict[str, Any]:
+def _of_table(table: Table) -> dict[str, str | list[str] | None]:
     item, choice = names.find(table.names, names.ITEM_COLUMNS), names.find(table.names, _KEY_COLUMNS)
     rows = [row for row in map(table.row, range(min(len(table), 100_000))) if any(row)]
     if len(rows) == 1 and table.named and choice is None:

@@ -51,13 +51,15 @@ class Layout:
 def recognise(table: Table, read: Json, items: Sequence[str] = ()) -> Layout:
     """The Q-matrix's `items`, where they are known, settle what the table alone leaves open."""
     table, foot = other_rows.without_foot(table)
-    layout = Layout("wide", _not_empty(table), table.names, foot)
-    if "id" in table.origin and read.get("id") not in table.names[1:]:
+    layout = Layout("wide", table, table.names, foot)
+    if len(table) and "id" in table.origin and read.get("id") not in table.names[1:]:
         layout.id_columns = [0]
         return layout
     wanted, has_header = set(map(names.fold, items)), table.named and not table.holds
-    own_ids = _read_platform(layout, read, wanted) if has_header else ()
-    table, named = _not_empty(layout.table), {layout.column(read, setting) for setting in COLUMN_SETTINGS}
+    own_ids = _read_platform(layout, read, wanted) if has_header and len(table) else ()
+    if not len(layout.table):
+        raise InputError("There are no persons. Give a row for each, below the header.")
+    table, named = layout.table, {layout.column(read, setting) for setting in COLUMN_SETTINGS}
     folded = list(map(names.fold, table.names))
     free = {name: j for j, name in reversed(list(enumerate(folded))) if j not in named and name not in wanted}
     has_questions = not layout.full_marks.keys().isdisjoint(table.names)
@@ -80,12 +82,6 @@ def recognise(table: Table, read: Json, items: Sequence[str] = ()) -> Layout:
         _split_strings(layout, len(items))
     layout.id_columns = _id_columns(layout, read, free, own_ids, len(items))
     return layout
-
-
-def _not_empty(table: Table) -> Table:
-    if not len(table):
-        raise InputError("There are no persons. Give a row for each, below the header.")
-    return table
 
 
 def _found(column: Column, wanted: Collection[str], rows: int = 100_000) -> int:
@@ -193,9 +189,6 @@ class Ids(NamedTuple):
 
 def find_ids(table: Table, read: Json | None = None) -> Ids:
     """The column that the reader takes for the persons' ids. Raises InputError if `read` names one that is absent."""
-    if not len(table):
-        return Ids()
-    layout = recognise(table, read or {})
-    if layout.item_column is None and names.is_long(table.names[:1]):
-        return Ids(in_header=True)
-    return Ids(tuple(layout.id_columns))
+    layout = recognise(table, read or {}) if len(table) else Layout("wide", table)
+    rows_are_items = layout.item_column is None and names.is_long(table.names[:1])
+    return Ids(in_header=True) if rows_are_items else Ids(tuple(layout.id_columns))

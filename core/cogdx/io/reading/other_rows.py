@@ -19,6 +19,7 @@ _LABEL = re.compile(
     r"|summe|gesamt|mittelwert|durchschnitt|(muster)?lösung(en)?|schlüssel|max(imale?)?punkt(e|zahl)|moyenne|corrigé"
     r"|barème|promedio|média|media|clave|solución|(puntaje|puntuación)?máxim[ao]|gabarito|soluzione|massimo|sleutel"
 )
+_HAS_DIGIT = re.compile(r"\d").search
 _EDGE_ROWS = 300
 _REMEDY = "If it is no person's, remove it. If it is, give it an id like the others."
 
@@ -81,19 +82,15 @@ def _is_extreme(table: Table, row: int, label: str, ids: list[str] | None, items
     marks = (table.columns[j].map(cells.number, float) * (1 if label == "Max" else -1) for j in items)
     if not items or not all(each[row] == np.fmax.reduce(each) for each in marks):
         return False
-    if not (ids and _has_digit(ids[row - 1])):
+    if not (ids and _HAS_DIGIT(ids[row - 1])):
         raise InputError(f"The row {label!r} may be a person's, or each item's {label.lower()}imum. {_REMEDY}")
     return True
-
-
-def _has_digit(id: str) -> bool:
-    return any(map(str.isdigit, id))
 
 
 def check_edges(ids: list[str], scores: NDArray[np.int8], choices: Sequence[Column]) -> None:
     """Refuse a first or last row that has a label of an unknown language for its id, and is perfect or all labels."""
     for row in (0, -1) if len(ids) > 5 else ():
-        if not _has_digit(ids[row]) and all(map(_has_digit, ids[1 : min(len(ids) - 1, _EDGE_ROWS)])):
+        if not _HAS_DIGIT(ids[row]) and all(map(_HAS_DIGIT, ids[1 : min(len(ids) - 1, _EDGE_ROWS)])):
             alone = [column.texts().count(cells.text(column.cell(row))) == 1 for column in choices]
             if (len(alone) > 1 and all(alone)) or (scores[row] >= scores.max(axis=0).clip(1)).all():
                 raise InputError(f"The row {cells.quote(ids[row])} looks like a key, full marks or labels. {_REMEDY}")

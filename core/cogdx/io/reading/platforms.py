@@ -16,10 +16,8 @@ from cogdx.io.reading.table import Column, Table
 _MOODLE_QUESTION = re.compile(r"([^\W\d]{1,8}[.:]?)\s*(\d[\w.]*)(\s*)/\s*(\d+(?:[.,]\d+)?)")
 _MOODLE_GRADE = re.compile(r".+/\s*\d+(?:[.,]\d+)?")
 _MOODLE_UNFINISHED = "not started|in progress|overdue|submitted|abandoned"
-# The numeric status is a sum of flags: 1 for a preview, 2 for a test and 8 for spam.
-_QUALTRICS_TRIALS = "preview|test|spam|vorschau|previa|aperçu|anteprima|^({})$".format(
-    "|".join(str(status) for status in range(64) if status & 11)
-)
+# A numeric status is a sum of flags: 1 preview, 2 test, 4 imported, 8 spam, 16 offline and 32 employee experience.
+_QUALTRICS_TRIALS = "preview|test|spam|vorschau|previa|aperçu|anteprima|^(1|2|8|9|12|17|24|33|34|40|49|56)$"
 
 
 class Question(NamedTuple):
@@ -86,7 +84,7 @@ def _moodle(table: Table) -> Export | None:
     unfinished = _where(table, ("state", "status"), _MOODLE_UNFINISHED) | ungraded & ~np.any([*worded.values()], axis=0)
     # An average has at most its label and the quiz's feedback beside the marks.
     about = [j for j in range(len(table.names)) if j not in grades and j not in found]
-    filled = sum(table.columns[j].map(cells.text, bool).astype(int) for j in about)
+    filled = np.sum([table.columns[j].map(cells.text, bool) for j in about], axis=0)
     unusable = {"summary": filled <= (2 if len(about) > 5 else 1)} if len(about) > 2 else {}
     questions = [
         Question(j, f"Q{match[2]}", table.columns[j].where(worded[j], Unmarked.MISSING), cells.number(match[4]))
@@ -109,8 +107,7 @@ def _canvas(table: Table) -> Export | None:
     # an edited file, whose counts of right and wrong answers, which follow the questions, still include it.
     absent = np.array([question.marks.map(cells.is_blank, bool) for question in found])
     after = names.find(table.names, ["ncorrect"]) or found[-1].position + 1
-    counts = table.columns[after : after + 2]
-    right, wrong = map(_numbers, counts) if len(counts) == 2 else np.full((2, len(table)), np.nan)
+    right, wrong, *_ = *map(_numbers, table.columns[after : after + 2]), np.nan, np.nan
     missing = absent & ~(right + wrong > (~absent).sum(axis=0))
     # An essay has 0 points until it is graded, and is counted as right whatever it gets.
     surplus = np.where(right + wrong == (~missing).sum(axis=0), right - (points > 0).sum(axis=0), 0)
@@ -125,10 +122,7 @@ def _canvas(table: Table) -> Export | None:
         question._replace(marks=question.marks.where(none, Unmarked.MISSING).where(unsure, Unmarked.UNDECIDED))
         for question, none, unsure in zip(found, missing | ungraded, undecided, strict=True)
     ]
-    warning = (
-        f"{ungraded.sum():,} zeros on questions that are graded by hand were taken for missing, since Canvas writes an "
-        "ungraded answer as one that earned nothing. If all are graded, delete the column `n correct`."
-    )
+    warning = f"{ungraded.sum():,} zeros may be ungraded, and are missing. If all is graded, delete column `n correct`."
     unusable = {"unfinished": _where(table, ("submitted",), "^-?$")}
     return Export(table, questions, unusable, warnings=[warning] if ungraded.any() else [])
 
@@ -143,12 +137,10 @@ def _by_name(table: Table, slots: Sequence[tuple[int, Column, Column, Column | N
             rows, key = np.flatnonzero(codes == code), (name, 0)
             if key in questions and (questions[key].marks.values[rows] != Unmarked.MISSING).any():
                 key = (name, position)  # Two questions of one text stay apart.
-            if name and key not in questions:
-                unseen = Column(np.full(len(table), Unmarked.MISSING, object))
-                questions[key] = Question(position, name, unseen, full and cells.number(full.cell(rows[0])))
-            if name:
-                questions[key].marks.values[rows] = marks.take(rows).cells()
-    return list(questions.values())
+            unseen = Column(np.full(len(table), Unmarked.MISSING, object))
+            new = Question(position, name, unseen, full and cells.number(full.cell(rows[0])))
+            questions.setdefault(key, new).marks.values[rows] = marks.take(rows).cells()
+    return [question for question in questions.values() if question.name]
 
 
 def _canvas_new_quizzes(table: Table) -> Export | None:
@@ -184,9 +176,8 @@ def _forms(table: Table, before: str, after: str) -> list[Question]:
     for j, text in enumerate(table.names):
         later = [k for k, title in enumerate(table.names[j + 1 : j + 3], j + 1) if text and text in title]
         if later := [k for k in later if re.fullmatch(before + re.escape(text) + after, table.names[k])]:
-            points = max(
-                later, key=lambda k: table.columns[k].map(lambda cell: cells.text(cell)[-1:].isdigit(), bool).sum()
-            )
+            digits = [sum(cell[-1:].isdigit() for cell in table.columns[k].texts()) for k in later]
+            points = later[digits.index(max(digits))]
             questions.append(Question(points, text, table.columns[points]))
     return questions
 

@@ -86,12 +86,10 @@ def read_long(attempts: Attempts, item_column: int, score_position: int, rules: 
         if values is not None:
             attempts.check_constant(values, what, what)
     ids = list(coder)
-
     items = items_of(attempts.column(item_column), names_of_items)[0]
-    nameless = attempts.column(item_column).map(cells.is_blank, bool) & (items < 0)
-    nameless &= ~attempts.column(score_position).map(cells.is_blank, bool)
-    if nameless.any():
-        person = cells.quote(attempts.ids[int(np.argmax(nameless))])
+    unnamed, unanswered = (attempts.column(j).map(cells.is_blank, bool) for j in (item_column, score_position))
+    if (nameless := unnamed & ~unanswered & (items < 0)).any():
+        person = cells.quote(attempts.ids[nameless.argmax()])
         raise InputError(f"Person {person} has an answer with no item. Name the item in every row.")
     attempts.drop(items < 0, "other_item")
     persons, items = persons[items >= 0], items[items >= 0]
@@ -109,7 +107,6 @@ def read_long(attempts: Attempts, item_column: int, score_position: int, rules: 
         places, answers = places[~losers], answers[~losers]
     scores = np.full((len(ids), len(rules)), MISSING, np.int8)
     scores.ravel()[places] = answers
-
     weights, groups = None if weights is None else weights[first], None if groups is None else groups[first]
     responses = Responses(names_of_items, ids, scores, weights, groups, group_names)
     if not attempts.read.get("complete"):

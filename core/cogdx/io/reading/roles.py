@@ -7,7 +7,7 @@ import numpy as np
 
 from cogdx.common.types import Ints
 from cogdx.io.reading import cells, names
-from cogdx.io.reading.table import Column, Table
+from cogdx.io.reading.table import Table
 
 _LAST_RESORT_IDS = ("username", "user", "learner", "pupil", "email", "emailaddress", "studentname", "name")
 _ANSWERS = ("answer", "choice", "resp", "response", "value")
@@ -50,7 +50,7 @@ def score_columns(table: Table, free: dict[str, int], keys: Sequence[int], has_k
     if has_key or not (marks or answers) or (len(marks) == 1 and set(answers) <= set(marks)):
         return (answers + marks)[:1]
     groups = [table.columns[j].coded()[0] for j in keys]
-    codes = {j: _as_numbers(table.columns[j]) for j in free.values()}
+    codes = {j: np.nan_to_num(table.columns[j].map(cells.number, np.float32), nan=-1) for j in free.values()}
     numeric = [j for j in free.values() if table.columns[j].map(cells.is_word, bool).mean() < 0.5]
     binary = [j for j in numeric if codes[j].max() <= 1]
     # An item's full marks or right choice is the same for everybody, and a person's total is the same on every item.
@@ -60,12 +60,7 @@ def score_columns(table: Table, free: dict[str, int], keys: Sequence[int], has_k
         found = [j for j in dict.fromkeys(marks + answers) if j in numeric] or (marks + answers)[:1]
         if found[0] not in binary:
             # A column of 0 and 1 that follows from the item and the answer is the mark, under a name of its own.
-            given = np.unique(
-                groups[0] + table.columns[found[0]].coded()[0] * np.int64(len(table)), return_inverse=True
-            )
-            found += [j for j in binary if j in varied and j not in found and not varies(codes[j], given[1])]
+            pairs = groups[0] + table.columns[found[0]].coded()[0] * np.int64(len(table))
+            given = np.unique(pairs, return_inverse=True)[1]
+            found += [j for j in binary if j in varied and j not in found and not varies(codes[j], given)]
     return [found[0], *(j for j in found[1:] if (codes[j] != codes[found[0]]).any())]
-
-
-def _as_numbers(column: Column) -> Ints:
-    return np.nan_to_num(column.map(cells.number, np.float32), nan=-1)

@@ -50,10 +50,7 @@ def read_sample(responses: Any, q_matrix: Any, read: Json | None, sources: Sourc
 def read_responses(
     responses: Any, q_matrix: QMatrix, read: Json | None, sources: Sources | None, exact_json: bool = False
 ) -> Sample:
-    """For scoring: any of the items, in any order. Top scores are the Q-matrix's, and absent items are missing.
-
-    With `exact_json`, the names of items in JSON must be written exactly as the test has them.
-    """
+    """For scoring: any of the items, in any order. With `exact_json`, names in JSON must match letter for letter."""
     read = read or {}
     with blame("responses"):
         reader = _Reader(responses, read, sources)
@@ -64,10 +61,8 @@ def read_responses(
             names.refuse_near(written, items, reader.others if table.holds else ())
         # A file has other columns as a rule. In JSON, a strange name beside an absent item is a slip.
         if len(reader.absent) == len(items) or (reader.table.holds and reader.absent and reader.others):
-            raise InputError(
-                f"The responses have {names.listed(reader.others) or 'no items'}, where the test's items are "
-                f"{names.listed(items)}. Use the test's names."
-            )
+            found = names.listed(reader.others) or "no items"
+            raise InputError(f"The responses have {found}, but the test's items are {names.listed(items)}. Use those.")
         rules = marking.rules_for(items, [len(steps) for steps in q_matrix.items.values()], read, reader.table.holds)
         scored = reader.score(rules)
         if reader.table.holds is None:
@@ -92,11 +87,9 @@ def _check_not_counts(scored: Responses) -> None:
         return
     patterns = scored.scores if scored.groups is None else np.c_[scored.scores, scored.groups.astype(np.int8)]
     if len(set(map(bytes, patterns))) == len(patterns):
-        raise InputError(
-            "The weights look like counts: they are whole numbers, on rows that all differ and have no ids. If they "
-            "count persons, name the column in `read.frequency` instead. If not, set `read.sampling_weights` to true.",
-            "read.weight",
-        )
+        fault = "The weights look like counts: they are whole numbers, on rows that all differ and have no ids."
+        remedy = "If they count persons, name the column in `read.frequency`. If not, set `read.sampling_weights`."
+        raise InputError(f"{fault} {remedy}", "read.weight")
 
 
 def _check_counted(scored: Responses) -> None:
@@ -117,12 +110,8 @@ def _inseparable(q_matrix: QMatrix) -> list[str]:
     alike: dict[tuple[int, ...], list[str]] = {}
     for k, name in enumerate(q_matrix.attributes):
         alike.setdefault(tuple([vector >> k & 1 for vector in vectors]), []).append(name)
-    return [
-        f"The attributes {names.listed(same)} are needed by the same items, so the data cannot say which is which. "
-        "Merge them, or add an item that needs only one."
-        for same in alike.values()
-        if len(same) > 1
-    ]
+    doubt = "are needed by the same items, so the data cannot say which is which. Merge them, or add an item for one."
+    return [f"The attributes {names.listed(same)} {doubt}" for same in alike.values() if len(same) > 1]
 
 
 def _check_names(read: Json, items: list[str], others: list[str]) -> None:
@@ -154,11 +143,9 @@ class _Reader:
         if self.layout.name == "items_in_rows" and set(given.q_matrix.attributes) & set(self.table.columns[0].texts()):
             raise InputError("The responses have a column for an attribute, as a Q-matrix has. Check the file.")
         if self.absent:
+            fault = f"The Q-matrix has the item {names.listed(self.absent)}, which the responses lack."
             hint = f" The responses also have {names.listed(self.others)}." if self.others else ""
-            raise InputError(
-                f"The Q-matrix has the item {names.listed(self.absent)}, which the responses lack. Make the names "
-                f"agree, or take it out of the Q-matrix.{hint}"
-            )
+            raise InputError(f"{fault} Make the names agree, or take it out of the Q-matrix.{hint}")
         return items
 
     def match(self, items: list[str], named: bool) -> list[str]:
@@ -189,11 +176,8 @@ class _Reader:
             self.others = [titles[j] for j in free]
             return items
         if len(free) != len(items):
-            raise InputError(
-                f"The {'Q-matrix has' if self.table.named else 'responses have'} no item names, so items are matched "
-                f"by position, but there are {len(free)} columns of responses and {len(items)} items. "
-                "Name the items in both."
-            )
+            fault = f"there are {len(free)} columns of responses for {len(items)} items"
+            raise InputError(f"Items without names are matched by position, but {fault}. Name them in both files.")
         self.positions = list(free)
         if self.table.named and not named:
             items = [titles[j] for j in free]
@@ -208,9 +192,7 @@ class _Reader:
             if unkeyed := names.listed([item for item, entry in entries if entry is None and item not in self.absent]):
                 raise InputError(f"`read.key` has no answer for {unkeyed}. Add it, or null for scores.", "read.key")
         if "repeats" in self.read and not layout.id_columns and not self.table.holds:
-            raise InputError(
-                "`read.repeats` needs ids, and none were found. Name their column in `read.id`.", "read.id"
-            )
+            raise InputError("`read.repeats` needs a column of ids. Name it in `read.id`.", "read.id")
         stated = list(layout.full_marks.values())
         for rule, question in zip(rules, names.match(items, list(layout.full_marks)) if stated else (), strict=False):
             if question is not None:
@@ -224,11 +206,8 @@ class _Reader:
         # An item may be absent only because the wrong code page garbled its name.
         used = chain(scored.persons, scored.group_names, scored.items if self.absent or not self.by_name else ())
         self.warnings += [*layout.warnings, *self.table.doubts("The responses", used)]
-        if unavailable := [rule.item for rule in rules if rule.met_unavailable]:
-            self.warnings.append(
-                f"Cells of #N/A on {names.listed(unavailable)} were taken for skipped questions. If a lookup failed, "
-                "correct it; if they are missing answers, list #N/A in `read.missing`."
-            )
+        if blank := names.listed([rule.item for rule in rules if rule.met_unavailable]):
+            self.warnings.append(f"#N/A on {blank} was read as a blank. Mend the lookup, or list it in `read.missing`.")
         if self.layout.id_name is None and len(self.attempts.used - {None}) < len(self.table.names):
             self.warnings.append("No id column was found, so persons are named by their row. `read.id` names one.")
         return scored

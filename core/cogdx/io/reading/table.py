@@ -138,9 +138,8 @@ class Table:
 
     def to_bytes(self) -> bytes:
         columns = []
-        for column in self.columns:
-            # Only the values that occur are written, so nothing is left of a row that was taken out.
-            codes, levels = column.coded()
+        # Only the values that occur are written, so nothing is left of a row that was taken out.
+        for codes, levels in map(Column.coded, self.columns):
             codes = codes.astype(np.min_scalar_type(len(levels)).newbyteorder("<"))
             columns.append([codes.dtype.str, codes.tobytes(), cells.texts(levels)])
         about = {"names": self.names, "origin": self.origin, "named": self.named, "holds": self.holds}
@@ -157,8 +156,7 @@ class Table:
     @classmethod
     def from_sample(cls, sample: Sample) -> "Table":
         """Columns `id`, the items, and `weight` and `group` if there are any."""
-        responses = sample.responses
-        levels = [None, *range(TOP_SCORE + 1)]
+        responses, levels = sample.responses, [None, *range(TOP_SCORE + 1)]
         named = [("id", Column.of(responses.persons))]
         named += [(item, Column(responses.scores[:, j] + 1, levels)) for j, item in enumerate(responses.items)]
         if responses.weights is not None:

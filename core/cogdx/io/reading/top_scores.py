@@ -56,11 +56,8 @@ def declare_top_scores(q_matrix: QMatrix, read: Json | None) -> QMatrix:
 def check_range(scores: NDArray[np.int8], rules: Sequence[Rule], persons: Sequence[str]) -> None:
     for j, (rule, top) in enumerate(zip(rules, scores.max(axis=0).tolist(), strict=True)):
         if rule.steps and top > rule.steps:
-            raise InputError(
-                f"{_holder(scores[:, j], top, rule, persons)}, whose scores run from {rule.lowest} to "
-                f"{rule.steps + rule.lowest}. {MISSING_REMEDY} If it is a score, the item needs more steps in the "
-                "Q-matrix, or a higher `read.top_score`."
-            )
+            fault = f"{_holder(scores[:, j], rule, persons)}, scored from {rule.lowest} to {rule.steps + rule.lowest}."
+            raise InputError(f"{fault} {MISSING_REMEDY} If not, raise `read.top_score`, or add steps to the Q-matrix.")
 
 
 def settle(
@@ -77,38 +74,27 @@ def settle(
     raw = [j for j in varied if not rules[j].key and rules[j].marks is None]
     if raw and "lowest_score" not in read and not any(counts[j][0] for j in counts if j in raw or highest[j] == 0):
         least = min(int(np.flatnonzero(varied[j])[0]) for j in raw)
-        raise InputError(
-            f"No item has a score of 0: they run from {least} to {max(highest)}. If {least} is the lowest possible, "
-            f"set `read.lowest_score` to {least}; if 0 is, set it to 0. If the cells are choices, give `read.key`.",
-            "read.lowest_score",
-        )
+        fault = f"No item has a score of 0: they run from {least} to {max(highest)}."
+        remedy = "Set `read.lowest_score` to the lowest possible, even if it is 0. For choices, give `read.key`."
+        raise InputError(f"{fault} {remedy}", "read.lowest_score")
     check_range(scores, rules, persons)
     tally = Counter(tops[j] for j in counts if j in varied or tops[j] == 1)
     usual = min(tally, key=lambda top: (-tally[top], top), default=1)
     warnings = []
-    for j, seen in varied.items():
-        if rules[j].steps:
-            continue
-        reached, answered = int(seen[-1]), int(seen.sum())
+    for j, seen in ((j, seen) for j, seen in varied.items() if not rules[j].steps):
+        reached, answered, lowest = int(seen[-1]), int(seen.sum()), rules[j].lowest
+        holder, rarity = _holder(scores[:, j], rules[j], persons), f"only {reached} of {answered:,} reached"
+        remedy = f"{MISSING_REMEDY} If it is a score, declare it in `read.top_score`."
         if not seen.all():
-            doubt = f"but nobody has {int(np.argmin(seen)) + rules[j].lowest}"
-        elif tops[j] > usual and (reached < _RARE * answered or (reached == 1 and answered >= 10)):
-            doubt = f"as only {reached} of {answered:,} do, and most items stop at {usual + rules[j].lowest}"
-        else:
-            if tops[j] > usual and reached < _DOUBTFUL * answered:
-                warnings.append(
-                    f"Item {quote(rules[j].item)} is taken to have a top score of {tops[j] + rules[j].lowest}, which "
-                    f"only {reached} of {answered:,} reached. {MISSING_REMEDY} If not, confirm it in `read.top_score`."
-                )
-            continue
-        lower = "" if seen[0] else " If the item's scores start higher, set `read.lowest_score`."
-        raise InputError(
-            f"{_holder(scores[:, j], tops[j], rules[j], persons)}, {doubt}. {MISSING_REMEDY} "
-            f"If it is a score, declare it in `read.top_score`.{lower}"
-        )
+            lower = "" if seen[0] else " If the item's scores start higher, set `read.lowest_score`."
+            raise InputError(f"{holder}, but nobody has {int(np.argmin(seen)) + lowest}. {remedy}{lower}")
+        if tops[j] > usual and (reached < _RARE * answered or (reached == 1 and answered >= 10)):
+            raise InputError(f"{holder}, which {rarity}, and most items stop at {usual + lowest}. {remedy}")
+        if tops[j] > usual and reached < _DOUBTFUL * answered:
+            warnings.append(f"Item {quote(rules[j].item)} goes up to {tops[j] + lowest}, which {rarity}. {remedy}")
     return tops, warnings
 
 
-def _holder(scores: NDArray[np.int8], score: int, rule: Rule, persons: Sequence[str]) -> str:
-    person = persons[int(np.argmax(scores == score))]
-    return f"Person {quote(person)} has {score + rule.lowest} on item {quote(rule.item)}"
+def _holder(scores: NDArray[np.int8], rule: Rule, persons: Sequence[str]) -> str:
+    row = int(scores.argmax())
+    return f"Person {quote(persons[row])} has {int(scores[row]) + rule.lowest} on item {quote(rule.item)}"

@@ -42,9 +42,7 @@ def read_workbook(data: bytes, sheet: str | None, for_q_matrix: bool) -> Table:
     except InputError:
         raise
     except Exception as error:  # from the zip, XML or workbook library
-        raise InputError(
-            f"The file is no readable Excel workbook or .ods ({error}). Save it again, unlocked."
-        ) from None
+        raise InputError(f"This cannot be read as an Excel workbook or .ods ({error}). Save it again.") from None
     for row in (row for row in rows if calamine.CellError in map(type, row)):
         row[:] = [cell.value if isinstance(cell, calamine.CellError) else cell for cell in row]  # as in CSV
     start = next((index for index, row in enumerate(rows) if row.count("") < len(row)), 0)
