@@ -73,7 +73,7 @@ def test_such_a_row_in_an_unknown_language_is_named(row, place):
 
 
 def test_max_and_nan_may_be_pupils():
-    ids = ["Max", "Nan", "Ann", "Bo", "Cy", "Min"]
+    ids = ["Max", "Nan", "Mark", "Sum", "SD", "Min"]
     assert read(wide(ids=ids)).responses.persons == ids
     with refusal("'Max'", "may be a person"):
         read(wide(ids=["Al", *ids[1:]], top="Max,1,1,1\n"))

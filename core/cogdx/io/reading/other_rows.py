@@ -15,9 +15,9 @@ _LABEL = re.compile(
     r"|%correct|difficulty|weight(s|ing)?|text|labels?|number|topic|skills?|question|item)"
     r"|(answer|scoring|master)?key|(correct|right|model)(answers?|responses?|options?)?|answers|solutions?"
     r"|(max(im(um|al))?|full|possible|available|perfect)(possible)?(points?|marks?|scores?|pts)?|min(imum)?|outof"
-    r"|(points?|marks?|scores?)(possible|available|max)?"
+    r"|(points?|marks|scores?)(possible|available|max)?"
     r"|summe|gesamt|mittelwert|durchschnitt|(muster)?lösung(en)?|schlüssel|max(imale?)?punkt(e|zahl)|moyenne|corrigé"
-    r"|barème|promedio|média|media|clave|solución|(puntaje|puntuación)?máxim[ao]|gabarito|soluzione|massimo|sleutel"
+    r"|barème|promedio|média|media|clave|solución|(puntaje|puntuación)máxim[ao]|gabarito|soluzione|sleutel"
 )
 _HAS_DIGIT = re.compile(r"\d").search
 _EDGE_ROWS = 300
@@ -46,7 +46,7 @@ def without_foot(table: Table) -> tuple[Table, int]:
 def _is_total(row: list[str], table: Table) -> bool:
     """`average` may also be a group, `sum` an item with steps, and `Max` a pupil."""
     position, label = next((position, cell) for position, cell in enumerate(row) if cell)
-    if not is_label(label) or label in ("Max", "Min") or table.columns[position].texts().count(label) > 1:
+    if not is_label(label) or names.fold(label) in ("max", "min") or table.columns[position].texts().count(label) > 1:
         return False
     return any(cells.number(cell.rstrip("%")) not in (None, 0, 1) for cell in row)
 
@@ -74,16 +74,19 @@ def labelled(table: Table, ids: list[str] | None, items: Sequence[int]) -> list[
     found += [(row, ids[row]) for row in rows if is_label(ids[row])] if ids else []
     if ids and items and names.fold(ids[0]) in ("name", *names.ID_COLUMNS) and cells.is_word(table.row(0)[items[0]]):
         found.append((0, ids[0]))
-    return [row for row, label in found if label not in ("Max", "Min") or _is_extreme(table, row, label, ids, items)]
+    return [row for row, label in found if _means_it(table, row, label, ids, items)]
 
 
-def _is_extreme(table: Table, row: int, label: str, ids: list[str] | None, items: Sequence[int]) -> bool:
-    """Max and Min are also first names, so their rows must hold what the word says."""
-    marks = (table.columns[j].map(cells.number, float) * (1 if label == "Max" else -1) for j in items)
-    if not items or not all(each[row] == np.fmax.reduce(each) for each in marks):
+def _means_it(table: Table, row: int, label: str, ids: list[str] | None, items: Sequence[int]) -> bool:
+    """Some labels are also names, initials or groups, so their rows must hold what the word says."""
+    word, has_codes = names.fold(label), bool(ids and _HAS_DIGIT(ids[len(ids) // 2]))
+    marks = (table.columns[j].map(cells.number, float) * (-1 if word == "min" else 1) for j in items)
+    if word in ("sd", "sum", "mean", "average"):
+        return has_codes or any(each[row] not in (0, 1) and (each == each[row]).sum() == 1 for each in marks)
+    if word in ("max", "min") and not (items and all(each[row] == np.fmax.reduce(each) for each in marks)):
         return False
-    if not (ids and _HAS_DIGIT(ids[row - 1])):
-        raise InputError(f"The row {label!r} may be a person's, or each item's {label.lower()}imum. {_REMEDY}")
+    if word in ("max", "min") and not has_codes:
+        raise InputError(f"The row {label!r} may be a person's, or each item's {word}imum. {_REMEDY}")
     return True
 
 

@@ -51,9 +51,10 @@ def preview(table: Any, q_matrix: Any = None, read: Json | None = None, sources:
         table = as_table(table, sources, read)
         layout, origin = recognise(table, read), table.origin
     shown = layout.table.take(layout.usable())
-    found = Preview(origin["format"], table.encoding, layout.name, len(layout.table) + layout.foot, id=layout.id_name)
+    facts: Json = {fact: origin.get(fact) for fact in ("format", "encoding", "delimiter", "sheet", "header_row")}
     columns = tuple(_describe(shown.names[j], each, j in layout.id_columns) for j, each in enumerate(shown.columns))
-    found = replace(found, columns=columns, **{fact: origin.get(fact) for fact in ("delimiter", "sheet", "header_row")})
+    rows = len(layout.table) + layout.foot
+    found = Preview(**facts, layout=layout.name, rows=rows, id=layout.id_name, columns=columns)
     if q_matrix is None:
         return found
     sample, items = read_sample(table, q_matrix, read, sources), []

@@ -216,7 +216,7 @@ class _Reader:
         dropped, foot = self.attempts.dropped, self.layout.foot
         return ReadingSummary(
             format=self.table.origin["format"],
-            encoding=self.table.encoding,
+            encoding=self.table.origin.get("encoding"),
             layout=self.layout.name,
             rows=len(self.table) + foot,
             persons=len(scored.persons),

@@ -112,11 +112,6 @@ class Table:
     def __len__(self) -> int:
         return len(self.columns[0].values) if self.columns else 0
 
-    @property
-    def encoding(self) -> str | None:
-        """Under its usual name, and not Python's."""
-        return self.origin.get("encoding", "").replace("cp125", "windows-125").replace("_", "-") or None
-
     def doubts(self, what: str, used: Iterable[str]) -> list[str]:
         """Warnings of what the parser chose by default. `used` are the names that were taken from the table."""
         found = []
