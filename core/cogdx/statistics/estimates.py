@@ -17,7 +17,6 @@ from cogdx.io.model_report import ItemModelReport
 from cogdx.model import links
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
-from cogdx.model.reading_summary import ReadingSummary
 from cogdx.scoring.posterior import scorer_of
 from cogdx.statistics.algebra import plain
 from cogdx.statistics.fit_result import (
@@ -192,7 +191,7 @@ def sample_fields(fitted: Estimate, sample: Sample, more_warnings: Sequence[str]
     common = SampleResult(
         persons=fitted.persons,
         weighted=is_weighted(sample.responses.weights),
-        reading=ReadingSummary.from_dict(sample.reading),
+        reading=sample.reading,
         warnings=(*sample.warnings, *warnings(fitted), *more_warnings),
     )
     return asdict(common)

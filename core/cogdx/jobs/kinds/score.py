@@ -95,7 +95,7 @@ def run(request: Request, progress: Progress) -> Outcome[ScoreResult]:
         calibration=spec["id"],
         attributes=tuple(ScoredAttribute(name, mean, share) for name, mean, share in rates),
         counts={bits.labels(width)[profile]: int(counts[profile]) for profile in commonest},
-        reading=ReadingSummary.from_dict(sample.reading),
+        reading=sample.reading,
         warnings=tuple(sample.warnings),
     )
     return Outcome(result, profiles=profiles)
