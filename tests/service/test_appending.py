@@ -1,6 +1,7 @@
 """How answers merge, in one transaction or in many, and how an export loads back."""
 
 import csv
+import gzip
 import io
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -123,11 +124,13 @@ def test_a_loaded_blank_still_gives_way_and_an_item_that_has_left_is_kept(server
 
 
 def test_an_export_is_loaded_past_the_limit_on_persons_and_in_parts(start):
-    server = start(only=["api"], max_batch_persons=600)
+    server = start(only=["api"], max_batch_persons=10)
     test = Assessment(server)
-    for attempt in (1, 2):
-        test.night(600, attempt=attempt)
+    for attempt in range(31):
+        test.night(10, attempt=attempt)
     copy = assert_loads_back(test)
+    assert ok(load(copy, gzip.compress(export(test))))["persons"] == 310
+    assert "COGDX_MAX_BATCH_PERSONS" in problem(load(copy, large(11)), 422, "limit-exceeded")
     ok(
         server.put(
             f"{copy.path}/live", json={"fit": ok(server.post("/v1/models", json=document.dump(truth())), 201)["id"]}

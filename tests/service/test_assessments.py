@@ -251,6 +251,7 @@ def test_a_faulty_definition_is_named(server, change, named):
         ({"answered_at": "yesterday"}, "answered_at"),
         ({"attempt": "a\0"}, "attempt"),
         ({"attempt": " "}, "attempt"),
+        ({"read": {"frequency": "n"}}, "read.frequency"),
         ({"responses": one("ann", dict.fromkeys([*Q_MATRIX["items"], "i99"], 1))}, "i99"),
         ({"thresholds": {"sing": 0.5}}, "sing"),
     ],

@@ -93,7 +93,6 @@ class ResponseReader:
         return sample
 
 
-Intake = ResponseReader
 _readers: WeakKeyDictionary[Calibration, ResponseReader] = WeakKeyDictionary()
 
 

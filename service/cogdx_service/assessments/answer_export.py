@@ -4,7 +4,9 @@ Its cells are scores as they are stored, so no key, missing code or lowest score
 """
 
 import re
+import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from numpy.typing import NDArray
 from cogdx.common.errors import InputError
 from cogdx.common.types import Ints
 from cogdx.io.export import to_csv
-from cogdx.io.reading import Table, cells, limits, names
+from cogdx.io.reading import Table, Upload, cells, limits, names
 from cogdx_service.assessments import answers, iso_times
 from cogdx_service.assessments.answers import ANSWER, Answers
 from cogdx_service.assessments.appending import Append
@@ -41,6 +43,14 @@ def write(assessment: Assessment) -> Iterator[bytes]:
 
 def _escaped(labels: Sequence[str]) -> NDArray[Any]:
     return np.array([f"'{label}" if _ESCAPED.match(label) else label for label in labels], object)
+
+
+def starts_as_export(source: object) -> bool:
+    """Whether it is a file, gzipped or not, whose first line is an export's. That is known before it is parsed."""
+    start = source.data[:1000] if isinstance(source, Upload) else b""
+    with suppress(zlib.error):
+        start = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(start, 1000)
+    return re.match(b"(\xef\xbb\xbf)?%b(,blank)?\r?\n" % ",".join(_REQUIRED).encode(), start) is not None
 
 
 def is_export(table: Table) -> bool:

@@ -71,8 +71,10 @@ def checked(body: Json, sources: Sources) -> Json:
 
 
 def check_read(read: Json) -> None:
-    for setting in read.keys() & {"weight", "group"}:
-        raise InputError(f"An assessment keeps no {setting}s. Remove read.{setting}, or run a fit.", f"read.{setting}")
+    """Refuse the settings that a fit takes and an assessment cannot keep."""
+    for setting in read.keys() & {"weight", "sampling_weights", "frequency", "group"}:
+        detail = f"An assessment keeps no weights, frequencies or groups. Remove read.{setting}, or run a fit."
+        raise InputError(detail, f"read.{setting}")
 
 
 def _refuse_unknown(field: str, unknown: list[str]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from cogdx.common.errors import LimitError
 from cogdx.common.types import Json
-from cogdx.io.reading import names
+from cogdx.io.reading import limits, names
 from cogdx.jobs.live_scores import ResponseReader, cost_per_person, score_as_records, with_groups
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses, Sample
@@ -33,22 +33,18 @@ def turn_to_read(tenant: str, body: Json, sources: StoredSources | None) -> Abst
     return nullcontext() if type(body["responses"]) is dict and not sources else slots.heavy_work(tenant)
 
 
+def batch_limit() -> AbstractContextManager[None]:
+    """Hold what is parsed within the block to the persons of one request, so that too many are refused early."""
+    remedy = "COGDX_MAX_BATCH_PERSONS sets it. Send them in parts, or score them as a job with POST /v1/scores."
+    return limits.persons_at_most(settings().max_batch_persons, remedy)
+
+
 def read(tenant: str, reader: ResponseReader, body: Json, sources: StoredSources | None) -> Sample:
-    with turn_to_read(tenant, body, sources):
+    with turn_to_read(tenant, body, sources), batch_limit():
         sample = reader.sample(body, sources)
-    check_persons(sample)
     if sources:
         datasets.note_uses(tenant, body, sample)
     return sample
-
-
-def check_persons(sample: Sample) -> None:
-    if (persons := len(sample.responses.scores)) > (most := settings().max_batch_persons):
-        raise LimitError(
-            f"There are {persons:,} persons, and the limit for one request is {most:,} (COGDX_MAX_BATCH_PERSONS). "
-            "Send them in parts, or score them as a job with POST /v1/scores.",
-            "responses",
-        )
 
 
 def check_cost(calibration: Calibration, id: str, persons: int, body: Json, remedy: str = "Send them in parts") -> None:

@@ -1,5 +1,6 @@
 """Reading the body of an append, so that nothing in it is lost or changed without the client being told."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -23,9 +24,11 @@ def receive(test: AssessmentState, body: Json, sources: StoredSources | None) ->
     definition.check_read(body.get("read", {}))
     at = iso_times.of_answer(body["answered_at"], test.zone) if "answered_at" in body else None
     with live_scoring.turn_to_read(test.tenant, body, sources):
-        table = test.reader.table(body, sources)
-        if not answer_export.is_export(table):
-            return _read_responses(test, table, body, at)
+        # An export has as many persons as its assessment, which may be more than one request could send.
+        with nullcontext() if answer_export.starts_as_export(body["responses"]) else live_scoring.batch_limit():
+            table = test.reader.table(body, sources)
+            if not answer_export.is_export(table):
+                return _read_responses(test, table, body, at)
         with blame("responses"):
             append = answer_export.read(table, test, body.get("attempt"), at)
     datasets.note_reading(test.tenant, body["responses"], "id")
@@ -36,7 +39,6 @@ def _read_responses(test: AssessmentState, table: Table, body: Json, at: float |
     table, retired = _without_retired_items(test, table)
     sample = test.reader.read_table(table, body, exact_json=True)
     _check_columns(sample.reading, body)
-    live_scoring.check_persons(sample)
     datasets.note_uses(test.tenant, body, sample)
     responses, given = sample.responses, sample.responses.scores
     if (test.reader.read | body.get("read", {})).get("blank") == "wrong":

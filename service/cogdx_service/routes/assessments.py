@@ -186,7 +186,8 @@ def append_responses(name: str) -> Response:
     An assessment's own `responses.csv` is loaded back unchanged.
     """
     test, claim = assessments.current_state(access.tenant(), name), idempotency.claim()
-    body = bodies.load(AppendSchema, INPUTS)
+    with live_scoring.batch_limit():
+        body = bodies.load(AppendSchema, INPUTS)
     thresholds_of(test.reader.q_matrix.attributes, body.get("thresholds", THRESHOLD))
     append = receiving.receive(test, body, sources_for(body))
     calibration = test.calibration if body.get("profiles", not append.is_export or "attempt" in body) else None
@@ -218,7 +219,8 @@ def download_answers(name: str) -> Response:
 @access.allow("full", "score")
 def score_by_assessment(name: str) -> Response:
     """Score persons by the live calibration, and store nothing"""
-    body = bodies.load(AssessmentScoringSchema, INPUTS)
+    with live_scoring.batch_limit():
+        body = bodies.load(AssessmentScoringSchema, INPUTS)
     sources, test = sources_for(body), assessments.cached_state(access.tenant(), name)
     sample = live_scoring.read(test.tenant, test.reader, body, sources)
     if test.calibration is None:

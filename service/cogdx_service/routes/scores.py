@@ -84,7 +84,8 @@ def score_by_fit(id: str) -> Response:
     take more than about a second is refused: send it to `POST /v1/scores`.
     """
     tenant, claim = access.tenant(), idempotency.claim()
-    body = bodies.load(ScoringSchema, INPUTS)
+    with live_scoring.batch_limit():
+        body = bodies.load(ScoringSchema, INPUTS)
     calibration = live_scoring.calibration_of(tenant, id)
     if sources_for(body):
         job = submit.create(_SCORE, claim, lambda: {**body, "model": id})
