@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -34,3 +35,15 @@ def run():
 @pytest.fixture
 def fit(run):
     return lambda *arguments, **settings: run("fit", "responses.csv", "q.csv", *arguments, **settings)
+
+
+@pytest.fixture
+def choices(folder):
+    """Arguments that fit the example as letters, with an answer key in key.csv."""
+    scores = pd.read_csv("responses.csv", index_col=0)
+    items = scores.columns[scores.max() == 1]
+    scores.assign(**{item: scores[item].map({1: "B", 0: "C"}) for item in items}).to_csv("choices.csv")
+    pd.DataFrame({"item": scores.columns, "key": ["B" if item in items else "" for item in scores]}).to_csv(
+        "key.csv", index=False
+    )
+    return "fit", "choices.csv", "q.csv", "--key", "key.csv", "--blank", "missing"

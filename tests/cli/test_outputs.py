@@ -119,3 +119,20 @@ def test_an_output_that_fails_costs_no_other(fit):
     assert "makes no responses" in done.stderr
     assert json.loads(done.stdout)["persons"] == 1000
     assert Path("m.json").exists()
+
+
+def test_the_verdict_comes_first_and_serious_items_are_marked(fit):
+    responses = pd.read_csv("responses.csv")
+    responses.assign(Q01=1 - responses["Q01"]).to_csv("responses.csv", index=False)
+    printed, result = fit().stdout, cogdx.fit("responses.csv", "q.csv")
+    assert result.result.verdict.level == "unreliable"
+    assert printed.startswith("Do not rely")
+    assert re.search(r"Q01 .*mis_keyed.* serious", printed)
+    assert all("Do not rely" in summary and "mis-keyed" in summary for summary in (repr(result), result._repr_html_()))
+    assert "Do not rely" not in fit("--table", "items").stdout
+
+
+def test_an_attribute_with_no_answer_is_printed_with_no_call(fit, run):
+    fit("--save-model", "m.json")
+    printed = run("score", '{"items": ["Q01"], "persons": ["ann"], "scores": [[1]]}', "m.json").stdout
+    assert re.search(r"ann .* 1\?\?\? ", printed)

@@ -134,3 +134,11 @@ def test_check_shows_how_a_file_is_read(run):
     found = json.loads(run("check", "responses.csv", "q.csv", "--spec", "-", "--json", input=spec).stdout)
     complete = [row for row in Path("responses.csv").read_text().splitlines()[1:] if all(row.split(","))]
     assert (found["rows"], found["persons"]) == (1000, len(complete))
+
+
+def test_an_answer_key_may_be_a_file(run, fit, choices):
+    expected = json.loads(fit("--json").stdout)["items"]
+    assert json.loads(run(*choices, "--json").stdout)["items"] == expected
+    read = {"key": Path("key.csv"), "blank": "missing"}
+    assert cogdx.fit("choices.csv", "q.csv", read=read).to_dict()["items"] == expected
+    assert "is an input" in run(*choices, "--save-profiles", "key.csv", code=2).stderr

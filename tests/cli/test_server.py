@@ -150,3 +150,7 @@ def test_polling_outlasts_an_outage_and_reports_the_jobs_failure(fit):
     with stand_in((202, {}, json.dumps(job)), (503, {}, ""), (200, {}, json.dumps(failed))) as (url, asked):
         assert fit("--server", url, code=1).stderr == "Error: Its workers died.\n"
     assert asked == ["/v1/fits", "/v1/jobs/j1", "/v1/jobs/j1"]
+
+
+def test_an_answer_keys_file_is_sent(service, run, choices):
+    assert run(*choices, "--json", "--server", service.url).stdout == run(*choices, "--json").stdout

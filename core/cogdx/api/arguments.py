@@ -46,6 +46,8 @@ class ReadOptions(TypedDict, total=False):
 
     id: str
     weight: str
+    frequency: str
+    sampling_weights: bool
     group: str
     item: str
     score: str
@@ -56,7 +58,7 @@ class ReadOptions(TypedDict, total=False):
     missing: Sequence[Cell]
     lowest_score: int | Mapping[str, int]
     top_score: int | Mapping[str, int]
-    key: Mapping[str, Cell | Sequence[Cell] | None]
+    key: Mapping[str, Cell | Sequence[Cell] | None] | str | PathLike[str] | ArrayOrFrame
     blank: Literal["wrong", "missing"]
     full_marks: float | Mapping[str, float]
     partial_marks: Literal["down", "nearest", "up"]

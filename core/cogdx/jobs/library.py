@@ -12,7 +12,7 @@ from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress, no_progress
 from cogdx.common.records import Record
 from cogdx.common.types import Json
-from cogdx.io import document, request_fields
+from cogdx.io import document, reading, request_fields
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Part, R, Request
 from cogdx.model.calibration import Calibration
 
@@ -51,7 +51,8 @@ class LocalSources:
 
 def run(kind: Kind[R], request: Json, progress: Progress = no_progress) -> FinishedJob[R]:
     """Check a request and run it, parts and all."""
-    prepared = kind.prepare(request_fields.load(kind.request, request), LocalSources())
+    sources = LocalSources()
+    prepared = kind.prepare(request_fields.load(kind.request, reading.with_key(request, sources)), sources)
     outcome = kind.run(prepared, progress)
     if isinstance(outcome, Fanout):
         return _run_parts(kind, prepared, outcome, progress)

@@ -5,7 +5,9 @@ from pathlib import Path
 import click
 
 from cogdx.common.types import Json
+from cogdx.io import reading
 from cogdx.jobs.kind import Kind
+from cogdx.jobs.library import LocalSources
 from cogdx_service.cli.delivery import Finished, Outputs
 from cogdx_service.cli.local import LocalJob
 from cogdx_service.cli.progress_bar import progress_bar
@@ -38,6 +40,8 @@ class JobCommand(RequestCommand):
         server, threads = options.pop("server"), options.pop("threads")
         outputs = Outputs(**options)
         outputs.check(self.files_read(request))
+        # A key's file is read here, since a server opens no paths.
+        request = reading.with_key(request, LocalSources())
         with progress_bar(not outputs.quiet) as bar:
             finished: Finished
             if server:

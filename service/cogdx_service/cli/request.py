@@ -76,6 +76,7 @@ class RequestCommand(click.Command, ABC):
         """Every file that the request may refer to."""
         named = [click.get_current_context().params["spec"]]
         named += [request.get(name) for name in self.inputs]
+        named += [request["read"].get("key")] if isinstance(request.get("read"), dict) else []
         named += [holder[key] for holder, key in self.model_files(request)]
         paths = (os.path.expanduser(name) for name in named if isinstance(name, str))
         return [Path(path) for path in paths if os.path.isfile(path)]

@@ -110,7 +110,10 @@ class Profile(Record):
 
     person: Annotated[str, doc("The person's id, as it was sent.")]
     mastery: Annotated[Mapping[str, float], doc("The probability that the person has mastered each attribute.")]
-    profile: Annotated[str, doc("The calls at the thresholds: one digit for each attribute, in order.")]
+    profile: Annotated[
+        str,
+        doc("The call on each attribute, in order: `1` for a master, `0` for not, or `?` if it had no answer."),
+    ]
     map_profile: Annotated[str, doc("The most probable whole profile.")]
     map_probability: Annotated[float, doc("The probability of `map_profile`.")]
     mle_profile: Annotated[str, doc("The profile under which the person's answers are most likely.")]
