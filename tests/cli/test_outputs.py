@@ -135,4 +135,4 @@ def test_the_verdict_comes_first_and_serious_items_are_marked(fit):
 def test_an_attribute_with_no_answer_is_printed_with_no_call(fit, run):
     fit("--save-model", "m.json")
     printed = run("score", '{"items": ["Q01"], "persons": ["ann"], "scores": [[1]]}', "m.json").stdout
-    assert re.search(r"ann .* 1\?\?\? ", printed)
+    assert re.search(r"Profile +1\?\?\? ", printed)
