@@ -181,7 +181,8 @@ def test_a_window_keeps_what_it_does_not_see(server):
     test.post("/exclusions", 201, item="i1", **{"from": days_ago(1)})
     second = test.run()
     assert second["persons"] == 800
-    assert [new == old for new, old in zip(second["items"][:3], first["items"], strict=False)] == [True, True, False]
+    pairs = zip(second["items"][:3], first["items"], strict=False)
+    assert [new["coefficients"] == old["coefficients"] for new, old in pairs] == [True, True, False]
 
 
 def test_items_join_and_leave_but_keep_their_top_scores(server):
@@ -213,9 +214,9 @@ def test_files_with_graded_items(server):
 
 def test_a_q_matrix_is_read_in_the_code_page_that_is_given(server):
     files = {"q_matrix": "item,sčítání\ni1,1\ni2,1\n".encode("cp1250")}
-    assert "read.encoding" in problem(server.put("/v1/assessments/czech", files=files), 422, "invalid-input")
+    assert "read.encoding" in ok(server.put("/v1/assessments/czech", files=files), 201)["warnings"][0]
     reply = server.put("/v1/assessments/czech", files=files, data={"spec": '{"read": {"encoding": "windows-1250"}}'})
-    assert ok(reply, 201)["q_matrix"]["attributes"] == ["sčítání"]
+    assert ok(reply)["q_matrix"]["attributes"] == ["sčítání"] and "warnings" not in ok(reply)
 
 
 def test_runs_that_are_started_together_take_turns(server):

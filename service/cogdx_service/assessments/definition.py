@@ -7,6 +7,7 @@ from cogdx.common.types import Json
 from cogdx.io import reading, request_fields
 from cogdx.io.model_schemas import EstimationSchema, ModelSchema, Thresholds
 from cogdx.io.reading import names
+from cogdx.io.reading.q_matrix import read_stated
 from cogdx.io.request_fields import Strict, about
 from cogdx.io.sources import Sources
 from cogdx.jobs.recalibration import GatesSchema
@@ -51,12 +52,15 @@ class DefinitionSchema(Strict):
     gates = fields.Nested(GatesSchema)
 
 
-def checked(body: Json, sources: Sources) -> Json:
-    """The definition to store: its Q-matrix has a q-vector for each step, and its gates are filled in."""
+def checked(body: Json, sources: Sources) -> tuple[Json, tuple[str, ...]]:
+    """The definition to store, and any warnings about how its Q-matrix was read.
+
+    The stored Q-matrix has a q-vector for each step, and the gates have their defaults filled in.
+    """
     read = body.get("read", {})
     check_read(read)
-    given = reading.read_q_matrix(body["q_matrix"], sources, encoding=read.get("encoding"))
-    q_matrix = reading.declare_top_scores(given, read)
+    given = read_stated(body["q_matrix"], sources, read.get("encoding"))
+    q_matrix = reading.declare_top_scores(given.q_matrix, read)
     build_design(q_matrix, Model.from_dict(body.get("model", {})))
     thresholds_of(q_matrix.attributes, body.get("thresholds", THRESHOLD))
     by_item = {f"read.{name}": list(value) for name, value in read.items() if isinstance(value, dict)}
@@ -67,7 +71,8 @@ def checked(body: Json, sources: Sources) -> Json:
     _refuse_unknown("estimation.anchors", [name for name in anchors if name not in q_matrix.items])
     schedules.next_run(body.get("schedule"), 0)
     gates = body.get("gates") or request_fields.load(GatesSchema, {})
-    return {"schedule": None, "window_days": None, **body, "q_matrix": q_matrix.to_dict(), "gates": gates}
+    definition = {"schedule": None, "window_days": None, **body, "q_matrix": q_matrix.to_dict(), "gates": gates}
+    return definition, tuple(given.warnings)
 
 
 def check_read(read: Json) -> None:

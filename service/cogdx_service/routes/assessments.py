@@ -117,6 +117,7 @@ class Assessment(AssessmentSummary):
     read: Setting = UNSET
     estimation: Setting = UNSET
     thresholds: Annotated[float | Mapping[str, float] | UnsetType, doc("The cuts, if they were given.")] = UNSET
+    warnings: Annotated[tuple[str, ...] | UnsetType, doc("After a PUT, any doubts about its Q-matrix.")] = UNSET
 
 
 class AssessmentList(Record):
@@ -131,9 +132,10 @@ def _summary(row: Row) -> AssessmentSummary:
     return AssessmentSummary(row.name, row.live, timestamp(row.created_at), timestamp(row.next_run_at), last_run)
 
 
-def _show(name: str) -> Assessment:
+def _show(name: str, warnings: tuple[str, ...] = ()) -> Assessment:
     row = assessments.get(access.tenant(), name)
-    return Assessment.from_dict({**_summary(row).to_dict(), "attempts": answers.count(row), **row.definition})
+    shown = {**_summary(row).to_dict(), "attempts": answers.count(row), **row.definition}
+    return Assessment.from_dict(shown | ({"warnings": warnings} if warnings else {}))
 
 
 @blueprint.route("")
@@ -154,11 +156,11 @@ def put_assessment(name: str) -> Response:
     Its responses and calibrations stay. Items may join and leave, but an item's top score cannot change.
     """
     body = bodies.load(DefinitionSchema, ("q_matrix",))
-    checked = definition.checked(body, StoredSources(access.tenant()))
+    checked, warnings = definition.checked(body, StoredSources(access.tenant()))
     datasets.note_uses(access.tenant(), body)
     if assessments.put(access.tenant(), name, checked):
-        return replies.json(_show(name), 201, {"Location": url_for(".get_assessment", name=name)})
-    return replies.json(_show(name))
+        return replies.json(_show(name, warnings), 201, {"Location": url_for(".get_assessment", name=name)})
+    return replies.json(_show(name, warnings))
 
 
 @blueprint.route("/<name>")
