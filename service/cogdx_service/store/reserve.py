@@ -5,7 +5,7 @@ The reserve is a file beside the embedded database, or a table in PostgreSQL, wh
 
 import sqlite3
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -39,8 +39,7 @@ def deletion(delete: Callable[Concatenate[Connection, P], T]) -> Callable[P, T]:
         except DBAPIError as error:
             if not is_disk_full(error):
                 raise
-        # The lock keeps another thread from restoring the reserve meanwhile.
-        with database.file_lock("reserve"):
+        with _lock():
             _release()
             try:
                 return attempt()
@@ -55,6 +54,11 @@ def deletion(delete: Callable[Concatenate[Connection, P], T]) -> Callable[P, T]:
     return run
 
 
+def _lock() -> AbstractContextManager[object]:
+    """Keeps the reserve from being restored while a deletion needs it. With PostgreSQL there may be no home."""
+    return database.file_lock("reserve") if database.is_embedded() else nullcontext()
+
+
 def _release() -> None:
     if database.is_embedded():
         settings().path("reserve").unlink(missing_ok=True)
@@ -65,7 +69,7 @@ def _release() -> None:
 
 def restore() -> None:
     """Set the reserve aside, or as much of it as there is room for."""
-    with database.file_lock("reserve"):
+    with _lock():
         _fill()
 
 
