@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Row, Select, func, select
+from sqlalchemy import BindParameter, ColumnElement, Row, Select, bindparam, func, select
 
 from cogdx.common.types import Json
 from cogdx.jobs.kind import Part, Request
@@ -18,15 +18,19 @@ SUMMARY = [column for column in jobs.c if column.name not in ("result", "request
 """The columns of a job that are always small."""
 
 
-def own(tenant: str, id: str) -> ColumnElement[bool]:
+def own(tenant: str | BindParameter[str], id: str | BindParameter[str]) -> ColumnElement[bool]:
     """Matches a tenant's job, or a part that has become a fit."""
     return (jobs.c.id == id) & (jobs.c.tenant == tenant) & (jobs.c.parent_id.is_(None) | jobs.c.outputs.is_not(None))
 
 
+# Built once, since clients poll, and building this takes longer than running it.
+_GET = select(*SUMMARY).where(own(bindparam("tenant"), bindparam("id")))
+_GET_WITH_RESULT = _GET.add_columns(jobs.c.result)
+
+
 def get(tenant: str, id: str, with_result: bool = True) -> Row:
-    query = select(*SUMMARY, jobs.c.result) if with_result else select(*SUMMARY)
     with database.read() as connection:
-        job = connection.execute(query.where(own(tenant, id))).first()
+        job = connection.execute(_GET_WITH_RESULT if with_result else _GET, {"tenant": tenant, "id": id}).first()
     if job is None:
         raise not_found("job", id)
     return job
