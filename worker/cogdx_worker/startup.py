@@ -32,6 +32,8 @@ def serve(names: Sequence[str]) -> None:
     """Run the named roles until a signal stops them."""
     # As a container's first process, this one would otherwise ignore the signal until the supervisor runs.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    # pandas loads pyarrow, whose allocator would start a thread in this process, which must have none when it forks.
+    os.environ["JE_ARROW_MALLOC_CONF"] = "background_thread:false"
     logs.configure()
     _prepare_storage()
     listener = _bind() if "api" in names else None
