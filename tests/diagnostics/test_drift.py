@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import cogdx
+from benchmarks.continuous_abilities import Study
+from benchmarks.drift import drifted_items
 from cogdx.diagnostics.drift import basis_of, find_drift
 from cogdx.io import request_fields
 from cogdx.io.reading import read_sample
@@ -137,9 +139,12 @@ def test_reclassified_counts_the_calls_that_change(first):
         "scores": np.where(new.responses.scores < 0, None, new.responses.scores).tolist(),
     }
     before, after = (cogdx.score(request, each.calibration).profiles for each in (live, outcome))
-    changed = (before.filter(like="master_") != after.filter(like="master_"))[~before["no_answers"]]
+    called = before.filter(like="answered_").to_numpy() > 0
+    changed = called & (before.filter(like="master_").fillna(0) != after.filter(like="master_").fillna(0)).to_numpy(
+        bool
+    )
     found = outcome.report.drift.reclassified
-    assert (found.persons, found.calls) == (changed.any(axis=1).sum(), pytest.approx(changed.to_numpy().mean()))
+    assert (found.persons, found.calls) == (changed.any(axis=1).sum(), pytest.approx(changed[called].mean()))
     assert gates_failed(outcome) == [("reclassified", None)]
 
 
@@ -153,3 +158,25 @@ def test_one_new_answer_is_enough_to_run(first):
     scores = np.full((1, 20), -1, np.int8)
     scores[0, 7] = 1
     assert gates_failed(run([sample, with_scores(sample, scores)], live)) == []
+
+
+@pytest.mark.parametrize(
+    "study", [Study(4000), Study(4000, gaps=(0, -1)), Study(4000, steps=3), Study(4000, correlation=1)]
+)
+def test_a_cohort_of_another_continuous_ability_is_not_drift(study):
+    assert len(drifted_items(study, 0)) <= 1
+
+
+@pytest.mark.parametrize("shift", [1.2, -1.2])
+def test_drift_is_found_in_a_stronger_cohort(shift):
+    study = Study(4000, shift=shift)
+    assert drifted_items(study, 0) == set(study.shifted_items)
+
+
+def test_items_that_all_drift_alike_are_named_if_mastery_has_not_moved(first):
+    sample, live = first
+    new = draw(truth(), 3000, np.random.default_rng(12)).responses
+    rng = np.random.default_rng(13)
+    careless = np.where(rng.random(new.scores.shape) < 0.4, rng.integers(2, size=new.scores.shape), new.scores)
+    drift = run([sample, with_scores(sample, careless.astype(np.int8))], live).report.drift
+    assert len(drift.drifted) > 10

@@ -17,12 +17,14 @@ from cogdx.common import bits
 from cogdx.common.progress import Progress, no_progress
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Bools, Floats
+from cogdx.diagnostics.cohort_linking import linked
 from cogdx.diagnostics.significance import holm
 from cogdx.estimation.fitting import estimate
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import MISSING, Responses, Sample
 from cogdx.model.specification import Estimation
 from cogdx.scoring.posterior import expected_counts, scorer_of
+from cogdx.statistics.estimates import mastery_rates
 
 Basis = dict[str, Floats]
 """By item, the (cells, scores) expected counts that its parameters rest on. An item with none is taken as exact."""
@@ -44,7 +46,10 @@ class ItemDrift(Record):
     change: Annotated[float, doc("The probability that moved between its scores, in `profile`.")]
     attributes: Annotated[tuple[str, ...], doc("The attributes that it needs.")]
     profile: Annotated[str, doc("The profile of those attributes in which it changed most.")]
-    before: Annotated[tuple[float, ...], doc("Each score's share in that profile, behind the live calibration.")]
+    before: Annotated[
+        tuple[float, ...],
+        doc("Each score's share in that profile behind the live calibration, moved to the new persons' ability."),
+    ]
     after: Annotated[tuple[float, ...], doc("Each score's share in that profile, in the new responses.")]
     significant: Annotated[bool, doc("Whether `p_adjusted` is under the gate `significance`.")]
     drifted: Annotated[bool, doc("Whether it is significant and `change` is over the gate `max_change`.")]
@@ -75,9 +80,9 @@ def find_drift(
 ) -> DriftTests:
     """Test the scores that `is_new` marks. A person's other scores only help to tell their profile.
 
-    The profile weights are fitted afresh, which allows for a stronger or weaker cohort. A drifted item distorts the
-    posteriors, and so casts suspicion on others. The worst items are therefore estimated afresh, and the rest tested
-    again, until no more are significant.
+    The profile weights are fitted afresh and the earlier counts are linked to the new cohort, so that a stronger or
+    weaker cohort is not taken for drift. A drifted item distorts the posteriors, and so casts suspicion on others. The
+    worst items are therefore estimated afresh, and the rest tested again, until no more are significant.
     """
     cohort = _Cohort(live, responses, is_new)
     if not cohort.tested:
@@ -89,8 +94,10 @@ def find_drift(
     while True:
         progress({"stage": "testing for drift"})
         fitted = cohort.refit(freed, progress)
-        for name, counts in cohort.counts(fitted).items():
-            test = _compare(before[name], counts, significance)
+        after, rates = cohort.counts(fitted), mastery_rates(fitted)[0]
+        expected = linked(live, before, after, (mastery_rates(live)[0], rates), freed)
+        for name, counts in after.items():
+            test = _compare(expected[name], counts, significance)
             # A freed item's counts follow its own noise. They measure its change, and may only weaken the evidence.
             tests[name] = test._replace(statistic=min(test.statistic, tests[name].statistic)) if name in freed else test
         suspects = {name: test.statistic for name, test in tests.items() if name not in freed and test.p < level}
@@ -98,7 +105,6 @@ def find_drift(
             break
         freed |= {name for name, statistic in suspects.items() if statistic >= max(suspects.values()) / 2}
     attributes = live.design.attributes
-    rates = fitted.pooled_weights @ bits.digits(np.arange(len(live.design.allowed)), len(attributes))
     items = tuple(_reports(cohort, tests, significance, max_change))
     return DriftTests(cohort.persons, dict(zip(attributes, rates.tolist(), strict=True)), items)
 

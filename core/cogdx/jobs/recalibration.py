@@ -7,6 +7,7 @@ import numpy as np
 from marshmallow import fields, validate
 from msgspec import UNSET
 
+from cogdx.common import bits
 from cogdx.common.display import count, percent
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress, no_progress
@@ -154,17 +155,16 @@ def _reclassified(old: Calibration, new: Calibration, responses: Responses) -> R
     common = old.design.q_matrix.items.keys() & new.design.q_matrix.items.keys()
     scores = np.where([name in common for name in responses.items], responses.scores, np.int8(MISSING))
     both = Responses(responses.items, (), scores[(scores >= 0).any(axis=1)])
-    before, after = (classify(each, both, new.thresholds).profile for each in (old, new))
-    changed = {
-        name: before >> old.design.attributes.index(name) & 1 != after >> k & 1
-        for k, name in enumerate(new.design.attributes)
-    }
-    total = max(len(before), 1)
+    before, after = (classify(each, both, new.thresholds) for each in (old, new))
+    order = [old.design.attributes.index(name) for name in new.design.attributes]
+    called = (before.answered[:, order] > 0) & (after.answered > 0)
+    changed = called & (bits.digits(before.profile, len(order))[:, order] != bits.digits(after.profile, len(order)))
+    shares = changed.sum(axis=0) / called.sum(axis=0).clip(1)
     return Reclassified(
-        persons=int(np.any(list(changed.values()), axis=0).sum()),
-        of=len(before),
-        calls=sum(int(each.sum()) for each in changed.values()) / total / len(changed),
-        attributes={name: int(each.sum()) / total for name, each in changed.items()},
+        persons=int(changed.any(axis=1).sum()),
+        of=len(changed),
+        calls=float(changed.sum() / max(called.sum(), 1)),
+        attributes=dict(zip(new.design.attributes, shares.tolist(), strict=True)),
     )
 
 

@@ -29,7 +29,7 @@ class Intake(Record):
 
 
 class Reclassified(Record):
-    """How many calls the new calibration would change. A call is one attribute of one attempt."""
+    """How many calls the new calibration would change. A call is an attribute that one attempt has met."""
 
     persons: Annotated[int, doc("How many attempts have a call that changes.")]
     of: Annotated[int, doc("How many attempts the run has in all.")]
