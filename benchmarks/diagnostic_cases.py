@@ -15,7 +15,7 @@ from cogdx.model import links
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix
 from cogdx.model.specification import LINKS
-from cogdx.simulation import population
+from cogdx.simulation import profile_weights
 from cogdx.simulation.sampling import draw_profiles, draw_scores
 
 PERSONS = 2_000
@@ -169,7 +169,7 @@ def shifted(test: str, seed: int, share: float = 0.1, persons: int = PERSONS) ->
     unfair = rng.choice(len(design.items), round(share * len(design.items)), replace=False)
     for item in (design.items[j] for j in unfair):
         coefficients[[c for c, term in zip(item.columns, item.shape.terms, strict=True) if not term.subset]] -= 1
-    weights = population.draw_weights(design, None, rng, "profiles")[None]
+    weights = profile_weights.draw_weights(design, None, rng, "profiles")[None]
     groups = truth, replace(truth, coefficients=coefficients, weights=weights)
     true = {item.name: j in unfair for j, item in enumerate(design.items)}
     a, b = (drawn(each, persons // 2, rng, true) for each in groups)

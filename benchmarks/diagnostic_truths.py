@@ -12,8 +12,8 @@ from cogdx.model.data import QMatrix
 from cogdx.model.design import Design, build_design
 from cogdx.model.shape import Shape
 from cogdx.model.specification import LINKS, Model
-from cogdx.simulation import population
-from cogdx.simulation.parameters import GAP, draw_coefficients
+from cogdx.simulation import profile_weights
+from cogdx.simulation.item_parameters import GAP, draw_coefficients
 
 ATTRIBUTES = tuple(f"a{k}" for k in range(1, 6))
 TESTS = (*LINKS, "0/1")
@@ -39,7 +39,7 @@ def needs(steps: tuple[int, ...], link: str) -> tuple[int, ...]:
 def true_model(test: str, rng: np.random.Generator, model: dict | None = None) -> Calibration:
     """Parameters and profile weights as `cogdx.generate` draws them by default, which is as Gao et al. did."""
     design = _design(test, model)
-    weights = population.draw_weights(design, None, rng, "profiles")
+    weights = profile_weights.draw_weights(design, None, rng, "profiles")
     return Calibration(design, draw_coefficients(design, {}, rng, "parameters"), weights[None])
 
 
@@ -51,7 +51,7 @@ def ordered_model(test: str, rng: np.random.Generator, model: dict | None = None
     design = _design(test, model)
     unions = QMatrix(ATTRIBUTES, {name: needs(steps, test) for name, steps in design.q_matrix.items.items()})
     free = build_design(unions, Model.from_dict(model or {}))
-    weights, drawn = population.draw_weights(design, None, rng, "profiles"), draw_coefficients(free, {}, rng, "")
+    weights, drawn = profile_weights.draw_weights(design, None, rng, "profiles"), draw_coefficients(free, {}, rng, "")
     predictors = [_lowered(links.predictors(item.shape, drawn[list(item.columns)]), GAP) for item in free.items]
     return _with_predictors(design, predictors, weights)
 
@@ -61,7 +61,7 @@ def ranged_model(test: str, rng: np.random.Generator, model: dict) -> Calibratio
     U(.75, .95), and main effects share the rise in proportion to U(.5, 1.5)."""
     design = _design(test, model)
     predictors = [_ranged(item.shape, rng) for item in design.items]
-    return _with_predictors(design, predictors, population.draw_weights(design, None, rng, "profiles"))
+    return _with_predictors(design, predictors, profile_weights.draw_weights(design, None, rng, "profiles"))
 
 
 def _design(test: str, model: dict | None) -> Design:

@@ -9,10 +9,16 @@ import pytest
 import cogdx
 from benchmarks import diagnostic_cases as cases
 from benchmarks import diagnostic_truths as truths
+from benchmarks.continuous_abilities import Study
+from benchmarks.diagnostic_verdicts import GAPS
+from cogdx.diagnostics.abilities import AbilityModel
 from cogdx.diagnostics.dif_results import DifResult
+from cogdx.io.reading import read_sample
+from cogdx.jobs.library import LocalSources
 from cogdx.model.specification import LINKS
 from cogdx.reports import dif as dif_page
 from cogdx.reports import drawing
+from cogdx.statistics.observed import Observed
 from tests.diagnostics.common import checked, q_matrix, rates, roughened
 from tests.shared import shared_path
 
@@ -163,3 +169,64 @@ def test_a_tiny_groups_interval_does_not_stretch_the_plot():
 def test_a_number_as_the_reference_is_told_the_remedy():
     with pytest.raises(cogdx.InputError, match='as text, such as "0"'):
         cogdx.dif(*one_skill([30, 30], [0, 0]), read=READ, reference=0)
+
+
+@pytest.mark.parametrize("name", GAPS)
+def test_a_gap_in_continuous_ability_is_not_unfairness(name):
+    study = GAPS[name]
+    found = checked(cogdx.dif(**study.request(0)))
+    flagged = {item["name"] for item in found["items"] if item["flagged"]}
+    assert flagged >= set(study.shifted_items) and len(flagged) <= len(study.shifted_items) + 1
+    fair = [item["differences"][-1]["signed"] for item in found["items"] if item["name"] not in study.shifted_items]
+    assert np.mean(fair) == pytest.approx(0, abs=0.01)
+
+
+def test_an_ability_is_the_regression_on_the_other_answers():
+    request = Study(300, booklets=4, steps=2).request(0)
+    responses = read_sample(request["responses"], request["q_matrix"], request["read"], LocalSources()).responses
+    model = AbilityModel(Observed(cogdx.fit(**request, report=[]).outcome.calibration, responses))
+    common = model.spreads[1] * model.standardized @ model.standardized.T
+    for scores, found in zip(responses.scores[:3], model.within_group(responses.scores[:3], 1), strict=True):
+        for j in range(len(scores)):
+            others = (scores >= 0) & (np.arange(len(scores)) != j)
+            covariance = (common + np.diag(model.errors))[np.ix_(others, others)]
+            weights = np.linalg.solve(covariance, common[others, j])
+            assert found[j] == pytest.approx(weights @ (scores - model.means[1])[others])
+
+
+@pytest.mark.parametrize("size", [10, 25])
+def test_a_tiny_group_gives_no_finding_and_no_all_clear(size):
+    levels = []
+    for seed in range(20):
+        case = cases.shifted("0/1", seed, share=0, persons=1000)
+        result = cogdx.dif(**case.request(responses=case.responses[: 500 + size], read=READ))
+        levels.append(result.result.verdict.level)
+    assert levels.count("cannot_tell") >= 18 and "no_differences" not in levels
+
+
+@pytest.mark.parametrize(
+    ("changes", "persons", "level", "words"),
+    [
+        ({}, 4000, "no_differences", "No item was found to be unfair"),
+        ({}, 60, "cannot_tell", "cannot tell whether the items are fair"),
+        ({0: (0.05, 0.6)}, 4000, "differences", "1 item may be unfair"),
+    ],
+)
+def test_the_page_gives_the_verdict(changes, persons, level, words):
+    result = cogdx.dif(*two_skills(changes, persons), read=READ)
+    assert result.result.verdict.level == level and words in result.to_html()
+
+
+@pytest.mark.parametrize("common", [0, 2])
+def test_groups_with_few_items_in_common_are_not_cleared(common):
+    frame, matrix = two_skills({}, 4000)
+    for j in range(common, 12):
+        frame[f"i{j + 1}"] = frame[f"i{j + 1}"].where(frame.group == j // 2 % 2)
+    found = checked(cogdx.dif(frame, matrix, read=READ))
+    assert found["verdict"]["level"] == "cannot_tell" and not any(item["flagged"] for item in found["items"])
+
+
+def test_the_detectable_difference_is_flagged_about_as_often_as_promised():
+    size = cogdx.dif(*one_skill([500, 500], [0, 0]), read=READ).result.items[0].detectable
+    samples = (one_skill([500, 500], [0, size], seed) for seed in range(60))
+    assert 0.7 < np.mean([cogdx.dif(*each, read=READ).result.items[0].flagged for each in samples]) < 0.95

@@ -12,6 +12,7 @@ from cogdx.diagnostics.rule_evidence import wald_statistics
 from cogdx.diagnostics.significance import holm
 from cogdx.engine.response import SCALES
 from cogdx.engine.rule_kernels import marginal_deviance
+from cogdx.model.rules import RULES
 from cogdx.model.specification import LINKS
 from tests.diagnostics.common import checked, rates, roughened
 from tests.shared import shared_path
@@ -160,3 +161,27 @@ def test_the_page_does_not_call_an_equal_bic_lower():
     folder = shared_path("data/students")
     page = cogdx.select(folder / "responses.csv", folder / "q.csv").to_html()
     assert "Its BIC is the same." in page and "How likely each rule is" not in page
+
+
+@pytest.mark.parametrize("rules", [cases.RULES, ["dina"], ["llm"]])
+def test_a_class_is_too_small_to_choose_a_rule(rules):
+    result = cogdx.select(**cases.mixed("0/1", 1, persons=30).request(rules=list(rules), report=[]))
+    items = [item for item in checked(result)["selection"]["items"] if item["rules"]]
+    assert {(item["rule"], item["undecided"]) for item in items} == {("lcdm", True)}
+    assert "do not settle the rule of 20 items" in result.to_html()
+
+
+def test_a_rule_that_a_few_hundred_persons_choose_is_of_the_right_kind():
+    right = []
+    for seed in range(5):
+        case = cases.mixed("0/1", seed, persons=300, draw=truths.ranged_model)
+        chosen = [
+            item for item in cogdx.select(**case.request(report=[])).result.selection.items if item.rule != "lcdm"
+        ]
+        right += [RULES[item.rule].terms == RULES[case.truth[item.name]].terms for item in chosen]
+    assert len(right) > 60 and np.mean(right) > 0.95
+
+
+def test_a_small_sample_does_not_replace_the_stated_link_by_one_with_fewer_parameters():
+    items = cogdx.select(**cases.mixed("cumulative", 1, persons=60).request(report=[])).result.selection.items
+    assert np.mean([item.link == "cumulative" for item in items if item.links]) > 0.8

@@ -3,10 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from markupsafe import escape
 
 import cogdx
 from benchmarks import diagnostic_cases as cases
 from benchmarks import diagnostic_truths as truths
+from benchmarks.diagnostic_verdicts import level, shuffled
 from cogdx.common import bits
 from cogdx.common.progress import no_progress
 from cogdx.diagnostics import ml_fits, q_evidence, q_validation
@@ -14,7 +16,7 @@ from cogdx.diagnostics.q_evidence import Posteriors, add_products, gather
 from cogdx.diagnostics.steps import step_outcomes
 from cogdx.estimation.fitting import estimate
 from cogdx.io import reading
-from cogdx.model.data import QMatrix
+from cogdx.model.data import QMatrix, Responses
 from cogdx.model.specification import LINKS
 from cogdx.scoring.posterior import posterior_blocks
 from cogdx.simulation.sampling import draw_sample
@@ -229,3 +231,75 @@ def test_a_suggestion_that_loses_identifiability_is_warned_of():
     found = checked(cogdx.validate(pd.DataFrame(scores, columns=list(stated["items"])), stated))
     assert found["changes"] == 1
     assert any("suggested Q-matrix: The model may not be identified" in warning for warning in found["warnings"])
+
+
+@pytest.mark.parametrize("test", truths.TESTS)
+def test_the_verdict_on_a_large_sample(test):
+    case = cases.corrupted(test, 1)
+    right = case.model.design.q_matrix
+    assert [level(case, each) for each in (right, case.q_matrix, shuffled(right, 1))] == ["supported", *["changes"] * 2]
+
+
+@pytest.mark.parametrize("persons", [30, 100])
+def test_a_small_sample_neither_supports_nor_faults_a_right_q_matrix(persons):
+    for seed in range(3):
+        case = cases.corrupted("0/1", seed, persons)
+        assert level(case, case.model.design.q_matrix) == "cannot_tell"
+
+
+@pytest.mark.parametrize("persons", [100, 500, 2922])
+def test_a_real_test_never_supports_a_shuffled_q_matrix(persons):
+    folder = shared_path("data/ecpe")
+    responses = pd.read_csv(folder / "responses.csv")[:persons]
+    stated = reading.read_q_matrix(reading.Upload("q.csv", (folder / "q.csv").read_bytes()))
+    for seed in range(4):
+        assert cogdx.validate(responses, shuffled(stated, seed).to_dict()).result.verdict.level != "supported"
+
+
+def answers(needs, persons, alike=0.0):
+    """Items that each need one of four attributes. A person has them all alike with the chance `alike`."""
+    rng = np.random.default_rng(1)
+    mastery = np.where(rng.random((persons, 1)) < alike, rng.random((persons, 1)), rng.random((persons, 4))) < 0.5
+    scores = rng.binomial(1, np.where(mastery[:, needs], 0.85, 0.15))
+    return pd.DataFrame(scores, columns=[f"i{j + 1}" for j in range(len(needs))])
+
+
+@pytest.mark.parametrize(
+    ("frame", "rows", "words"),
+    [
+        pytest.param(answers([0] * 12, 20_000), "abc" * 4, "hardly tell the attributes apart", id="one trait"),
+        pytest.param(answers([0, 1, 2] * 6, 4000, 0.6), "abb" * 6, "may really be two", id="two attributes as one"),
+        pytest.param(answers([0, 1] * 4, 2000), "a" * 8, "one attribute", id="one attribute"),
+    ],
+)
+def test_what_the_search_cannot_see_is_not_supported(frame, rows, words):
+    verdict = cogdx.validate(frame, q_matrix(list(rows))).result.verdict
+    assert verdict.level == "cannot_tell" and words in verdict.reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("persons", "rows", "words"),
+    [(2000, "abc", "data support the"), (2000, "abcabcabcabb", "suggest changing"), (30, "abc", "cannot tell whether")],
+)
+def test_the_page_gives_the_verdict(persons, rows, words):
+    result = cogdx.validate(answers([0, 1, 2] * 4, persons), q_matrix(list(rows * 4)[:12]))
+    page = result.to_html()
+    assert words in page and all(escape(reason) in page for reason in result.result.verdict.reasons)
+
+
+def test_the_power_is_the_rate_at_which_a_moderate_effect_is_detected():
+    claimed, detected = [], []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        mastery = rng.random((250, 2)) < 0.5
+        chances = np.where(np.tile(mastery, 6), 0.85, 0.15)
+        chances[:, 0] = 0.2 + 0.4 * mastery[:, 0] + 0.2 * mastery[:, 1]
+        frame = pd.DataFrame(rng.binomial(1, chances), columns=[f"i{j}" for j in range(1, 13)])
+        calibration = cogdx.fit(frame, q_matrix(list("ab") * 6), report=[]).outcome.calibration
+        responses = Responses(tuple(frame), (), frame.to_numpy(np.int8))
+        posteriors = Posteriors(calibration, responses, no_progress)
+        first = gather(posteriors, [(1,), (2,)] * 6)[0]
+        add_products(posteriors, [first])
+        claimed.append(first.powers(1, 0.01)[1])
+        detected.append(first.tests(1)[1].rejects(0.01))
+    assert np.mean(claimed) == pytest.approx(np.mean(detected), abs=0.12) and 0.3 < np.mean(detected) < 0.9

@@ -9,9 +9,11 @@ from cogdx.common import bits
 from cogdx.common.display import listing
 from cogdx.common.threads import one_thread
 from cogdx.common.types import Ints
+from cogdx.diagnostics.abilities import AbilityModel
 from cogdx.diagnostics.dif_results import SIZES, DifGroup, DifResult, GroupDifference, ItemDif
 from cogdx.diagnostics.dif_scores import Matching, group_sums
 from cogdx.diagnostics.dif_tests import ItemTest, batches_of, score_tests
+from cogdx.diagnostics.dif_verdict import detectable_difference, verdict_of
 from cogdx.diagnostics.ml_fits import MlFits
 from cogdx.diagnostics.significance import holm
 from cogdx.io.model_report import ModelReport
@@ -35,7 +37,7 @@ class Settings:
 
 
 def find_dif(fits: MlFits, sample: Sample, model: Model, settings: Settings) -> DifResult:
-    """Test every item.
+    """Test every item, among persons of equal profile and equal ability.
 
     An unfair item distorts the posteriors, which makes fair items look unfair. Purification therefore gives the flagged
     items each group's own parameters in the matching model, until the same items are flagged again.
@@ -45,7 +47,8 @@ def find_dif(fits: MlFits, sample: Sample, model: Model, settings: Settings) -> 
     measures = bits.digits(observed.scorer.unit_masks, len(design.attributes))
     with one_thread():
         shared = Coordinates(observed)
-        batches, matching = batches_of(shared), Matching(shared, [list(design.q_matrix.items)] * len(names))
+        batches, abilities = batches_of(shared), AbilityModel(observed)
+        matching = Matching(shared, [list(design.q_matrix.items)] * len(names), abilities, abilities.group_offsets([]))
         while True:
             sums = [group_sums(shared, matching, group, fits.progress) for group in range(len(names))]
             tests = score_tests(batches, sums, tried[-1], names.index(settings.reference))
@@ -55,7 +58,7 @@ def find_dif(fits: MlFits, sample: Sample, model: Model, settings: Settings) -> 
             if not settings.purify or freed in tried or len(tried) > MAX_PURIFICATIONS:
                 break
             tried.append(freed)
-            matching = _purified(fits, sample, freed)
+            matching = Matching(*_purified(fits, sample, freed), abilities, abilities.group_offsets(freed))
     answered = _answered(observed)
     items = tuple(
         ItemDif(
@@ -70,6 +73,7 @@ def find_dif(fits: MlFits, sample: Sample, model: Model, settings: Settings) -> 
             effect=None if test.p is None else test.effect,
             size=None if test.p is None else next(size for size, least in SIZES.items() if test.effect >= least),
             differences=tuple(GroupDifference(names[group], *row) for group, row in test.differences.items()),
+            detectable=detectable_difference(test, settings.alpha / len(tests)),
         )
         for j, (item, test) in enumerate(zip(design.items, tests, strict=True))
     )
@@ -88,6 +92,7 @@ def find_dif(fits: MlFits, sample: Sample, model: Model, settings: Settings) -> 
         items=items,
         freed=tuple(design.items[j].name for j in tried[-1]),
         alpha=settings.alpha,
+        verdict=verdict_of(items),
     )
 
 
@@ -104,7 +109,7 @@ def _items_to_free(measures: Ints, flagged: list[int]) -> list[int]:
     return sorted(freed)
 
 
-def _purified(fits: MlFits, sample: Sample, freed: list[int]) -> Matching:
+def _purified(fits: MlFits, sample: Sample, freed: list[int]) -> tuple[Coordinates, list[list[str]]]:
     """Refit with each freed item split into one item for each group, which the other groups did not answer."""
     responses, design = sample.responses, fits.start.design
     vectors, models = dict(design.q_matrix.items), dict(design.model.items)
@@ -120,7 +125,7 @@ def _purified(fits: MlFits, sample: Sample, freed: list[int]) -> Matching:
             column_of[name] = np.where(responses.groups == group, column_of[item.name], np.int8(MISSING))
     split = replace(responses, items=tuple(vectors), scores=np.stack([column_of[name] for name in vectors], axis=1))
     fitted = fits.refit(Sample(split, QMatrix(design.attributes, vectors)), replace(design.model, items=models))
-    return Matching(Coordinates(Observed(fitted.calibration, split)), names)
+    return Coordinates(Observed(fitted.calibration, split)), names
 
 
 def _answered(observed: Observed) -> Ints:

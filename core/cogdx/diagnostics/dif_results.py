@@ -17,7 +17,9 @@ class GroupDifference(Record):
     """How a group's scores on an item differ from the reference group's, among comparable persons."""
 
     group: Annotated[str, doc("The group that is compared with the reference.")]
-    signed: Annotated[float, doc("Its mean score less the reference's at equal profiles, over the top score.")]
+    signed: Annotated[
+        float, doc("Its mean score less the reference's at equal profiles and ability, over the top score.")
+    ]
     signed_se: Annotated[float, doc("The standard error of `signed`.")]
     unsigned: Annotated[float, doc("The mean over profiles of the absolute value of that difference.")]
 
@@ -39,6 +41,23 @@ class ItemDif(Record):
     ]
     size: Annotated[Size | None, doc("`effect` in words: it is moderate from 0.059, and large from 0.088.")]
     differences: Annotated[tuple[GroupDifference, ...], doc("One for each other group that gave enough answers.")]
+    detectable: Annotated[
+        float | None,
+        doc("The difference that would be flagged four times in five, in the group that is known least well."),
+    ] = None
+
+
+class DifVerdict(Record):
+    """What the data say of the items' fairness as a whole. The page opens with it."""
+
+    level: Annotated[
+        Literal["differences", "no_differences", "cannot_tell"],
+        doc(
+            "`differences`: an item is flagged, and its effect is not negligible. `no_differences`: a clear difference "
+            "would have been found, and none was. `cannot_tell`: the groups gave too few answers to the same items."
+        ),
+    ]
+    reasons: Annotated[tuple[str, ...], doc("Why the level was given, in plain sentences.")]
 
 
 class DifGroup(Record):
@@ -64,6 +83,9 @@ class DifResult(SampleResult):
     items: Annotated[tuple[ItemDif, ...], doc("The items, in the order of the Q-matrix.")]
     freed: Annotated[tuple[str, ...], doc("The items that had each group's own parameters while the tests were made.")]
     alpha: Annotated[float, doc("The significance level, over all items together.")]
+    verdict: Annotated[
+        DifVerdict | None, doc("The conclusion. It is null only in results stored before there were verdicts.")
+    ] = None
 
     @property
     def items_by_p(self) -> list[ItemDif]:

@@ -1,6 +1,7 @@
 """The peak memory of each diagnostic in bytes, and the refusal of requests that would need too much."""
 
 from cogdx.common.errors import LimitError
+from cogdx.diagnostics.dif_scores import ABILITY_POWERS
 from cogdx.diagnostics.q_evidence import MAX_STATED, SHORTLIST
 from cogdx.estimation.fitting import memory_needed, plan
 from cogdx.model.calibration import Calibration
@@ -16,6 +17,7 @@ def of_validation(sample: Sample, rounds: int) -> int:
         union = sum(any(step >> k & 1 for step in steps) for k in range(attributes))
         shortlist = min(max(SHORTLIST, union + 1), MAX_STATED + 1, attributes)
         memory += 8 * (len(steps) + 1) * ((3 << attributes) + rounds * (2 << 2 * shortlist) + 2 * 2048)
+    memory += 200 * len(sample.q_matrix.items) ** 2
     return _checked(memory, "Validating this Q-matrix")
 
 
@@ -31,9 +33,12 @@ def of_selection(sample: Sample, general: Model, estimation: Estimation) -> int:
 def of_dif(sample: Sample, model: Model, estimation: Estimation, start: Calibration | None) -> int:
     """Beyond that of its fits."""
     design, _ = plan(sample, model, estimation, start)
-    sizes, groups = [len(item.columns) for item in design.items], len(sample.responses.group_names)
+    sizes = [len(item.columns) + len(ABILITY_POWERS) * item.top_score for item in design.items]
+    groups, pairs = len(sample.responses.group_names), len(design.items) ** 2
     factors = sum(item.top_score + 3 for item in design.items) << len(design.attributes)
-    return _checked(8 * (3_000 * sum(sizes) + 6 * groups * sum(n * n for n in sizes) + factors), "Testing these items")
+    return _checked(
+        8 * (6_000 * sum(sizes) + 8 * groups * sum(n * n for n in sizes) + factors + 8 * pairs), "Testing these items"
+    )
 
 
 def _checked(memory: float, what: str) -> int:

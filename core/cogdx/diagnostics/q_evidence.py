@@ -11,6 +11,7 @@ from functools import cache, lru_cache, partial
 from itertools import pairwise
 
 import numpy as np
+from scipy.special import chdtri, chndtr
 
 from cogdx.common import bits
 from cogdx.common.progress import Progress
@@ -29,6 +30,9 @@ SHORTLIST = 6
 """How many attributes are candidates for a q-vector: its stated ones, and those that add most to its PVAF."""
 MAX_STATED = 8
 """A q-vector with more attributes is not examined."""
+MAX_INFORMATION = 10
+"""The most that an answer counts for on average when power is judged, as one does at a probability of 0.11 or 0.89.
+The fit of a small sample puts many probabilities at 0 or 1, and would claim far more."""
 
 
 @dataclass
@@ -46,6 +50,10 @@ class Evidence:
     shortlist: tuple[int, ...]
     pvafs: dict[int, float]
     """The proportion of variance accounted for by each subset of the shortlist."""
+    persons: float
+    """How many persons meet the steps, summed over the steps."""
+    variance: float
+    """The variance of the probability of passing over all profiles, of which a PVAF is a share."""
     products: Floats | None = None
     """The cross products that the tests need. They are costly, so `add_products` sums them only when asked."""
     _tests: dict[int, dict[int, ChiSquare]] = field(default_factory=dict)
@@ -58,6 +66,20 @@ class Evidence:
             rows = zip(self.shortlist, found.tolist(), strict=True)
             self._tests[mask] = {k: chi_square(statistic, int(df)) for k, (statistic, df) in rows}
         return self._tests[mask]
+
+    def powers(self, mask: int, alpha: float) -> dict[int, float]:
+        """For each attribute of the shortlist, the chance that its test would detect a moderate effect.
+
+        A moderate effect adds to the probability of passing the standard deviation of that probability over the mask's
+        profiles. For a step with one attribute, that is about half of that attribute's effect.
+        """
+        assert self.products is not None
+        information = self.products[:, 0, :-1, :-1].sum()
+        scale = self.variance * self.pvafs[mask] * min(MAX_INFORMATION * self.persons / (information + 1e-9), 1)
+        unit = kernels.noncentralities(self.products, _subsets(self.shortlist)[mask], len(self.shortlist))
+        dfs = np.array([max(test.df, 1) for test in self.tests(mask).values()])
+        powers = 1 - chndtr(chdtri(dfs, alpha), dfs, (scale * unit).clip(0, 1e4))
+        return dict(zip(self.shortlist, powers.tolist(), strict=True))
 
 
 class Posteriors:
@@ -101,7 +123,10 @@ def gather(posteriors: Posteriors, stated: list[tuple[int, ...]]) -> list[Eviden
         for steps in [every] if model.q_level == "item" else [(t,) for t in every]:
             own, span = stated[position][steps[0]], slice(steps[0], steps[-1] + 1)
             if own.bit_count() <= MAX_STATED:
-                found.append(Evidence(position, steps, own, table[span], *_shortlisted(by_step[span], own)))
+                outcomes = by_step[span]
+                found.append(
+                    Evidence(position, steps, own, table[span], *_shortlisted(outcomes, own), *_spread(outcomes))
+                )
     return found
 
 
@@ -113,6 +138,13 @@ def _score_counts(posteriors: Posteriors) -> list[Floats]:
     for persons, shares in posteriors:
         counts += kernels.score_counts(persons, edges).take(class_of, axis=1) * shares
     return [counts[first:end] for first, end in pairwise(edges.tolist())]
+
+
+def _spread(counts: Floats) -> tuple[float, float]:
+    """The `persons` and `variance` of `Evidence`, from the (steps, 2, profiles) expected persons who fail and pass."""
+    met, passed = counts.sum(axis=1), counts[:, 1]
+    deviations = ratio(passed, met) - ratio(passed.sum(axis=1), met.sum(axis=1))[:, None]
+    return float(met.sum()), float((met * deviations**2).sum() / (met.sum() + 1e-9))
 
 
 def _shortlisted(counts: Floats, stated: int) -> tuple[tuple[int, ...], dict[int, float]]:

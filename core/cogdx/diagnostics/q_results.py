@@ -1,7 +1,7 @@
 """The result of a Q-matrix validation."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cogdx.common.records import Record, doc
 from cogdx.diagnostics.ml_fits import MaximumLikelihood
@@ -52,6 +52,22 @@ class QVectorReport(Record):
     mesa: Annotated[
         tuple[MesaPoint, ...], doc("The best candidate of each size, and the stated and suggested, by rising PVAF.")
     ]
+    power: Annotated[
+        float | None, doc("The chance that a wrong entry with a moderate effect would have been found in it.")
+    ] = None
+
+
+class ValidationVerdict(Record):
+    """What the data say of the Q-matrix as a whole. The validation's page opens with it."""
+
+    level: Annotated[
+        Literal["supported", "changes", "cannot_tell"],
+        doc(
+            "`supported`: wrong q-vectors would have been found, and none was. `changes`: the data call for changes. "
+            "`cannot_tell`: the data are too weak to say either."
+        ),
+    ]
+    reasons: Annotated[tuple[str, ...], doc("Why the level was given, in plain sentences.")]
 
 
 class ValidationResult(SampleResult):
@@ -69,3 +85,6 @@ class ValidationResult(SampleResult):
     settled: Annotated[bool, doc("Whether the last round changed nothing.")]
     pvaf: Annotated[float, doc("The PVAF from which no attribute was added to a q-vector.")]
     alpha: Annotated[float, doc("The significance level of the Wald tests.")]
+    verdict: Annotated[
+        ValidationVerdict | None, doc("The conclusion. It is null only in results stored before there were verdicts.")
+    ] = None

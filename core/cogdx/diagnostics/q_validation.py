@@ -13,6 +13,7 @@ from cogdx.common.threads import one_thread
 from cogdx.diagnostics.ml_fits import MaximumLikelihood, MlFits
 from cogdx.diagnostics.q_evidence import MAX_STATED, Evidence, Posteriors, add_products, gather
 from cogdx.diagnostics.q_results import AttributeTest, MesaPoint, QMatrixReport, QVectorReport, ValidationResult
+from cogdx.diagnostics.q_verdict import detection_rates, verdict_of
 from cogdx.estimation.fitting import Estimate
 from cogdx.io.model_report import ModelReport
 from cogdx.model.calibration import Calibration
@@ -70,7 +71,12 @@ def validate(fits: MlFits, sample: Sample, model: Model, settings: Settings) -> 
         if best is not rounds[-1]:
             posteriors = Posteriors(best.source, sample.responses, fits.progress)
         add_products(posteriors, best.evidence)
-    vectors = tuple(_report(each, sample.q_matrix, best, settings.alpha) for each in best.evidence)
+        powers = detection_rates(best.evidence, best.source, settings.pvaf, settings.alpha)
+        vectors = tuple(
+            _report(each, power, sample.q_matrix, best, settings.alpha)
+            for each, power in zip(best.evidence, powers, strict=True)
+        )
+        verdict = verdict_of(vectors, fits.stated, best.fitted, sample.responses)
     warnings = [*_warnings(fits, best, vectors, settled), *_identifiability_warnings(fits, best, model)]
     return ValidationResult(
         **estimates.sample_fields(fits.stated, sample, warnings),
@@ -84,6 +90,7 @@ def validate(fits: MlFits, sample: Sample, model: Model, settings: Settings) -> 
         settled=settled,
         pvaf=settings.pvaf,
         alpha=settings.alpha,
+        verdict=verdict,
     )
 
 
@@ -98,8 +105,12 @@ def choose(evidence: Evidence, settings: Settings) -> int:
         test = evidence.tests(mask)[k]
         if not stated >> k & 1:
             return test.rejects(strict)
-        # A test with little power must not overrule the user.
-        return test.rejects(settings.alpha) or test.df <= 0 or _is_sizeable(evidence, mask, k)
+        # A test overrules the user only if it would miss a moderate effect as rarely as it finds a false one.
+        return (
+            test.rejects(settings.alpha)
+            or _is_sizeable(evidence, mask, k)
+            or evidence.powers(mask, settings.alpha)[k] < 1 - settings.alpha
+        )
 
     def grown(mask: int, attributes: Iterable[int]) -> int:
         return max([mask | 1 << k for k in attributes], key=pvafs.__getitem__, default=mask)
@@ -170,7 +181,7 @@ def _q_vectors(item: Item, needs: list[int], stated: tuple[int, ...]) -> tuple[i
     return tuple(vectors)
 
 
-def _report(evidence: Evidence, q_matrix: QMatrix, chosen: _Round, alpha: float) -> QVectorReport:
+def _report(evidence: Evidence, power: float, q_matrix: QMatrix, chosen: _Round, alpha: float) -> QVectorReport:
     def names(mask: int) -> tuple[str, ...]:
         return tuple(q_matrix.attributes[k] for k in bits.members(mask))
 
@@ -196,6 +207,7 @@ def _report(evidence: Evidence, q_matrix: QMatrix, chosen: _Round, alpha: float)
             AttributeTest(q_matrix.attributes[k], bool(needed >> k & 1), **asdict(test)) for k, test in tests.items()
         ),
         mesa=tuple(MesaPoint(names(mask), pvafs[mask], mask == evidence.stated, mask == tested) for mask in mesa),
+        power=power,
     )
 
 

@@ -25,7 +25,9 @@ from cogdx.statistics.information import covariance_of
 from cogdx.statistics.observed import Observed
 
 TIE = 2.0
-"""A link must beat the stated one by this much of the criterion, or chance would choose between two that fit alike."""
+"""On the scale of a deviance: a link must beat the stated one by this much, and a rule the other kinds of rule."""
+DECISIVE = 10.0
+"""Twice the log of a Bayes factor of 150, which is very strong evidence (Kass & Raftery 1995)."""
 RANKING_TOLERANCE = 0.01
 """The tolerance of the fits that only rank the links."""
 
@@ -57,7 +59,8 @@ class _RuleChoice:
     rule: str
     tests: tuple[RuleTest, ...]
     evidence: RuleEvidence | None
-    """That on the chosen rule, or None if the item keeps its own."""
+    """That on the likeliest rule that is not rejected, if there is one, even if the item is undecided."""
+    undecided: bool
 
 
 def general_model(model: Model, links: Mapping[str, str]) -> Model:
@@ -92,9 +95,13 @@ def select(
     links, criteria = dict.fromkeys(graded, stated), {}
     if graded and len(settings.links) > 1:
         each = {link: with_links(dict.fromkeys(graded, link), RANKING_TOLERANCE) for link in settings.links}
-        criteria = {name: own for name, own in _link_criteria(each, sample, model, settings).items() if name in links}
+        of_all, undecided = _link_criteria(each, sample, model, settings)
+        criteria = {name: of_all[name] for name in graded}
         for name, own in criteria.items():
-            links[name] = min(own.items(), key=lambda pair: pair[1] - TIE * (pair[0] == stated))[0]
+            best = min(own.items(), key=lambda pair: pair[1] - TIE * (pair[0] == stated))[0]
+            # With too few persons to settle the rule, a link would win only by having fewer parameters.
+            if not undecided & {(name, stated), (name, best)}:
+                links[name] = best
     general = with_links(links)
 
     mixed, items = dict(model.items), []
@@ -111,6 +118,7 @@ def select(
                 link=chosen.link if item.top_score > 1 else None,
                 rules=choice.tests,
                 links=tuple(LinkCriterion(link, value - min(by_link.values())) for link, value in by_link.items()),
+                undecided=choice.undecided,
             )
         )
     evidence = SelectionEvidence(tuple(items), MaximumLikelihood.of(general), settings.criterion, settings.alpha)
@@ -118,33 +126,58 @@ def select(
 
 
 def _choose_rules(general: Estimate, sample: Sample, model: Model, settings: Settings) -> list[_RuleChoice]:
-    """The rule with the fewest parameters that is not rejected; among equals, the one that makes the data likeliest."""
-    items = general.calibration.design.items
-    wanted = [item.name not in settings.stated_rules for item in items]
+    """For each item, the likeliest rule that is not rejected, if the data settle that it is the right kind of rule.
+
+    A kind of rule that the user did not ask to try is still tested, as a rival.
+    """
+    items, kinds = general.calibration.design.items, {RULES[rule].terms for rule in settings.rules}
+    rules = [rule for rule in reduced_rules() if rule in settings.rules or RULES[rule].terms not in kinds]
+    wanted = [bool(settings.rules) and item.name not in settings.stated_rules for item in items]
     with one_thread():
         counts = expected_counts(general.calibration, sample.responses).items
-        found = rule_evidence(covariance_of(general, sample.responses), counts, wanted, settings.rules)
-    adjusted = {rule: holm([own[rule].test.p if own else None for own in found]) for rule in settings.rules}
+        found = rule_evidence(covariance_of(general, sample.responses), counts, wanted, rules)
+    adjusted = {rule: holm([own[rule].test.p if own else None for own in found]) for rule in rules}
     choices = []
     for j, (item, own) in enumerate(zip(items, found, strict=True)):
-        best = min((each.marginal for each in own.values()), default=0.0)
+        tried = {rule: own[rule] for rule in settings.rules if own}
+        least = min((each.marginal for each in tried.values()), default=0.0)
         tests = tuple(
-            RuleTest(rule, adjusted[rule][j], each.marginal - best, **asdict(each.test)) for rule, each in own.items()
+            RuleTest(rule, adjusted[rule][j], each.marginal - least, **asdict(each.test))
+            for rule, each in tried.items()
         )
-        kept = [
-            (own[test.rule].parameters, test.delta, test.rule)
-            for test in tests
-            if test.adjusted_p is not None and test.adjusted_p >= settings.alpha
-        ]
-        rule = min(kept)[-1] if kept else model.of(item.name).rule
-        choices.append(_RuleChoice(rule, tests, own.get(rule)))
+        unrejected = [rule for rule in own if (p := adjusted[rule][j]) is None or p >= settings.alpha]
+        candidates = [(own[rule].marginal, rule) for rule in unrejected if rule in tried and own[rule].test.df]
+        best = min(candidates)[1] if candidates else None
+        if best and _is_settled(best, own, unrejected):
+            choices.append(_RuleChoice(best, tests, own[best], undecided=False))
+        else:
+            untested = bool(tests) and all(test.p is None for test in tests)
+            choices.append(
+                _RuleChoice(model.of(item.name).rule, tests, own[best] if best else None, bool(best) or untested)
+            )
     return choices
+
+
+def _is_settled(best: str, evidence: dict[str, RuleEvidence], unrejected: list[str]) -> bool:
+    """Whether a rule beats every unrejected rule of another kind. The additive rules are all one kind.
+
+    A small sample rejects nothing, which is no evidence for anything, so the rule must be likelier by more than a tie.
+    Only if the data are strong enough to exclude some rule decisively may it win a tie by having fewer parameters.
+    """
+    own = evidence[best]
+    is_informative = max(each.marginal for each in evidence.values()) - own.marginal > DECISIVE
+    rivals = [evidence[rule] for rule in unrejected if RULES[rule].terms != RULES[best].terms]
+    return all(
+        rival.marginal - own.marginal >= (0 if is_informative and own.parameters < rival.parameters else TIE)
+        for rival in rivals
+    )
 
 
 def _link_criteria(
     fits: dict[str, Estimate], sample: Sample, model: Model, settings: Settings
-) -> dict[str, dict[str, float]]:
-    """Each item's information criterion under each link, with the rule that it would have under that link.
+) -> tuple[dict[str, dict[str, float]], set[tuple[str, str]]]:
+    """Each item's information criterion under each link, with its likeliest rule; and the pairs of an item and a link
+    whose rule the data do not settle.
 
     A rule's Wald statistic stands for the deviance that the rule adds. Only this separates links that are the same
     model when the item has all of its effects.
@@ -155,13 +188,16 @@ def _link_criteria(
         Observed(best.calibration, sample.responses), [fit.calibration for fit in fits.values()]
     )
     criteria: dict[str, dict[str, float]] = {item.name: {} for item in best.calibration.design.items}
+    undecided = set()
     for (link, fit), row in zip(fits.items(), deviances.tolist(), strict=True):
         choices = _choose_rules(fit, sample, model, settings)
         for item, deviance, choice in zip(fit.calibration.design.items, row, choices, strict=True):
             own = choice.evidence
             added = (own.test.statistic or 0) + penalty * own.parameters if own else penalty * len(item.columns)
             criteria[item.name][link] = deviance + added
-    return criteria
+            if choice.undecided:
+                undecided.add((item.name, link))
+    return criteria, undecided
 
 
 def _item_deviances(observed: Observed, others: list[Calibration]) -> Floats:
@@ -190,5 +226,7 @@ def _warnings(items: list[ItemSelection], general: Estimate) -> Iterator[str]:
             f"No rule could be tested for {listing(untested)}: too few persons have the profiles on which rules "
             "differ, or the Q-matrix does not identify them. They keep the general rule."
         )
+    if 2 * sum(item.undecided for item in items) > sum(bool(item.rules) for item in items):
+        yield "For most items the data do not settle the rule, so they keep the general one. Collect more responses."
     if not general.converged:
         yield "The general model had not converged, so the tests may be off. Raise estimation.max_iterations."

@@ -21,7 +21,7 @@ class RuleTest(ChiSquare):
 class LinkCriterion(Record):
     """How well one link suits an item."""
 
-    link: Annotated[str, doc("The link.")]
+    link: Annotated[str, doc("The name of the link.")]
     delta: Annotated[float, doc("How far its information criterion is above that of the item's best link.")]
 
 
@@ -30,12 +30,15 @@ class ItemSelection(Record):
 
     name: Annotated[str, doc("The item's name in the Q-matrix.")]
     attributes: Annotated[tuple[str, ...], doc("The attributes that it needs.")]
-    rule: Annotated[str, doc("The chosen rule.")]
+    rule: Annotated[str, doc("The rule that was chosen.")]
     link: Annotated[str | None, doc("The chosen link, or null for a 0/1 item.")]
     rules: Annotated[
         tuple[RuleTest, ...], doc("The tests. There are none if no step has several attributes or the rule was stated.")
     ]
     links: Annotated[tuple[LinkCriterion, ...], doc("The links that were compared, if there was a choice.")]
+    undecided: Annotated[
+        bool, doc("Whether it keeps the general rule only because the data do not settle which rule suits it.")
+    ] = False
 
 
 class SelectionEvidence(Record):

@@ -22,10 +22,14 @@ class StudiedItem(NamedTuple):
     """(cells, scores) the probabilities under the null hypothesis."""
     slopes: Floats
     """(cells, scores, coordinates) the derivatives of their logs."""
+    powers: Ints
+    """(coordinates,) the power of the person's ability by which each coordinate's slopes are multiplied."""
 
 
-def score_vectors(persons: PersonLanes, items: list[StudiedItem], moments: list[Floats]) -> Floats:
+def score_vectors(persons: PersonLanes, abilities: Floats, items: list[StudiedItem], moments: list[Floats]) -> Floats:
     """The (all items' coordinates, padded persons) gradient of each answer's log-likelihood, given the other answers.
+
+    `abilities` is (persons, items).
 
     Each item's (3, coordinates, coordinates) `moments` grow by the expected outer product of its gradients times the
     persons' weights, by the same times the squared weights, and in the first row of the third by the expected fourth
@@ -33,9 +37,11 @@ def score_vectors(persons: PersonLanes, items: list[StudiedItem], moments: list[
     """
     edges = np.cumsum([0, *(item.slopes.shape[2] for item in items)]).tolist()
     vectors = np.empty((edges[-1], len(persons.weights)))
+    padded = np.zeros((len(items), len(persons.weights)))
+    padded[:, : len(abilities)] = abilities.T
     scratch = lanes.empty(max(len(item.slopes) + item.slopes.shape[2] for item in items))
     for j, item in enumerate(items):
-        _score_item(persons, j, *item, scratch, vectors[edges[j] : edges[j + 1]], moments[j])
+        _score_item(persons, j, padded[j], *item, scratch, vectors[edges[j] : edges[j + 1]], moments[j])
     return vectors
 
 
@@ -43,10 +49,12 @@ def score_vectors(persons: PersonLanes, items: list[StudiedItem], moments: list[
 def _score_item(
     persons: PersonLanes,
     item: int,
+    abilities: Floats,
     cells: Ints,
     in_posterior: Floats,
     probabilities: Floats,
     slopes: Floats,
+    powers: Ints,
     scratch: Floats,
     vectors: Floats,
     moments: Floats,
@@ -79,6 +87,8 @@ def _score_item(
                 for u in range(count):
                     gradient = gradient + load(scratch, u) * (probabilities[u, x] * slopes[u, x, t])
                 gradient = gradient * inverse
+                for _ in range(powers[t]):
+                    gradient = gradient * load(abilities, slot)
                 store(scratch, count + t, gradient)
                 store(vectors[t], slot, where_code(scores, slot, np.uint8(x), gradient, load(vectors[t], slot)))
                 first, weighted = expected * gradient, weights * gradient

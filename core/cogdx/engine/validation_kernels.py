@@ -197,18 +197,33 @@ def _explained(products: Floats, mask: int) -> tuple[float, int, float]:
 
 
 @kernel
-def wald_tests(products: Floats, mask: int, attributes: int) -> Floats:
-    """(attributes, 2) the statistic and degrees of freedom for whether each matters, beside the others of the mask.
+def _difference(larger: tuple[float, int, float], smaller: tuple[float, int, float]) -> tuple[float, float]:
+    """The statistic and degrees of freedom between two nested regressions, with Rao and Scott's weight correction."""
+    df, mean = float(larger[1] - smaller[1]), larger[2] - smaller[2]
+    return ((larger[0] - smaller[0]) * df / mean, df) if mean > 0 else (0.0, 0.0)
 
-    Weighted persons get Rao and Scott's first-order correction.
-    """
-    found = np.zeros((attributes, 2))
-    statistic, rank, mean = _explained(products, mask)
+
+@kernel
+def wald_tests(products: Floats, mask: int, attributes: int) -> Floats:
+    """(attributes, 2) the statistic and degrees of freedom for whether each matters, given the others of the mask."""
+    found, own = np.empty((attributes, 2)), _explained(products, mask)
     for k in range(attributes):
-        other, sign = _explained(products, mask ^ 1 << k), -1 if mask >> k & 1 else 1
-        df, expected = sign * (other[1] - rank), sign * (other[2] - mean)
-        if expected > 0:
-            found[k, 0], found[k, 1] = sign * (other[0] - statistic) * df / expected, df
+        other = _explained(products, mask ^ 1 << k)
+        found[k, 0], found[k, 1] = _difference(own, other) if mask >> k & 1 else _difference(other, own)
+    return found
+
+
+@kernel
+def noncentralities(products: Floats, mask: int, attributes: int) -> Floats:
+    """(attributes,) the statistics of `wald_tests` if each attribute in turn added 1 to the probability of passing."""
+    cells, expected, found = products.shape[2] - 1, products.copy(), np.empty(attributes)
+    for k in range(attributes):
+        for step in range(len(products)):
+            for a in range(cells):
+                expected[step, 0, a, cells] = 0.0
+                for b in range(cells):
+                    expected[step, 0, a, cells] += products[step, 0, a, b] * (b >> k & 1)
+        found[k] = _difference(_explained(expected, mask | 1 << k), _explained(expected, mask & ~(1 << k)))[0]
     return found
 
 

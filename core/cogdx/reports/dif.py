@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from cogdx.common.display import count, listing, p_value, percent
+from cogdx.common.display import count, p_value, percent
 from cogdx.diagnostics.dif_results import DifGroup, DifResult
 from cogdx.reports import plots
-from cogdx.reports.blocks import Column, Columns, Details, Finding, Page, Plot, Section, Table, warnings_of
+from cogdx.reports.blocks import Column, Columns, Details, Finding, Page, Plot, Section, Table, Tone, warnings_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,13 +30,15 @@ def page(result: DifResult) -> Page:
         Column("nonuniform", "p, nonuniform", lambda test: p_value(test["p"])),
         Column("p", show=p_value),
         Column("adjusted_p", "Corrected p", p_value, lambda row: "caution" if row["flagged"] else None),
+        "detectable",
     ]
     meaning = (
-        "The effect is the mean gap between groups at equal mastery, as a share of the top score. Chance alone makes "
-        "it large in a small group, so read it only for items whose corrected p is small."
+        "The effect is the mean gap between groups at equal mastery and ability, as a share of the top score. Chance "
+        "alone makes it large in a small group, so read it only for items whose corrected p is small. A gap of the "
+        "detectable size would be flagged four times in five."
     )
     blocks = [
-        *_findings(result, serious),
+        _finding(result, serious),
         warnings_of(result),
         Section(
             "Items",
@@ -50,25 +52,25 @@ def page(result: DifResult) -> Page:
     return Page("Differential item functioning", " · ".join(sizes), blocks)
 
 
-def _findings(result: DifResult, serious: list[str]) -> list[Finding]:
-    found = []
-    if serious:
-        text = f"Persons of equal mastery score differently by group on {listing(serious, 12)}. Review the content."
-        found.append(Finding(text, "bad", f"{count(len(serious), 'item')} may be unfair."))
-    if slight := [item.name for item in result.items_by_p if item.flagged and item.name not in serious]:
-        lead = f"On {count(len(slight), 'item')} the difference is real but negligible."
-        found.append(Finding(f"See {listing(slight, 12)}.", "caution", lead))
-    if all(item.p is None for item in result.items):
-        return [Finding("The groups have too few answers in common.", "caution", "No item could be tested.")]
-    text = f"No test is significant at {result.alpha:g}, corrected for the number of items."
-    return found or [Finding(text, "good", "No item was found to treat the groups differently.")]
+def _finding(result: DifResult, serious: list[str]) -> Finding:
+    unfair = f"{count(len(serious), 'item')} may be unfair."
+    if not result.verdict:
+        text = "This test did not match persons on ability, or judge whether the groups are large enough. Run it again."
+        return Finding(text, "caution", unfair if serious else "")
+    headlines: dict[str, tuple[Tone, str]] = {
+        "differences": ("bad", unfair),
+        "no_differences": ("good", "No item was found to be unfair."),
+        "cannot_tell": ("caution", "These data cannot tell whether the items are fair."),
+    }
+    return Finding(" ".join(result.verdict.reasons), *headlines[result.verdict.level])
 
 
 def _plot(result: DifResult) -> Plot | None:
     shown = [(item, each) for item in result.items_by_p for each in item.differences][:MAX_PLOTTED]
     caption = (
-        f"Mean score less that of group {result.reference} at equal mastery, with 95% intervals; flagged items are "
-        f"red. A difference that changes sign between profiles may cancel here. At most {MAX_PLOTTED} are shown."
+        f"Mean score less that of group {result.reference} at equal mastery and ability, with 95% intervals; flagged "
+        "items are red. A difference that changes sign between profiles may cancel here. At most "
+        f"{MAX_PLOTTED} are shown."
     )
 
     def draw(figure: "Figure") -> None:

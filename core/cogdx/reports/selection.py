@@ -17,13 +17,16 @@ def page(result: SelectionResult) -> Page:
 
 def _findings(result: SelectionResult) -> list[Finding]:
     items, general, mixed = result.selection.items, result.selection.general, result.fit
-    rules = Counter(item.rule.upper() for item in items if item.rules)
+    rules = Counter(item.rule.upper() for item in items if item.rules and not item.undecided)
     links = Counter(item.link for item in items if item.link and item.links)
     found = [
         Finding(listing([f"{name} for {count(n, 'item')}" for name, n in chosen.most_common()]) + ".", lead=lead)
         for lead, chosen in (("Rules:", rules), ("Links:", links))
         if chosen
     ]
+    if undecided := [item.name for item in items if item.undecided]:
+        lead = f"The data do not settle the rule of {count(len(undecided), 'item')}."
+        found.append(Finding(f"The general rule stays for {listing(undecided, 12)}.", "caution", lead))
     if not found:
         return [Finding("Every item has one attribute for each step, or a stated rule.", lead="There was no choice.")]
     text = f"The mixed model has {mixed.parameters:,} parameters, and the general one {general.parameters:,}."
@@ -50,7 +53,7 @@ def _rules(selection: SelectionEvidence) -> tuple[Table, Details]:
 
     tests = (
         f"Wald tests' p-values, corrected for the number of items. Under {selection.alpha:g} a rule is rejected. "
-        "Of the others the simplest is taken, and among equally simple ones the likeliest."
+        "Of the others the likeliest is taken, if the data tell it from the other kinds of rule."
     )
     deltas = "How far each rule is behind the likeliest, as twice the log of the Bayes factor. Under 2 is a tie."
     likeliest = Details("How likely each rule is", table("delta", "{:,.1f}".format, deltas))
@@ -63,5 +66,6 @@ def _links(selection: SelectionEvidence) -> Table:
     return Table(
         [item.to_dict() | {each.link: each.delta for each in item.links} for item in items],
         [Column("name", "Item"), "link", *(_option("link", link, None, "{:,.1f}".format) for link in links)],
-        f"How far each link is behind the best, by {selection.criterion.upper()}. Under 2 is a tie.",
+        f"How far each link is behind the best, by {selection.criterion.upper()}. Under 2 is a tie. The stated "
+        "link stays if the data are too few to settle the item's rule.",
     )

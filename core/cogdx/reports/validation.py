@@ -7,7 +7,7 @@ from cogdx.common.display import count, listing, p_value, percent
 from cogdx.diagnostics.q_results import QVectorReport, ValidationResult
 from cogdx.io.export import q_matrix_rows
 from cogdx.reports import plots
-from cogdx.reports.blocks import Column, Columns, Details, Finding, Page, Plot, Section, Table, warnings_of
+from cogdx.reports.blocks import Column, Columns, Details, Finding, Page, Plot, Section, Table, Tone, warnings_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 MAX_PLOTS = 12
 """How many mesa plots are drawn of the changed q-vectors, and how many of the weakest that stay."""
 _MARKS: dict[str, Any] = {"stated": {"mfc": "none", "ms": 11}, "suggested": {"color": plots.ORANGE, "ms": 6}}
+_VERDICTS: dict[str, tuple[Tone, str]] = {
+    "supported": ("good", "The data support the Q-matrix."),
+    "changes": ("caution", "The data suggest changing the Q-matrix."),
+    "cannot_tell": ("caution", "These data cannot tell whether the Q-matrix is right."),
+}
 
 
 def page(result: ValidationResult) -> Page:
@@ -29,6 +34,7 @@ def page(result: ValidationResult) -> Page:
         Column("suggested", tone=lambda row: "caution" if row["changed"] else None),
         Column("stated_pvaf", "PVAF as stated"),
         Column("suggested_pvaf", "PVAF as suggested"),
+        Column("power", show=percent),
     ]
     tests = [
         {"item": each.item, "step": each.step, **test.to_dict(), "advice": "add" if test.needed else "drop"}
@@ -38,7 +44,7 @@ def page(result: ValidationResult) -> Page:
     ]
     fits = [{"q_matrix": name, **figures.to_dict()} for name, figures in result.fit.items()]
     blocks = [
-        *_findings(result, changed),
+        *_findings(result),
         warnings_of(result),
         Section(
             "Suggested changes",
@@ -62,20 +68,15 @@ def page(result: ValidationResult) -> Page:
     return Page("Q-matrix validation", subtitle, blocks)
 
 
-def _findings(result: ValidationResult, changed: Sequence[QVectorReport]) -> list[Finding]:
-    if not changed:
-        return [Finding("No other q-vector is clearly better for any step.", "good", "The data support the Q-matrix.")]
-    gain = result.fit["stated"].bic - result.fit["suggested"].bic
-    names = listing(list(dict.fromkeys(each.item for each in changed)))
-    return [
-        Finding(
-            f"That is {percent(len(changed) / len(result.q_vectors))} of them, in {names}. Together they "
-            f"{'lower' if gain > 0 else 'raise'} BIC by {abs(gain):,.1f}.",
-            "caution",
-            f"The data suggest changing {count(len(changed), 'q-vector')}.",
-        ),
-        Finding("Your Q-matrix has not been changed. Take a suggestion only if it makes sense of the item's content."),
-    ]
+def _findings(result: ValidationResult) -> list[Finding | None]:
+    if result.verdict:
+        tone, lead = _VERDICTS[result.verdict.level]
+        headline = Finding(" ".join(result.verdict.reasons), tone, lead)
+    else:
+        lead = f"Changes are suggested to {count(result.changes, 'q-vector')}."
+        headline = Finding("Run this validation again to learn whether the sample is large enough to tell.", lead=lead)
+    advice = "Your Q-matrix has not been changed. Take a suggestion only if it makes sense of the item's content."
+    return [headline, Finding(advice) if result.changes else None]
 
 
 def _mesa_plots(name: str, result: ValidationResult, vectors: Sequence[QVectorReport], graded: bool) -> Plot | None:

@@ -1,4 +1,4 @@
-"""Differential item functioning: does an item treat groups differently, at equal mastery?"""
+"""Differential item functioning: does an item treat groups differently, at equal mastery and ability?"""
 
 import numpy as np
 from marshmallow import fields
@@ -58,7 +58,7 @@ def run(request: Request, progress: Progress) -> Outcome[DifResult]:
 
 
 def tables(result: DifResult) -> Tables:
-    items, columns = result.items_by_p, ("flagged", "effect", "size", "p", "adjusted_p")
+    items, columns = result.items_by_p, ("flagged", "effect", "size", "p", "adjusted_p", "detectable")
     found: Tables = {
         "items": [{"item": item.name, **{key: getattr(item, key) for key in columns}} for item in items],
         "groups": [

@@ -80,6 +80,7 @@ def tables(result: SelectionResult) -> Tables:
                 "rule": item.rule,
                 "link": item.link,
                 **{f"{test.rule}_p": test.adjusted_p for test in item.rules},
+                "undecided": item.undecided,
             }
             for item in items
         ],

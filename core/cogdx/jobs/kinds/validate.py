@@ -53,6 +53,7 @@ def tables(result: ValidationResult) -> Tables:
             "suggested": " & ".join(each.suggested),
             "stated_pvaf": each.stated_pvaf,
             "suggested_pvaf": each.suggested_pvaf,
+            "power": each.power,
         }
         for each in vectors
     ]
