@@ -26,7 +26,7 @@ def sizes():
 
 
 def plan(sizes, **target):
-    found = sample_size.plan(sizes, sizes, PlanTarget(**target))
+    [found] = sample_size.plans([sizes], PlanTarget(**target))
     return found.persons, found.clearly, found.conclusive, found.obstacle
 
 
@@ -79,16 +79,29 @@ def test_the_generating_models_own_plan_is_by_its_coefficients():
 
 
 @pytest.mark.parametrize(
-    ("request_", "words"),
+    ("models", "reference"),
     [
-        ({"generate": [DINA], "fit": [GDINA], "target": {"rmse": 0.3}}, "Add it to `fit`"),
-        ({"generate": [DINA, GDINA], "target": {"rmse": 0.3}}, "different scales"),
-        ({"generate": [DINA], "target": {"rmse": {"interaction": 0.1}}}, "no kind of effect that the generating dina"),
+        ({"generate": [DINA], "fit": [DINO, GDINA, LCDM]}, "lcdm fitted to dina"),
+        ({"generate": [GDINA, DINA]}, "dina fitted to dina"),
+        ({"generate": [DINA, GDINA]}, "dina fitted to dina"),
     ],
 )
-def test_a_bound_on_coefficients_that_has_no_one_meaning_is_refused(request_, words):
-    with pytest.raises(InputError, match=words) as refusal:
-        study(**request_)
+def test_one_scale_serves_a_whole_study(models, reference):
+    result = study(persons=[100, 1600], replications=3, target={"rmse": {"main": 0.3}}, **models).result
+    assert {str(each.reference) for each in result.plan} == {reference}
+    assert all(each.rmse["main"] < 0.3 for each in result.conditions if each.fit.rule == "gdina")
+    assert all(each.persons != 100 for each in result.plan)
+
+
+def test_a_lone_model_is_planned_by_its_own_coefficients():
+    result = study(generate=[DINA], fit=[GDINA], persons=[100, 1600], replications=3, target={"rmse": 0.1}).result
+    reaching = [each.persons for each in result.conditions if max(each.rmse.values()) <= 0.1]
+    assert [result.plan[0].persons] == reaching == [1600]
+
+
+def test_a_bound_on_effects_that_a_model_lacks_is_refused():
+    with pytest.raises(InputError, match="no kind of effect that dina has") as refusal:
+        study(generate=[DINA], target={"rmse": {"interaction": 0.1}})
     assert refusal.value.field == "target.rmse"
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 
-from cogdx.common.display import count, percent
+from cogdx.common.display import count, listing, percent
 from cogdx.common.types import Json
 from cogdx.model.rules import KINDS
 from cogdx.reports import plots
 from cogdx.reports.blocks import Column, Details, Figures, Finding, Page, Plot, Section, Table, warnings_of
 from cogdx.simulation import study_tables
-from cogdx.simulation.study_result import Condition, PlanTarget, SamplePlan, SimulationResult
+from cogdx.simulation.study_result import Condition, SamplePlan, SimulationResult
 from cogdx.statistics.comparison import CRITERIA
 
 EFFECTS = dict(zip(KINDS, ("Intercepts", "Main effects", "Interactions"), strict=True))
@@ -38,7 +38,7 @@ def page(result: SimulationResult) -> Page:
         f"How well each model recovers the truth, over samples drawn with seed {result.seed}.",
         [
             Figures(counts),
-            Section("Sample size", _target(result.target) if result.target else None, *map(_finding, result.plan)),
+            Section("Sample size", _target(result), *map(_finding, result.plan)),
             warnings_of(result),
             *(_recovery(number, name, own) for number, (name, own) in enumerate(by_truth.items(), 1)),
             Section(
@@ -52,7 +52,9 @@ def page(result: SimulationResult) -> Page:
     )
 
 
-def _target(target: PlanTarget) -> str:
+def _target(result: SimulationResult) -> str | None:
+    if not (target := result.target):
+        return None
     shares = (target.pccr, "profiles"), (target.accuracy, "attributes")
     parts = [f"{percent(share, 1)} of {noun} right" for share, noun in shares if share is not None]
     if isinstance(target.rmse, Mapping):
@@ -61,8 +63,10 @@ def _target(target: PlanTarget) -> str:
         parts.append(f"an RMSE of at most {target.rmse:g} for every kind of effect")
     if target.probability_rmse is not None:
         parts.append(f"an RMSE of at most {target.probability_rmse:g} for probabilities")
-    note = " Effects are the generating model's. Other models are compared with it on the items' score probabilities."
-    return f"The target is {', and '.join(parts)}.{note if target.rmse else ''}"
+    text = f"The target is {', and '.join(parts)}."
+    if references := {str(each.reference) for each in result.plan if each.reference not in (None, each.label)}:
+        text += f" The effects are those of {listing(sorted(references))}. Other models are compared on probabilities."
+    return text
 
 
 def _finding(plan: SamplePlan) -> Finding:

@@ -2,73 +2,69 @@
 
 Coefficients do not compare between models: G-DINA's are probabilities and DINA's are logits, and a general model's many
 true zeros lower its mean error. So a plan compares items on their score probabilities alone. A bound on the RMSE of
-coefficients is a bound on those of the generating model. Another model is charged that model's RMSE at the same sample
-size, times the ratio of their errors in the score probabilities.
+coefficients is a bound on those of a reference, which is usually the generating model. Another model is charged the
+reference's RMSE at the same sample size, times the ratio of their errors in the score probabilities.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from msgspec.structs import replace
 from scipy import special
 
 from cogdx.common.errors import InputError
+from cogdx.io.model_report import ModelReport
 from cogdx.model.design import Design
 from cogdx.model.rules import KINDS, RULES
-from cogdx.model.specification import Model
 from cogdx.simulation.study_result import Condition, Obstacle, PlanTarget, SamplePlan
 
 CONFIDENCE = 0.975
 """The one-sided confidence with which a target is called clearly met or clearly missed."""
 
-
-def reference_position(generating: Model, fitted: Sequence[Model]) -> int | None:
-    """Where the generating model is among the fitted ones. Its structure may differ, since that is not about items."""
-    items = [(model.default, model.items, set(model.hierarchy)) for model in (generating, *fitted)]
-    return items[1:].index(items[0]) if items[0] in items[1:] else None
+Sizes = Sequence[Condition]
+"""The conditions of one generating and one fitted model, with the smallest sample first."""
 
 
-def coefficient_scales(model: Model) -> frozenset[str]:
+def coefficient_scales(model: ModelReport) -> frozenset[str]:
     """The scales on which the model's coefficients are reported."""
-    rules = [RULES[each.rule] for each in (model.default, *model.items.values())]
+    rules = [RULES[each.rule] for each in (model, *(model.items or {}).values())]
     return frozenset("identity" if rule.reports_probabilities else rule.scale for rule in rules)
 
 
-def check_models(target: PlanTarget | None, arms: Sequence[tuple[Model, Sequence[Model]]]) -> None:
-    """Refuse a bound on coefficients that would have no one meaning for these generating and fitted models."""
-    if not (target and target.rmse):
-        return
-    if any(reference_position(*arm) is None for arm in arms):
-        raise InputError(
-            "target.rmse is about the generating model's coefficients, and that model is not fitted. Add it to `fit`, "
-            "or give target.probability_rmse, which means the same for every model.",
-            "target.rmse",
-        )
-    if len({coefficient_scales(generating) for generating, _ in arms}) > 1:
-        raise InputError(
-            "The generating models have their coefficients on different scales, so one target.rmse cannot suit them "
-            "all. Give target.probability_rmse, which means the same for every model.",
-            "target.rmse",
-        )
-
-
-def check_effects(target: PlanTarget | None, generating: Design) -> None:
-    """Refuse a target that names only effects which the generating model lacks, since any sample would reach it."""
+def check_effects(target: PlanTarget | None, fitted: Design) -> None:
+    """Refuse a target that names only effects which a fitted model lacks, since any sample would reach it."""
     if not (target and isinstance(target.rmse, Mapping) and target == PlanTarget(rmse=target.rmse)):
         return
-    kinds = {term.kind for shape, _, _ in generating.batches for term in shape.reported}
+    kinds = {term.kind for shape, _, _ in fitted.batches for term in shape.reported}
     if not kinds & set(target.rmse):
         raise InputError(
-            f"target.rmse names no kind of effect that the generating {generating.model.default.rule} has on this "
-            f"test. Name one of: {', '.join(sorted(kinds))}.",
+            f"target.rmse names no kind of effect that {fitted.model.default.rule} has on this test. Name one of: "
+            f"{', '.join(sorted(kinds))}.",
             "target.rmse",
         )
 
 
-def plan(sizes: Sequence[Condition], references: Sequence[Condition], target: PlanTarget) -> SamplePlan:
-    """The plan for one pair of models.
+def plans(pairs: Sequence[Sizes], target: PlanTarget) -> tuple[SamplePlan, ...]:
+    """The plan for each pair of models.
 
-    `sizes` are its conditions with the smallest sample first, and `references` are those in which the generating model
-    itself was fitted.
+    The most preferred pair that holds the truth sets the scale of `target.rmse` for the whole study. Each generating
+    model's reference is its own most preferred pair on that scale, or else the one that set it.
     """
+    true = sorted((sizes for sizes in pairs if sizes[-1].holds_truth), key=lambda sizes: _preference(sizes[0]))
+    on_scale = [sizes for sizes in true if coefficient_scales(sizes[0].fit) == coefficient_scales(true[0][0].fit)]
+    references = {sizes[0].label.generate: sizes for sizes in reversed(on_scale)}
+    return tuple(
+        _plan(sizes, references.get(sizes[0].label.generate, true[0] if true else sizes), target) for sizes in pairs
+    )
+
+
+def _preference(condition: Condition) -> tuple[bool, bool]:
+    """Sorts a generating model's own fit first, whatever its structure. Then come logits, the strictest scale."""
+    fit, generate = condition.fit, condition.generate
+    is_own = replace(fit, structure=generate.structure) == generate
+    return not is_own, coefficient_scales(fit) != {"logit"}
+
+
+def _plan(sizes: Sizes, references: Sizes, target: PlanTarget) -> SamplePlan:
     judged = [(each, *_judge(each, reference, target)) for each, reference in zip(sizes, references, strict=True)]
     first = next((each for each, reached, _ in judged if reached), None)
     largest = sizes[-1]
@@ -81,12 +77,15 @@ def plan(sizes: Sequence[Condition], references: Sequence[Condition], target: Pl
         obstacle=None if first else _obstacle(largest, references[-1], target),
         probability_rmse=first.probability_rmse if first else None,
         conclusive=all(is_clear for each, _, is_clear in judged if each.persons <= (first or largest).persons),
+        reference=references[0].label if target.rmse else None,
     )
 
 
 def _judge(condition: Condition, reference: Condition, target: PlanTarget) -> tuple[bool, bool]:
     """Whether the condition reaches the target, and whether that answer is beyond the Monte Carlo error."""
-    if condition.failed or (target.rmse and (reference.failed or not condition.holds_truth)):
+    if condition.failed or (
+        target.rmse and (reference.failed or not (condition.holds_truth and reference.holds_truth))
+    ):
         return False, True
     slacks = list(_slacks(condition, reference, target))
     reached = all(slack >= 0 for slack, _ in slacks)

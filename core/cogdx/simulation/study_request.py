@@ -31,8 +31,8 @@ class RmseField(fields.Field[Any]):
 
     def __init__(self) -> None:
         description = (
-            "The largest RMSE of the generating model's coefficients: one for every kind of effect, or by kind. Any "
-            "other model must recover the score probabilities as well as that takes."
+            "The largest RMSE of coefficients: one for every kind of effect, or by kind. They are the generating "
+            "model's if it is fitted. Any other model must recover the score probabilities as well as that takes."
         )
         forms = [{"type": "number"}, {"type": "object", "additionalProperties": {"type": "number"}}]
         super().__init__(metadata=about(description, oneOf=forms))

@@ -17,9 +17,7 @@ class Recovery(Record, kw_only=True):
     iterations: Annotated[float | None, doc("The mean number of iterations of a fit.")]
     pccr: Annotated[float | None, doc("The share of profiles that are wholly right, among those with no `?`.")]
     accuracy: Annotated[float | None, doc("The share of the calls made that are right.")]
-    uncalled: Annotated[float | None, doc("The share of calls not made, for want of an answer on the attribute.")] = (
-        None
-    )
+    uncalled: Annotated[float | None, doc("The share of calls not made, for want of an answer.")] = None
     attributes: Annotated[ByName, doc("The share of right calls on each attribute.")]
     known: Annotated[ByName, doc("With a target, the `pccr` and `accuracy` that the true parameters give.")]
     bias: Annotated[ByName, doc("The mean of true less estimated coefficients, by kind of effect.")]
@@ -72,9 +70,7 @@ class PlanTarget(Record, omit_defaults=True):
 
     pccr: Annotated[float | None, doc("The least share of profiles that are wholly right.")] = None
     accuracy: Annotated[float | None, doc("The least share of attributes called right.")] = None
-    rmse: Annotated[
-        float | Mapping[str, float] | None, doc("The largest RMSE of the generating model's coefficients.")
-    ] = None
+    rmse: Annotated[float | Mapping[str, float] | None, doc("The largest RMSE of the coefficients.")] = None
     probability_rmse: Annotated[float | None, doc("The largest RMSE of the items' score probabilities.")] = None
 
 
@@ -95,6 +91,7 @@ class SamplePlan(Record):
     ]
     probability_rmse: Annotated[float | None, doc("The RMSE of the score probabilities with `persons`.")] = None
     conclusive: Annotated[bool | None, doc("False if more replications could well change `persons`.")] = None
+    reference: Annotated[ModelLabels | None, doc("The pair of models whose coefficients `target.rmse` bounds.")] = None
 
 
 class SimulationResult(Record):

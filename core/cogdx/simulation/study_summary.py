@@ -1,7 +1,7 @@
 """Summarises a study's replications as its result, with Monte Carlo standard errors."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import compress
 
 import numpy as np
@@ -27,33 +27,20 @@ def summarise(
     """The result, and a row for every fit. `replications` is by generating model's position and sample size."""
     arms, attributes = [spec.models(index) for index in range(len(spec.generate))], spec.q_matrix["attributes"]
     names = _labels([generating for generating, _ in arms], arms[0][1])
-    conditions, plans, rows = [], [], []
+    pairs, rows = [], []
     for index, (generating, fitted) in enumerate(arms):
-        labels = [ModelLabels(names[index], name) for name in _labels(fitted)]
-        by_model = [
-            [_condition(spec, (generating, model), label, n, replications[index, n], position) for n in spec.persons]
-            for position, (model, label) in enumerate(zip(fitted, labels, strict=True))
-        ]
-        reference = sample_size.reference_position(generating, fitted)
-        for position, (label, sizes) in enumerate(zip(labels, by_model, strict=True)):
-            conditions += sizes
-            if spec.target:
-                plans.append(sample_size.plan(sizes, sizes if reference is None else by_model[reference], spec.target))
+        for position, name in enumerate(_labels(fitted)):
+            label, models = ModelLabels(names[index], name), (generating, fitted[position])
+            pairs.append([_condition(spec, models, label, n, replications[index, n], position) for n in spec.persons])
             rows += [
                 {**label.to_dict(), "persons": n, "replication": number, **_row(fits[position], attributes)}
                 for n in spec.persons
                 for number, fits in enumerate(replications[index, n], 1)
             ]
-    method, warnings = Estimation.from_dict(spec.estimation).method, _warnings(spec, conditions, plans)
-    if len({sample_size.coefficient_scales(model) for _, fitted in arms for model in fitted}) > 1:
-        warnings.append(
-            "The fitted models have their coefficients on different scales, so their bias and RMSE do not compare. "
-            "Compare probability_rmse instead."
-        )
-    result = SimulationResult(
-        spec.replications, spec.seed, method, tuple(conditions), spec.target, tuple(plans), tuple(warnings)
-    )
-    return result, rows
+    conditions = tuple(each for sizes in pairs for each in sizes)
+    plans = sample_size.plans(pairs, spec.target) if spec.target else ()
+    method, warnings = Estimation.from_dict(spec.estimation).method, tuple(_warnings(spec, conditions, plans))
+    return SimulationResult(spec.replications, spec.seed, method, conditions, spec.target, plans, warnings), rows
 
 
 def _condition(
@@ -162,43 +149,42 @@ def _labels(models: Sequence[Model], beside: Sequence[Model] = ()) -> list[str]:
     return [f"{name} #{n}" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
 
 
-def _warnings(spec: StudySpec, conditions: Sequence[Condition], plans: Sequence[SamplePlan]) -> list[str]:
-    found = []
+def _warnings(spec: StudySpec, conditions: Sequence[Condition], plans: Sequence[SamplePlan]) -> Iterator[str]:
     if failed := sum(each.failed for each in conditions):
+        fits = count(len(conditions) * spec.replications, "fit")
         reason = next(each.failures[0].reason for each in conditions if each.failed)
-        found.append(
-            f"{failed:,} of {count(len(conditions) * spec.replications, 'fit')} failed, and the figures rest on the "
-            f"others. One reason: {reason}"
-        )
+        yield f"{failed:,} of {fits} failed, and the figures rest on the others. One reason: {reason}"
     if slow := sum(round((1 - (each.converged or 0)) * each.replications) for each in conditions):
-        found.append(
-            f"{count(slow, 'fit')} did not converge, and count as they stopped. Raise estimation.max_iterations."
-        )
+        yield f"{count(slow, 'fit')} did not converge, and count as they stopped. Raise estimation.max_iterations."
     if short := sum(each.with_items_left_out for each in conditions):
-        found.append(
+        yield (
             f"In {count(short, 'fit')} an item had only one score, and so no estimates. Bias and RMSE rest on the "
             "other items."
         )
     if wrong := list(dict.fromkeys(str(each.label) for each in conditions if each.holds_truth is False)):
-        found.append(
+        yield (
             "A model that cannot give the true probabilities has no true coefficients, so bias and RMSE are null for "
             f"{listing(wrong, 3)}. Compare probability_rmse instead."
         )
     if (uncalled := max(each.uncalled or 0 for each in conditions)) >= 0.005:
-        found.append(
+        yield (
             f"Up to {percent(uncalled)} of calls were not made, because the person answered nothing on the attribute. "
             "Accuracy is over the calls made, and PCCR over the persons who have a call on every attribute."
         )
     if unsure := [str(each.label) for each in plans if not each.conclusive]:
-        found.append(
+        yield (
             f"The replications are too few to tell which sample reaches the target with {listing(unsure, 3)}. Ask for "
             f"more than {spec.replications:,}."
         )
     if spec.replications == 1:
-        found.append("One replication gives no standard errors. Ask for more.")
+        yield "One replication gives no standard errors. Ask for more."
     if spec.target and not spec.parameters:
-        found.append(
+        yield (
             "The plan is for the default items, which are better than most real ones. To plan your own test, give "
             "`parameters`, or a pilot's fit."
         )
-    return found
+    if len({sample_size.coefficient_scales(each.fit) for each in conditions}) > 1:
+        yield (
+            "The fitted models have their coefficients on different scales, so their bias and RMSE do not compare. "
+            "Compare probability_rmse instead."
+        )

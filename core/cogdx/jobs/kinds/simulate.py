@@ -28,7 +28,8 @@ def prepare(request: Json, sources: Sources) -> Request:
         stored["inherit"] = True
     spec = StudySpec.from_dict(stored)
     workload.check_size(spec, q_matrix)
-    sample_size.check_models(spec.target, [spec.models(index) for index in range(len(spec.generate))])
+    for index in range(len(spec.generate)):
+        spec.models(index)
     thresholds_of(q_matrix.attributes, spec.thresholds)
     return Request(stored, memory=sample_bytes(q_matrix, spec.persons[-1]))
 
@@ -38,8 +39,10 @@ def run(request: Request, progress: Progress) -> Fanout:
     arms = [Arm(spec, index) for index in range(len(spec.generate))]
     for arm in arms:
         progress({"stage": "checking"})
-        sample_size.check_effects(spec.target, arm.truth.design)
-        seconds.append(workload.replication_seconds(spec, arm.fitted_designs()))
+        designs = arm.fitted_designs()
+        for design in designs:
+            sample_size.check_effects(spec.target, design)
+        seconds.append(workload.replication_seconds(spec, designs))
     parts = [part.to_dict() for part in workload.split(seconds, spec.replications)]
     for index, arm in enumerate(arms):
         progress({"stage": "checking"})
