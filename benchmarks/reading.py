@@ -1,18 +1,21 @@
-"""Times the reader beside a bare `pandas.read_csv`, and measures its peak memory: `python -m benchmarks.reading`."""
+"""Times the reader, and its refusals of oversized files, with their peak memory: `python -m benchmarks.reading`."""
 
 import io
 import resource
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from benchmarks.timing import cpu_time, least_times
-from cogdx.io.reading import Upload, decode_json, read_q_matrix, read_responses, read_sample
+from cogdx import LimitError
+from cogdx.io.reading import Upload, decode_json, limits, read_q_matrix, read_responses, read_sample
 from cogdx.jobs.library import LocalSources
+from tests.reading.oversized import FOR_A_LIVE_ROUTE, OVERSIZED
 
 SOURCES = LocalSources()
 
@@ -83,25 +86,48 @@ def peak_memory() -> None:
         path = Path(folder, "responses.csv")
         path.write_bytes(csv_of(1_000_000, 40))
         for source in (str(path), "array"):
-            subprocess.run([sys.executable, "-m", "benchmarks.reading", source], check=True)
+            subprocess.run([sys.executable, "-m", "benchmarks.reading", "read", source], check=True)
+
+
+def oversized_files() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "responses.gz")
+        for name, make in (OVERSIZED | FOR_A_LIVE_ROUTE).items():
+            path.write_bytes(make())
+            print(f"{name}, {path.stat().st_size / 1e3:,.0f} KB: ", end="", flush=True)
+            persons = 100_000 if name in FOR_A_LIVE_ROUTE else 10_000_000
+            subprocess.run([sys.executable, "-m", "benchmarks.reading", "refuse", path, str(persons)], check=True)
+
+
+def peak_megabytes() -> float:
+    # Linux's getrusage would count the parent's peak too; macOS has no /proc, and counts in bytes.
+    if (status := Path("/proc/self/status")).exists():
+        return int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
 def read_once(source: str) -> None:
     read_sample(scores_of(1_000_000, 40) if source == "array" else source, q_matrix_of(40), {}, SOURCES)
-    status = Path("/proc/self/status")
-    # Linux's getrusage would count the parent's peak too; macOS has no /proc, and counts in bytes.
-    peak = (
-        int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024
-        if status.exists()
-        else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    )
-    print(f"1,000,000 x 40 from {'an array' if source == 'array' else 'CSV'}: the process peaks at {peak / 1e6:.0f} MB")
+    print(f"1,000,000 x 40 from {'an array' if source == 'array' else 'CSV'}: a peak of {peak_megabytes():.0f} MB")
+
+
+def refuse_once(path: str, persons: str) -> None:
+    """Under a cap on the memory that the process may add, so that a failure cannot swamp the machine."""
+    if (status := Path("/proc/self/status")).exists():
+        cap = int(status.read_text().split("VmData:")[1].split()[0]) * 1024 + 200_000_000
+        resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+    start = time.process_time()
+    try:
+        with limits.persons_at_most(int(persons), ""):
+            read_sample(path, q_matrix_of(5), {}, SOURCES)
+    except LimitError:
+        print(f"refused in {time.process_time() - start:.2f} s, at a peak of {peak_megabytes():.0f} MB")
+    else:
+        sys.exit("it was read")
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        read_once(sys.argv[1])
-    else:
-        small_inputs()
-        large_files()
-        peak_memory()
+    parts = {"small": small_inputs, "large": large_files, "memory": peak_memory, "oversized": oversized_files}
+    steps: dict = parts | {"read": read_once, "refuse": refuse_once}
+    for name in sys.argv[1:2] or parts:
+        steps[name](*sys.argv[2:])

@@ -16,7 +16,7 @@ OBJECT_CELLS = 50_000_000  # in JSON and in statistics programs' files, where a 
 SHEET_CELLS = 20_000_000  # in a workbook, counted from A1, or in a list of JSON records
 FREQUENCY_PERSONS = 1_000_000  # lower than for rows, because a few bytes can ask for them
 NAME_LENGTH = 256
-ROWS_PER_PERSON = 100  # on average, in a long file
+ROWS_PER_PERSON = 50  # on average, in a long file
 _OTHER_ROWS = 5_000  # room for titles, totals and rows that will be dropped
 
 _persons = ContextVar("persons", default=(limits.PERSONS, "Use a sample of the persons, or split the file."))
