@@ -27,5 +27,7 @@ FOR_A_LIVE_ROUTE = {
     "9.7 million JSON rows": lambda: swollen(b'{"scores": [', b"[1,0,1],", 9_700_000, b"[1,0,1]]}"),
     "9.7 million JSON ids": lambda: swollen(b'{"persons": [', b'"p",', 9_700_000, b'"p"]}'),
     "9.7 million long rows": lambda: swollen(b"id,item,score\n", b"p,i1,1\n", 9_700_000),
-    "a long file of too many persons": lambda: gzip.compress(b"id,item,score\n") + with_ids(b"p%d,i1,1\n", 300_000) * 16,
+    "a long file of too many persons": lambda: (
+        gzip.compress(b"id,item,score\n") + with_ids(b"p%d,i1,1\n", 300_000) * 16
+    ),
 }

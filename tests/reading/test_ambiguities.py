@@ -207,6 +207,7 @@ def test_frequencies():
     responses = read(text, frequency="n", group="g").responses
     assert responses.persons == ["row1#1", "row1#2", "row3#1"] and responses.weights is None
     assert (responses.scores.tolist(), responses.groups.tolist()) == ([[1, 0, 1], [1, 0, 1], [0, 1, 1]], [0, 0, 1])
+    assert read(text.replace("g", "id").replace("0,x", "0,z"), frequency="n").responses.persons == responses.persons
     with refusal("'row1'", "whole number"):
         read(text.replace("2,x", "2.5,x"), frequency="n")
     with refusal("1,000,000", error=LimitError):

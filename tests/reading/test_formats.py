@@ -14,7 +14,8 @@ import pytest
 import rdata
 
 from cogdx import LimitError
-from tests.reading.helpers import CLEAN, PERSONS, SCORES, read, refusal, scores, workbook
+from cogdx.io.reading import read_table
+from tests.reading.helpers import CLEAN, PERSONS, SCORES, read, refusal, scores, upload, workbook
 
 FRAME = pd.read_csv(io.StringIO(CLEAN), dtype={"id": object})
 Q_CSV = "item,a\ni1,1\ni2,1\ni3,1\n"
@@ -120,6 +121,11 @@ def test_an_ods_sheet_is_not_repeated_past_the_limit():
 )
 def test_spaces_and_strings_of_answers(text):
     assert scores(text) == SCORES
+
+
+@pytest.mark.parametrize("text", ["id\nPupil 101\nPupil 102\n", "full name\nAnn L\nBo R\nPupil 12\n"])
+def test_a_list_of_names_is_not_split_at_its_spaces(text):
+    assert read_table(upload(text)).columns[0].texts() == text.splitlines()[1:]
 
 
 def test_a_string_of_another_length_is_refused():

@@ -174,7 +174,7 @@ def test_microsoft_forms(points, feedback):
 def test_google_forms_in_another_language_with_an_ungraded_answer():
     text = "Zeitstempel,Nutzername,Q1,Q1 [Punktzahl],Q1 [Feedback],Q2,Q2 [Punktzahl],Q2 [Feedback]\n"
     text += "t,a@example.org,0,2.00 / 2,,So,-- / 3,\nt,b@example.org,1,0.00 / 2,,As,3.00 / 3,\n"
-    assert scores(text, Q) == [[1, -1], [0, 1]]
+    assert scores(text, Q) == scores(pd.read_csv(io.StringIO(text)).iloc[:, ::-1], Q) == [[1, -1], [0, 1]]
 
 
 @pytest.mark.parametrize("status", [0, 1, 2, 4, 8, 9, 12, 16, 17, 32, 40, 48])

@@ -55,10 +55,11 @@ def _delimiter(data: bytes) -> str:
     for mark, rows in heads.items():
         with suppress(csv.Error):
             rows += islice(_rows(data, mark), grid.HEAD_ROWS)
-    # Spaces part the columns only if what ends a row is an answer, and not somebody's surname.
-    spaced = [row for row in heads.pop(" ") if row[1:] and re.fullmatch(r"[-\d.]+|\w|NA|\*", row[-1] or row[-2])]
+    # Spaces part the columns only if most rows end in an answer, and are not names such as "Ann L" or "Pupil 12".
+    split = [" ".join(row).strip() for row in heads.pop(" ") if row]
+    spaced = [row for row in split if re.fullmatch(r"(\S+ .+|[-\d.]+|\S+(?= \S{3})) ([-\d.*A-H]+|\w|NA)", row)]
     best = max([mark for mark in heads if mark.encode() in data] or ",", key=lambda mark: _usual_width(heads[mark]))
-    return " " if len(spaced) > 2 * _usual_width(heads[best])[0] else best
+    return " " if len(spaced) > max(2 * _usual_width(heads[best])[0], len(split) // 2) and " " in split[0] else best
 
 
 def _even_rows(reader: Any, width: int) -> Iterator[list[str]]:

@@ -23,6 +23,7 @@ def _object(required: list[str], **properties: Json) -> Json:
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
+_SCORE = fields.Integer(strict=True, validate=validate.Range(-1000, 1000))
 _NAME = {"type": "string"}
 _ROWS = _array(_array({"type": ["number", "string", "boolean", "null"]}))
 _LABELS = {"items": _array(_NAME, "The columns' names."), "persons": _array(_NAME, "The rows' ids.")}
@@ -75,10 +76,6 @@ def _column(description: str) -> fields.String:
     return fields.String(metadata=about(description))
 
 
-def _score() -> fields.Integer:
-    return fields.Integer(strict=True, validate=validate.Range(-1000, 1000))
-
-
 class ReadSchema(Strict):
     id = _column("The column of ids. By default `id`, a name like it, or the platform's own.")
     weight = _column("The column of weights. None is used unless it is named.")
@@ -92,8 +89,8 @@ class ReadSchema(Strict):
     sheet = _column("The workbook's sheet, the archive's file or the R object. The largest by default.")
     encoding = choice(ENCODINGS, "The code page of files that are not Unicode. `windows-1252` by default.")
     missing = fields.List(_Code(), metadata=about("Codes for a missing answer, such as 9 or -99."))
-    lowest_score = OneOrMany(_score(), ("object",), "The lowest possible score: one, or by item. 0 by default.")
-    top_score = OneOrMany(_score(), ("object",), "The highest possible score, as it is written: one, or by item.")
+    lowest_score = OneOrMany(_SCORE, ("object",), "The lowest possible score: one, or by item. 0 by default.")
+    top_score = OneOrMany(_SCORE, ("object",), "The highest possible score, as it is written: one, or by item.")
     key = fields.Dict(
         fields.String(),
         _Code(several=True, allow_none=True),

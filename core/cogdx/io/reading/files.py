@@ -21,7 +21,7 @@ from cogdx.io.reading.table import Origin
 _COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON_START = re.compile(rb'[\xef\xbb\xbf\xfe\xff]*\s*(?:\{\s*["}]|\[\s*[\[\]{"\d])')
-_JSON_LINE_END = re.compile(rb"([}\]])[ \t\r]*\n\s*(?=[{\[])")
+_JSON_LINE_END = re.compile(rb"([}\]])[ \t]*[\r\n]\s*(?=[{\[])")
 _UNICODE = ("utf_8", "utf_16", "utf_32")
 # A table of digits has too few words to judge an encoding by. With these options the library does not judge: it takes
 # the first encoding that the byte-order mark names or that decodes.
@@ -71,7 +71,7 @@ def parse(data: bytes, read: Json | None = None, for_q_matrix: bool = False) -> 
     else:
         data, encoding = _as_utf8(data, read.get("encoding"))
         if is_json:
-            joined, lines = _JSON_LINE_END.subn(rb"\1,", data) if b"\n" in data else (data, 0)
+            joined, lines = _JSON_LINE_END.subn(rb"\1,", data)
             return json_input.decode_json(b"[%b]" % joined if lines else data, is_counted=True)
         parsed = delimited.read_delimited(data, encoding)
     parsed.origin.update(member)
@@ -98,4 +98,5 @@ def _as_utf8(data: bytes, code_page: str | None) -> tuple[bytes, str]:
     decoded = charset_normalizer.from_bytes(data, cp_isolation=[*_UNICODE, code_page or "cp1252"], **_DECODING).best()
     if decoded is None or "\0" in str(decoded):
         raise InputError("The file is not text in a known encoding. Save it as CSV UTF-8, or set `read.encoding`.")
-    return str(decoded).encode(), code_page if code_page and decoded.encoding not in _UNICODE else decoded.encoding
+    data = data.removeprefix(b"\xef\xbb\xbf") if decoded.encoding == "utf_8" else str(decoded).encode()
+    return data, code_page if code_page and decoded.encoding not in _UNICODE else decoded.encoding

@@ -87,8 +87,8 @@ def _r(data: bytes) -> dict[str, Any]:
     is_workspace = data.startswith(b"RD")
     found = (rdata.read_rda if is_workspace else rdata.read_rds)(io.BytesIO(data), default_encoding="utf-8")
     objects = found if is_workspace or isinstance(found, dict) else {"": found}
-    tables = {str(name): each for name, each in objects.items() if getattr(each, "ndim", 0) == 2}
-    return {name: pd.DataFrame(each.to_pandas() if hasattr(each, "dims") else each) for name, each in tables.items()}
+    tables = {name: each.to_pandas() if hasattr(each, "dims") else each for name, each in objects.items()}  # matrices
+    return {str(name): pd.DataFrame(t).rename_axis(None) for name, t in tables.items() if getattr(t, "ndim", 0) == 2}
 
 
 _STATA = (b"<stata_dta>", *(bytes([version, order, 1, 0]) for version in range(104, 116) for order in (1, 2)))

@@ -87,9 +87,9 @@ def columns_of(rows: Iterable[Sequence[Any]], header: Sequence[str]) -> list[Col
         limits.check_table(count := count + len(chunk) // width, width)
         for j, coder in enumerate(coders):
             parts[j].append(coder.encode(chunk[j::width]))
-        if count > 5_000:
+        if count > limits.OTHER_ROWS:
             ids = [coder for coder, name in zip(coders, header, strict=True) if names.fold(name) in names.ID_COLUMNS]
-            limits.check_table(min(map(len, ids), default=0), 0, rows_per_person=1)
+            limits.check_sample(min(map(len, ids), default=0) - limits.OTHER_ROWS, 0)
     return [Column(np.concatenate(part), list(coder)) for coder, part in zip(coders, parts, strict=True)]
 
 

@@ -134,8 +134,8 @@ def _marks_beside_answers(table: Table, wanted: set[str]) -> list[Question]:
     titles, found = {names.fold(name): name for name in table.names}, []
     for j, title in enumerate(map(names.fold, table.names)):
         stem = title if title in wanted else roles.MARK.sub("", title).strip("()[]:\u2013")
-        if stem != title and stem in wanted and stem in titles and not table.columns[j].map(cells.is_word, bool).any():
-            found.append(Question(j, titles[stem], table.columns[j]))
+        if stem != title and stem in wanted and table.columns[j].map(cells.is_word, bool).mean() < 0.5:
+            found.append(Question(j, titles.get(stem, stem), table.columns[j]))
     return found if len(table) < 5 or any(len(each.marks.coded()[1]) > 1 for each in found) else []
 
 

@@ -17,7 +17,7 @@ SHEET_CELLS = 20_000_000  # in a workbook, counted from A1, or in a list of JSON
 FREQUENCY_PERSONS = 1_000_000  # lower than for rows, because a few bytes can ask for them
 NAME_LENGTH = 256
 ROWS_PER_PERSON = 50  # on average, in a long file
-_OTHER_ROWS = 5_000  # room for titles, totals and rows that will be dropped
+OTHER_ROWS = 5_000  # room for titles, totals and rows that will be dropped
 
 _persons = ContextVar("persons", default=(limits.PERSONS, "Use a sample of the persons, or split the file."))
 
@@ -40,7 +40,7 @@ def check(count: int, limit: int, what: str, remedy: str) -> None:
 def check_table(rows: int, columns: int, rows_per_person: int = ROWS_PER_PERSON, cells: int = CELLS) -> None:
     most, remedy = _persons.get()
     check(columns, COLUMNS, "or more columns", "Remove the columns that are not needed.")
-    if rows > most * rows_per_person + _OTHER_ROWS or rows > ROWS:
+    if rows > most * rows_per_person + OTHER_ROWS or rows > ROWS:
         check(rows, min(most * rows_per_person, ROWS), "or more rows", remedy)
     check(rows * columns, cells, "or more cells", "Split the file.")
 

@@ -151,7 +151,7 @@ def _canvas_new_quizzes(table: Table) -> Export | None:
             answered = ~answers.map(cells.is_blank, bool)
             waiting = answered & (points.map(cells.is_blank, bool) | (status.map(cells.code, object) != "graded"))
             slots.append((j + 3, ids, points.where(waiting, Unmarked.MISSING), None))
-    unusable = {"unfinished": _where(table, ("submitted",), "^-?$")}
+    unusable = {"unfinished": _where(table, ("submitted",), "^-?$")} if slots else {}
     return Export(table, _by_name(table, slots), unusable) if slots else None
 
 
@@ -170,22 +170,22 @@ def _blackboard(table: Table) -> Export | None:
     return Export(table, full_marks=dict(zip(texts.texts(), full.map(cells.number, object), strict=True)))
 
 
-def _forms(table: Table, before: str, after: str) -> list[Question]:
-    """In any language, a form's answer is followed by its points and feedback, under its text with a word added."""
-    questions = []
-    for j, text in enumerate(table.names):
-        later = [k for k, title in enumerate(table.names[j + 1 : j + 3], j + 1) if text and text in title]
-        if later := [k for k in later if re.fullmatch(before + re.escape(text) + after, table.names[k])]:
-            digits = [sum(cell[-1:].isdigit() for cell in table.columns[k].texts()) for k in later]
-            points = later[digits.index(max(digits))]
-            questions.append(Question(points, text, table.columns[points]))
-    return questions
+def _forms(table: Table, pattern: str) -> list[Question]:
+    """In any language, a form has a question's points and feedback under its text with a word added."""
+    texts = {name.casefold(): name for name in table.names}
+    beside: dict[str, list[int]] = {}
+    for j, title in enumerate(table.names):
+        if (match := re.fullmatch(pattern, title)) and (text := texts.get(match[1].casefold())):
+            beside.setdefault(text, []).append(j)
+    numbers = {j: sum(cell[-1:].isdigit() for cell in table.columns[j].texts()) for js in beside.values() for j in js}
+    points = {text: max(positions, key=numbers.__getitem__) for text, positions in beside.items()}
+    return [Question(j, text, table.columns[j]) for text, j in points.items()]
 
 
 def _google_forms(table: Table) -> Export | None:
     """A mark is written `1.00 / 2`, or `-- / 2` until it is graded."""
     questions = []
-    for question in _forms(table, "", r" \[[^\]]+\]"):
+    for question in _forms(table, r"(.+) \[[^\[\]]+\]"):
         codes, levels = question.marks.coded()
         parts = [cells.text(level).partition("/") for level in levels]
         if full := [number for _, _, part in parts if (number := cells.number(part)) is not None]:
@@ -196,7 +196,9 @@ def _google_forms(table: Table) -> Export | None:
 
 def _microsoft_forms(table: Table) -> Export | None:
     """An export starts with the row's number, two times, the email address and the name."""
-    questions = _forms(table, r"[^\W\d][\w ]*(?: [-\u2013:]|:) ", "") if names.fold(table.names[0]) == "id" else []
+    questions = (
+        _forms(table, r"[^\W\d][\w ]{0,30}?(?: [-\u2013:]|:) (.+)") if names.fold(table.names[0]) == "id" else []
+    )
     return Export(table, questions) if questions and questions[0].position > 5 else None
 
 

@@ -55,7 +55,7 @@ def _expanded(responses: Responses, frequencies: Floats | None) -> Responses:
     limits.check(total, most, "persons by their frequencies", "Give each person a row.")
     limits.check_sample(total, len(responses.items))
     counts = frequencies.astype(np.int64)
-    ids = [f"{id}#{copy + 1}" for id, count in zip(responses.persons, counts, strict=True) for copy in range(count)]
+    ids = [f"row{row}#{copy + 1}" for row, count in enumerate(counts, 1) for copy in range(count)]
     return replace(responses.take(np.repeat(np.arange(len(counts)), counts)), persons=ids)
 
 
