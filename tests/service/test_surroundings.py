@@ -5,12 +5,14 @@ import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from queue import Empty
 
 import pytest
 from kombu.transport import sqlalchemy as sql_transport
 
 from cogdx.jobs import kinds
+from cogdx_service.assessments.schedules import next_run
 from cogdx_service.common.settings import SetupError
 from cogdx_service.queue import broker
 from cogdx_service.store import engines
@@ -76,6 +78,22 @@ def test_the_default_counts_follow_a_containers_cpu_quota(quota):
     code = "from cogdx_service.common.settings import Settings as S; print(S().workers, S().api_processes)"
     script = f'{mount} && cd /sys/fs/cgroup && {quota} && "$0" -c "$1"'
     assert subprocess.check_output([*private, script, sys.executable, code], text=True).split() == ["1", "1"]
+
+
+@pytest.mark.parametrize(
+    ("cron", "in_spring", "in_autumn"), [("30 2 * * *", 1, 1), ("30 */2 * * *", 0, 2), ("*/30 2 * * *", 0, 4)]
+)
+def test_only_a_schedule_with_no_wildcard_in_its_time_allows_for_daylight_saving(cron, in_spring, in_autumn):
+    """Its runs in the hour from 02:00, on the nights when the clocks skip and repeat that hour."""
+
+    def count(start, end):
+        at, end, runs = datetime.fromisoformat(start).timestamp(), datetime.fromisoformat(end).timestamp(), 0
+        while (at := next_run({"cron": cron, "timezone": "Europe/Vienna"}, at)) < end:
+            runs += 1
+        return runs
+
+    assert count("2026-03-29T01:50+01:00", "2026-03-29T03:10+02:00") == in_spring
+    assert count("2026-10-25T01:50+02:00", "2026-10-25T03:10+01:00") == in_autumn
 
 
 @on_servers
