@@ -4,7 +4,7 @@ import sys
 SCRIPT = """
 import numpy
 from threadpoolctl import threadpool_info, threadpool_limits
-from cogdx.threads import one_thread
+from cogdx.common.threads import one_thread
 
 def counts():
     return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]

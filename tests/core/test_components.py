@@ -115,21 +115,34 @@ class DenseInference(Inference):
             self.places.append(first + cells * unit.categories)
             first += unit.cells * unit.categories
 
-    def expect(self, probabilities, weights, sums):
-        blocks, sums[:] = self.blocks, 0
-        slopes = sums[len(probabilities) : -1].reshape(weights.shape)
-        for block, (group, persons) in enumerate(zip(blocks.groups, blocks.weights, strict=True)):
+    def _likelihoods(self, probabilities):
+        """For each block, its answers and its (persons, profiles) likelihoods."""
+        blocks = self.blocks
+        for block, persons in enumerate(blocks.weights):
             entries = range(*blocks.entry_start[block : block + 2])
             answers = [(blocks.codes[e] != ABSENT, blocks.codes[e], self.places[blocks.entry_unit[e]]) for e in entries]
             likelihoods = np.ones((len(persons), len(self.class_of)))
             for given, codes, places in answers:
                 likelihoods[given] *= probabilities[places + codes[given, None]]
+            yield blocks.groups[block], persons, answers, likelihoods
+
+    def expect(self, probabilities, weights, sums):
+        sums[:] = 0
+        slopes = sums[len(probabilities) : -1].reshape(weights.shape)
+        for group, persons, answers, likelihoods in self._likelihoods(probabilities):
             marginal = likelihoods @ weights[group]
             shares = likelihoods * (persons / marginal)[:, None]
             for given, codes, places in answers:
                 np.add.at(sums, places + codes[given, None], shares[given] * weights[group])
             slopes[group] += shares.sum(axis=0)
             sums[-1] += persons @ np.log(marginal)
+
+    def leave_one_out(self, probabilities, weights, counts):
+        found = []
+        for group, _, _, likelihoods in self._likelihoods(probabilities):
+            ratios = likelihoods / (likelihoods @ weights[group])[:, None]
+            found.append([ratios @ counts[group], ratios**2 @ weights[group]])
+        return np.array(found)
 
 
 def as_sample(test):
@@ -144,6 +157,7 @@ def test_another_inference_drives_the_same_loop_to_the_same_fit(model):
     arguments = as_sample(twin.make_test(4)), Model.from_dict(model), Estimation(starts=1, tolerance=1e-9)
     tree, dense = (estimate(*arguments, inference=each) for each in (TreeInference, DenseInference))
     assert dense.converged
+    np.testing.assert_allclose(dense.prior.profile_counts, tree.prior.profile_counts, rtol=1e-6)
     assert dense.deviance == pytest.approx(tree.deviance, abs=1e-4)
     np.testing.assert_allclose(dense.calibration.coefficients, tree.calibration.coefficients, atol=1e-3)
 

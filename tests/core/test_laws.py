@@ -75,6 +75,8 @@ def test_a_result_agrees_with_itself_and_with_the_definitions(seed, model, estim
         assert twin.is_monotone(item) or not estimation["monotone"]
 
     posterior, likelihoods = twin.posterior(result, test[0]), twin.log_likelihoods(result, test[0])
+    if result["estimation"]["draws"]:
+        posterior = twin.averaged_posterior(result, cogdx.document.dump(fitted.outcome.calibration), test[0])
     np.testing.assert_allclose(profiles.mastery, posterior @ twin.digits(result), atol=1e-9)
     np.testing.assert_allclose(profiles.map_probability, posterior.max(axis=1), atol=1e-9)
     place, rows = {label: c for c, label in enumerate(result["profiles"])}, np.arange(len(posterior))

@@ -1,9 +1,12 @@
 """Slow, obvious versions of the mathematics, written from its definitions and from a fit's public result."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from scipy.special import expit, logsumexp
+from scipy.special import expit, logsumexp, softmax
+
+import cogdx
 
 
 def all_profiles(attributes):
@@ -57,6 +60,31 @@ def deviance(result, responses):
 def posterior(result, responses):
     joint = log_joint(result, responses)
     return np.exp(joint - logsumexp(joint, axis=1, keepdims=True))
+
+
+def averaged_posterior(result, document, responses):
+    """Over the estimates and the document's draws. Profiles that answer alike share their sum as the estimates do."""
+    held, weights = digits(result), np.array(list(result["profiles"].values()))
+    features = np.column_stack([held, (held.sum(axis=1) - held.shape[1] / 2) ** 2 / held.shape[1]])
+    estimated, scores = cogdx.document.load(document), np.array(responses["scores"], float)
+    posteriors = [posterior(result, responses)]
+    for draw, (tilt,) in enumerate(document["draws"]["population"]):
+        coefficients = estimated.coefficients.copy()
+        for item in estimated.design.items:
+            columns = list(item.columns)
+            coefficients[columns] = estimated.coefficients[columns] + document["draws"]["items"][item.name][draw]
+        logs = np.zeros((len(scores), len(held)))
+        for item, table in zip(
+            estimated.design.items, replace(estimated, coefficients=coefficients).probabilities, strict=True
+        ):
+            column, reduced = (
+                scores[:, responses["items"].index(item.name)],
+                held[:, item.attributes] @ 2 ** np.arange(len(item.attributes)),
+            )
+            logs[~np.isnan(column)] += np.log(table[reduced].T[column[~np.isnan(column)].astype(int)])
+        posteriors.append(softmax(logs + np.log(weights) + features @ tilt, axis=1))
+    alike = np.isclose(logs[:, :, None], logs[:, None, :], rtol=0, atol=1e-12).all(axis=0)
+    return np.mean(posteriors, axis=0) @ alike * weights / (alike @ weights)
 
 
 def digits(result):

@@ -97,7 +97,7 @@ SMALL = {
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2, "later": 1}, "version 2.*Upgrade"),
+        ({"version": 3, "later": 1}, "version 3.*Upgrade"),
         ({"version": "1"}, "version"),
         ({"weights": []}, "weights: Unknown field"),
         ({"q_matrix": "q.csv"}, "no paths"),

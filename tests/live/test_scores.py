@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -71,7 +72,7 @@ def entropy(weights):
     "model", [{"rule": "dina"}, {"link": "adjacent", "hierarchy": [["Expanding", "Solving"]]}], ids=str
 )
 def test_information_is_the_entropy_that_an_answer_is_expected_to_remove(frame, model):
-    calibration = cogdx.fit(frame, EXAMPLES / "q.csv", model=model, report=[]).outcome.calibration
+    calibration = replace(cogdx.fit(frame, EXAMPLES / "q.csv", model=model, report=[]).outcome.calibration, draws=None)
     profiles = np.arange(16)
     pairs = zip(calibration.design.items, calibration.probabilities, strict=True)
     tables = {item.name: table[bits.reduce(profiles, item.attributes)] for item, table in pairs}

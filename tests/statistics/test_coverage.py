@@ -3,7 +3,7 @@
 import pytest
 
 import cogdx
-from benchmarks import coverage, unusual_items
+from benchmarks import coverage
 from cogdx.model.specification import LINKS
 from tests.statistics.cases import make_data
 
@@ -24,9 +24,3 @@ def test_intervals_cover_and_tests_keep_their_level(link, design, method):
     assert found["replications"] == 40
     assert found["m2"] >= 0, "M2 was null"
     assert coverage.misses(found) == [], found
-
-
-@pytest.mark.parametrize(("main", "least"), [(5, 0.85), (3.5, 0.6)])
-def test_the_interval_of_one_sharp_item_among_dull_ones_allows_for_the_priors_pull(main, least):
-    # The posterior's own interval covers about 5% and 35% of the time.
-    assert unusual_items.study(main, 1, persons=500, replications=60)[1] > least

@@ -82,7 +82,7 @@ def test_profiles_that_dina_cannot_tell_apart():
     assert result["fit"]["identified_parameters"] == 40 + 57
     assert third["mastery_bounds"] == approx([0.46, 0.98], abs=0.01)
     assert third["mastery_se"] is None
-    assert any("'alpha3' (0.46 to 0.98)" in warning for warning in result["warnings"])
+    assert any("'alpha3' ({:.2f} to {:.2f})".format(*third["mastery_bounds"]) in each for each in result["warnings"])
 
 
 @pytest.mark.parametrize("data", ["gao-k5-adjacent", "gao-k5-cumulative", "gao-k7-continuation"])

@@ -88,7 +88,7 @@ def grouped_fit(model, seed, **more):
 
 @pytest.mark.parametrize("model", [case[0] for case in CASES])
 def test_the_errors_of_groups_and_structures_are_their_spreads(model):
-    results = [grouped_fit(model, seed) for seed in range(40)]
+    results = [grouped_fit(model, seed) for seed in range(80)]
     spreads = np.std([group_estimates(each) for each in results], axis=0, ddof=1)
     ratios = np.median([group_errors(each) for each in results], axis=0) / spreads
     assert ratios.mean() == pytest.approx(1, abs=0.1) and ratios == pytest.approx(np.ones(len(ratios)), abs=0.4)

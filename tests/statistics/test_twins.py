@@ -9,7 +9,6 @@ from pytest import approx
 from scipy.stats import chi2, multivariate_normal, ncx2, norm
 
 import cogdx
-from cogdx.estimation import prior
 from cogdx.estimation.fitting import estimate
 from cogdx.io import reading
 from cogdx.jobs.library import LocalSources
@@ -24,7 +23,6 @@ from cogdx.statistics import (
     m2,
     observed,
     pairs,
-    shrinkage,
     standard_errors,
 )
 from cogdx.statistics.population_summary import tetrachoric
@@ -44,7 +42,7 @@ def small_blocks(monkeypatch):
 def fitted_case(data, read=None, model=None):
     """As the product and the twin see it. Differences must cross no constraint, so the estimates are moved off them."""
     fit, responses = fit_and_read(*data, read, model=model, report=[])
-    calibration = fit.outcome.calibration
+    calibration = replace(fit.outcome.calibration, draws=None)
     coefficients = calibration.coefficients.copy()
     for item in calibration.design.items:
         for column, term in zip(item.columns, item.shape.terms, strict=True):
@@ -98,8 +96,8 @@ def test_the_prior_adds_its_precision_and_anchors_have_no_error(rule):
     fitted = estimate(sample, model, Estimation(anchors=("i0", "i5")), start)
     design = fitted.calibration.design
     held = [*design.items[0].columns, *design.items[5].columns]
-    precisions = fitted.normals.precisions(design)
-    precisions[held] = 0
+    precisions = fitted.prior.items.precision_matrix()
+    assert not precisions[held].any()
     expected = twin_errors(twin.Case(fitted.calibration, sample.responses), held=held, precisions=precisions)
     found = errors_of(information.covariance_of(fitted, sample.responses))
     assert np.array_equal(np.isnan(found), expected < 1e-9)
@@ -199,28 +197,3 @@ def test_sparse_scores_give_the_information_of_dense_ones(read, monkeypatch):
         monkeypatch.setattr(information, "SPARSE", share)
         found.append(np.array([each for each in information.information(own) if each is not None]))
     assert found[1] == approx(found[0])
-
-
-def test_errors_widen_without_a_jump_up_to_those_with_no_prior():
-    sample = reading.read_sample(*make_data(4, persons=900, top=1, width=1), {}, LocalSources())
-    fitted = estimate(sample, Model.from_dict({}), Estimation())
-    calibration, normals = fitted.calibration, fitted.normals
-    covariance = information.covariance_of(fitted, sample.responses)
-    main, gradient = calibration.design.items[0].columns[1], np.array([[0.0, 1.0]])
-    variance = covariance.of_items([0], gradient).item()
-    spread = (normals.variances[1] - variance) ** 0.5
-
-    def widened_at(distance):
-        """With this one coefficient so far from its prior's mean, and all others on theirs."""
-        coefficients = np.array(normals.means)[prior.kinds_of(calibration.design)]
-        coefficients[main] += distance * spread
-        covariance.coordinates.observed.calibration = replace(calibration, coefficients=coefficients)
-        return shrinkage.widened(covariance, normals)[0].of_items([0], gradient).item()
-
-    found = np.array([widened_at(distance) for distance in np.linspace(0, 3, 301)])
-    assert found[:200] == approx(variance)
-    assert (np.diff(found[201:]) > 0).all()
-    assert np.diff(found).max() < (found[-1] - variance) / 30
-    unshrunk = 1 / (1 / variance - 1 / normals.variances[1])
-    pull = 3 * spread * (unshrunk / variance - 1)
-    assert found[-1] == approx(unshrunk + pull**2)

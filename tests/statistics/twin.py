@@ -66,7 +66,7 @@ def covariance(case, held=(), precisions=None):
     if precisions is not None:
         pseudo_persons = jacobian(case.calibration, lambda moved: np.log(moved.weights[0]))
         prior = pseudo_persons.T @ pseudo_persons / len(pseudo_persons)
-        prior[np.diag_indices(len(precisions))] += precisions
+        prior[: len(precisions), : len(precisions)] += precisions
     inverse = np.linalg.pinv(scores.T * case.weights @ scores + prior, 1e-13)
     return inverse @ (scores.T * case.weights**2 @ scores + prior) @ inverse
 

@@ -17,7 +17,7 @@ from cogdx.engine.algebra import copy
 from cogdx.engine.em_state import CURVATURE, EM_POINT, GRADIENT, POINT, TRIAL, TRIAL_GRADIENT
 from cogdx.engine.estep import Scratch, expect_blocks
 from cogdx.engine.item_arrays import Items, ItemScratch, Prior
-from cogdx.engine.item_step import item_probabilities, maximize_items
+from cogdx.engine.item_step import item_probabilities, maximize_items, normal_log_prior
 from cogdx.engine.jit import inner, kernel
 from cogdx.engine.packing import Blocks
 from cogdx.engine.population_step import Population, class_weights, maximize_population
@@ -89,8 +89,8 @@ def _advance(
     point, trial, em_point, gradient = vectors[POINT], vectors[TRIAL], vectors[EM_POINT], vectors[TRIAL_GRADIENT]
     n = population.first + len(buffers.weights) * population.size
     objective = sums[-1] + state.log_prior
-    for i in range(items.angles, population.first):
-        objective -= prior.precisions[i] * (trial[i] - prior.means[i]) ** 2 / 2
+    for block in range(len(items.blocks)):
+        objective += normal_log_prior(items, prior, block, trial)
     for place in range(places):
         if prior.counts[place]:
             objective += prior.counts[place] * math.log(buffers.probabilities[place])

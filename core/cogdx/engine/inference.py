@@ -10,6 +10,7 @@ from cogdx.common import threads
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import estep
 from cogdx.engine.packing import Blocks
+from cogdx.engine.posterior_kernels import leave_one_out
 from cogdx.engine.tree import END, Tree, UnitCells, build_tree, place_count
 
 PART_COST = 200_000
@@ -36,6 +37,10 @@ class Inference(ABC):
     @abstractmethod
     def expect(self, probabilities: Floats, weights: Floats, sums: Floats) -> None:
         """From the probability table and the (groups, classes) weights, fill `sums` as `em.Buffers` describes it."""
+
+    @abstractmethod
+    def leave_one_out(self, probabilities: Floats, weights: Floats, counts: Floats) -> Floats:
+        """What `posterior_kernels.leave_one_out` gives for the responses. `map` chooses its shrinkage by it."""
 
 
 class TreeInference(Inference):
@@ -67,6 +72,9 @@ class TreeInference(Inference):
 
         threads.spread(expect_part, range(len(by_part)))
         by_part.sum(axis=0, out=sums)
+
+    def leave_one_out(self, probabilities: Floats, weights: Floats, counts: Floats) -> Floats:
+        return leave_one_out(self.tree, self.blocks, probabilities, weights, counts, self._idle[0])
 
 
 @cache

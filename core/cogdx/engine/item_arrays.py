@@ -37,9 +37,9 @@ class Prior(NamedTuple):
     """Normal priors on coefficients, and pseudo-counts that are added to the expected counts."""
 
     means: Floats
-    """(coordinates,) of normal priors."""
+    """(the items' coordinates,) of normal priors."""
     precisions: Floats
-    """(coordinates,) 0 where there is none."""
+    """Each block's precision matrix, laid out as `ItemScratch.factors` is. It is 0 where there is no normal prior."""
     counts: Floats
     """(places,) the items' pseudo-counts."""
     persons: float

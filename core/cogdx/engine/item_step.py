@@ -82,6 +82,19 @@ def _add_products(
 
 
 @inner
+def normal_log_prior(items: Items, prior: Prior, block: int, point: Floats) -> float:
+    """The log density of the block's normal prior, up to a constant."""
+    first, end, _, _, offset = items.blocks[block]
+    n, total = end - first, 0.0
+    for i in range(n):
+        row = 0.0
+        for j in range(n):
+            row += prior.precisions[np.uint64(offset + i * n + j)] * (point[first + j] - prior.means[first + j])
+        total += row * (point[first + i] - prior.means[first + i])
+    return -total / 2
+
+
+@inner
 def _accumulate(
     items: Items,
     scratch: ItemScratch,
@@ -95,11 +108,11 @@ def _accumulate(
     """Compute the block's gradient, and its expected information into `scratch.factors`. Both include the prior."""
     first, end, first_unit, end_unit, offset = items.blocks[block]
     n, matrix, cell, start = end - first, scratch.factors[offset:], scratch.cell, items.row_start
-    for i in range(n * n):
-        matrix[i] = 0.0
+    algebra.copy(matrix, prior.precisions[offset:], n * n)
     for i in range(n):
-        matrix[i * n + i] = prior.precisions[first + i]
-        gradient[i] = prior.precisions[first + i] * (prior.means[first + i] - point[first + i])
+        gradient[i] = 0.0
+        for j in range(n):
+            gradient[i] += matrix[np.uint32(i * n + j)] * (prior.means[first + j] - point[first + j])
     for unit in range(first_unit, end_unit):
         link, scale, steps = items.units[unit, LINK], items.units[unit, SCALE], items.units[unit, STEPS]
         for index in range(items.units[unit, CELLS]):
@@ -150,10 +163,8 @@ def _gain(
     counts: Floats,
 ) -> float:
     """How much better the block fits the counts at `target` than at `point`."""
-    first, end, first_unit, end_unit, _ = items.blocks[block]
-    gain = 0.0
-    for i in range(first, end):
-        gain -= prior.precisions[i] * (target[i] - point[i]) * ((target[i] + point[i]) / 2 - prior.means[i])
+    _, _, first_unit, end_unit, _ = items.blocks[block]
+    gain = normal_log_prior(items, prior, block, target) - normal_log_prior(items, prior, block, point)
     for unit in range(first_unit, end_unit):
         scores = items.units[unit, STEPS] + 1
         for index in range(items.units[unit, CELLS]):
@@ -233,18 +244,3 @@ def fit_counts(
             break
     item_probabilities(items, scratch, point, probabilities)
     return probabilities
-
-
-@kernel
-def coefficient_variances(items: Items, scratch: ItemScratch, size: int) -> Floats:
-    """The diagonal of the inverse of the information that the last M-step left; 0 outside the blocks."""
-    variances, column = np.zeros(size), scratch.vectors[0]
-    for block in range(len(items.blocks)):
-        first, end, _, _, offset = items.blocks[block]
-        n = end - first
-        for i in range(n):
-            for j in range(n):
-                column[j] = j == i
-            algebra.forward(scratch.factors[offset:], column, n)
-            variances[first + i] = algebra.dot(column, column, n)
-    return variances

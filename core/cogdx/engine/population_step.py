@@ -28,6 +28,8 @@ class Population(NamedTuple):
     structure: StructureArrays
     classes: Ints
     """The class of each allowed profile."""
+    offsets: Floats
+    """(groups, allowed profiles) added to the log weights of a log-linear structure."""
     factors: Floats
     """Scratch: (groups, parameters^2) Cholesky factors of the information."""
     counts: Floats
@@ -36,14 +38,14 @@ class Population(NamedTuple):
     """Scratch: (groups,) counts, pseudo-persons included."""
 
 
-def make_population(structure: StructureArrays, first: int, classes: Ints, groups: int) -> Population:
-    parameters = structure.jacobian.shape[1]
+def make_population(structure: StructureArrays, first: int, classes: Ints, offsets: Floats) -> Population:
+    groups, parameters = len(offsets), structure.jacobian.shape[1]
     size = int(classes.max()) + 1 if structure.family == SATURATED else parameters
     scratch = np.zeros((groups, parameters**2)), np.zeros(len(structure.weights)), np.zeros(groups)
-    return Population(first, size, structure, classes, *scratch)
+    return Population(first, size, structure, classes, offsets, *scratch)
 
 
-def start_coordinates(population: Population, parameters: Floats, weights: Floats | None) -> Floats:
+def start_coordinates(population: Population, group: int, parameters: Floats, weights: Floats | None) -> Floats:
     """One group's coordinates near its (allowed profiles,) weights, which need not sum to 1.
 
     A structure is fitted to them from its initial `parameters`. With no weights it stays there, and free weights are
@@ -54,6 +56,7 @@ def start_coordinates(population: Population, parameters: Floats, weights: Float
         return np.sqrt(totals / len(population.classes) if weights is None else totals)
     parameters = parameters.copy()
     if weights is not None:
+        population.structure.offsets[:] = population.offsets[group]
         fit_structure(population.structure, 1e3 * weights / weights.sum(), parameters)
     return parameters
 
@@ -63,6 +66,7 @@ def profile_weights(population: Population, prior: Prior, group: int, coordinate
     if population.structure.family == SATURATED:
         weights = (coordinates**2 / prior.class_shares[group])[population.classes] * prior.profile_shares[group]
         return weights / weights.sum()
+    population.structure.offsets[:] = population.offsets[group]
     weigh(population.structure, coordinates)
     return population.structure.weights.copy()
 
@@ -81,6 +85,7 @@ def class_weights(population: Population, prior: Prior, point: Floats, weights: 
             for c in range(n if prior.persons else 0):
                 log_prior += prior.class_shares[group, c] * math.log(weights[group, c])
             continue
+        algebra.copy(population.structure.offsets, population.offsets[group], len(population.classes))
         fill_weights(population.structure, own, False)
         log_prior -= population.structure.precision * algebra.dot(own, own, n) / 2
         for c in range(weights.shape[1]):
@@ -119,6 +124,7 @@ def maximize_population(
                 curvature[first + c] = 4 * persons * min(1.0, 0.03 + abs(1 - growth) + pseudo / count + count / 2)
                 target[first + c] = math.copysign(math.sqrt(floored_count(count, growth) / persons), point[first + c])
             continue
+        algebra.copy(structure.offsets, population.offsets[group], len(population.classes))
         fill_weights(structure, point[first:], True)
         for profile in range(len(population.classes)):
             count = structure.weights[profile] * slope[population.classes[profile]]

@@ -1,4 +1,8 @@
-"""Each person's posterior and classification, from the likelihoods of the E-step."""
+"""Each person's posterior and classification, from the likelihoods of the E-step.
+
+The kernels take several versions of a calibration, as (versions, places) probabilities and (versions, groups, classes)
+weights, and average the posterior over them. The first version is the estimate, and any others are draws around it.
+"""
 
 import numpy as np
 
@@ -9,7 +13,7 @@ from cogdx.engine.lanes import ABSENT, WIDTH, Lanes, load, log, maximum, splat, 
 from cogdx.engine.packing import Blocks
 from cogdx.engine.tree import FIRST, Tree
 
-MARGINAL, MAP_CLASS, MAP_PROBABILITY, MLE_CLASS, MASTERY = range(5)
+MAP_CLASS, MAP_PROBABILITY, MLE_CLASS, MASTERY = range(4)
 """Slots of the scratch lanes. From MASTERY on, four for each attribute: see `_summarize`."""
 PROFILE, MAP_PROFILE, MLE_PROFILE, UNDETERMINED = range(4)
 """Columns of the masks that `classify_blocks` writes."""
@@ -27,23 +31,67 @@ def posteriors(
     posterior: Floats,
     loglik: Floats,
 ) -> None:
-    """Fill the (rows, classes) `posterior` and (rows,) `loglik` at the blocks' rows."""
-    root, lanes = tree.nodes[-1, FIRST], np.zeros((weights.shape[1] + 2, WIDTH))
+    """Fill the (rows, classes) `posterior`, and the (rows,) `loglik` under the first version, at the blocks' rows."""
+    classes = weights.shape[2]
+    lanes = np.zeros((classes + 1, WIDTH))
     for block in range(len(blocks.groups)):
-        log_scale = likelihoods(tree, blocks, block, probabilities, scratch)
-        marginal = splat(TINY)
-        for c in range(weights.shape[1]):
-            joint = _likelihood(tree, scratch, root + c) * weights[blocks.groups[block], c]
-            store(lanes, c + 2, joint)
-            marginal = marginal + joint
-        store(lanes, 0, 1.0 / marginal)
-        store(lanes, 1, log(marginal) + log_scale)
+        store(lanes, classes, _average_posterior(tree, blocks, block, probabilities, weights, scratch, lanes))
         for lane in range(WIDTH):
             row = blocks.rows[block, lane]
             if row >= 0:
-                loglik[row] = lanes[1, lane]
-                for c in range(weights.shape[1]):
-                    posterior[row, c] = lanes[c + 2, lane] * lanes[0, lane]
+                loglik[row] = lanes[classes, lane]
+                for c in range(classes):
+                    posterior[row, c] = lanes[c, lane]
+
+
+@inner
+def _average_posterior(
+    tree: Tree, blocks: Blocks, block: int, probabilities: Floats, weights: Floats, scratch: Scratch, posterior: Floats
+) -> Lanes:
+    """Fill one slot of `posterior` for each class.
+
+    The first version comes last, so its likelihoods are those left in `scratch`, and its log-likelihood is returned.
+    """
+    root, versions, loglik = tree.nodes[-1, FIRST], len(probabilities), splat(0.0)
+    for version in range(versions - 1, -1, -1):
+        own = weights[version, blocks.groups[block]]
+        log_scale = likelihoods(tree, blocks, block, probabilities[version], scratch)
+        marginal = splat(TINY)
+        for c in range(len(own)):
+            marginal = marginal + _likelihood(tree, scratch, root + c) * own[c]
+        share = (1.0 / versions) / marginal
+        for c in range(len(own)):
+            part = _likelihood(tree, scratch, root + c) * own[c] * share
+            store(posterior, c, part if version == versions - 1 else part + load(posterior, c))
+        if version == 0:
+            loglik = log(marginal) + log_scale
+    return loglik
+
+
+@kernel
+def leave_one_out(
+    tree: Tree, blocks: Blocks, probabilities: Floats, weights: Floats, counts: Floats, scratch: Scratch
+) -> Floats:
+    """How well the (groups, classes) expected `counts` predict each person, and how much of that is their own doing.
+
+    Returns (blocks, 2, WIDTH): a person's likelihood summed over the counts, and over their own part of the counts.
+    Both are relative to its sum over the `weights`, from which the counts came.
+    """
+    root, sums = tree.nodes[-1, FIRST], np.zeros((len(blocks.groups), 2, WIDTH))
+    for block in range(len(blocks.groups)):
+        group = blocks.groups[block]
+        likelihoods(tree, blocks, block, probabilities, scratch)
+        marginal = splat(TINY)
+        for c in range(weights.shape[1]):
+            marginal = marginal + _likelihood(tree, scratch, root + c) * weights[group, c]
+        inverse, by_counts, by_own = 1.0 / marginal, splat(0.0), splat(0.0)
+        for c in range(weights.shape[1]):
+            ratio = _likelihood(tree, scratch, root + c) * inverse
+            by_counts = by_counts + ratio * counts[group, c]
+            by_own = by_own + ratio * ratio * weights[group, c]
+        store(sums, 2 * block, by_counts)
+        store(sums, 2 * block + 1, by_own)
+    return sums
 
 
 @inner
@@ -56,7 +104,7 @@ def _summarize(
     tree: Tree,
     blocks: Blocks,
     block: int,
-    probabilities: Floats,
+    posterior: Floats,
     classes: Floats,
     unit_masks: Ints,
     scratch: Scratch,
@@ -64,21 +112,17 @@ def _summarize(
 ) -> None:
     """Reduce one block's posteriors to the slots of `lanes`.
 
-    Each attribute has four. One sums the joint probability of the classes whose profiles all hold it. The next two
+    Each attribute has four. One sums the posterior probability of the classes whose profiles all hold it. The next two
     sum that of the classes where only some do, weighted by their share and then in full. The last counts the answered
     units that measure it.
     """
-    attributes, root = classes.shape[1] - 2, tree.nodes[-1, FIRST]
-    likelihoods(tree, blocks, block, probabilities, scratch)
-    zero, marginal = splat(0.0), splat(TINY)
+    attributes, root, zero = classes.shape[1] - 2, tree.nodes[-1, FIRST], splat(0.0)
     for slot in range(MASTERY + 4 * attributes):
         store(lanes, slot, zero)
     best_probability = best_class = best_likelihood = likeliest = zero
     for c in range(len(classes)):
-        likelihood = _likelihood(tree, scratch, root + c)
-        joint = likelihood * classes[c, attributes]
-        marginal = marginal + joint
-        probability = joint * classes[c, attributes + 1]
+        likelihood, chance = _likelihood(tree, scratch, root + c), load(posterior, c)
+        probability = chance * classes[c, attributes + 1]
         best_class = where_greater(probability, best_probability * TIE, splat(c), best_class)
         best_probability = maximum(probability, best_probability)
         likeliest = where_greater(likelihood, best_likelihood * TIE, splat(c), likeliest)
@@ -86,11 +130,10 @@ def _summarize(
         for k in range(attributes):
             slot, share = MASTERY + 4 * k, classes[c, k]
             if share == 1:
-                store(lanes, slot, load(lanes, slot) + joint)
+                store(lanes, slot, load(lanes, slot) + chance)
             elif share > 0:
-                store(lanes, slot + 1, load(lanes, slot + 1) + joint * share)
-                store(lanes, slot + 2, load(lanes, slot + 2) + joint)
-    store(lanes, MARGINAL, 1.0 / marginal)
+                store(lanes, slot + 1, load(lanes, slot + 1) + chance * share)
+                store(lanes, slot + 2, load(lanes, slot + 2) + chance)
     store(lanes, MAP_CLASS, best_class)
     store(lanes, MAP_PROBABILITY, best_probability)
     store(lanes, MLE_CLASS, likeliest)
@@ -106,6 +149,7 @@ def classify_blocks(
     tree: Tree,
     blocks: Blocks,
     probabilities: Floats,
+    weights: Floats,
     classes: Floats,
     representatives: Ints,
     unit_masks: Ints,
@@ -124,25 +168,26 @@ def classify_blocks(
     class's weight is split among its profiles, so a call that depends on that split is marked as undetermined.
     """
     attributes = len(thresholds)
-    lanes = np.zeros((MASTERY + 4 * attributes, WIDTH))
+    lanes, posterior = np.zeros((MASTERY + 4 * attributes, WIDTH)), np.empty((weights.shape[2], WIDTH))
     for block in range(len(blocks.groups)):
         group = blocks.groups[block]
-        _summarize(tree, blocks, block, probabilities, classes[group], unit_masks, scratch, lanes)
+        _average_posterior(tree, blocks, block, probabilities, weights, scratch, posterior)
+        _summarize(tree, blocks, block, posterior, classes[group], unit_masks, scratch, lanes)
         for lane in range(WIDTH):
-            row, scale = blocks.rows[block, lane], lanes[MARGINAL, lane]
+            row = blocks.rows[block, lane]
             if row < 0:
                 break
             called = undetermined = 0
             for k in range(attributes):
                 slot = MASTERY + 4 * k
-                least = lanes[slot, lane] * scale
-                probability = min(least + lanes[slot + 1, lane] * scale, 1.0)
+                least = lanes[slot, lane]
+                probability = min(least + lanes[slot + 1, lane], 1.0)
                 mastery[row, k], answered[row, k] = probability, lanes[slot + 3, lane]
                 called |= (probability * TIE >= thresholds[k]) << k
                 depends_on_split = (
                     split_is_arbitrary
                     & (least * TIE < thresholds[k])
-                    & (least + lanes[slot + 2, lane] * scale >= thresholds[k])
+                    & (least + lanes[slot + 2, lane] >= thresholds[k])
                 )
                 undetermined |= (depends_on_split | (lanes[slot + 3, lane] == 0)) << k
             # Unequal thresholds could otherwise call an attribute without its prerequisite.
@@ -152,7 +197,7 @@ def classify_blocks(
             masks[row, PROFILE], masks[row, UNDETERMINED] = called, undetermined
             masks[row, MAP_PROFILE] = representatives[group, int(lanes[MAP_CLASS, lane]), 0]
             masks[row, MLE_PROFILE] = representatives[group, int(lanes[MLE_CLASS, lane]), 1]
-            map_probabilities[row] = min(lanes[MAP_PROBABILITY, lane] * scale, 1.0)
+            map_probabilities[row] = min(lanes[MAP_PROBABILITY, lane], 1.0)
 
 
 @kernel

@@ -28,6 +28,8 @@ class StructureArrays(NamedTuple):
     family: int
     features: Floats
     """(profiles, parameters) if log-linear. If higher-order, their digits, with intercepts before slopes."""
+    offsets: Floats
+    """(profiles,) added to the log weights of a log-linear model: 0, or a row of `Population.offsets`."""
     precision: float
     """Of a normal prior at 0 on each parameter. It is multiplied by `Prior.persons`."""
     weights: Floats
@@ -47,7 +49,7 @@ def fill_weights(structure: StructureArrays, parameters: Floats, differentiate: 
     if structure.family == LOGLINEAR:
         largest = -math.inf
         for profile in range(profiles):
-            weights[profile] = algebra.dot(features[profile], parameters, width)
+            weights[profile] = structure.offsets[profile] + algebra.dot(features[profile], parameters, width)
             largest = max(largest, weights[profile])
         for profile in range(profiles):
             weights[profile] = math.exp(weights[profile] - largest) + MIN_PROBABILITY

@@ -8,6 +8,7 @@ import numpy as np
 from cogdx.common.types import Floats
 from cogdx.engine.em import PATIENCE
 from cogdx.engine.em_state import EM_POINT, POINT, STATE, TRIAL, VECTORS
+from cogdx.engine.langevin import add_noise
 from cogdx.estimation.objective import Objective
 
 
@@ -47,6 +48,12 @@ class EmRun:
     def converged(self) -> bool:
         """Whether it has met the tightest tolerance that was asked of it."""
         return bool(self._state["small_changes"] >= PATIENCE)
+
+    def take_noisy_step(self, noise: Floats) -> None:
+        """One step of the chain that `engine.langevin` describes. The run must not be accelerated."""
+        objective = self.objective
+        objective.iterate(self._vectors, self._states, 0.0, 1)
+        add_noise(objective.layout.items, objective.item_scratch, objective.population, self._vectors[TRIAL], noise)
 
     def discard(self) -> None:
         """Free its vectors. It keeps its loss and its count of iterations, and cannot advance again."""

@@ -10,13 +10,15 @@ from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress, no_progress
 from cogdx.engine.inference import Inference, TreeInference
 from cogdx.engine.packing import score_ranges
-from cogdx.estimation import prior, transfer
+from cogdx.estimation import transfer
 from cogdx.estimation.em_run import EmRun
 from cogdx.estimation.multistart import Multistart
 from cogdx.estimation.objective import Objective
 from cogdx.estimation.patterns import Patterns, find_patterns
+from cogdx.estimation.prior import LearnedPrior, learn_prior
 from cogdx.estimation.readout import calibration_at
 from cogdx.estimation.starts import Starts
+from cogdx.estimation.uncertainty import draw_calibrations
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Sample
 from cogdx.model.design import Design, build_design
@@ -42,8 +44,8 @@ class Estimate:
     """Those that the best start took."""
     starts: int
     agreeing_starts: int
-    normals: prior.Normals | None
-    """The priors that `map` learned, or None under `ml`."""
+    prior: LearnedPrior | None
+    """The prior that `map` learned, or None under `ml`."""
     left_out: dict[str, str]
     """Items that say nothing about anybody, and why."""
     patterns: Patterns
@@ -103,14 +105,18 @@ def estimate(
     *,
     planned: Plan | None = None,
     inference: type[Inference] = TreeInference,
+    with_draws: bool = True,
 ) -> Estimate:
     """Fit the model to the sample.
 
     With a `start`, only that start is tried, unless `estimation.starts` asks for more. A caller that already has the
-    `plan` for these arguments passes it as `planned`.
+    `plan` for these arguments passes it as `planned`. Under `map` the calibration carries draws where its uncertainty
+    matters. A caller that will classify nobody by it turns `with_draws` off.
     """
     design, left_out = planned or plan(sample, model, estimation, start)
-    found = _estimate(design, find_patterns(design, sample.responses), estimation, start, progress, inference)
+    found = _estimate(
+        design, find_patterns(design, sample.responses), estimation, start, progress, inference, with_draws
+    )
     unused = tuple((name, len(sample.q_matrix.items[name])) for name in left_out)
     return _with_left_out(found, left_out, unused)
 
@@ -162,6 +168,7 @@ def _estimate(
     start: Calibration | None,
     progress: Progress,
     inference: type[Inference],
+    with_draws: bool = False,
 ) -> Estimate:
     paper, monotone = estimation.stop == "paper", estimation.is_monotone
     tolerance = estimation.tolerance or (PAPER_TOLERANCE if paper else TOLERANCE)
@@ -174,11 +181,10 @@ def _estimate(
     def report(run: EmRun) -> None:
         progress({"stage": "fitting", "iteration": run.iterations, "deviance": run.deviance})
 
-    normals, is_warm = None, start is not None
+    learned, is_warm = None, start is not None
     if estimation.method == "map":
-        normals, learned = prior.learn(objective, point, report)
-        if learned is not None:
-            point, is_warm = learned, True
+        learned, point = learn_prior(objective, point, report)
+        is_warm = True
     first = EmRun(objective, point, plain_steps=1 if is_warm else 3, accelerated=not paper)
     search = Multistart(starts, tolerance, max_iterations, report)
     found = search.run(first, estimation.starts or (1 if paper or start else None), estimation.seed)
@@ -190,6 +196,9 @@ def _estimate(
         relabelled = search.finish(EmRun(objective, point, plain_steps=1))
         if relabelled.loss < best.loss + 0.1:
             best, calibration = relabelled, calibration_at(objective, relabelled.point)
+    if with_draws and learned:
+        draws = draw_calibrations(objective, best.point, starts.totals.sum(), estimation.seed, progress)
+        calibration = replace(calibration, draws=draws)
     return Estimate(
         calibration=calibration,
         estimation=estimation,
@@ -199,7 +208,7 @@ def _estimate(
         iterations=found.best.iterations,
         starts=found.starts,
         agreeing_starts=found.agreeing,
-        normals=normals,
+        prior=learned,
         left_out={},
         patterns=patterns,
         inference=inference,

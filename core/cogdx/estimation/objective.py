@@ -1,6 +1,8 @@
 """The function that a fit maximizes: one design's log-likelihood on one sample, plus a log prior."""
 
 from collections.abc import Collection
+from copy import copy
+from typing import Self
 
 import numpy as np
 
@@ -8,10 +10,11 @@ from cogdx.common.types import Floats
 from cogdx.engine import em, packing
 from cogdx.engine.inference import Inference, TreeInference, placeholder_tree
 from cogdx.engine.item_arrays import Prior
-from cogdx.engine.population_step import make_population
+from cogdx.engine.population_step import make_population, profile_weights
 from cogdx.estimation.layout import lay_out
 from cogdx.estimation.patterns import Patterns
 from cogdx.model.design import Design
+from cogdx.model.structures import Structure, Tilt
 
 CALL_COST = 10_000_000
 """The compiled loop returns after about this much work, so that progress is shown and a cancellation is seen."""
@@ -39,15 +42,37 @@ class Objective:
         self.blocks = packing.pack(patterns.scores, patterns.rows, patterns.weights, patterns.groups, columns, spans)
         self.inference = inference(layout.cells, design.prerequisites, self.blocks, groups)
 
-        classes = self.inference.class_of[design.allowed].astype(np.int32, copy=False)
-        self.population = make_population(design.structure.kernel_form(), layout.size, classes, groups)
-        self.size = layout.size + groups * self.population.size
-        """The number of coordinates in a point."""
+        self.classes = self.inference.class_of[design.allowed].astype(np.int32, copy=False)
+        """The class of each allowed profile."""
+        self._set_structure(design.structure, np.zeros((groups, len(self.classes))))
 
-        shares = self._shares(np.ones((groups, len(classes))))
-        self.no_prior = self.prior = Prior(np.zeros(self.size), np.zeros(self.size), np.zeros(places), 0.0, *shares)
+        shares = self._shares(np.ones((groups, len(self.classes))))
+        normals = np.zeros(layout.size), np.zeros_like(self.item_scratch.factors)
+        self.no_prior = self.prior = Prior(*normals, np.zeros(places), 0.0, *shares)
         weights = np.zeros_like(self.prior.class_shares)
         self.buffers = em.Buffers(np.zeros(places), weights, np.zeros(places + weights.size + 1))
+
+    def _set_structure(self, structure: Structure, offsets: Floats) -> None:
+        self.structure = structure
+        self.population = make_population(structure.kernel_form(), self.layout.size, self.classes, offsets)
+        self.size = self.layout.size + len(offsets) * self.population.size
+        """The number of coordinates in a point."""
+
+    def tilted(self, weights: Floats) -> Self:
+        """The same items, data and prior, with a `Tilt` of these (groups, allowed profiles) weights."""
+        other = copy(self)
+        other._set_structure(Tilt(self.design.prerequisites), np.log(weights))
+        return other
+
+    def with_items_of(self, point: Floats, population: Floats | float = 0.0) -> Floats:
+        """A point with the items' coordinates of another, and these (groups, coordinates) for the population."""
+        own = np.broadcast_to(population, (self.patterns.group_count, self.population.size))
+        return np.concatenate([point[: self.layout.size], own], axis=None)
+
+    def weights_at(self, point: Floats) -> Floats:
+        """(groups, allowed profiles) the profile weights at a point."""
+        rows = point[self.population.first :].reshape(-1, self.population.size)
+        return np.array([profile_weights(self.population, self.prior, group, row) for group, row in enumerate(rows)])
 
     def shrink_weights(self, towards: Floats, persons: float) -> None:
         """Give each group `persons` pseudo-counts, in proportion to the positive (groups, allowed profiles) weights."""
@@ -56,7 +81,7 @@ class Objective:
 
     def _shares(self, weights: Floats) -> tuple[Floats, Floats]:
         totals = weights.sum(axis=1, keepdims=True)
-        by_class = np.array([np.bincount(self.population.classes, row) for row in weights])
+        by_class = np.array([np.bincount(self.classes, row) for row in weights])
         return np.ascontiguousarray(weights / totals), by_class / totals
 
     def iterate(self, vectors: Floats, states: np.ndarray, tolerance: float, max_iterations: int) -> None:

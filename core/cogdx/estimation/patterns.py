@@ -42,8 +42,10 @@ def find_patterns(design: Design, responses: Responses) -> Patterns:
     scores = np.ascontiguousarray(responses.scores)
     column_of = {name: j for j, name in enumerate(responses.items)}
     columns = np.array([column_of[item.name] for item in design.items])
-    signatures = packing.item_signatures(scores)
-    keys = [(item.attributes, signatures[column_of[item.name]], item.name) for item in design.items]
+    # Items that are left out, and persons with no weight, must not change the order either.
+    counted = scores if responses.weights is None else scores[responses.weights > 0]
+    signatures = packing.item_signatures(counted if len(columns) == scores.shape[1] else counted.take(columns, axis=1))
+    keys = [(item.attributes, own, item.name) for item, own in zip(design.items, signatures, strict=True)]
     order = sorted(range(len(keys)), key=keys.__getitem__)
     groups = np.zeros(len(scores), np.int32) if responses.groups is None else responses.groups.astype(np.int32)
     rows, weights, persons = packing.distinct_rows(scores, columns[order], responses.weights, groups)

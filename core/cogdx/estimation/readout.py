@@ -3,7 +3,6 @@
 import numpy as np
 
 from cogdx.common.types import Floats
-from cogdx.engine.population_step import profile_weights
 from cogdx.engine.tree import PLACE
 from cogdx.estimation import units
 from cogdx.estimation.objective import Objective
@@ -31,9 +30,8 @@ def calibration_at(objective: Objective, point: Floats) -> Calibration:
 
     coordinates = point[population.first :].reshape(-1, population.size)
     weights = np.zeros((len(coordinates), len(design.allowed)))
-    for group, own in enumerate(coordinates):
-        weights[group, design.allowed] = profile_weights(population, objective.prior, group, own)
-    parameters = None if design.structure.is_saturated else coordinates.copy()
+    weights[:, design.allowed] = objective.weights_at(point)
+    parameters = None if objective.structure.is_saturated else coordinates.copy()
     sizes = np.bincount(patterns.groups[patterns.rows], patterns.weights, len(coordinates))
     shares = tuple((sizes / sizes.sum()).tolist())
     return Calibration(design, coefficients, weights, patterns.group_names, shares, parameters)

@@ -32,7 +32,8 @@ class Starts:
         return np.concatenate([entry.unit.levels for entry in self.objective.layout.item_units], axis=None)
 
     @cached_property
-    def _totals(self) -> Floats:
+    def totals(self) -> Floats:
+        """(units, categories) the number of persons who gave each."""
         table = self.objective.layout.table
         return category_totals(self.objective.blocks, len(table), int(table[:, CATEGORIES].max()))
 
@@ -73,13 +74,13 @@ class Starts:
 
     def _default_counts(self) -> Floats:
         table, ones = self.objective.layout.table, np.ones(len(self.objective.layout.item_units))
-        return synthetic_counts(table, self._totals, self._levels, 3 * ones, ones, np.zeros(len(self._levels)))
+        return synthetic_counts(table, self.totals, self._levels, 3 * ones, ones, np.zeros(len(self._levels)))
 
     def _random_counts(self, rng: np.random.Generator, noise: float) -> Floats:
         table = self.objective.layout.table
         spreads, exponents = rng.uniform(1.5, 5, len(table)), rng.lognormal(0, 0.7, len(table))
         return synthetic_counts(
-            table, self._totals, self._levels, spreads, exponents, rng.normal(0, noise, len(self._levels))
+            table, self.totals, self._levels, spreads, exponents, rng.normal(0, noise, len(self._levels))
         )
 
     def _random_weights(self, rng: np.random.Generator, noise: float) -> Floats:
@@ -90,9 +91,9 @@ class Starts:
         objective, population = self.objective, self.objective.population
         point = self.base.copy()
         fit_counts(objective.layout.items, objective.item_scratch, objective.no_prior, point, counts, steps, 1e-6)
-        parameters = objective.design.structure.initial_parameters()
+        parameters = objective.structure.initial_parameters()
         for group, own in enumerate(point[population.first :].reshape(-1, population.size)):
-            own[:] = start_coordinates(population, parameters, None if weights is None else weights[group])
+            own[:] = start_coordinates(population, group, parameters, None if weights is None else weights[group])
         return point
 
 

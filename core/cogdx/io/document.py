@@ -25,13 +25,15 @@ from cogdx.io.reading import QMatrixField, ReadSchema, names, read_q_matrix
 from cogdx.io.reading.files import parse, read_file
 from cogdx.io.request_fields import Strict, about, whole
 from cogdx.model import links
-from cogdx.model.calibration import Calibration
+from cogdx.model.calibration import Calibration, Draws
 from cogdx.model.design import Design, Item, build_design
 from cogdx.model.shape import Shape
 from cogdx.model.specification import Model
 from cogdx.scoring.classify import THRESHOLD, thresholds_of
 
-VERSION = 1
+VERSION = 2
+"""Version 2 added `draws`. A document without them is still written as version 1."""
+MAX_DRAWS = 128
 
 _Number = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
 
@@ -41,6 +43,11 @@ class _Parameter(msgspec.Struct, forbid_unknown_fields=True):
     kind: Literal["intercept", "main", "interaction", "slope"]
     estimate: _Number
     category: int = 1
+
+
+class _Draws(msgspec.Struct, forbid_unknown_fields=True):
+    items: dict[str, list[list[_Number]]]
+    population: Annotated[list[list[list[_Number]]], msgspec.Meta(min_length=1, max_length=MAX_DRAWS)]
 
 
 class _MsgspecField(fields.Field[Any]):
@@ -70,6 +77,24 @@ _PARAMETERS = {
         "required": ["term", "kind", "estimate"],
         "additionalProperties": False,
     },
+}
+_ROWS = {"type": "array", "items": {"type": "array", "items": {"type": "number"}}}
+_DRAWS = {
+    "type": "object",
+    "properties": {
+        "items": {
+            "type": "object",
+            "description": "By item, a row for each draw, which is added to the item's `parameters`.",
+            "additionalProperties": _ROWS,
+        },
+        "population": {
+            "type": "array",
+            "description": "By draw and group, the change in each attribute's log odds and in their association.",
+            "items": _ROWS,
+        },
+    },
+    "required": ["items", "population"],
+    "additionalProperties": False,
 }
 
 
@@ -113,13 +138,14 @@ class ModelDocumentSchema(stated.StatedSchema, PopulationSchema):
     )
     thresholds = Thresholds()
     read = fields.Nested(ReadSchema)
+    draws = _MsgspecField(_Draws, "The calibration's uncertainty, over which persons' mastery is averaged.", _DRAWS)
 
 
 def dump(calibration: Calibration) -> Json:
     """The calibration as a model document of plain JSON values."""
     design, values = calibration.design, calibration.coefficients.tolist()
     document = {
-        "version": VERSION,
+        "version": VERSION if calibration.draws else 1,
         "q_matrix": design.q_matrix.to_short_dict(),
         "model": design.model.to_dict(),
         "parameters": {
@@ -135,6 +161,9 @@ def dump(calibration: Calibration) -> Json:
         document["groups"] = {name: {"share": share, **_population(calibration, row)} for row, (name, share) in groups}
     else:
         document |= _population(calibration, 0)
+    if draws := calibration.draws:
+        shifts = {item.name: draws.shifts[:, item.columns].tolist() for item in design.items}
+        document["draws"] = {"items": shifts, "population": draws.tilts.tolist()}
     optional = {"unused": dict(calibration.unused), "thresholds": calibration.thresholds, "read": calibration.read}
     return document | {name: value for name, value in optional.items() if value}
 
@@ -161,6 +190,7 @@ def load(document: Any) -> Calibration:
         tuple(unused.items()),
         thresholds,
         given.get("read", {}),
+        _draws(design, len(weights), given["draws"]) if "draws" in given else None,
     )
 
 
@@ -178,7 +208,7 @@ def _check_version(document: Any) -> None:
     """The version is checked first, because a later format may have any other fields."""
     if not isinstance(document, dict) or "version" not in document:
         raise InputError(
-            f'A model document is a JSON object with "version": {VERSION}, a q_matrix and the parameters. Export one '
+            'A model document is a JSON object with "version": 1, a q_matrix and the parameters. Export one '
             "with --save-model or GET /v1/fits/{id}/model. A fit's result is not one.",
             "version",
         )
@@ -268,6 +298,26 @@ def _coefficients(design: Design, given: Json) -> Floats:
                 "parameters",
             )
     return np.array(found)
+
+
+def _draws(design: Design, groups: int, given: _Draws) -> Draws:
+    """An item that somebody added to the document has no uncertainty, and one that they took out is passed over."""
+    count = len(given.population)
+    shifts = np.zeros((count, design.size))
+    for item in design.items:
+        if item.name in given.items:
+            shape = count, len(item.columns)
+            shifts[:, item.columns] = _array(given.items[item.name], shape, f"draws.items.{item.name}")
+    return Draws(shifts, _array(given.population, (count, groups, len(design.attributes) + 1), "draws.population"))
+
+
+def _array(rows: list[Any], shape: tuple[int, ...], where: str) -> Floats:
+    if np.array(rows, object).shape != shape:
+        raise InputError(
+            f"{where} must be {' by '.join(map(str, shape))} numbers. If you edited the model, remove `draws`.",
+            where,
+        )
+    return np.array(rows, float)
 
 
 def _populations(design: Design, given: Json) -> tuple[Floats, tuple[float, ...], Floats | None]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,15 @@ from cogdx.common.types import Floats, Json
 from cogdx.model import links
 from cogdx.model.design import Design, Item
 from cogdx.model.rules import NativeParameters
+
+
+class Draws(NamedTuple):
+    """A sample from the posterior distribution of a calibration's parameters."""
+
+    shifts: Floats
+    """(draws, design.size) what each draw adds to the estimated coefficients."""
+    tilts: Floats
+    """(draws, groups, attributes + 1) the parameters of each draw's `Tilt` of the estimated weights."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +40,8 @@ class Calibration:
     """The probability from which a person is called a master: one number, or one for each attribute."""
     read: Json = field(default_factory=dict)
     """The fit's key, missing codes and the like, with which later responses are scored."""
+    draws: Draws | None = None
+    """Where the estimates are uncertain enough to matter, persons' posteriors are averaged over these."""
 
     @cached_property
     def pooled_weights(self) -> Floats:

@@ -21,6 +21,7 @@ import numpy as np
 
 from cogdx.common import bits
 from cogdx.common.types import Bools, Floats
+from cogdx.engine.response import MIN_PROBABILITY
 from cogdx.engine.structure_kernels import ABILITIES as ABILITIES
 from cogdx.engine.structure_kernels import HIGHER_ORDER, LOGLINEAR, SATURATED, StructureArrays, weigh
 
@@ -122,7 +123,8 @@ class Structure(ABC):
     def _form(self, family: int, features: Floats) -> StructureArrays:
         size, points = len(self.terms), len(ABILITIES)
         scratch = np.zeros(len(features)), np.zeros((len(features), size)), np.zeros((size + 1, points))
-        return StructureArrays(family, np.ascontiguousarray(features), self.prior_precision, *scratch)
+        offsets = np.zeros(len(features))
+        return StructureArrays(family, np.ascontiguousarray(features), offsets, self.prior_precision, *scratch)
 
 
 class Saturated(Structure):
@@ -179,6 +181,32 @@ class Independent(LogLinear):
 
     def interactions(self) -> Iterable[tuple[int, ...]]:
         return ()
+
+
+class Tilt(LogLinear):
+    """A main effect for each attribute, and one interaction that all pairs share.
+
+    Multiplied into given weights, its parameters move the mastery rates and the association of all attributes together.
+    Alone, it is the log-linear form of one trait on which the attributes load equally. No request names it.
+    """
+
+    prior_precision = 1 / 10**2
+
+    @cached_property
+    def terms(self) -> tuple[StructureTerm, ...]:
+        return (*Independent(self.prerequisites).terms, StructureTerm("interaction", tuple(range(self.attributes))))
+
+    def features(self) -> Floats:
+        digits = self._digits()
+        return np.column_stack([digits, (digits.sum(axis=1) - self.attributes / 2) ** 2 / self.attributes])
+
+    def apply(self, parameters: Floats, weights: Floats) -> Floats:
+        """(groups, parameters) multiplied into (groups, profiles) weights, which again sum to 1."""
+        logs, tilted = parameters @ self._features.T, weights.copy()
+        tilted[:, self.allowed] *= np.exp(logs - logs.max(axis=1, keepdims=True)) + MIN_PROBABILITY
+        return tilted / tilted.sum(axis=1, keepdims=True)
+
+    _features = cached_property(features)
 
 
 class HigherOrder(Structure):

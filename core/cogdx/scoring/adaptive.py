@@ -33,7 +33,7 @@ def next_items(calibration: Calibration, responses: Responses, count: int) -> Ne
         _tables[calibration] = _tabulate(calibration)
     scorer, shape = scorer_of(calibration), (len(responses.scores), min(count, len(calibration.design.items)))
     found, columns = NextItems(np.full(shape, -1), np.full(shape, np.nan)), scorer.columns(responses)
-    for rows, posterior, _ in posterior_blocks(calibration, responses):
+    for rows, posterior, _ in posterior_blocks(calibration, responses, averaged=True):
         unanswered = np.ascontiguousarray((responses.scores[rows][:, columns] < 0) | (columns < 0))
         outputs = found.positions[rows], found.information[rows]
         choose_items(posterior, unanswered, scorer.examples, *_tables[calibration], *outputs)

@@ -44,7 +44,7 @@ def classify(
     mastery, answered = np.empty((persons, len(cuts))), np.empty((persons, len(cuts)), np.int16)
     chances, p_values, masks = np.empty(persons), np.empty(persons), np.empty((persons, 4), np.int32)
     arbitrary = design.structure.is_saturated
-    model = scorer.probabilities, *scorer.summary, scorer.unit_masks, np.array(design.prerequisites), cuts, arbitrary
+    model = *scorer.versions, *scorer.summary, scorer.unit_masks, np.array(design.prerequisites), cuts, arbitrary
     surprises = *person_fit.table_of(calibration), scorer.unit_masks, columns
 
     def classify_chunk(first: int) -> None:

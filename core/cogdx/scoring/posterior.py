@@ -17,8 +17,10 @@ from cogdx.engine import estep, packing, posterior_kernels
 from cogdx.engine.packing import Blocks
 from cogdx.engine.tree import build_tree, class_count
 from cogdx.estimation import units
+from cogdx.model import links
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
+from cogdx.model.structures import Tilt
 
 BLOCK_CELLS = 1 << 19
 """Persons x classes in one block of posteriors."""
@@ -38,13 +40,34 @@ class Scorer:
         tables = zip(calibration.probabilities, self.units, strict=True)
         self.probabilities = np.concatenate([table[unit.examples] for table, unit in tables], axis=None)
         self.spans = np.array([unit.span for unit in self.units])
-        profile_weights = calibration.weights
-        if len(profile_weights) > 1:
-            profile_weights = np.vstack([profile_weights, calibration.pooled_weights])
-        self.profile_weights = profile_weights
+        self.profile_weights = _with_pooled(calibration.weights, calibration.group_shares)
         """(groups, profiles); with several groups, a last row holds the pooled weights."""
-        self.weights = np.array([np.bincount(self.class_of + 1, row)[1:] for row in profile_weights]) + 1e-30
+        self.weights = self._by_class(self.profile_weights)
         """(groups, classes) the sum of `profile_weights` within each class."""
+        # The calibration itself is not kept, since it is the weak key under which this is cached.
+        self._coefficients, self._shares, self._draws = (
+            calibration.coefficients,
+            calibration.group_shares,
+            calibration.draws,
+        )
+
+    def _by_class(self, profile_weights: Floats) -> Floats:
+        return np.array([np.bincount(self.class_of + 1, row)[1:] for row in profile_weights]) + 1e-30
+
+    @cached_property
+    def versions(self) -> tuple[Floats, Floats]:
+        """`probabilities` and `weights` with a leading axis, on which the calibration's draws follow the estimate."""
+        if self._draws is None:
+            return self.probabilities[None], self.weights[None]
+        tables: dict[int, Floats] = {}
+        for shape, positions, columns in self.design.batches:
+            own = links.score_probabilities(shape, self._coefficients[columns] + self._draws.shifts[:, columns])
+            cells = own[:, :, units.whole(shape).examples].reshape(len(own), len(positions), -1)
+            tables.update(zip(positions, cells.swapaxes(0, 1), strict=True))
+        probabilities = np.hstack([tables[position] for position in range(len(tables))])
+        tilt, estimated = Tilt(self.design.prerequisites), self.profile_weights[: len(self._shares)]
+        weights = [self._by_class(_with_pooled(tilt.apply(own, estimated), self._shares)) for own in self._draws.tilts]
+        return np.vstack([self.probabilities, probabilities]), np.array([self.weights, *weights])
 
     @cached_property
     def examples(self) -> Ints:
@@ -92,6 +115,10 @@ class Scorer:
         return estep.make_scratch(self.tree, len(self.weights))
 
 
+def _with_pooled(weights: Floats, shares: tuple[float, ...]) -> Floats:
+    return np.vstack([weights, np.array(shares) @ weights]) if len(weights) > 1 else weights
+
+
 _scorers: WeakKeyDictionary[Calibration, Scorer] = WeakKeyDictionary()
 
 
@@ -111,18 +138,23 @@ def person_weights(responses: Responses, columns: Ints) -> Floats:
     return weights
 
 
-def posterior_blocks(calibration: Calibration, responses: Responses) -> Iterator[tuple[slice, Floats, Floats]]:
-    """Yields, for consecutive runs of persons, their rows, (persons, classes) posteriors and log-likelihoods."""
+def posterior_blocks(
+    calibration: Calibration, responses: Responses, averaged: bool = False
+) -> Iterator[tuple[slice, Floats, Floats]]:
+    """Yields, for consecutive runs of persons, their rows, (persons, classes) posteriors and log-likelihoods.
+
+    The posteriors are at the estimates, as statistics of the fit need them. What is said of persons needs them
+    `averaged` over the calibration's draws.
+    """
     scorer = scorer_of(calibration)
+    versions = scorer.versions if averaged else (scorer.probabilities[None], scorer.weights[None])
     columns, groups, scratch = scorer.columns(responses), scorer.groups(responses), scorer.make_scratch()
     size = min(max(BLOCK_CELLS // scorer.classes, 32), 8192)
     for first in range(0, len(groups), size):
         rows = slice(first, min(first + size, len(groups)))
         blocks = scorer.pack(responses.scores[rows], columns, groups[rows])
         posterior, loglik = np.empty((rows.stop - first, scorer.classes)), np.empty(rows.stop - first)
-        posterior_kernels.posteriors(
-            scorer.tree, blocks, scorer.probabilities, scorer.weights, scratch, posterior, loglik
-        )
+        posterior_kernels.posteriors(scorer.tree, blocks, *versions, scratch, posterior, loglik)
         yield rows, posterior, loglik
 
 

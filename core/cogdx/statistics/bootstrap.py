@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from cogdx.common.errors import InputError
-from cogdx.common.progress import Progress, no_progress
+from cogdx.common.progress import Progress
 from cogdx.common.types import Floats, Json
 from cogdx.estimation.fitting import estimate
 from cogdx.model.calibration import Calibration
@@ -49,7 +49,7 @@ def replicate(
         rows = np.concatenate([rng.choice(own, len(own)) for own in members])
         resample = replace(sample, responses=sample.responses.take(rows))
         try:
-            refit = estimate(resample, model, replace(estimation, starts=1), calibration, no_progress)
+            refit = estimate(resample, model, replace(estimation, starts=1), calibration, with_draws=False)
         except InputError:  # every item came out constant
             continue
         if refit.converged:

@@ -35,8 +35,7 @@ from cogdx.statistics.observed import Observed, is_weighted
 
 
 def estimation(fitted: Estimate) -> EstimationReport:
-    settings, normals = fitted.estimation, fitted.normals
-    priors = normals.to_dict(fitted.calibration.design) if normals else None
+    settings, prior, draws = fitted.estimation, fitted.prior, fitted.calibration.draws
     return EstimationReport(
         method=settings.method,
         monotone=settings.is_monotone,
@@ -46,7 +45,9 @@ def estimation(fitted: Estimate) -> EstimationReport:
         agreeing_starts=fitted.agreeing_starts,
         seed=settings.seed,
         anchors=settings.anchors,
-        prior=None if priors is None else {kind: Normal(**own) for kind, own in priors.items()},
+        prior={kind: Normal(*own) for kind, own in prior.items.by_kind().items()} if prior else None,
+        pseudo_persons=float(prior.profile_counts[0].sum()) if prior else None,
+        draws=len(draws.shifts) if draws else 0,
     )
 
 

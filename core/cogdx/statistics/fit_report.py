@@ -16,7 +16,7 @@ from cogdx.io.model_report import ModelReport
 from cogdx.model.data import Responses, Sample
 from cogdx.model.specification import Model
 from cogdx.scoring.profiles import Profiles
-from cogdx.statistics import costs, estimates, identifiability, information, m2, pairs, shrinkage
+from cogdx.statistics import costs, estimates, identifiability, information, m2, pairs
 from cogdx.statistics.algebra import plain
 from cogdx.statistics.coordinates import OCCUPIED, Coordinates
 from cogdx.statistics.figures import Errors
@@ -206,16 +206,16 @@ class _Statistics:
         )
 
     def standard_errors(self) -> tuple[Errors, ErrorMethod] | None:
-        observed, normals, anchors = self.observed, self.fitted.normals, self.fitted.estimation.anchors
+        observed, prior, anchors = self.observed, self.fitted.prior, self.fitted.estimation.anchors
         shares = np.array(observed.calibration.group_shares)[:, None]
         occupied = int((observed.scorer.weights[: self.groups] * shares * observed.persons >= OCCUPIED).sum())
         size = self.design.size + (self.groups * len(self.design.structure.terms) or occupied - self.groups)
         cost = costs.standard_errors(self.design, *self.sizes, size)
         if not self._affords("standard_errors", "The table of standard errors", count(size, "parameter"), cost):
             return None
-        covariance = information.covariance(self._coordinates, normals)
-        covariance, widened = shrinkage.widened(covariance, normals) if normals else (covariance, [])
-        errors = standard_errors(covariance, has_prior=bool(normals))
+        errors = standard_errors(information.covariance(self._coordinates, prior), has_prior=bool(prior))
+        outlying = prior.items.outlying_columns() if prior else set()
+        widened = [item.name for item in self.design.items if not outlying.isdisjoint(item.columns)]
 
         incomplete = [
             repr(item.name)
@@ -231,7 +231,7 @@ class _Statistics:
         ):
             incomplete.append("the groups' rates or the structure's parameters")
         if incomplete:
-            remedy = "" if normals else " The default method, `map`, keeps estimates finite."
+            remedy = "" if prior else " The default method, `map`, keeps estimates finite."
             self.warnings.append(
                 f"Some standard errors are null for {listing(incomplete)}: those estimates are at a boundary, or the "
                 f"data do not determine them.{remedy}"

@@ -62,6 +62,12 @@ class EstimationReport(Record):
     seed: Annotated[int, doc("The seed of the random starts.")]
     anchors: Annotated[tuple[str, ...], doc("The items that were held at their starting values.")]
     prior: Annotated[Mapping[str, Normal] | None, doc("Under `map`, the prior learned for each kind of coefficient.")]
+    pseudo_persons: Annotated[
+        float | None, doc("Under `map`, how many persons the prior on the profile weights counts as, in each group.")
+    ] = None
+    draws: Annotated[
+        int, doc("Over how many draws of the calibration mastery is averaged. With 0, it is taken at the estimates.")
+    ] = 0
 
 
 class ModelFit(Record):
@@ -107,9 +113,7 @@ class ErrorMethod(Record):
     ]
     replications: Annotated[int | None, doc("How many bootstrap replications were used.")]
     failed: Annotated[int | None, doc("How many bootstrap replications failed or did not converge.")]
-    widened: Annotated[
-        tuple[str, ...], doc("The items so unlike the others that their errors allow for the prior's pull on them.")
-    ]
+    widened: Annotated[tuple[str, ...], doc("The items so unlike the others that they were given a much wider prior.")]
 
 
 class AttributeReport(Record):

@@ -10,9 +10,11 @@ from scipy.linalg import solve_triangular
 from cogdx.common import threads
 from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine.information_kernels import Slopes, add_scores, empty_scores, sparse_products
-from cogdx.estimation import prior
 from cogdx.estimation.fitting import Estimate
+from cogdx.estimation.prior import PSEUDO_PERSONS, LearnedPrior
+from cogdx.estimation.weight_prior import TRAIT_PERSONS
 from cogdx.model.data import Responses
+from cogdx.model.structures import Tilt
 from cogdx.statistics.algebra import factorize
 from cogdx.statistics.coordinates import Coordinates
 from cogdx.statistics.observed import Block, Observed
@@ -70,14 +72,14 @@ class Covariance:
 def covariance_of(fitted: Estimate, responses: Responses) -> Covariance:
     """The covariance of a fit's estimates, given the responses that it was fitted to."""
     observed = Observed(fitted.calibration, responses)
-    return covariance(Coordinates(observed, fitted.estimation.anchors), fitted.normals)
+    return covariance(Coordinates(observed, fitted.estimation.anchors), fitted.prior)
 
 
-def covariance(coordinates: Coordinates, normals: prior.Normals | None) -> Covariance:
+def covariance(coordinates: Coordinates, prior: LearnedPrior | None) -> Covariance:
     """The inverse of the information, with the prior's under `map`. With weights it is a sandwich."""
     bread, meat = information(coordinates)
-    if normals:
-        curvature = _prior_curvature(coordinates, normals)
+    if prior:
+        curvature = _prior_curvature(coordinates, prior)
         bread += curvature
         meat = None if meat is None else meat + curvature
     factor, order, scales = factorize(bread)
@@ -171,32 +173,45 @@ def slopes_of(coordinates: Coordinates) -> Slopes:
     )
 
 
-def _prior_curvature(coordinates: Coordinates, normals: prior.Normals) -> Floats:
-    """The normals' precisions, and the outer products of the pseudo-persons, who count as persons do."""
+def _prior_curvature(coordinates: Coordinates, prior: LearnedPrior) -> Floats:
+    """The normal prior's precision, and the outer products of the pseudo-persons, who count as persons do."""
     observed, design = coordinates.observed, coordinates.observed.design
     curvature, scorer = np.zeros((coordinates.size, coordinates.size)), observed.scorer
-    precisions = normals.precisions(design) * ~coordinates.held
+    curvature[: design.size, : design.size] = prior.items.precision_matrix()
     for item, unit, basis, slopes in zip(
         design.items, scorer.units, coordinates.bases, coordinates.slopes, strict=True
     ):
         among = np.ix_(item.columns, item.columns)
-        if item.shape.rule.scale == "logit":
-            # Assigned, not added: a coefficient that items share has one prior.
-            curvature[among] = basis.T * precisions[list(item.columns)] @ basis
-        else:
-            persons = np.bincount(unit.cell_of[item.shape.allowed]) * prior.PSEUDO_PERSONS / slopes.shape[1]
+        if item.shape.rule.is_bounded:
+            persons = np.bincount(unit.cell_of[item.shape.allowed]) * PSEUDO_PERSONS / slopes.shape[1]
             roots = (slopes * np.sqrt(persons)[:, None, None]).reshape(-1, len(basis))
             curvature[among] += roots.T @ roots
-    persons = np.bincount(scorer.class_of + 1)[1:] * prior.PSEUDO_PERSONS / design.allowed.sum()
-    for own, weights in zip(coordinates.weights, scorer.weights, strict=False):
-        if own.slopes is None:
-            counts, weights = persons[own.classes], weights[own.classes]
-            cross = np.outer(counts - persons.sum() * weights / 2, weights)
-            curvature[own.span, own.span] = np.diag(counts) - cross - cross.T
         else:
-            curvature[own.span, own.span] = own.slopes.T * persons @ own.slopes
+            curvature[among] = basis.T @ curvature[among] @ basis
+    classes = scorer.class_of[design.allowed]
+    for own, counts in zip(coordinates.weights, prior.profile_counts, strict=True):
+        if own.slopes is None:
+            curvature[own.span, own.span] = _shrinkage_curvature(
+                Tilt(design.prerequisites), counts, classes, own.classes
+            )
+        else:
+            curvature[own.span, own.span] = own.slopes.T * np.bincount(classes, counts) @ own.slopes
             curvature[own.span, own.span] += design.structure.prior_precision * np.eye(own.slopes.shape[1])
     return curvature
+
+
+def _shrinkage_curvature(trait: Tilt, counts: Floats, classes: Ints, free: Ints) -> Floats:
+    """The information that the profiles' pseudo-counts hold on the log weights of the `free` classes.
+
+    They shrink towards a model that was fitted to the same persons. Along that model's own parameters they therefore
+    add nothing but its prior, and the rest of their information in those directions is taken out.
+    """
+    total, shares = counts.sum(), np.bincount(classes, counts) / counts.sum()
+    sums = np.array([np.bincount(classes, counts * feature) for feature in trait.features().T]).T / total
+    deviations = sums - np.outer(shares, sums.sum(axis=0))
+    fitted = deviations[free] @ np.linalg.pinv(deviations.T / shares @ deviations, 1e-9) @ deviations[free].T
+    whole = np.diag(shares[free]) - np.outer(shares[free], shares[free])
+    return total * whole - max(total - TRAIT_PERSONS, 0) * fitted
 
 
 def _among(matrix: Floats, columns: Ints) -> Floats:

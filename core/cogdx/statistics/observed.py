@@ -66,13 +66,13 @@ class Observed:
                 scores[:, self.columns < 0] = MISSING
                 yield Block(rows, scores, self.weights[rows], group)
 
-    def posteriors(self, block: Block) -> Iterator[tuple[slice, Floats]]:
-        """Runs of the block's persons, each with its (persons, classes) posteriors."""
+    def posteriors(self, block: Block, averaged: bool = False) -> Iterator[tuple[slice, Floats]]:
+        """Runs of the block's persons, each with its (persons, classes) posteriors, as `posterior_blocks` gives."""
         names, groups = self.calibration.group_names, None
         if block.group < len(names):
             groups = np.full(len(block.rows), block.group)
         responses = Responses(tuple(self.design.q_matrix.items), (), block.scores, None, groups, names)
-        for run, posterior, _ in posterior_blocks(self.calibration, responses):
+        for run, posterior, _ in posterior_blocks(self.calibration, responses, averaged):
             yield run, posterior
 
     @cached_property

@@ -55,7 +55,7 @@ def _sums(observed: Observed, profiles: Profiles, group: int, blocks: Iterable[B
         counted = np.column_stack([met, met.all(axis=1)]) * block.weights[:, None]
         right[:-1] += (counted[:, :-1] * np.where(digits, mastery, 1 - mastery)).sum(axis=0)
         masks = met @ (1 << np.arange(attributes))
-        for run, posterior in observed.posteriors(block):
+        for run, posterior in observed.posteriors(block, averaged=True):
             right[-1] += block.weights[run] @ _all_right(observed, group, posterior, calls[run], masks[run])
             called += counted[run].T @ posterior
             masters[:-1] += (counted[run, :-1] * digits[run]).T @ posterior

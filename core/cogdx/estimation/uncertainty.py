@@ -1,0 +1,56 @@
+"""Draws from the posterior distribution of a calibration, over which persons' posteriors are averaged.
+
+To classify persons as if the estimates were the truth is to claim too much: a class of 25 would be told that 96% of its
+calls are right, when 88% are. The draws come from the EM loop with noise added, as `engine.langevin` explains. They
+vary the items' coefficients, each attribute's mastery rate and the attributes' association. The learned prior, and the
+finer detail of the profile weights, stay at their estimates.
+"""
+
+import numpy as np
+
+from cogdx.common.progress import Progress
+from cogdx.common.types import Floats
+from cogdx.estimation import weight_prior
+from cogdx.estimation.em_run import EmRun
+from cogdx.estimation.objective import Objective
+from cogdx.model.calibration import Draws
+
+ENOUGH_ANSWERS = 250
+"""From this many answers for each coefficient, averaging would change the claimed accuracy by about .002 or less."""
+MIN_DRAWS, MAX_DRAWS = 16, 64
+FEW_ANSWERS = 20
+"""Up to this many answers for each coefficient, the most draws are taken. Beyond it, draws differ less."""
+BURN_IN, THINNING = 40, 6
+"""The chain's steps before the first draw, and between two draws."""
+BUDGET = 4e8
+"""The chain's work, in the units of `Inference.cost`. With many attributes it takes fewer draws, closer together."""
+DECIMALS = 4
+"""More would only lengthen the model document."""
+
+
+def draw_calibrations(
+    objective: Objective, point: Floats, answers: float, seed: int, progress: Progress
+) -> Draws | None:
+    """Draws around the objective's maximum at `point`, or None if the sample's `answers` make them needless."""
+    for_each_coefficient = answers / max(objective.layout.free, 1)
+    if for_each_coefficient >= ENOUGH_ANSWERS:
+        return None
+    affordable = int(BUDGET / objective.inference.cost)
+    wanted = min(MAX_DRAWS * (FEW_ANSWERS / for_each_coefficient) ** 0.5, affordable / THINNING)
+    count = int(np.clip(wanted, MIN_DRAWS, MAX_DRAWS))
+    thinning = int(np.clip(affordable // count, 2, THINNING))
+
+    chain = objective.tilted(objective.weights_at(point))
+    chain.shrink_weights(weight_prior.base_weights(objective), weight_prior.TRAIT_PERSONS)
+    start = chain.with_items_of(point)
+    run, rng = EmRun(chain, start, accelerated=False), np.random.default_rng(seed)
+    normals, shifts = rng.standard_normal((1, chain.size)), np.zeros((count, chain.size))
+    for draw in range(count):
+        progress({"stage": "averaging", "done": draw, "total": count})
+        steps = thinning if draw else BURN_IN * thinning // THINNING
+        normals = np.vstack([normals[-1], rng.standard_normal((steps, chain.size))])
+        for noise in (normals[:-1] + normals[1:]) / np.sqrt(2):
+            run.take_noisy_step(noise)
+        shifts[draw] = (run.point - start).round(DECIMALS)
+    tilts = shifts[:, chain.population.first :].reshape(count, -1, chain.population.size)
+    return Draws(shifts[:, objective.layout.coordinate_of], tilts)
