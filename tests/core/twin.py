@@ -74,13 +74,10 @@ def averaged_posterior(result, document, responses):
             columns = list(item.columns)
             coefficients[columns] = estimated.coefficients[columns] + document["draws"]["items"][item.name][draw]
         logs = np.zeros((len(scores), len(held)))
-        for item, table in zip(
-            estimated.design.items, replace(estimated, coefficients=coefficients).probabilities, strict=True
-        ):
-            column, reduced = (
-                scores[:, responses["items"].index(item.name)],
-                held[:, item.attributes] @ 2 ** np.arange(len(item.attributes)),
-            )
+        tables = replace(estimated, coefficients=coefficients).probabilities
+        for item, table in zip(estimated.design.items, tables, strict=True):
+            column = scores[:, responses["items"].index(item.name)]
+            reduced = held[:, item.attributes] @ 2 ** np.arange(len(item.attributes))
             logs[~np.isnan(column)] += np.log(table[reduced].T[column[~np.isnan(column)].astype(int)])
         posteriors.append(softmax(logs + np.log(weights) + features @ tilt, axis=1))
     alike = np.isclose(logs[:, :, None], logs[:, None, :], rtol=0, atol=1e-12).all(axis=0)
