@@ -80,6 +80,18 @@ def test_every_draw_is_a_valid_monotone_model(rule, link):
         assert links.score_probabilities(item.shape, coefficients).sum(axis=-1) == pytest.approx(1, abs=1e-3)
 
 
+def test_the_reported_accuracy_is_that_of_the_averaged_posteriors():
+    responses, q_matrix = twin.make_test(5, persons=30, missing=0)
+    fitted = cogdx.fit(responses, q_matrix)
+    result = fitted.to_dict()
+    posterior = twin.averaged_posterior(result, cogdx.document.dump(fitted.outcome.calibration), responses)
+    mastery = posterior @ twin.digits(result)
+    called = [list(result["profiles"]).index(profile) for profile in fitted.profiles["profile"]]
+    accuracies = [each["accuracy"] for each in result["attributes"]]
+    assert accuracies == pytest.approx(np.maximum(mastery, 1 - mastery).mean(axis=0))
+    assert result["population"]["accuracy"] == pytest.approx(posterior[range(30), called].mean())
+
+
 def test_draws_are_taken_only_under_map_and_where_they_matter():
     def draws(persons, **estimation):
         _, scores, q_matrix = generated(1, persons, 3, 15)

@@ -145,7 +145,8 @@ def test_the_rmsea2_interval_inverts_the_noncentral_chi_square():
 
 
 @every_case
-def test_item_fit_and_reliability_follow_their_definitions(model, read):
+def test_item_fit_and_reliability_follow_their_definitions(model, read, monkeypatch):
+    monkeypatch.setattr("cogdx.estimation.uncertainty.ENOUGH_ANSWERS", 0)  # the twin works at the estimates
     thresholds = {"a0": 0.8, "a1": 0.3}
     data = make_data(7, read, missing=0.4)
     fit, responses = fit_and_read(*data, read, model=model, thresholds=thresholds, calls_by_group=True)

@@ -43,7 +43,7 @@ PATTERNS = {
     "discriminates more with more attributes": (0.0, 0.0, 0.0),
 }
 RESIDUALS = {"intercept": (0.4, 0.5, 0.3), "main": (0.5, 0.5, 0.1), "interaction": (0.6, 0.5, 0.1)}
-MEANS, MEAN_SDS = np.array([0.0, 0.0, 2.0, 0.0, 0.0, 0.0]), np.array([1.5, 1.0, 1.0, 1.0, 0.5, 0.7])
+MEANS, MEAN_SDS = np.array([0.0, 0.0, 2.0, 0.0, 0.0, 0.5]), np.array([1.5, 1.0, 1.0, 1.0, 0.5, 2.0])
 """The prior on the mean of each pattern."""
 KEPT_WHEN_FLAT = np.array([1, 1, 0, 0, 0, 0])
 """A flat block has a mean of 0 in the patterns that depend on the attributes."""
