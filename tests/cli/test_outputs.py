@@ -9,6 +9,7 @@ import pytest
 
 import cogdx
 from cogdx.io import document
+from cogdx_service.cli.printing import print_table
 
 
 def rename(old, new):
@@ -24,6 +25,16 @@ def test_tables_are_printed_and_named(fit):
     assert re.search(r"Q18 +3 ", fit("--table", "coefficients").stdout)
     assert "attributes" in fit("--table", "atributes", code=2).stderr
     assert not fit("--quiet").stdout
+
+
+def test_a_long_table_is_laid_out_as_a_short_one_is(capsys):
+    rows = [
+        {"person": name, "chance": chance, "note": None} for name, chance in (("李雷", 0.5), ("[b]Ann\x1b", -12.25))
+    ]
+    print_table("Persons", rows)
+    title, heading, rule, *lines = capsys.readouterr().out.splitlines()
+    print_table("Persons", rows * 2_000)
+    assert capsys.readouterr().out.splitlines() == [title, heading, rule, *lines[:2] * 2_000, ""]
 
 
 def test_names_are_neither_markup_nor_terminal_control(fit, run):

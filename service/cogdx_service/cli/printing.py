@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import click
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console, JustifyMethod
@@ -16,8 +17,8 @@ from cogdx.io.export import columns_of
 _WIDEST = 48
 """A cell that is wider wraps."""
 _GAP = 3
-_BATCH = 1_000
-"""Rows that rich lays out at a time, since it holds them all in memory."""
+_MOST_WRAPPED = 1_000
+"""rich takes a second to wrap a few thousand rows. In a table of more, each row is one line under rich's heading."""
 
 
 class _Cells(NamedTuple):
@@ -25,6 +26,10 @@ class _Cells(NamedTuple):
     texts: list[str]
     width: int
     justify: JustifyMethod
+
+    def padded(self, text: str) -> str:
+        space = " " * (self.width - cell_len(text))
+        return space + text if self.justify == "right" else text + space
 
 
 def print_table(title: str, rows: Sequence[Json], note: str = "") -> None:
@@ -40,13 +45,17 @@ def print_table(title: str, rows: Sequence[Json], note: str = "") -> None:
         return print_facts(title, rows[0])
     console.print(plain(title), style="bold")
     for group in _side_by_side(columns, console.width):
-        for start in range(0, len(rows), _BATCH):
-            table = Table(box=box.SIMPLE_HEAD, show_header=start == 0, show_edge=False, pad_edge=False)
-            for each in group:
-                table.add_column(each.title, width=each.width, justify=each.justify, overflow="fold")
-            for row in zip(*(each.texts[start : start + _BATCH] for each in group), strict=True):
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for each in group:
+            table.add_column(each.title, width=each.width, justify=each.justify, overflow="fold")
+        if len(rows) <= _MOST_WRAPPED:
+            for row in zip(*(each.texts for each in group), strict=True):
                 table.add_row(*row)
             console.print(table)
+        else:
+            console.print(table)
+            lines = zip(*(map(each.padded, each.texts) for each in group), strict=True)
+            click.echo("\n".join(map((" " * _GAP).join, lines)))
         console.print()
     if note:
         console.print(note, end="\n\n")
