@@ -1,8 +1,10 @@
 """What a page is made of. A block that is None or empty is left out, and so is a section with no blocks."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
 
 from cogdx.common.display import heading, is_empty, is_number, show
 from cogdx.common.records import Record
@@ -93,13 +95,21 @@ class Stacks(Block):
 
     macro = "stacks"
     panels: Sequence[Panel]
-    key: Mapping[str, str]
-    """Each share's name and colour, from the top of a bar."""
+    shares: Collection[str]
+    """The name of each share, from the top of a bar."""
     caption: str
     name: str = "score_probabilities"
 
     def __bool__(self) -> bool:
         return bool(self.panels)
+
+    @property
+    def key(self) -> dict[str, str]:
+        """Each share's colour, by its name. It needs matplotlib, which a page that is only summarised never loads."""
+        from matplotlib import colormaps, colors
+
+        shades = colormaps["YlGnBu"](np.linspace(0.12, 0.9, len(self.shares)))
+        return dict(zip(self.shares, map(colors.to_hex, shades), strict=True))
 
 
 @dataclass(frozen=True)
