@@ -23,11 +23,12 @@ class _OneOfNow(validate.OneOf):
 
 
 def choice(options: Collection[str], description: str, **settings: Any) -> fields.String:
+    """A field that holds one of the options."""
     return fields.String(validate=_OneOfNow(options), metadata=about(description), **settings)
 
 
 def whole(least: int, most: int, description: str, **settings: Any) -> fields.Integer:
-    """A whole number from `least` to `most`."""
+    """A field that holds a whole number from `least` to `most`."""
     return fields.Integer(strict=True, validate=validate.Range(least, most), metadata=about(description), **settings)
 
 

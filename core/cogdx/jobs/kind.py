@@ -1,4 +1,9 @@
-"""What a job kind is. The routes, the worker, the command line and the library all run kinds through this."""
+"""What a job kind is. The routes, the worker, the command line and the library all run kinds through this.
+
+A request takes three forms. The caller sends JSON and files, which the kind's `request` schema checks. `prepare` reads
+the files and looks up what the request refers to, which gives a `Request`. `run` turns that into an `Outcome`, at once
+or later in a worker. `cogdx.jobs.kinds.fit` is the kind to read first.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -71,11 +76,12 @@ class Kind(Generic[R]):
     """A kind of job: its request, its result, and the steps from one to the other."""
 
     name: str
-    """The job's `kind`, such as "comparison"."""
+    """The job's `kind`, such as "comparison". Its command and its function are named by a verb: see `kinds.KINDS`."""
     route: str
     """The path under /v1, such as "comparisons"."""
     summary: str
     request: type[Schema]
+    """The schema that checks what a caller sends. `prepare` makes the `Request`."""
     result: type[R]
     example: Json
     """A small request that runs."""

@@ -9,9 +9,9 @@ from cogdx.jobs import kinds, library
 
 def compile_kernels() -> None:
     """Call it before forking, so that workers compile nothing and start warm."""
-    for kind in kinds.by_name().values():
+    for kind in kinds.KINDS.values():
         library.run(kind, kind.example)
-    fit = kinds.by_command("fit")
+    fit = kinds.fit.KIND
     library.run(fit, {**fit.example, "model": {"structure": "higher_order"}})
     sparse_products(np.zeros((2, 3))[:, :2])  # only booklets reach it
     compiled_mark().touch()

@@ -1,4 +1,14 @@
-"""One POST for each job kind."""
+"""One POST for each job kind, such as /v1/fits. A kind's `route` gives its path.
+
+The way of an uploaded response matrix:
+
+1. `http.bodies.load` reads the JSON or the form, and checks it against the kind's schema.
+2. The kind's `prepare` has `cogdx.io.reading` turn the files into a `Sample`, so bad input is refused at once.
+3. `queue.lifecycle.create` stores the job with its sample, and the client is given the job's id.
+4. A worker claims the job in `cogdx_worker.tasks`, and calls the kind's `run`.
+5. For a fit, that is `cogdx.jobs.kinds.fit.run`. It calls `cogdx.estimation.fitting.estimate`, which leads to the EM
+   loop in `cogdx.engine.em` and the E-step in `cogdx.engine.estep`.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -44,12 +54,12 @@ def create(kind: Kind, claim: idempotency.Claim, load: Callable[[], Json]) -> Ro
     return jobs.get(tenant, earlier) if earlier else job
 
 
-def _queue(kind: Kind) -> Response:
+def _run_later(kind: Kind) -> Response:
     job = create(kind, idempotency.claim(), partial(bodies.load, kind.request, kind.inputs))
     return replies.accepted(access.tenant(), job)
 
 
-def _answer(kind: Kind) -> Response:
+def _run_at_once(kind: Kind) -> Response:
     """Run the job within the request, and store it as finished."""
     tenant, id, claim = access.tenant(), database.new_id(), idempotency.claim()
     body = bodies.load(kind.request, kind.inputs)
@@ -69,7 +79,7 @@ def _answer(kind: Kind) -> Response:
 
 def _add_route(kind: Kind) -> None:
     def view() -> Response:
-        return _answer(kind) if kind.immediate else _queue(kind)
+        return _run_at_once(kind) if kind.immediate else _run_later(kind)
 
     reply = partial(blueprint.response, schema=shapes.job_schema(kind), headers=shapes.LOCATION)
     if kind.immediate:
