@@ -100,6 +100,10 @@ def test_the_parts_of_a_result_serve_as_arguments(checkout):
     model = {"rule": "dina", "items": {"Q01": {"rule": "llm"}}, "hierarchy": [["Expanding", "Solving"]]}
     first = cogdx.fit(*data, model=model, report=[])
     assert cogdx.fit(*data, model=first.result.model, report=[]).result == first.result
+    nested = model | {"items": {"Q01": first.result.items[0].model}}
+    assert cogdx.fit(*data, model=nested, report=[]).result == first.result
+    compared = cogdx.compare(*data, models=[first.result.model, {"rule": "dina"}], report=[])
+    assert compared.result.models[0].model == first.result.model
     suggested = cogdx.validate(*data, rounds=1).result.q_matrix
     assert cogdx.identify(suggested).result.complete
     made = cogdx.generate(data[1], model=first.result.model, profiles=first.result.profiles, persons=50)

@@ -75,6 +75,7 @@ def test_changing_the_profiles_leaves_the_result_as_it_was(fit):
 def test_a_result_pickles(result):
     copy = pickle.loads(pickle.dumps(result))
     assert copy.result == result.result
+    assert copy.to_dict() == result.to_dict()
     assert copy.fits.keys() == result.fits.keys()
     assert repr(copy) == repr(result)
     check_frozen(copy.result)
@@ -85,6 +86,14 @@ def test_a_pickled_fit_scores_as_it_did(fit, checkout):
     assert copy.profiles.equals(fit.profiles)
     scored = (cogdx.score("examples/responses.csv", each).profiles for each in (fit, copy))
     assert next(scored).equals(next(scored))
+
+
+def test_a_result_with_no_calibration_is_not_taken_for_a_fit(checkout):
+    checks = cogdx.identify("examples/q.csv")
+    with pytest.raises(cogdx.InputError, match="identification has no calibration"):
+        cogdx.score("examples/responses.csv", checks)
+    with pytest.raises(cogdx.InputError, match="no calibration"):
+        cogdx.document.dump(checks.outcome.calibration)
 
 
 def test_a_summary_is_short_and_names_the_tables(result):

@@ -10,7 +10,7 @@ from typing import Any, Literal, Protocol, Required, TypedDict
 
 from cogdx.api.result import Result
 from cogdx.common.records import Record
-from cogdx.io.model_report import ModelReport
+from cogdx.io.model_report import ItemModelReport, ModelReport
 from cogdx.model.calibration import Calibration
 
 
@@ -79,7 +79,7 @@ class ItemModelOptions(TypedDict, total=False):
 class ModelOptions(ItemModelOptions, total=False):
     """The model of a test: that of its items, the exceptions by item, and the model of the profile weights."""
 
-    items: Mapping[str, ItemModelOptions]
+    items: Mapping[str, ItemModelOptions | ItemModelReport]
     hierarchy: Sequence[Sequence[str]]
     structure: str
 

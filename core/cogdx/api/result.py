@@ -50,7 +50,7 @@ class Result(library.FinishedJob[R]):
 
     def to_dict(self) -> Json:
         """The result as plain JSON values, as the service gives it."""
-        return library.as_json(self.result)
+        return library.result_json(self.result)
 
     @property
     def tables(self) -> "dict[str, pd.DataFrame]":
@@ -144,5 +144,11 @@ def run(kind: Kind[R], arguments: Mapping[str, Any]) -> Result[R]:
 
 
 def _thawed(value: Any) -> Any:
-    """A part of one result, such as its model or its Q-matrix, may be an argument of the next job."""
-    return msgspec.json.decode(msgspec.json.encode(value)) if isinstance(value, Record | FrozenDict) else value
+    """A part of one result, such as its model or its Q-matrix, may be all or part of the next job's argument."""
+    if isinstance(value, Record | FrozenDict):
+        return msgspec.json.decode(msgspec.json.encode(value))
+    if type(value) is dict:
+        return {key: _thawed(each) for key, each in value.items()}
+    if isinstance(value, list | tuple) and any(isinstance(each, Record) for each in value):
+        return list(map(_thawed, value))
+    return value

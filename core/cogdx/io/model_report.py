@@ -1,7 +1,10 @@
 """A model as a result states it."""
 
+import sys
 from collections.abc import Mapping
 from typing import Annotated
+
+from msgspec.structs import force_setattr
 
 from cogdx.common.records import Record, doc
 
@@ -21,3 +24,8 @@ class ModelReport(ItemModelReport, omit_defaults=True):
     items: Annotated[Mapping[str, ItemModelReport] | None, doc("The items with a model of their own, if any.")] = None
     hierarchy: Annotated[tuple[tuple[str, ...], ...], doc("Pairs of prerequisite and dependent, if any.")] = ()
     structure: Annotated[str, doc("The model of the profile weights. It is left out if saturated.")] = "saturated"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # msgspec leaves a default out only if it is the very same object, which an unpickled string is not.
+        force_setattr(self, "structure", sys.intern(self.structure))

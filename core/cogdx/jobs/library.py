@@ -27,7 +27,8 @@ class FinishedJob(Generic[R]):
     """The parts that left a calibration, such as a comparison's candidates, by their id in the result."""
 
 
-def as_json(result: Any) -> Json:
+def result_json(result: Any) -> Json:
+    """A result as plain JSON values, which that of a part may be already."""
     return result.to_dict() if isinstance(result, Record) else result
 
 
@@ -40,7 +41,9 @@ class LocalSources:
         raise InputError(f"Dataset {id!r} can only be found by a server. Pass the file itself.")
 
     def calibration(self, reference: Any) -> Calibration:
-        if isinstance(reference, FinishedJob) and reference.outcome.calibration:
+        if isinstance(reference, FinishedJob):
+            if reference.outcome.calibration is None:
+                raise InputError(f"This {reference.kind.name} has no calibration. Pass a fit or a model document.")
             return reference.outcome.calibration
         if isinstance(reference, Calibration):
             return reference
@@ -85,11 +88,11 @@ def _run_parts(kind: Kind[R], request: Request, fanout: Fanout, progress: Progre
             for done, outcome in enumerate(threads.stream(attempt, fanout.parts), 1):
                 id = str(done)
                 if isinstance(outcome, Outcome):
-                    parts.append(Part(id, as_json(outcome.result)))
+                    parts.append(Part(id, result_json(outcome.result)))
+                    if outcome.calibration:
+                        fits[id] = outcome
                 else:
                     parts.append(Part(id, None, str(outcome)))
-                if isinstance(outcome, Outcome) and outcome.calibration:
-                    fits[id] = outcome
                 progress({"stage": "parts", "done": done, "total": len(fanout.parts)})
     finally:
         # After Ctrl-C, parts on other threads would otherwise run on.
