@@ -1,7 +1,6 @@
 """A blueprint request as an optimisation problem: the candidates, the objective and the constraints."""
 
 from enum import IntEnum
-from functools import cached_property
 
 import numpy as np
 
@@ -35,8 +34,5 @@ class BlueprintProblem:
         self.exact = ExactAccuracy(self.pool)
         self.requirements = Requirements(spec, calibration.design.q_matrix)
         self.objective = self.requirements.objective
-
-    @cached_property
-    def start(self) -> Ints:
-        """The shortest blueprint that meets the constraints."""
-        return np.array(self.spec.start)
+        self.start: Ints = np.array(spec.start)
+        """The shortest blueprint that meets the constraints, once `find_start` has put it in the spec."""

@@ -1,9 +1,11 @@
-"""The result of a blueprint job, and its parts."""
+"""The result of a blueprint job, and its tables."""
 
 from collections.abc import Mapping
 from typing import Annotated
 
 from cogdx.common.records import Record, doc
+from cogdx.common.types import Json, Tables
+from cogdx.io.export import q_matrix_rows
 from cogdx.statistics.identifiability import Identifiability
 
 
@@ -123,3 +125,33 @@ class BlueprintResult(Blueprint):
     target: Annotated[AccuracyTarget | None, doc("The request's target, if it had one.")]
     paper: Annotated[PaperDraws | None, doc("The random draws, under the method `paper`.")]
     warnings: Annotated[tuple[str, ...], doc("What needs attention.")]
+
+
+def tables(result: BlueprintResult) -> Tables:
+    columns = {"accuracy": result.accuracy, "se": result.accuracy.standard_errors, "calibrated": result.calibrated}
+    found = {
+        "accuracy": [
+            {"attribute": name, "items": result.measures.get(name, result.length)}
+            | {column: figures and _rows(figures)[name] for column, figures in columns.items()}
+            for name in _rows(result.accuracy)
+        ],
+        "q_matrix": q_matrix_rows(result.q_matrix.to_dict()),
+        "runners_up": [
+            {"added": list(each.added), "removed": list(each.removed), **_summary(each.accuracy)}
+            for each in result.runners_up
+        ],
+        "by_length": [{"length": each.length, **_summary(each.accuracy)} for each in result.by_length],
+    }
+    if result.paper:
+        found["draws"] = [{"attribute": name, **each.to_dict()} for name, each in _rows(result.paper.scores).items()]
+    return found
+
+
+def _rows(figures: AccuracyFigures | DrawScores) -> Json:
+    """The figures by the name of their row."""
+    return {**figures.attributes, "(mean)": figures.mean, "(whole profile)": figures.profile}
+
+
+def _summary(accuracy: Accuracy) -> Json:
+    figures = {key: getattr(accuracy, key) for key in ("mean", "worst", "profile", "objective")}
+    return {**figures, "se": accuracy.standard_errors and accuracy.standard_errors.objective}

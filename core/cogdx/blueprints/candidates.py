@@ -56,9 +56,8 @@ def resolve_candidates(request: Json, sources: Sources) -> tuple[Json, QMatrix]:
         stored["candidates"] = _read(request["candidates"], "candidates", sources).to_dict()
     spec = BlueprintSpec.from_dict(stored | {"profiles": None})
     q_matrix = _all_candidates(spec)
-    cells = int(
-        (1 << np.bitwise_count(item_masks(q_matrix)).astype(int)) @ [len(s) + 1 for s in q_matrix.items.values()]
-    )
+    scores = [len(steps) + 1 for steps in q_matrix.items.values()]
+    cells = sum(count << mask.bit_count() for count, mask in zip(scores, item_masks(q_matrix).tolist(), strict=True))
     if cells > TABLE_CELLS:
         raise LimitError(
             f"The candidates have {cells:,} probabilities, past the limit of {TABLE_CELLS:,}. Give fewer, or leave "
@@ -78,11 +77,9 @@ def candidate_design(spec: BlueprintSpec) -> Design:
     """The design of all the candidates, used or not."""
     if spec.calibration:
         return document.load(spec.calibration).design
-    q_matrix = _all_candidates(spec)
+    q_matrix, choices = _all_candidates(spec), spec.items if _is_stated(spec) else {"rule": "rrum", **spec.items}
     try:
-        return build_design(
-            q_matrix, Model.from_dict(spec.items if _is_stated(spec) else {"rule": "rrum", **spec.items})
-        )
+        return build_design(q_matrix, Model.from_dict(choices))
     except InputError as error:
         # These messages speak of a fit's `model`, whose fields are here under `items`.
         field = (error.field or "").replace("model.", "items.", 1).replace("q_matrix", "items")

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from math import ceil
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from cogdx.common import limits
 from cogdx.common.display import count, listing
@@ -87,61 +87,45 @@ class FactorThresholds(Record):
         return self.min_attributes or least, most
 
 
-class _Judgement(NamedTuple):
-    passed: bool | None
-    """None if the experts have not answered."""
-    reason: str = ""
-
-
 def screen(domain: DomainAnswers, length: int, persons: int, thresholds: FactorThresholds) -> ScreenedDomain:
     """Judge a domain on every factor, so that it shows all that stands in its way and not only the first fault."""
     attributes = len(domain.attributes) if isinstance(domain.attributes, tuple) else domain.attributes
-    judged = {factor: _vote(getattr(domain, factor), factor, thresholds) for factor in _FAULTS}
-    judged["size"] = _size(attributes, length, thresholds)
-    if not domain.binary and attributes is not None:
-        judged["binary"] = _Judgement(True) if attributes else _Judgement(False, f"{_FAULTS['binary']}.")
-    failed = [factor for factor in FACTORS if judged[factor].passed is False]
-    unanswered = [factor for factor in FACTORS if judged[factor].passed is None]
-    reasons = [judged[factor].reason for factor in failed]
+    # By factor, what stands in the domain's way. A factor that is not answered has no entry, and one that passes None.
+    faults = {factor: _vote(answers, factor, thresholds) for factor in _FAULTS if (answers := getattr(domain, factor))}
+    if attributes is not None:
+        faults["size"] = _size(attributes, length, thresholds)
+        faults.setdefault("binary", _vote([attributes > 0], "binary", thresholds))
+    failed = {factor: fault for factor in FACTORS if (fault := faults.get(factor))}
+    reasons = tuple(failed.values())
+    unanswered = ["attributes" if factor == "size" else factor for factor in FACTORS if factor not in faults]
     if unanswered and not failed:
-        missing = ["attributes" if factor == "size" else factor for factor in unanswered]
-        reasons = [f"The experts have not answered on {listing(missing)}."]
+        reasons = (f"The experts have not answered on {listing(unanswered)}.",)
     return ScreenedDomain(
         name=domain.name,
         passed=False if failed else None if unanswered else True,
-        failed_at=failed[0] if failed else None,
-        reasons=tuple(reasons),
-        factors={factor: judged[factor].passed for factor in FACTORS},
+        failed_at=next(iter(failed), None),
+        reasons=reasons,
+        factors={factor: factor not in failed if factor in faults else None for factor in FACTORS},
         attributes=attributes,
         length=length,
         model=None if failed else _model(domain.combination, persons, thresholds),
     )
 
 
-def _vote(answers: Sequence[bool], factor: str, thresholds: FactorThresholds) -> _Judgement:
-    if not answers:
-        return _Judgement(None)
+def _vote(answers: Sequence[bool], factor: str, thresholds: FactorThresholds) -> str | None:
     if all(answers) or sum(answers) / len(answers) > thresholds.agreement:
-        return _Judgement(True)
+        return None
     split = f" ({answers.count(False)} of {len(answers)} experts)" if len(answers) > 1 else ""
-    return _Judgement(False, f"{_FAULTS[factor]}{split}.")
+    return f"{_FAULTS[factor]}{split}."
 
 
-def _size(attributes: int | None, length: int, thresholds: FactorThresholds) -> _Judgement:
-    if attributes is None:
-        return _Judgement(None)
+def _size(attributes: int, length: int, thresholds: FactorThresholds) -> str | None:
     least, most = thresholds.attributes_for(length)
+    has = f"It has {count(attributes, 'attribute')}"
     if attributes > most:
-        return _Judgement(
-            False,
-            f"It has {count(attributes, 'attribute')}, and a test of {count(length, 'item')} suits at most {most}, "
-            f"each measured {count(thresholds.min_measures, 'time')}.",
-        )
-    if attributes < least:
-        return _Judgement(
-            False, f"It has {count(attributes, 'attribute')}, and a useful diagnosis needs {least} or more."
-        )
-    return _Judgement(True)
+        times = count(thresholds.min_measures, "time")
+        return f"{has}, and a test of {count(length, 'item')} suits at most {most}, each measured {times}."
+    return f"{has}, and a useful diagnosis needs {least} or more." if attributes < least else None
 
 
 def _model(answers: Sequence[str], persons: int, thresholds: FactorThresholds) -> RecommendedModel:

@@ -1,6 +1,6 @@
 """Evaluates the chosen blueprints on fresh draws, and builds the result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec.structs import asdict
@@ -157,31 +157,29 @@ def _by_length(
 
 def _warnings(
     problem: BlueprintProblem, winner: Ints, best: Blueprint, measures: dict[str, int], alike: Sequence[Sequence[str]]
-) -> list[str]:
-    warnings, target = [], problem.spec.target
-    if target and best.accuracy.objective < target:
+) -> Iterator[str]:
+    if (target := problem.spec.target) and best.accuracy.objective < target:
         which = "This test reaches" if problem.spec.method == "evaluate" else "The best test found reaches"
-        warnings.append(
+        yield (
             f"{which} {best.accuracy.objective:.4f} with {count(best.length, 'item')}, short of the "
             f"target of {target:g}. Allow a longer test, add better items, or lower the target."
         )
     if broken := problem.requirements.constraints().violated(winner):
         wanted = list(dict.fromkeys(f"{limit.words} ({limit.field})" for limit in broken))
-        warnings.append(f"The test does not have {listing(wanted)}.")
+        yield f"The test does not have {listing(wanted)}."
     if alike:
         first, second, *_ = alike[0]
-        warnings.append(
+        yield (
             f"The test cannot tell some profiles apart, such as {first} and {second}. An item that measures only an "
             "attribute on which they differ would."
         )
     if unmeasured := [repr(name) for name, times in measures.items() if not times]:
-        warnings.append(
+        yield (
             f"No item measures {listing(unmeasured)}, so nobody would get a call there. The accuracy counts a guess "
             "from the other attributes and the population in its place."
         )
     if few := [repr(name) for name, times in measures.items() if 0 < times < MEASURES]:
-        warnings.append(
+        yield (
             f"Fewer than {MEASURES} items measure {listing(few)}, so the items' parameters may not be identified. "
             "Lengthen the test, or measure fewer attributes."
         )
-    return warnings

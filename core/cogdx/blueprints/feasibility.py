@@ -77,11 +77,8 @@ class LinearConstraints:
             costs[:, keep] *= 100
         return self._solve(costs, np.array([wanted, np.full(self.candidates, inf)]), 0.05)[0]
 
-    def shortest(self) -> Ints | None:
-        """The shortest blueprint that meets every limit, or None if there is none."""
-        return self._cheapest(1)
-
-    def _cheapest(self, item_cost: float) -> Ints | None:
+    def shortest(self, item_cost: float = 1) -> Ints | None:
+        """The shortest blueprint that meets every limit, or None if there is none. With no cost, any one will do."""
         shape = 1, self.candidates
         counts, impossible = self._solve(np.full(shape, item_cost), np.full(shape, inf), 0)
         if counts is None and not impossible:
@@ -101,8 +98,7 @@ class LinearConstraints:
             for spared in dict.fromkeys(map(key, reversed(clash))):
                 progress({"stage": "checking"})
                 rest = [limit for limit in clash if key(limit) != spared]
-                # With no cost, the solver stops at the first blueprint that it finds.
-                if rest and LinearConstraints(rest, self.candidates)._cheapest(0) is None:
+                if rest and LinearConstraints(rest, self.candidates).shortest(item_cost=0) is None:
                     clash = rest
         by_field: dict[str, dict[str, None]] = {}
         for limit in clash:

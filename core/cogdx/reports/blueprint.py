@@ -1,10 +1,8 @@
 """A blueprint's page: how accurate the test is, what it holds, and what a longer or shorter one would give."""
 
-from cogdx.blueprints.blueprint_result import BlueprintResult, PaperDraws
-from cogdx.blueprints.blueprint_tables import tables
+from cogdx.blueprints.blueprint_result import BlueprintResult, PaperDraws, tables
 from cogdx.common.display import count, percent
 from cogdx.common.types import Json
-from cogdx.io.export import q_matrix_rows
 from cogdx.reports import identification, plots
 from cogdx.reports.blocks import Column, Content, Details, Figures, Finding, Page, Section, Table, warnings_of
 
@@ -25,7 +23,7 @@ def page(result: BlueprintResult) -> Page:
         *_findings(result),
         warnings_of(result),
         Section("Accuracy by attribute", _bars(result), _table(rows["accuracy"], result)),
-        Section("Q-matrix", *_q_matrix(result)),
+        Section("Q-matrix", *_q_matrix(result, rows["q_matrix"])),
         identification.section(result.identifiability),
         Section(
             "Accuracy against test length", _curve(result), Details("The figures", _table(rows["by_length"], result))
@@ -60,8 +58,8 @@ def _findings(result: BlueprintResult) -> list[Content]:
         text = f"The test {'reaches' if target.reached else 'does not reach'} {percent(target.accuracy, 1)}."
         findings.append(Finding(text, "good" if target.reached else "bad", "Target."))
     figures = {"Items": result.length, "Minutes": result.minutes and f"{result.minutes:g}"}
-    shares = {"Mean accuracy": "mean", "Worst attribute": "worst", "Whole profile": "profile"}
-    return [*findings, Figures(figures | {label: percent(getattr(accuracy, key), 1) for label, key in shares.items()})]
+    shares = {"Mean accuracy": accuracy.mean, "Worst attribute": accuracy.worst, "Whole profile": accuracy.profile}
+    return [*findings, Figures(figures | {label: percent(share, 1) for label, share in shares.items()})]
 
 
 def _table(rows: list[Json], result: BlueprintResult) -> Table:
@@ -78,17 +76,15 @@ def _bars(result: BlueprintResult) -> Content:
     return plots.bars(list(known), list(known.values()), caption, name="accuracy", marks=marks)
 
 
-def _q_matrix(result: BlueprintResult) -> list[Content]:
-    rows, attributes = q_matrix_rows(result.q_matrix.to_dict()), result.q_matrix.attributes
+def _q_matrix(result: BlueprintResult, rows: list[Json]) -> list[Content]:
+    attributes = result.q_matrix.attributes
     labels = [f"{row['item']}, step {row['category']}" if "category" in row else row["item"] for row in rows]
     cells = [list(row.values())[-len(attributes) :] for row in rows]
     caption = (
         "A dark cell is an attribute that the item needs. A numbered name is a further item to write like the first."
     )
-    return [
-        plots.heat_map(labels, attributes, cells, caption, name="q_matrix"),
-        Details("As a table", Table(result.items)),
-    ]
+    plot = plots.heat_map(labels, attributes, cells, caption, name="q_matrix")
+    return [plot, Details("As a table", Table(result.items))]
 
 
 def _curve(result: BlueprintResult) -> Content:

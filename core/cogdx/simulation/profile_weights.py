@@ -12,7 +12,6 @@ from cogdx.io.parameters import stated, values
 from cogdx.io.parameters.values import ParameterField, normal
 from cogdx.io.schemas import FitReference, Strict, about
 from cogdx.io.sources import Sources
-from cogdx.model.calibration import Calibration
 from cogdx.model.design import Design
 
 GAO = {"intercept": normal(0, 1), "slope": {"distribution": "lognormal", "mean": 0, "sd": 1}}
@@ -42,7 +41,7 @@ class PopulationChoiceSchema(Strict):
 class ProfilesField(fields.Field[Any]):
     """Loads a `ProfileChoice`, which may still refer to a fit. Pass that to `resolve_profiles`."""
 
-    def __init__(self, default: str, **settings: Any) -> None:
+    def __init__(self, default: str) -> None:
         metadata = about(
             "How common each profile is: `uniform`, `higher_order`, `independent`, weights such as "
             '`{"00": 3, "11": 1}`, `{"higher_order": {"intercept", "slope"}}`, `{"independent": rates}` or '
@@ -50,7 +49,7 @@ class ProfilesField(fields.Field[Any]):
             f"By default, {default}.",
             oneOf=[{"type": "string", "enum": list(NAMED)}, {"type": "object"}],
         )
-        super().__init__(metadata=metadata, **settings)
+        super().__init__(metadata=metadata)
 
     def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> Any:
         if isinstance(value, str) and value in NAMED:
@@ -63,23 +62,20 @@ class ProfilesField(fields.Field[Any]):
 
 
 def resolve_profiles(profiles: ProfileChoice, attributes: tuple[str, ...], sources: Sources) -> ProfileChoice:
-    """The same choice as plain JSON, with a fit's weights in place of its id."""
-    if isinstance(profiles, dict) and "fit" in profiles:
-        return _weights_of(sources.calibration(profiles["fit"]), attributes, "profiles.fit")
-    return profiles
-
-
-def _weights_of(calibration: Calibration, attributes: tuple[str, ...], where: str) -> dict[str, float]:
-    """A calibration's pooled weights by profile, with the digits in the order of `attributes`."""
+    """The same choice as plain JSON, with a fit's pooled weights in place of its id, in the order of `attributes`."""
+    if not (isinstance(profiles, dict) and "fit" in profiles):
+        return profiles
+    calibration = sources.calibration(profiles["fit"])
     own = calibration.design.attributes
     if set(own) != set(attributes):
         raise InputError(
-            f"{where} has the attributes {', '.join(own)}, not {', '.join(attributes)}. Use a fit with the same ones.",
-            where,
+            f"profiles.fit has the attributes {', '.join(own)}, not {', '.join(attributes)}. Use a fit with the same "
+            "ones.",
+            "profiles.fit",
         )
-    profiles = np.flatnonzero(calibration.pooled_weights)
-    labels, moved = bits.labels(len(own)), bits.reduce(profiles, [own.index(name) for name in attributes])
-    return {labels[p]: w for p, w in zip(moved.tolist(), calibration.pooled_weights[profiles].tolist(), strict=True)}
+    held = np.flatnonzero(calibration.pooled_weights)
+    labels, moved = bits.labels(len(own)), bits.reduce(held, [own.index(name) for name in attributes])
+    return {labels[p]: w for p, w in zip(moved.tolist(), calibration.pooled_weights[held].tolist(), strict=True)}
 
 
 def draw_weights(design: Design, profiles: ProfileChoice, rng: np.random.Generator, where: str) -> Floats:
@@ -119,10 +115,8 @@ def _mixture(rates: Floats, shares: Floats) -> Floats:
     """
 
     def products(part: Floats) -> Floats:
-        table = np.ones((len(part), 1))
-        for rate in part.T[..., None]:
-            table = np.hstack([table * (1 - rate), table * rate])
-        return table
+        has = bits.digits(np.arange(1 << part.shape[1]), part.shape[1])
+        return np.where(has, part[:, None], 1 - part[:, None]).prod(axis=-1)
 
     half = rates.shape[1] // 2
     return (products(rates[:, half:]).T * shares @ products(rates[:, :half])).ravel()

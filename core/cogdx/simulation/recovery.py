@@ -1,11 +1,11 @@
 """Measures of how well one fit recovered the true profiles and item parameters."""
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
-from cogdx.common.types import Bools, Floats, Ints
+from cogdx.common.records import Record
+from cogdx.common.types import Bools, Floats, Ints, Json
 from cogdx.model import links
 from cogdx.model.calibration import Calibration
 from cogdx.model.rules import KINDS
@@ -16,44 +16,53 @@ EXACT = 1e-6
 """A model holds the truth if it can give the true predictors to within this."""
 
 
-class CallAccuracy(NamedTuple):
-    """An attribute on which a person answered nothing gets no call. A share of no calls at all is None."""
+class ReplicationFit(Record, omit_defaults=True, kw_only=True):
+    """One model's figures in one replication. It is flat, because it is also a row of `replications.csv`."""
 
+    converged: bool
+    iterations: int
+    items_left_out: int
+    deviance: float
     pccr: float | None
     """The pattern correct classification rate: the share of fully called profiles that are wholly right."""
     accuracy: float | None
-    """The share of the calls that are right."""
-    attributes: tuple[float | None, ...]
-    """That share for each attribute."""
-    uncalled: float
+    """The share of the calls that are right. An attribute on which a person answered nothing gets no call."""
+    uncalled: float | None = None
     """The share of persons x attributes that have no call."""
-
-
-class ItemErrors(NamedTuple):
     holds_truth: bool
     """Whether the fitted model can give the true probabilities. If not, it has no true coefficients."""
     probability_mse: float
     """The mean squared error of the score probabilities, over the profiles that the truth allows."""
-    bias: dict[str, float]
-    """The mean of true less estimated coefficients, for each kind of effect that has true ones."""
-    mse: dict[str, float]
-    """The mean square of the same differences."""
+    bias_intercept: float | None = None
+    """The mean of true less estimated intercepts. An `mse` is the mean square of the same differences."""
+    mse_intercept: float | None = None
+    bias_main: float | None = None
+    mse_main: float | None = None
+    bias_interaction: float | None = None
+    mse_interaction: float | None = None
+    aic: float | None = None
+    bic: float | None = None
+    caic: float | None = None
+    attributes: tuple[float | None, ...]
+    """The accuracy on each attribute."""
+    known_pccr: float | None = None
+    known_accuracy: float | None = None
 
 
-def call_accuracy(found: Profiles, profiles: Ints) -> CallAccuracy:
-    """Compare the calls with the (persons,) true profiles."""
+def call_accuracy(found: Profiles, profiles: Ints) -> Json:
+    """The fields of a `ReplicationFit` that compare the calls with the (persons,) true profiles."""
     wrong, called = found.profile ^ profiles, found.answered > 0
     right = [(wrong >> k & 1 == 0)[column] for k, column in enumerate(called.T)]
-    pccr = _share((wrong == 0)[called.all(axis=1)])
-    return CallAccuracy(pccr, _share(np.concatenate(right)), tuple(map(_share, right)), 1 - float(called.mean()))
+    shares = {"pccr": _share((wrong == 0)[called.all(axis=1)]), "accuracy": _share(np.concatenate(right))}
+    return {**shares, "uncalled": 1 - called.mean(), "attributes": tuple(map(_share, right))}
 
 
 def _share(flags: Bools) -> float | None:
     return float(flags.mean()) if flags.size else None
 
 
-def item_errors(truth: Calibration, fitted: Calibration) -> ItemErrors:
-    """Compare the fitted items with the true ones. Coefficients are compared as the fitted model reports them."""
+def item_errors(truth: Calibration, fitted: Calibration) -> Json:
+    """The fields of a `ReplicationFit` that compare the items. Coefficients are compared as `fitted` reports them."""
     place = {item.name: j for j, item in enumerate(truth.design.items)}
     sums, holds, squares, cells = np.zeros((3, len(KINDS))), True, 0.0, 0
     for shape, positions, columns in fitted.design.batches:
@@ -66,15 +75,14 @@ def item_errors(truth: Calibration, fitted: Calibration) -> ItemErrors:
         if true is None:
             holds = False
             continue
-        gaps = links.reported_coefficients(shape, true) - links.reported_coefficients(
-            shape, fitted.coefficients[columns]
-        )
+        estimated = links.reported_coefficients(shape, fitted.coefficients[columns])
+        gaps = links.reported_coefficients(shape, true) - estimated
         sums += np.array([gaps.sum(axis=0), (gaps**2).sum(axis=0), np.full(gaps.shape[1], len(gaps))]) @ _kinds(shape)
-    bias, mse = {}, {}
+    figures = {"holds_truth": holds, "probability_mse": squares / cells}
     for kind, (total, square, count) in zip(KINDS, sums.T.tolist(), strict=True):
         if holds and count:
-            bias[kind], mse[kind] = total / count, square / count
-    return ItemErrors(holds, squares / cells, bias, mse)
+            figures |= {f"bias_{kind}": total / count, f"mse_{kind}": square / count}
+    return figures
 
 
 def _true_coefficients(truth: Calibration, positions: list[int], shape: Shape, tables: Floats) -> Floats | None:

@@ -13,36 +13,9 @@ from cogdx.model.data import Sample
 from cogdx.model.design import Design, build_design
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.classify import classify
-from cogdx.simulation.recovery import CallAccuracy, call_accuracy, item_errors
+from cogdx.simulation.recovery import ReplicationFit, call_accuracy, item_errors
 from cogdx.simulation.study_request import StudySpec
 from cogdx.simulation.truth import Truth, model_at
-
-
-class ReplicationFit(Record, omit_defaults=True, kw_only=True):
-    """One model's figures in one replication. It is flat, because it is also a row of `replications.csv`."""
-
-    converged: bool
-    iterations: int
-    items_left_out: int
-    deviance: float
-    pccr: float | None
-    accuracy: float | None
-    uncalled: float | None = None
-    holds_truth: bool
-    probability_mse: float
-    bias_intercept: float | None = None
-    mse_intercept: float | None = None
-    bias_main: float | None = None
-    mse_main: float | None = None
-    bias_interaction: float | None = None
-    mse_interaction: float | None = None
-    aic: float | None = None
-    bic: float | None = None
-    caic: float | None = None
-    attributes: tuple[float | None, ...]
-    """The accuracy on each attribute."""
-    known_pccr: float | None = None
-    known_accuracy: float | None = None
 
 
 class FailedFit(Record):
@@ -80,11 +53,13 @@ class Arm:
         except InputError as error:
             return [FailedFit(error.detail)] * len(self.models)
         sample, profiles = self.truth.sample(truth, number, persons)
-        known = self._calls(truth, sample, profiles) if self.spec.target else None
+        known = self._calls(truth, sample, profiles) if self.spec.target else {}
+        shared = {f"known_{key}": known.get(key) for key in ("pccr", "accuracy")}
         fits: Replication = []
         for model in self.models:
             try:
-                fits.append(self._fit(model, truth, sample, profiles, known, progress))
+                calibration, figures = self._fit(model, truth, sample, progress)
+                fits.append(ReplicationFit(**figures, **self._calls(calibration, sample, profiles), **shared))
             except InputError as error:
                 fits.append(FailedFit(error.detail))
             except (ArithmeticError, ValueError) as error:
@@ -92,37 +67,15 @@ class Arm:
                 fits.append(FailedFit(f"The fit failed with {type(error).__name__}."))
         return fits
 
-    def _fit(
-        self,
-        model: Model,
-        truth: Calibration,
-        sample: Sample,
-        profiles: Ints,
-        known: CallAccuracy | None,
-        progress: Progress,
-    ) -> ReplicationFit | FailedFit:
+    def _fit(self, model: Model, truth: Calibration, sample: Sample, progress: Progress) -> tuple[Calibration, Json]:
         fitted = estimate(sample, model, Estimation.from_dict(self.spec.estimation), None, progress)
-        calls, errors = self._calls(fitted.calibration, sample, profiles), item_errors(truth, fitted.calibration)
-        figures = {"deviance": fitted.deviance, "probability_mse": errors.probability_mse}
-        for kind in errors.bias:
-            figures |= {f"bias_{kind}": errors.bias[kind], f"mse_{kind}": errors.mse[kind]}
+        figures = {key: getattr(fitted, key) for key in ("converged", "iterations", "deviance")}
+        figures |= {"items_left_out": len(fitted.left_out), **item_errors(truth, fitted.calibration)}
         if self.spec.criteria and len(self.models) > 1:
             figures |= unconstrained(fitted, progress).criteria()
         if not all(map(isfinite, figures.values())):
-            return FailedFit("The fit gave a figure that is not finite.")
-        return ReplicationFit(
-            converged=fitted.converged,
-            iterations=fitted.iterations,
-            items_left_out=len(fitted.left_out),
-            holds_truth=errors.holds_truth,
-            known_pccr=known.pccr if known else None,
-            known_accuracy=known.accuracy if known else None,
-            pccr=calls.pccr,
-            accuracy=calls.accuracy,
-            uncalled=calls.uncalled,
-            attributes=calls.attributes,
-            **figures,
-        )
+            raise InputError("The fit gave a figure that is not finite.")
+        return fitted.calibration, figures
 
-    def _calls(self, calibration: Calibration, sample: Sample, profiles: Ints) -> CallAccuracy:
+    def _calls(self, calibration: Calibration, sample: Sample, profiles: Ints) -> Json:
         return call_accuracy(classify(calibration, sample.responses, self.spec.thresholds), profiles)

@@ -7,6 +7,7 @@ from marshmallow import ValidationError, fields, validate, validates_schema
 
 from cogdx.common import limits
 from cogdx.common.types import Json
+from cogdx.io.parameters.values import OneOrMany
 from cogdx.io.schemas import EstimationSchema, ModelSchema, Strict, Thresholds, about, whole
 from cogdx.model.rules import KINDS
 from cogdx.model.specification import NAMED_MODELS, Model
@@ -24,24 +25,6 @@ class StudyEstimationSchema(EstimationSchema):
         exclude = ("start", "anchors")
 
 
-class RmseField(fields.Field[Any]):
-    """A bound on the RMSE of coefficients: one number, or a number for each kind of effect."""
-
-    _one = fields.Float(validate=validate.Range(0, min_inclusive=False))
-
-    def __init__(self) -> None:
-        description = (
-            "The largest RMSE of coefficients: one for every kind of effect, or by kind. They are the generating "
-            "model's if it is fitted. Any other model must recover the score probabilities as well as that takes."
-        )
-        forms = [{"type": "number"}, {"type": "object", "additionalProperties": {"type": "number"}}]
-        super().__init__(metadata=about(description, oneOf=forms))
-
-    def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> Any:
-        by_kind = fields.Dict(fields.String(validate=validate.OneOf(KINDS)), self._one, validate=validate.Length(min=1))
-        return (by_kind if isinstance(value, dict) else self._one).deserialize(value)
-
-
 def _share(description: str) -> fields.Float:
     return fields.Float(validate=validate.Range(0, 1), metadata=about(description))
 
@@ -49,13 +32,20 @@ def _share(description: str) -> fields.Float:
 class StudyTargetSchema(Strict):
     pccr = _share("The least share of profiles that are wholly right.")
     accuracy = _share("The least share of attributes called right.")
-    rmse = RmseField()
+    rmse = OneOrMany(
+        fields.Float(validate=validate.Range(0, min_inclusive=False)),
+        ("object",),
+        "The largest RMSE of coefficients: one for every kind of effect, or by kind. They are the generating model's "
+        "if it is fitted. Any other model must recover the score probabilities as well as that takes.",
+    )
     probability_rmse = _share("The largest RMSE of the items' score probabilities. It suits any models.")
 
     @validates_schema
     def _check_any(self, target: Json, **_: Any) -> None:
         if not target:
             raise ValidationError(f"Give at least one of: {', '.join(self.fields)}.")
+        if isinstance(by_kind := target.get("rmse"), dict) and not (by_kind and by_kind.keys() <= set(KINDS)):
+            raise ValidationError(f"Give one number, or a number for any of: {', '.join(KINDS)}.", "rmse")
 
 
 def _models(description: str) -> fields.List[Any]:

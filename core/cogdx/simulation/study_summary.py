@@ -13,7 +13,8 @@ from cogdx.io.model_report import ModelReport
 from cogdx.model.rules import KINDS
 from cogdx.model.specification import Estimation, Model
 from cogdx.simulation import sample_size
-from cogdx.simulation.study import FailedFit, Replication, ReplicationFit
+from cogdx.simulation.recovery import ReplicationFit
+from cogdx.simulation.study import FailedFit, Replication
 from cogdx.simulation.study_request import StudySpec
 from cogdx.simulation.study_result import Condition, FailureReason, ModelLabels, Recovery, SamplePlan, SimulationResult
 from cogdx.statistics.comparison import CRITERIA, TIE

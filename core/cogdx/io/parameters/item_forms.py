@@ -3,7 +3,7 @@
 Each form is converted to the item's linear predictors, so that any form works with any rule.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -41,9 +41,8 @@ class FormReader:
     stated: Json
     rng: Random
     where: str
-
-    def __post_init__(self) -> None:
-        self.attribute_values: dict[tuple[str, str], float] = {}
+    attribute_values: dict[tuple[str, str], float] = field(default_factory=dict)
+    """Each attribute's guess and slip once they are drawn, since items share them."""
 
     def check_names(self, forms: list[Form]) -> None:
         """Refuse a form that is incomplete, or that names an unknown item."""

@@ -17,7 +17,7 @@ from cogdx.io.schemas import Strict, about, whole
 from cogdx.model.design import Design, Item
 
 DOCUMENT_WORK = 2**31
-"""The most `_work` in a model document, which the service reads within a request. It takes about a second."""
+"""The most operations spent on solving a model document, which the service reads within a request: about a second."""
 SYSTEM_CELLS = 2**26
 """The most equations x unknowns in one system, which is held whole in memory."""
 
@@ -123,11 +123,6 @@ def _system_of(item: Item) -> Hashable:
     return {None: item.name, "steps": item.attributes, "attributes": ()}[item.shape.rule.shares]
 
 
-def _work(equations: int, unknowns: int) -> int:
-    """The operations in a least-squares solution. The constant allows for setting up each equation."""
-    return equations * (unknowns + 24) ** 2
-
-
 def _check_size(items: Iterable[Item], most_work: float, where: str) -> None:
     systems: dict[Hashable, list[Item]] = {}
     for item in items:
@@ -143,7 +138,9 @@ def _check_size(items: Iterable[Item], most_work: float, where: str) -> None:
                 "use a rule under which items share nothing.",
                 where or None,
             )
-        if (work := work + _work(equations, unknowns)) > most_work:
+        # The operations in a least-squares solution. The constant allows for setting up each equation.
+        work += equations * (unknowns + 24) ** 2
+        if work > most_work:
             raise LimitError(
                 f"Solving the stated items for their coefficients would pass the limit of {most_work:,} operations at "
                 f"item {group[0].name!r}. Give the items that have many attributes a simpler rule, or give their "

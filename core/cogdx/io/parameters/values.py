@@ -76,27 +76,20 @@ class OneOrMany(fields.Field[Any]):
 class ParameterField(fields.Field[Any]):
     """A field for a number or a distribution, nested in at most `depth` lists and objects."""
 
-    def __init__(self, description: str, depth: int = 0, **settings: Any) -> None:
+    def __init__(self, description: str, depth: int = 0) -> None:
         self.depth = depth
         kinds = ["number", "object", "array"] if depth else ["number", "object"]
-        super().__init__(metadata=about(description, oneOf=[{"type": kind} for kind in kinds]), **settings)
+        super().__init__(metadata=about(description, oneOf=[{"type": kind} for kind in kinds]))
 
     def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> Any:
-        return _checked(value, self.depth)
-
-
-def _checked(value: Any, depth: int) -> Any:
-    if is_distribution(value):
-        return _distribution(value)
-    if not depth or not isinstance(value, dict | list | tuple):
-        return _number(value)
-    checked = {}
-    for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-        try:
-            checked[str(key)] = _checked(inner, depth - 1)
-        except ValidationError as error:
-            raise ValidationError({key: error.messages}) from None
-    return checked if isinstance(value, dict) else list(checked.values())
+        if is_distribution(value):
+            return _distribution(value)
+        if not self.depth or not isinstance(value, dict | list | tuple):
+            return _number(value)
+        inner = ParameterField("", self.depth - 1)
+        if isinstance(value, dict):
+            return fields.Dict(values=inner).deserialize({str(key): each for key, each in value.items()})
+        return fields.List(inner).deserialize(value)
 
 
 def _number(value: Any) -> float:

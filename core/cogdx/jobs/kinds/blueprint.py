@@ -7,8 +7,7 @@ import numpy as np
 from cogdx.blueprints import exchange_method, paper_method
 from cogdx.blueprints.blueprint_problem import BlueprintProblem
 from cogdx.blueprints.blueprint_request import LENGTH, BlueprintRequest, BlueprintSpec
-from cogdx.blueprints.blueprint_result import BlueprintResult
-from cogdx.blueprints.blueprint_tables import tables
+from cogdx.blueprints.blueprint_result import BlueprintResult, tables
 from cogdx.blueprints.candidates import candidate_design, candidate_q_matrix, resolve_candidates
 from cogdx.blueprints.evaluation import evaluate
 from cogdx.blueprints.exchange_method import Bracket

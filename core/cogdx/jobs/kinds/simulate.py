@@ -12,9 +12,8 @@ from cogdx.simulation import sample_size, workload
 from cogdx.simulation.sampling import sample_bytes
 from cogdx.simulation.study import Arm, FailedFit, Replication, load_replication
 from cogdx.simulation.study_request import SimulationRequest, StudySpec
-from cogdx.simulation.study_result import SimulationResult
+from cogdx.simulation.study_result import SimulationResult, tables
 from cogdx.simulation.study_summary import summarise
-from cogdx.simulation.study_tables import tables
 from cogdx.simulation.truth import model_at, resolve_truth
 from cogdx.simulation.workload import StudyPart
 
