@@ -7,13 +7,13 @@ import numpy as np
 from cogdx.blueprints.blueprint_problem import BlueprintProblem
 from cogdx.blueprints.blueprint_request import BlueprintSpec
 from cogdx.common import bits
-from cogdx.io import schemas
+from cogdx.io import request_fields
 from cogdx.jobs.kinds.blueprint import KIND
 from cogdx.jobs.library import LocalSources
 
 
 def spec_of(**request):
-    return BlueprintSpec.from_dict(KIND.prepare(schemas.load(KIND.request, request), LocalSources()).spec)
+    return BlueprintSpec.from_dict(KIND.prepare(request_fields.load(KIND.request, request), LocalSources()).spec)
 
 
 def problem_of(**request):

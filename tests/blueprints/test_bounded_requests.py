@@ -8,7 +8,7 @@ import pytest
 import cogdx
 from cogdx import InputError, LimitError
 from cogdx.common.progress import no_progress
-from cogdx.io import document, schemas
+from cogdx.io import document, request_fields
 from cogdx.io.parameters import stated
 from cogdx.jobs import kinds
 from cogdx.jobs.library import LocalSources
@@ -26,7 +26,7 @@ COSTLY = {"build_design", "draw_coefficients", "draw_weights", "lstsq", "pinv", 
 
 def prepare(command, request):
     kind = kinds.by_command(command)
-    return kind.prepare(schemas.load(kind.request, request), LocalSources())
+    return kind.prepare(request_fields.load(kind.request, request), LocalSources())
 
 
 def calls_of(function):

@@ -8,7 +8,7 @@ import cogdx
 from benchmarks.blueprint import SEARCHES, bank_of, best_random_draw
 from cogdx.blueprints.greedy import greedy_blueprint
 from cogdx.common.progress import no_progress
-from cogdx.io import schemas
+from cogdx.io import request_fields
 from cogdx.jobs.kind import Part
 from cogdx.jobs.kinds.blueprint import KIND
 from cogdx.jobs.library import LocalSources
@@ -127,7 +127,7 @@ def test_the_papers_method_keeps_to_the_constraints():
 @pytest.mark.parametrize("method", [{"restarts": 2}, {"method": "paper", "draws": 60, "persons": 60}])
 def test_parts_may_run_in_any_order_and_travel_as_json(method):
     request = {"combinations": THREE, "length": 8, "constraints": {"mix": {2: [1, 3]}}, **method}
-    prepared = KIND.prepare(schemas.load(KIND.request, request), LocalSources())
+    prepared = KIND.prepare(request_fields.load(KIND.request, request), LocalSources())
     assert json.loads(json.dumps(prepared.spec, allow_nan=False)) == prepared.spec
     fanout = KIND.run(prepared, no_progress)
     results = [KIND.run_part(prepared, fanout.state, part, no_progress).result for part in fanout.parts[::-1]][::-1]

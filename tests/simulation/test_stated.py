@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from cogdx import InputError
-from cogdx.io import document, schemas
+from cogdx.io import document, request_fields
 from cogdx.io.parameters import stated
 from cogdx.model.rules import RULES
 from cogdx.model.specification import EFFECTS, LINKS
@@ -31,7 +31,7 @@ def test_what_a_result_reports_can_be_stated_again(model, form):
     q_matrix = {**GRADED, "items": {**GRADED["items"], "g2": [[0, 1], [1, 0]]}}
     truth = drawn(design_of(q_matrix, **model))
     written = {form: {item.name: item.to_dict()[form] for item in estimates.items(truth)}}
-    coefficients = stated.coefficients(truth.design, schemas.load(stated.StatedSchema, written), None, "")
+    coefficients = stated.coefficients(truth.design, request_fields.load(stated.StatedSchema, written), None, "")
     again = replace(truth, coefficients=coefficients)
     for ours, theirs in zip(again.probabilities, truth.probabilities, strict=True):
         assert ours == approx(theirs, abs=1e-8)

@@ -10,7 +10,7 @@ import cogdx
 from benchmarks import gao, held_out
 from cogdx import InputError, LimitError
 from cogdx.common.progress import no_progress
-from cogdx.io import schemas
+from cogdx.io import request_fields
 from cogdx.jobs import library
 from cogdx.jobs.kind import Part
 from cogdx.jobs.kinds.simulate import KIND
@@ -72,7 +72,7 @@ def test_standard_errors_match_the_spread_over_seeds():
 
 
 def prepared(**request):
-    return KIND.prepare(schemas.load(KIND.request, {"q_matrix": GRADED, **request}), library.LocalSources())
+    return KIND.prepare(request_fields.load(KIND.request, {"q_matrix": GRADED, **request}), library.LocalSources())
 
 
 def test_neither_the_parts_nor_the_other_conditions_change_a_figure(monkeypatch):

@@ -7,9 +7,10 @@ from marshmallow import fields, validate
 
 from cogdx.common import limits
 from cogdx.common.types import Json
+from cogdx.io.model_schemas import FitReference, ModelSchema
 from cogdx.io.parameters.values import OneOrMany
 from cogdx.io.reading import QMatrixField
-from cogdx.io.schemas import FitReference, ModelSchema, Strict, about, choice, seed, whole
+from cogdx.io.request_fields import Strict, about, choice, seed, whole
 from cogdx.simulation.item_parameters import ParametersSchema
 from cogdx.simulation.profile_weights import ProfileChoice, ProfilesField
 

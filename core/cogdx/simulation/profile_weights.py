@@ -8,9 +8,10 @@ from marshmallow import ValidationError, fields
 from cogdx.common import bits
 from cogdx.common.errors import InputError
 from cogdx.common.types import Floats, Json
+from cogdx.io.model_schemas import FitReference
 from cogdx.io.parameters import stated, values
 from cogdx.io.parameters.values import ParameterField, normal
-from cogdx.io.schemas import FitReference, Strict, about
+from cogdx.io.request_fields import Strict, about
 from cogdx.io.sources import Sources
 from cogdx.model.design import Design
 

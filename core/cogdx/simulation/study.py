@@ -54,7 +54,7 @@ class Arm:
             return [FailedFit(error.detail)] * len(self.models)
         sample, profiles = self.truth.sample(truth, number, persons)
         known = self._calls(truth, sample, profiles) if self.spec.target else {}
-        shared = {f"known_{key}": known.get(key) for key in ("pccr", "accuracy")}
+        shared: Json = {f"known_{key}": known.get(key) for key in ("pccr", "accuracy")}
         fits: Replication = []
         for model in self.models:
             try:

@@ -7,8 +7,9 @@ from marshmallow import ValidationError, fields, validate, validates_schema
 
 from cogdx.common import limits
 from cogdx.common.types import Json
+from cogdx.io.model_schemas import EstimationSchema, ModelSchema, Thresholds
 from cogdx.io.parameters.values import OneOrMany
-from cogdx.io.schemas import EstimationSchema, ModelSchema, Strict, Thresholds, about, whole
+from cogdx.io.request_fields import Strict, about, whole
 from cogdx.model.rules import KINDS
 from cogdx.model.specification import NAMED_MODELS, Model
 from cogdx.scoring.classify import THRESHOLD

@@ -11,8 +11,9 @@ from marshmallow import fields, validate
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Ints, Json
-from cogdx.io import document, reading, schemas
-from cogdx.io.schemas import FitReference, Strict, about
+from cogdx.io import document, reading
+from cogdx.io.model_schemas import FitReference
+from cogdx.io.request_fields import Strict, about, seed
 from cogdx.io.sources import Sources
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Sample
@@ -39,7 +40,7 @@ class TruthSchema(Strict):
         validate=validate.Range(0, 1, max_inclusive=False),
         metadata=about("The chance that an answer is missing, completely at random. It is 0 by default."),
     )
-    seed = schemas.seed()
+    seed = seed()
 
 
 class TruthSpec(msgspec.Struct, frozen=True, kw_only=True):

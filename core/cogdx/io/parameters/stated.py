@@ -13,7 +13,7 @@ from cogdx.common.types import Floats, Json
 from cogdx.io.parameters.item_forms import FORMS, Form, FormReader
 from cogdx.io.parameters.predictors import StatedItem, solve
 from cogdx.io.parameters.values import ParameterField, Random
-from cogdx.io.schemas import Strict, about, whole
+from cogdx.io.request_fields import Strict, about, whole
 from cogdx.model.design import Design, Item
 
 DOCUMENT_WORK = 2**31

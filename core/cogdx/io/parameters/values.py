@@ -7,7 +7,7 @@ from marshmallow import ValidationError, fields
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Floats, Json
-from cogdx.io.schemas import about
+from cogdx.io.request_fields import about
 
 DISTRIBUTIONS = {"normal": ("mean", "sd"), "lognormal": ("mean", "sd"), "uniform": ("low", "high"), "beta": ("a", "b")}
 LARGEST = 1e6

@@ -10,7 +10,7 @@ from cogdx.blueprints.rosters import read_ratings, read_students
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json
-from cogdx.io.schemas import Strict, about, seed, whole
+from cogdx.io.request_fields import Strict, about, seed, whole
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 

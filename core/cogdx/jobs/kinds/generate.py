@@ -17,7 +17,8 @@ from cogdx.diagnostics.q_results import QMatrixReport
 from cogdx.estimation.fitting import memory_needed
 from cogdx.io.export import q_matrix_rows, to_csv
 from cogdx.io.model_report import ModelReport
-from cogdx.io.schemas import ModelSchema, about, whole
+from cogdx.io.model_schemas import ModelSchema
+from cogdx.io.request_fields import about, whole
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.model.data import MISSING, Sample

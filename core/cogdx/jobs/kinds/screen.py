@@ -11,7 +11,7 @@ from cogdx.common.limits import ATTRIBUTES, ITEMS, PERSONS
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
 from cogdx.io.reading import names
-from cogdx.io.schemas import Strict, about, choice, whole
+from cogdx.io.request_fields import Strict, about, choice, whole
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 

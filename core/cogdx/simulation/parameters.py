@@ -1,1 +1,0 @@
-from cogdx.simulation.item_parameters import *  # noqa: F403

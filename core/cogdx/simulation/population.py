@@ -1,1 +1,0 @@
-from cogdx.simulation.profile_weights import *  # noqa: F403
