@@ -20,6 +20,7 @@ from cogdx.model.design import Design, build_design
 from cogdx.model.specification import Model
 from cogdx.simulation.item_parameters import ParametersSchema, draw_coefficients
 from cogdx.simulation.profile_weights import draw_weights, resolve_profiles
+from cogdx.simulation.truth import known_parameters
 
 SOURCES = ("candidates", "combinations", "bank")
 PAPER_ITEMS = {"pi": 0.85, "r": 0.2}
@@ -51,7 +52,7 @@ def resolve_candidates(request: Json, sources: Sources) -> tuple[Json, QMatrix]:
         bank = stored.pop("bank")
         with blame("bank"):
             calibration = sources.calibration(bank["fit"] if isinstance(bank, dict) and set(bank) == {"fit"} else bank)
-        stored |= {"calibration": document.dump(calibration), "is_bank": True}
+        stored |= {"calibration": document.dump(known_parameters(calibration)), "is_bank": True}
     elif "candidates" in request:
         stored["candidates"] = _read(request["candidates"], "candidates", sources).to_dict()
     spec = BlueprintSpec.from_dict(stored | {"profiles": None})

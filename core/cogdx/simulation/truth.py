@@ -81,12 +81,17 @@ def resolve_truth(request: Json, model_field: str, sources: Sources) -> tuple[Js
         fit = sources.calibration(parameters["fit"])
         if q_matrix:
             _check_same_test(q_matrix, fit)
-        q_matrix, spec["parameters"] = fit.design.q_matrix, {"fit": document.dump(fit)}
+        q_matrix, spec["parameters"] = fit.design.q_matrix, {"fit": document.dump(known_parameters(fit))}
     if q_matrix is None:
         raise InputError("Give q_matrix, or a fit to generate from in parameters.fit.", "q_matrix")
     spec["q_matrix"] = q_matrix.to_dict()
     spec["profiles"] = resolve_profiles(request.get("profiles"), q_matrix.attributes, sources)
     return spec, q_matrix
+
+
+def known_parameters(fit: Calibration) -> Calibration:
+    """A fit taken as the truth: its estimates with no uncertainty about them, and its groups pooled."""
+    return Calibration(fit.design, fit.coefficients, fit.pooled_weights[None])
 
 
 @contextmanager
@@ -112,7 +117,7 @@ class Truth:
         """A replication's true parameters. They are the same at every sample size, so sizes differ by less noise."""
         design, spec, fit = self.design, self.spec, self.fit
         if fit and spec.profiles is None:
-            return Calibration(design, fit.coefficients, fit.pooled_weights[None])
+            return known_parameters(fit)
         rng = self._rng(replication, 0)
         weights = draw_weights(design, spec.profiles, rng, "profiles")
         drawn = fit.coefficients if fit else draw_coefficients(design, spec.parameters, rng, "parameters")
