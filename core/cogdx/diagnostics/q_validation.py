@@ -13,7 +13,7 @@ from cogdx.common.threads import one_thread
 from cogdx.diagnostics.ml_fits import MaximumLikelihood, MlFits
 from cogdx.diagnostics.q_evidence import MAX_STATED, Evidence, Posteriors, add_products, gather
 from cogdx.diagnostics.q_results import AttributeTest, MesaPoint, QMatrixReport, QVectorReport, ValidationResult
-from cogdx.diagnostics.q_verdict import detection_rates, verdict_of
+from cogdx.diagnostics.q_verdict import ENOUGH_POWER, detection_rates, verdict_of
 from cogdx.estimation.fitting import Estimate
 from cogdx.io.model_report import ModelReport
 from cogdx.model.calibration import Calibration
@@ -105,11 +105,11 @@ def choose(evidence: Evidence, settings: Settings) -> int:
         test = evidence.tests(mask)[k]
         if not stated >> k & 1:
             return test.rejects(strict)
-        # A test overrules the user only if it would miss a moderate effect as rarely as it finds a false one.
+        # A test with little power must not overrule the user.
         return (
             test.rejects(settings.alpha)
             or _is_sizeable(evidence, mask, k)
-            or evidence.powers(mask, settings.alpha)[k] < 1 - settings.alpha
+            or evidence.powers(mask, settings.alpha)[k] < ENOUGH_POWER
         )
 
     def grown(mask: int, attributes: Iterable[int]) -> int:

@@ -21,6 +21,8 @@ from cogdx.statistics.algebra import ratio
 from cogdx.statistics.observed import Observed
 
 ENOUGH_POWER = 0.8
+HIGH_POWER = 0.95
+"""With less, attributes with small effects are often dropped by mistake, so suggestions need a clear gain to count."""
 LOW_POWER = 0.5
 """The q-vectors with less power are named, even when the Q-matrix as a whole is supported."""
 CLEAR_GAIN = 10
@@ -67,7 +69,7 @@ def verdict_of(
     power = sum(each.power or 0 for each in vectors) / total
     changed = [each.item for each in vectors if each.changed]
     gains = {name: value - suggested.criteria()[name] for name, value in stated.criteria().items()}
-    if changed and (gains["aic"] > CLEAR_GAIN * len(changed) or (power >= ENOUGH_POWER and gains["bic"] > 0)):
+    if changed and (gains["aic"] > CLEAR_GAIN * len(changed) or (power >= HIGH_POWER and gains["bic"] > 0)):
         return ValidationVerdict("changes", tuple(_for_changes(changed, total, power, gains["bic"])))
     if changed or power < ENOUGH_POWER:
         return ValidationVerdict("cannot_tell", tuple(_for_weak_data(changed, power, stated.persons)))
