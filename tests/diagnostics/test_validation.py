@@ -130,7 +130,7 @@ def test_the_result_holds_the_evidence_and_changes_nothing():
 
 
 def test_a_refit_that_has_not_converged_is_warned_of(monkeypatch):
-    monkeypatch.setattr(ml_fits, "estimate", lambda *given: replace(estimate(*given), converged=False))
+    monkeypatch.setattr(ml_fits, "estimate", lambda *given, **more: replace(estimate(*given, **more), converged=False))
     (warning,) = cogdx.validate(**cases.corrupted("0/1", 1).request()).to_dict()["warnings"]
     assert "suggested Q-matrix had not converged" in warning
 

@@ -63,16 +63,14 @@ class AbilityModel:
 
         It is the weighted least-squares fit of `means[g, j] = difficulty[j] + loadings[j] @ group_factors[g]`.
         """
-        from scipy import sparse
-        from scipy.sparse.linalg import lsqr
-
-        groups, items = self.means.shape
-        roots = np.sqrt(self.answered / self.errors * np.isin(range(items), list(freed), invert=True)).ravel()
-        design = sparse.hstack(
-            [sparse.vstack([sparse.eye(items)] * groups), sparse.block_diag([self.loadings] * groups)]
-        )
-        solution = lsqr(sparse.diags(roots) @ design, roots * self.means.ravel(), atol=1e-10, btol=1e-10)[0]
-        offsets = solution[items:].reshape(groups, -1) @ self.loadings.T
+        weights = self.answered / self.errors * np.isin(range(len(self.errors)), list(freed), invert=True)
+        weighted = weights[:, None] * self.loadings.T
+        # Given the difficulties, each group's factors are a regression of their own, which is substituted.
+        to_factors = np.linalg.pinv(weighted @ self.loadings, rtol=1e-10, hermitian=True) @ weighted
+        normal = np.diag(weights.sum(axis=0)) - np.tensordot(weighted, to_factors, ((0, 1), (0, 1)))
+        residuals = self.means - (to_factors @ self.means[..., None])[..., 0] @ self.loadings.T
+        difficulties = np.linalg.lstsq(normal, (weights * residuals).sum(axis=0), rcond=1e-10)[0]
+        offsets = (to_factors @ (self.means - difficulties)[..., None])[..., 0] @ self.loadings.T
         return offsets - ratio((self.answered * offsets).sum(axis=0), self.answered.sum(axis=0))
 
     def within_group(self, scores: Ints, group: int) -> Floats:

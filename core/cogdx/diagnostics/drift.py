@@ -148,7 +148,7 @@ class _Cohort:
         anchors = tuple(name for name in self.names if name not in varied)
         settings = Estimation("ml", tolerance=_TOLERANCE, anchors=anchors)
         sample = Sample(Responses(self.names, (), scores), design.q_matrix)
-        return estimate(sample, design.model, settings, start, progress).calibration
+        return estimate(sample, design.model, settings, start, progress, with_draws=False).calibration
 
     def counts(self, fitted: Calibration) -> Basis:
         """The new answers' expected counts. Earlier answers go to copies of their items, and so only inform them."""

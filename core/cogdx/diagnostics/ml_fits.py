@@ -46,6 +46,6 @@ def fit_stated(
     sample: Sample, model: Model, estimation: Estimation, start: Calibration | None, progress: Progress
 ) -> MlFits:
     """Fit as a fit does on the way to its `ml_deviance`, so that the two agree even where there are many optima."""
-    first = estimate(sample, model, estimation, start, progress)
+    first = estimate(sample, model, estimation, start, progress, with_draws=False)
     stated = replace(unconstrained(first, progress), starts=first.starts, agreeing_starts=first.agreeing_starts)
     return MlFits(stated, first.calibration, progress)
