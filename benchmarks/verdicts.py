@@ -64,7 +64,7 @@ def the_last_two_are_one(profiles):
 def attributes(rng, replications, _):
     """One of four attributes is not what the Q-matrix takes it for."""
     print("| Fault | Persons | Verdicts |")
-    for change, persons in product((nobody_has_the_last, the_last_two_are_one), (28, 100, 500, 2000)):
+    for change, persons in product((nobody_has_the_last, the_last_two_are_one), (28, 100, 250, 500, 2000)):
         levels = [level(*generate(rng, persons, 4, change=change).inputs()) for _ in range(replications)]
         print(f"| {change.__name__.replace('_', ' ')} | {persons} | {shown(levels)} |", flush=True)
 
@@ -101,10 +101,13 @@ def rate_errors(rng, persons, attributes, replications):
 
 
 def errors(rng, replications, _):
-    print("| Persons | Attributes | Mean error of a mastery rate | True | Coverage |")
+    print("| Persons | Attributes | Mean error of a mastery rate | True | Binomial | Coverage |")
     for persons, count in ((28, 4), (60, 4), (150, 5), (500, 7), (1000, 4)):
         claimed, true, covered = rate_errors(rng, persons, count, 5 * replications)
-        print(f"| {persons} | {count} | {claimed:.3f} | {true:.3f} | {covered:.1%} |", flush=True)
+        print(
+            f"| {persons} | {count} | {claimed:.3f} | {true:.3f} | {0.5 / persons**0.5:.3f} | {covered:.1%} |",
+            flush=True,
+        )
 
 
 def main():

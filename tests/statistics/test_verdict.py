@@ -70,6 +70,16 @@ def test_an_attribute_that_is_not_one_blocks_trust(change, words):
     assert any(words in reason for reason in verdict.reasons)
 
 
+def test_two_attributes_that_are_one_are_named_even_where_the_prior_keeps_them_apart():
+    rng = np.random.default_rng(4)
+    one, two = (
+        cogdx.fit(*generate(rng, 150, 4, change=each).inputs()).result for each in (verdicts.the_last_two_are_one, None)
+    )
+    assert one.q_matrix_support.not_distinct == (("a2", "a3"),)
+    assert any("a2 from a3" in reason for reason in one.verdict.reasons)
+    assert two.q_matrix_support.not_distinct == ()
+
+
 def test_one_attribute_needs_only_that_its_items_go_together():
     rng = np.random.default_rng(5)
     test = generate(rng, 300, 1, alone=8, paired=0)
@@ -92,10 +102,16 @@ def test_a_coin_toss_is_flagged_in_a_class_and_most_good_items_are_not():
     assert serious < 0.1
 
 
-@pytest.mark.parametrize(("persons", "attributes"), [(28, 4), (150, 5)])
-def test_a_mastery_rates_error_is_its_true_one_in_a_small_sample(persons, attributes):
-    claimed, true, covered = verdicts.rate_errors(np.random.default_rng(8), persons, attributes, 50)
+def test_a_mastery_rates_error_is_its_true_one_with_few_persons_for_each_parameter():
+    claimed, true, covered = verdicts.rate_errors(np.random.default_rng(8), 150, 5, 50)
     assert claimed == approx(true, rel=0.15)
+    assert covered > 0.9
+
+
+def test_a_mastery_rates_error_in_a_class_is_a_little_over_the_binomials():
+    # The prior pulls a class's rates towards a half, near which the true ones lie, so their true error is smaller.
+    claimed, _, covered = verdicts.rate_errors(np.random.default_rng(8), 28, 4, 50)
+    assert 1 < claimed / (0.5 / 28**0.5) < 1.25
     assert covered > 0.9
 
 

@@ -293,8 +293,7 @@ def _parameters(result: FitResult) -> Section:
     ]
     return Section(
         "Parameters",
-        f"The prior pulls the estimates for {listing(widened)} towards those of the other items. Their standard "
-        "errors allow for that."
+        f"These items are so unlike the rest that they were given a much wider prior: {listing(widened)}."
         if (widened := result.standard_errors.widened if result.standard_errors else ())
         else None,
         Details("Guess, slip and IDI with their errors, and the pair test", Table(items, summaries)),
@@ -319,6 +318,8 @@ def _method(result: FitResult) -> Section:
         f"It {'converged' if estimation.converged else 'had not converged'} after "
         f"{count(estimation.iterations, 'iteration')}, and {estimation.agreeing_starts} of "
         f"{count(estimation.starts, 'start')} reached this optimum.",
+        estimation.draws > 0
+        and f"Persons' mastery allows for the estimates' uncertainty, by averaging over {estimation.draws} draws.",
         dropped and f"Rows dropped in reading: {listing(dropped, len(dropped))}.",
         reading.ignored_columns and f"Columns ignored: {listing(reading.ignored_columns, 12)}.",
     ]

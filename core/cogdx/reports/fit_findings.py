@@ -102,9 +102,10 @@ def _items(result: FitResult) -> Finding:
     if lines:
         number, total = len(serious) + len(result.left_out), len(ranked) + len(result.left_out)
         lead = f"{number} of {count(total, 'item')} {'needs' if number == 1 else 'need'} attention."
-        if minor:
-            lines.append(f"Flagged for lesser reasons: {_names(minor)}.")
-        return Finding("", "caution", lead, lines) if lines[1:] else Finding(lines[0], "caution", lead)
+        rest = f"The table of items also flags {count(len(minor), 'item')} for lesser reasons." if minor else ""
+        if len(lines) == 1:
+            return Finding(f"{lines[0]} {rest}".strip(), "caution", lead)
+        return Finding(rest, "caution", lead, lines)
     if minor:
         return Finding(f"The table of items flags {_names(minor)}.", "neutral", "Some items are worth a look.")
     if all(item.rmsea is None for item in ranked):

@@ -73,20 +73,16 @@ def _between(shares: Floats) -> Floats:
 
 def score_probabilities(items: Sequence[ItemReport]) -> Stacks:
     """A panel for each item, with a stacked bar for each of its reduced profiles."""
-    from matplotlib import colormaps
-    from matplotlib.colors import to_hex
-
     top, panels = max((item.top_score for item in items), default=0), []
     for item in items:
         labels = _profiles(item)
         labels = labels if len(labels) <= _MOST_BARS else [labels[0], labels[-1]]
         bars = {label: item.probabilities[label] for label in labels}
         panels.append(Panel(item.name, ", ".join(item.attributes), bars))
-    colours = colormaps["YlGnBu"](np.linspace(0.12, 0.9, top + 1))
     caption = (
         "The probability of each score, from 0 to 1. A bar's digits say which of the attributes above it are mastered."
     )
-    return Stacks(panels, {f"Score {score}": to_hex(colour) for score, colour in enumerate(colours)}, caption)
+    return Stacks(panels, [f"Score {score}" for score in range(top + 1)], caption)
 
 
 def residuals(items: Sequence[ItemReport], pairs: Sequence[ItemPair]) -> Plot:

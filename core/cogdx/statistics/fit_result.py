@@ -41,6 +41,10 @@ class QMatrixSupport(Record):
     shuffled_p: Annotated[float, doc("The chance that the Q-matrix would agree as well with its rows shuffled.")]
     single_trait_p: Annotated[float, doc("The chance of so much agreement if a single trait gave the answers.")]
     single_trait_srmsr: Annotated[float, doc("The SRMSR of a single trait, as a baseline for the model's `srmsr`.")]
+    not_distinct: Annotated[
+        tuple[tuple[str, str], ...],
+        doc("Pairs of attributes whose own items correlate about as much across the two as within each."),
+    ]
 
 
 class Normal(Record):

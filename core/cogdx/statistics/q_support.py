@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import gammaincc, ndtr
 
 from cogdx.common import bits
-from cogdx.common.types import Floats
+from cogdx.common.types import Floats, Ints
 from cogdx.model.data import QMatrix
 from cogdx.statistics.algebra import ratio
 from cogdx.statistics.fit_result import QMatrixSupport
@@ -22,6 +22,7 @@ FACTOR_ROUNDS = 10
 MOST_LOADING = 0.95
 LEAST_ITEMS = 4
 """One factor fits the correlations of fewer items exactly."""
+DISTINCT_Z = 2.0
 ENOUGH_ANSWERS = 1_000
 """Pairs of answers that give a mean correlation a standard error of about 0.03."""
 
@@ -37,11 +38,13 @@ def q_matrix_support(q_matrix: QMatrix, pairs: Residuals) -> QMatrixSupport | No
     residuals, likeness = _centred(gaps * np.sqrt(persons)), _centred(needs @ needs.T)
     product, size = (residuals * likeness).sum(), np.linalg.norm(residuals) * np.linalg.norm(likeness)
     srmsr = float(np.sqrt(np.mean(gaps[pairs.first, pairs.second] ** 2)))
+    names = q_matrix.attributes
+    alike = tuple((names[a], names[b]) for a, b in _not_distinct(needs, correlations, persons))
     if size < 1e-9:
-        return QMatrixSupport(agreement=0.0, shuffled_p=1.0, single_trait_p=1.0, single_trait_srmsr=srmsr)
+        return QMatrixSupport(0.0, shuffled_p=1.0, single_trait_p=1.0, single_trait_srmsr=srmsr, not_distinct=alike)
     # Under a single trait a residual has a variance of at most 1, and each is in the sum twice.
     z = product / np.sqrt(2 * (likeness**2 * (persons > 0)).sum())
-    return QMatrixSupport(product / size, shuffled_p(residuals, likeness), ndtr(-z), srmsr)
+    return QMatrixSupport(product / size, shuffled_p(residuals, likeness), ndtr(-z), srmsr, alike)
 
 
 def coherence(q_matrix: QMatrix, pairs: Residuals) -> Floats:
@@ -73,6 +76,21 @@ def shuffled_p(first: Floats, second: Floats) -> float:
     skewness = max(_pattern_sums(first) * _pattern_sums(second) @ factors / deviation**3, 0.01)
     shape, z = 4 / skewness**2, (first * second).sum() / deviation
     return float(gammaincc(shape, max(shape + z * shape**0.5, 0)))
+
+
+def _not_distinct(needs: Floats, correlations: Floats, persons: Floats) -> Ints:
+    """(pairs, 2) the attributes that their own items do not show to differ. One with under two such items is skipped.
+
+    If two attributes are one, the mean correlation across their items is the geometric mean of those within each. The
+    model's own correlation of the two cannot show this in a small sample, where the prior pulls it away from 1.
+    """
+    own = (needs > 1 - 1e-9).astype(float)
+    answers = own.T @ persons @ own
+    means, variances = ratio(own.T @ (correlations * persons) @ own, answers), ratio(np.ones(1), answers, np.nan)
+    within = np.sqrt(means.diagonal().clip(0))
+    # A pair of one attribute's items is counted twice, and each mean within enters the gap with a weight of a half.
+    errors = np.sqrt(variances + (variances.diagonal() + variances.diagonal()[:, None]) / 2)
+    return np.argwhere(np.triu(np.outer(within, within) - np.abs(means) < DISTINCT_Z * errors, 1))
 
 
 def _pattern_sums(matrix: Floats) -> Floats:

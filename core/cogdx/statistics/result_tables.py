@@ -9,6 +9,7 @@ from cogdx.statistics.fit_result import FitResult, ItemReport
 
 _ITEM = ("top_score", "answered", "p_value", "guess", "guess_se", "slip", "slip_se", "idi", "idi_se", "rmsea")
 _ITEM_FIT = ("chance_rmsea", "max_z", "pair_p", "worst_pair")
+_SUPPORT = ("agreement", "shuffled_p", "single_trait_p", "single_trait_srmsr")
 _TWO_COLUMNS = {
     "rmsea2_interval": ("rmsea2_low", "rmsea2_high"),
     "mastery_bounds": ("least_mastery", "most_mastery"),
@@ -21,6 +22,7 @@ _SEPARATORS = {"term": " & ", "profiles": "; "}
 def of_fit(result: FitResult) -> Tables:
     """A table with no rows is left out."""
     items, population, whole = result.items, result.population, result.reliability
+    support = result.q_matrix_support
     tables = {
         "fit": [
             {
@@ -76,7 +78,7 @@ def of_fit(result: FitResult) -> Tables:
         "indistinguishable": population and [_row(each) for each in population.indistinguishable],
         "structure": [_row(each) for each in result.structure],
         "identifiability": [_fields(result.identifiability, "verdict", "complete", "reason")],
-        "q_matrix_support": result.q_matrix_support and [_row(result.q_matrix_support)],
+        "q_matrix_support": support and [_fields(support, *_SUPPORT)],
         "verdict": result.verdict
         and [{"level": result.verdict.level, "reason": each} for each in result.verdict.reasons],
         "left_out": [_row(each) for each in result.left_out],

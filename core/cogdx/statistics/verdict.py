@@ -136,6 +136,8 @@ def _doubts(result: FitResult) -> Iterator[str]:
         yield f"No two items that need {_names(alone)} were answered together, so they cannot confirm each other."
     if pairs := _closely_correlated(result, same_rate=False):
         yield f"These may be two levels of one attribute, or one may be a prerequisite of the other: {pairs}."
+    if result.q_matrix_support and (alike := result.q_matrix_support.not_distinct):
+        yield f"The answers do not show that these are distinct: {listing([f'{a} from {b}' for a, b in alike], 4)}."
     if misfits := [item.name for item in result.items if "poor_fit" in item.flags]:
         yield f"The Q-matrix or the rule may be wrong for {listing(misfits)}."
     if idle := [each for each in attributes if each.accuracy and each.accuracy < _best_guess(each) + LEAST_GAIN]:
@@ -152,10 +154,10 @@ def _doubts(result: FitResult) -> Iterator[str]:
 
 def _is_refuted(result: FitResult) -> bool:
     """Whether the answers hold more than a single trait, and the Q-matrix explains it no better than chance."""
-    support, chance = result.q_matrix_support, result.fit.chance_srmsr or 0
+    support = result.q_matrix_support
     if not support or is_supported(result):
         return False
-    return support.shuffled_p > LEVEL and support.single_trait_srmsr > BEYOND_CHANCE * chance
+    return support.shuffled_p > LEVEL and _single_trait_misfit(result) > 0
 
 
 def _is_partly_wrong(result: FitResult) -> bool:
@@ -181,7 +183,8 @@ def _srmsr_misfit(fit: ModelFit) -> float:
 
 
 def _beyond_chance(srmsr: float, fit: ModelFit) -> float:
-    return sqrt(max(srmsr**2 - (fit.chance_srmsr or 0) ** 2, 0))
+    chance = fit.chance_srmsr or 0
+    return sqrt(srmsr**2 - chance**2) if srmsr > BEYOND_CHANCE * chance else 0.0
 
 
 def _least_rmsea2(fit: ModelFit) -> float:
