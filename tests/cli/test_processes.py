@@ -60,7 +60,18 @@ def test_a_warm_fit_is_silent_and_loads_no_library_that_it_does_not_need(fit):
     assert all(line.startswith("import time:") for line in lines)
     loaded = {line.rpartition("|")[2].strip() for line in lines}
     assert "numba" in loaded
-    assert not loaded & {"celery", "flask", "matplotlib", "pandas", "sqlalchemy"}
+    unneeded = {
+        "celery",
+        "flask",
+        "jinja2",
+        "matplotlib",
+        "pandas",
+        "scipy.optimize",
+        "scipy.stats",
+        "sqlalchemy",
+        "urllib3",
+    }
+    assert not loaded & unneeded
 
 
 @pytest.mark.parametrize("unbuffered", ["", "1"])

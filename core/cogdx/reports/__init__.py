@@ -5,9 +5,8 @@ A kind's page is a function from its result to a `Page`, listed in `PAGES` and b
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from cogdx.common.display import heading
 from cogdx.common.types import Json
@@ -31,6 +30,9 @@ from cogdx.reports import (
 from cogdx.reports.blocks import Content, Group, Page, Plot, Section, Stacks, Table, warnings_of
 from cogdx.statistics.fit_result import FitResult
 
+if TYPE_CHECKING:
+    from jinja2 import Template
+
 CONTENT_SECURITY_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 """All that a page needs. It runs no script and loads nothing."""
 
@@ -47,11 +49,6 @@ PAGES: dict[str, Callable[[Any], Page]] = {
     "validation": validation.page,
 }
 """By the kind's name."""
-
-TEMPLATES = Environment(
-    loader=PackageLoader(__name__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-)
-TEMPLATES.filters["svg"] = drawing.svg
 
 
 def page_of(kind: Kind[R], result: R) -> Page:
@@ -72,7 +69,19 @@ def render_person(result: FitResult | ScoreResult, profile: Json) -> str:
 
 
 def to_html(page: Page) -> str:
-    return TEMPLATES.get_template("page.html").render(page=page, policy=CONTENT_SECURITY_POLICY)
+    return template("page.html").render(page=page, policy=CONTENT_SECURITY_POLICY)
+
+
+@cache
+def template(name: str) -> "Template":
+    """A file of `templates`. jinja2 is imported only now, since most commands write no page."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader(__name__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["svg"] = drawing.svg
+    return environment.get_template(name)
 
 
 def plots_of(page: Page) -> dict[str, Plot]:

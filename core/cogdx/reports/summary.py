@@ -66,7 +66,7 @@ def as_text(kind: Kind[R], result: R) -> str:
 
 
 def as_html(kind: Kind[R], result: R) -> str:
-    return reports.TEMPLATES.get_template("summary.html").render(summary=Summary.of(kind, result))
+    return reports.template("summary.html").render(summary=Summary.of(kind, result))
 
 
 def _wrapped(lines: list[str]) -> str:

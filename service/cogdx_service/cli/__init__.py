@@ -25,6 +25,8 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     finally:
+        # Python would search all objects for garbage once more as it exits.
+        gc.freeze()
         # A failure to print has been reported already, and Python would report it again as it exits.
         with suppress(OSError):
             sys.stdout.close()

@@ -11,7 +11,6 @@ from cogdx.jobs.library import LocalSources
 from cogdx_service.cli.delivery import Finished, Outputs
 from cogdx_service.cli.local import LocalJob
 from cogdx_service.cli.progress_bar import progress_bar
-from cogdx_service.cli.remote import RemoteJob
 from cogdx_service.cli.request import RequestCommand
 
 _FILE = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
@@ -45,6 +44,9 @@ class JobCommand(RequestCommand):
         with progress_bar(not outputs.quiet) as bar:
             finished: Finished
             if server:
+                # Imported only here, since a local job has no use for the HTTP client and would wait for it to load.
+                from cogdx_service.cli.remote import RemoteJob
+
                 finished = RemoteJob(server, self.kind, request, self.model_files(request), bar)
             else:
                 finished = LocalJob(self.kind, request, bar, threads, outputs.quiet)
