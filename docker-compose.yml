@@ -1,4 +1,4 @@
-# docs/operating.md gives the three commands that start this.
+# docs/reference/operating.md gives the three commands that start this.
 name: cogdx
 
 x-cogdx: &cogdx

@@ -1,12 +1,11 @@
 """Both studies of Gao et al. (2021) in full, beside their published figures: `python -m benchmarks.gao`.
 
-It exits with 1 if the default estimator misses a target. `--write` puts the tables into docs/simulation-results.md.
+It exits with 1 if the default estimator misses a target. `--write` keeps the tables in benchmarks/gao-results.md.
 """
 
 import argparse
 import csv
 import json
-import re
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -19,7 +18,7 @@ from cogdx.model.rules import KINDS
 from cogdx.statistics.comparison import CRITERIA
 
 ROOT = Path(__file__).parents[1]
-PAGE = ROOT / "docs/simulation-results.md"
+PAGE = ROOT / "benchmarks/gao-results.md"
 STUDIES = ("study1-k7", "study2", "study1-k5")
 LINKS = ("adjacent", "continuation", "cumulative")
 COMPARABLE = LINKS[:2]
@@ -158,15 +157,19 @@ class Comparison:
     def tables(self):
         both = ("category", "item")
         return {
-            "targets": table(["Target", "Bound", "Cells met", "Worst cell"], self.verdicts()[0]),
-            "health": self.health(),
-            "rmse": self.by_kind("rmse", (5, 7), COMPARABLE, ["category"]),
-            "rmse-item": self.by_kind("rmse", (5, 7), COMPARABLE, ["item"]),
-            "rmse-cumulative": self.by_kind("rmse", (5, 7), ["cumulative"], both),
-            "stopped": self.by_kind("rmse", [5], COMPARABLE, ["category"], ("stopped", "ml")),
-            "pccr": self.pccr(),
-            "choices": self.choices(),
-            "bias": self.by_kind("bias", (5, 7), LINKS, both),
+            "Targets of the default estimator": table(
+                ["Target", "Bound", "Cells met", "Worst cell"], self.verdicts()[0]
+            ),
+            "Failures and Monte Carlo errors": self.health(),
+            "RMSE: paper / ml / default": self.by_kind("rmse", (5, 7), COMPARABLE, ["category"]),
+            "RMSE with item-level Q": self.by_kind("rmse", (5, 7), COMPARABLE, ["item"]),
+            "RMSE under the cumulative link": self.by_kind("rmse", (5, 7), ["cumulative"], both),
+            "RMSE: paper / ml stopped as in the paper / ml": self.by_kind(
+                "rmse", [5], COMPARABLE, ["category"], ("stopped", "ml")
+            ),
+            "PCCR: ml / default": self.pccr(),
+            "True link chosen: paper / ml / default": self.choices(),
+            "Bias: paper / ml / default": self.by_kind("bias", (5, 7), LINKS, both),
         }
 
 
@@ -183,19 +186,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--processes", type=int, help="all cores by default")
     parser.add_argument("--replications", type=int, help="fewer than the examples' 100, for a quick look")
-    parser.add_argument("--write", action="store_true", help="rewrite the tables of the docs page")
+    parser.add_argument("--write", action="store_true", help="keep the tables in gao-results.md")
     options = parser.parse_args()
     if options.write and options.replications:
         parser.error("The page reports the full studies. Leave out --replications.")
     found, seconds = run(options.processes, {"replications": options.replications} if options.replications else {})
     comparison = Comparison(found)
     tables, misses = comparison.tables(), comparison.verdicts()[1]
-    for name, text in tables.items():
-        print(f"{name}\n\n{text}\n")
+    page = "\n".join(f"## {title}\n\n{text}\n" for title, text in tables.items())
+    print(page)
     print(f"{seconds:.0f} CPU-seconds.", *(f"Missed: {miss}" for miss in misses), sep="\n")
     if options.write:
-        marked = re.compile(r"<!-- table: (\S+) -->\n\n(\|.*\n)+")
-        PAGE.write_text(marked.sub(lambda m: f"<!-- table: {m[1]} -->\n\n{tables[m[1]]}\n", PAGE.read_text()))
+        PAGE.write_text(
+            f"# The studies of Gao et al. (2021)\n\nWritten by `python -m benchmarks.gao --write`.\n\n{page}"
+        )
     return bool(misses)
 
 

@@ -1,71 +1,77 @@
-"""The manual's examples run, its links lead somewhere, and it names every choice."""
+"""The manual is up to date, its examples print what it shows, its links lead somewhere, and it names every choice."""
 
+import os
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+import yaml
 
-from cogdx.io.schemas import EstimationSchema
-from cogdx.jobs import kinds
+from cogdx.io.reading.platforms import PLATFORMS
 from cogdx.model.rules import RULES
 from cogdx.model.specification import EFFECTS, LINKS, NAMED_MODELS, Q_LEVELS
 from cogdx.model.structures import STRUCTURES
+from cogdx_service.common.problems import TYPES
+from docs import generate
+from docs.generate import PAGES, ROOT
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MANUAL = "\n".join(page.read_text() for page in PAGES)
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
-
-
-def local_commands(page):
-    """Lines that run a job on the example's files, with no server."""
-    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
-    jobs = tuple(f"cogdx {command} " for command in (*kinds.commands(), "check"))
-    return [line for line in lines if line.startswith(jobs) and "examples/" in line and "--server" not in line]
+TEXTS = {page.relative_to(ROOT).as_posix(): page.read_text("utf-8") for page in PAGES}
+MANUAL = "\n".join(TEXTS.values())
+STALE = "The page is stale. Run: make docs"
 
 
-@pytest.fixture
-def checkout(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
+@pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if "<!-- generated" in text])
+def test_the_generated_parts_are_up_to_date(name):
+    assert generate.with_generated_parts(TEXTS[name]) == TEXTS[name], STALE
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
-def test_the_python_examples_run(page, checkout):
-    namespace = {}
-    for block in blocks(page, "python"):
-        exec(block, namespace)
+@pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if generate.EXAMPLE.search(text)])
+def test_the_examples_run_and_print_what_is_shown(name):
+    if generate.needs_service(TEXTS[name]) and not (shutil.which("curl") and shutil.which("jq")):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("curl or jq is absent")
+    assert generate.with_outputs(TEXTS[name]).split() == TEXTS[name].split(), STALE
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if local_commands(page)], ids=lambda page: page.name)
-def test_the_commands_run(page, checkout):
-    for line in local_commands(page):
-        command = line.replace("cogdx", f"'{sys.executable}' -m cogdx_service.cli", 1)
-        done = subprocess.run(command, shell=True, capture_output=True, text=True)
-        assert done.returncode == 0, (line, done.stderr)
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+@pytest.mark.parametrize("name", [*TEXTS, "CHANGELOG.md"])
+def test_links_lead_somewhere(name):
+    page = ROOT / name
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], anchor
 
 
+def test_the_code_names_only_pages_that_exist():
+    sources = [path for top in ("core", "service", "worker", "benchmarks") for path in (ROOT / top).rglob("*.py")]
+    for path in [*sources, ROOT / "docker-compose.yml"]:
+        assert set(re.findall(r"docs/[\w/-]+\.md", path.read_text("utf-8"))) <= TEXTS.keys(), path
+
+
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+    assert [name for name in TEXTS if f"({name})" not in TEXTS["README.md"]] == ["README.md"]
 
 
-def test_every_choice_and_kind_is_documented():
-    names = [*RULES, *NAMED_MODELS, *LINKS, *Q_LEVELS, *EFFECTS, *STRUCTURES, *EstimationSchema().fields]
+def test_every_choice_is_documented():
+    names = [*RULES, *NAMED_MODELS, *LINKS, *Q_LEVELS, *EFFECTS, *STRUCTURES, *PLATFORMS]
     assert [name for name in names if f"`{name}`" not in MANUAL] == []
-    assert [kind.route for kind in kinds.by_name().values() if f"/v1/{kind.route}" not in MANUAL] == []
+
+
+def test_every_field_of_every_request_is_documented():
+    document = generate.openapi()
+    schemas = document["components"]["schemas"]
+    routes = [route for path in document["paths"].values() for method, route in path.items() if method != "parameters"]
+    pending, reached = [route.get("requestBody") for route in routes], set()
+    while pending:
+        found = set(re.findall(r"#/components/schemas/(\w+)", yaml.dump(pending.pop()))) - reached
+        reached |= found
+        pending += [schemas[name] for name in found]
+    assert {"FitRequest", "Read", "Estimation"} <= reached
+    fields = {field for name in reached for field in schemas[name].get("properties", ())}
+    assert [field for field in fields if not re.search(f'[`".]{field}[`"]', MANUAL)] == []
+
+
+def test_every_problem_is_documented():
+    page = TEXTS["docs/reference/http.md"]
+    assert [type for type, (status, _) in TYPES.items() if f"| `{type}` | {status} |" not in page] == []

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-PAGE = Path(__file__).parents[2] / "docs/physics-test.md"
+PAGE = Path(__file__).parents[2] / "docs/guide/design.md"
 
 
 def test_the_page_runs_and_what_it_says_is_so():

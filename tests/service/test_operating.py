@@ -6,7 +6,6 @@ import shutil
 import subprocess
 from contextlib import closing
 
-import msgspec
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -14,8 +13,6 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from cogdx.jobs import kinds
 from cogdx_service import routes
-from cogdx_service.common.problems import TYPES
-from cogdx_service.common.settings import Settings
 from cogdx_service.queue import broker
 from cogdx_service.store.tables import metadata
 from tests.service.backends import postgres_program
@@ -63,7 +60,7 @@ def test_what_stops_it_starting_is_named(server, tmp_path, setting, named):
 
 
 def test_a_backup_taken_under_load_is_restored(start, tmp_path):
-    """The commands are those of docs/operating.md."""
+    """The commands are those of docs/reference/operating.md."""
     server = start()
     key = server.new_key()
     client = server.client(key)
@@ -124,7 +121,7 @@ def test_metrics_tell_the_queue_job_time_and_failures(start):
     assert [value["cogdx_jobs_finished_total", "probe", status] for status in ("succeeded", "failed")] == [1, 1]
     assert [value["cogdx_job_seconds_bucket", "probe", bound] for bound in ("0.5", "60", "+Inf")] == [0, 1, 1]
     assert value["cogdx_job_seconds_sum", "probe"] >= 0.6
-    page = (ROOT / "docs/operating.md").read_text()
+    page = (ROOT / "docs/reference/operating.md").read_text()
     assert [family.name for family in families if f"`{family.name}" not in page] == []
 
 
@@ -145,16 +142,6 @@ def test_logs_tie_a_job_to_its_request_and_name_no_person(server):
     until(lambda: messages() == {"request", "job started", "job succeeded"})
     assert "pupil-" not in server.log_path.read_text()
     assert re.fullmatch("[0-9a-f]+", server.get("/livez", headers={"X-Request-Id": "a b"}).headers["X-Request-Id"])
-
-
-def test_the_docs_list_every_setting_with_its_default_and_every_problem():
-    listed = dict(re.findall(r"^\| `(COGDX_\w+)` \| (.*?) \|", (ROOT / "docs/settings.md").read_text(), re.MULTILINE))
-    for field in msgspec.structs.fields(Settings):
-        assert field.encode_name in listed
-        if field.default and field.name not in ("home", "workers", "api_processes"):
-            assert listed[field.encode_name] == f"`{field.default}`"
-    page = (ROOT / "docs/api.md").read_text()
-    assert [type for type, (status, _) in TYPES.items() if f"| `{type}` | {status} |" not in page] == []
 
 
 def test_nothing_is_pickled():

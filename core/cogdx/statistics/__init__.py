@@ -1,1 +1,1 @@
-"""How good a fitted model and its test are. docs/statistics.md defines each statistic."""
+"""How good a fitted model and its test are. docs/reference/statistics.md defines each statistic."""
