@@ -36,6 +36,11 @@ def test_a_well_built_test_passes_and_its_shuffles_do_not(persons, attributes, t
     assert not {level(*test.inputs(rng.permutation(test.needs))) for _ in range(4)} & set(PASSING)
 
 
+def test_a_true_q_matrix_is_not_blamed_for_the_pull_of_the_prior_on_many_profiles():
+    rng = np.random.default_rng(5)
+    assert {level(*generate(rng, 500, 10, "chained").inputs()) for _ in range(2)} <= set(PASSING)
+
+
 def test_a_test_too_short_to_beat_its_shuffles_passes_on_clear_evidence_only():
     test = generate(np.random.default_rng(1), 2000, 2, top=2, paired=0)
     result = cogdx.fit(*test.inputs()).result

@@ -165,7 +165,8 @@ def _is_partly_wrong(result: FitResult) -> bool:
     own, support = _srmsr_misfit(result.fit), result.q_matrix_support
     if len(result.attributes) == 1 or not support or support.agreement >= CLEAR_AGREEMENT:
         return False
-    return own > CLOSE_FIT and own > _single_trait_misfit(result) / 2
+    # M2 allows for any values of the parameters, so misfit that it does not see is the prior's and not the Q-matrix's.
+    return own > max(CLOSE_FIT, _single_trait_misfit(result) / 2) and (result.fit.m2_p or 0) < LEVEL
 
 
 def _closely_correlated(result: FitResult, same_rate: bool) -> str:
