@@ -51,10 +51,11 @@ def on_terminal(arguments, columns=80):
     os.close(screen)
 
 
-def test_a_warm_fit_is_silent_and_loads_no_library_that_it_does_not_need(fit):
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_a_warm_fit_is_silent_and_loads_no_library_that_it_does_not_need(fit, form):
     fit()
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", *COGDX[1:], *FIT, "--json"], capture_output=True, text=True, check=True
+        [sys.executable, "-X", "importtime", *COGDX[1:], *FIT, *form], capture_output=True, text=True, check=True
     )
     lines = done.stderr.splitlines()
     assert all(line.startswith("import time:") for line in lines)
