@@ -40,7 +40,6 @@ def create_app() -> Flask:
     app.before_request(exchange.begin)
     app.before_request(access.admit)
     app.after_request(exchange.end)
-    app.teardown_request(access.release)
     app.register_error_handler(Exception, _explain)
 
     api = app.extensions["api"] = Api(app)

@@ -3,6 +3,8 @@
 import http.client
 import json
 import select
+import socket
+import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,9 +13,12 @@ from contextlib import ExitStack
 import pytest
 
 from cogdx.jobs import kinds
+from cogdx_service.app import create_app
+from cogdx_service.common.problems import DATABASE_AWAY
 from cogdx_service.common.slots import Slots
+from cogdx_service.http import access, connections
 from cogdx_service.http.connections import STALL_SECONDS
-from cogdx_service.store import database
+from cogdx_service.store import database, keys
 from tests.service.server import Server, problem, until
 
 FIT = kinds.by_command("fit").example
@@ -55,11 +60,14 @@ def is_closed(connection):
 
 
 def test_stalled_clients_are_dropped_and_stop_nobody_while_a_slow_upload_succeeds(service, tenants):
-    _, modest = tenants
+    greedy, modest = tenants
     fit = modest.run("fits", json=FIT)["id"]
     key = f"Authorization: Bearer {service.keys['greedy']}\r\n"
     body = "Content-Length: 9999\r\n\r\nid,"
     beginnings = ["", POST, POST + body, POST + key + body, "GET /livez HTTP/1.1\r\nHost: localhost\r\n" + body]
+    # A whole table has come each time, but not the last chunk.
+    chunked = f"{POST}{key}Transfer-Encoding: chunked\r\n\r\na\r\nid,i1\na,1\n"
+    beginnings += [chunked + rest for rest in ("", "\r\n", "\r\n9\r\nb,")]
 
     def slowly():
         for row in ("id,i1\n", "a,1\n", "b,0\n", "c,1\n"):
@@ -68,7 +76,7 @@ def test_stalled_clients_are_dropped_and_stop_nobody_while_a_slow_upload_succeed
 
     with ExitStack() as stack, ThreadPoolExecutor() as pool:
         upload = pool.submit(service.client(service.keys["modest"]).post, "/v1/datasets", data=slowly())
-        stalled = [stack.enter_context(service.socket(text)) for text in beginnings * 60]
+        stalled = [stack.enter_context(service.socket(text)) for text in beginnings * 40]
         trickling = [stack.enter_context(service.socket(text)) for text in (POST + "X-Long: ", POST + body)]
         assert modest.get("/livez").ok
         assert modest.post(f"/v1/fits/{fit}/scores", json={"responses": FIT["responses"]}).ok
@@ -84,6 +92,7 @@ def test_stalled_clients_are_dropped_and_stop_nobody_while_a_slow_upload_succeed
         # These never close their end, and gunicorn by itself would give each two seconds of its main thread.
         assert service.client().get("/livez", timeout=30).ok
         assert upload.result().status_code == 201
+    assert greedy.get("/v1/datasets").json()["datasets"] == []
     assert STALL_SECONDS < 10
     assert [line for line in service.log() if line["level"] != "info"] == []
 
@@ -156,6 +165,88 @@ def test_a_tenant_with_too_many_requests_under_way_is_refused_alone(service, ten
         assert "under way" in problem(greedy.get("/v1/jobs"), 429, "too-many-requests")
         assert modest.get("/v1/jobs").ok
     until(lambda: greedy.get("/v1/jobs").ok)
+
+
+def test_a_tenant_cannot_fill_the_memory_with_large_bodies(service, tenants):
+    greedy, modest = tenants
+    request = f"{POST}Authorization: Bearer {service.keys['greedy']}\r\nContent-Length: {250 * 2**20}\r\n\r\n"
+    with ExitStack() as stack:
+        uploads = [stack.enter_context(service.socket(request)) for _ in range(20)]
+        until(lambda: sum(map(is_readable, uploads)) == 14, STALL_SECONDS / 2)
+        assert all(each.recv(12) == b"HTTP/1.1 429" for each in uploads if is_readable(each))
+        assert greedy.get("/v1/jobs").ok and modest.get("/v1/jobs").ok
+
+
+def test_a_request_is_under_way_until_its_reply_has_been_taken(own_database, monkeypatch):
+    """Or else clients that never read would hold any number of threads, each with a reply in memory."""
+    monkeypatch.setattr(access, "_under_way", Slots(4))
+    client = create_app().test_client()
+    unread = [client.get("/v1/jobs") for _ in range(3)]
+    assert [reply.status_code for reply in unread] == [200, 200, 429]
+    unread[0].close()
+    assert client.get("/v1/jobs").status_code == 200
+
+
+def test_a_reply_may_take_any_time_while_the_client_keeps_reading(monkeypatch):
+    monkeypatch.setattr(connections, "SEND_SECONDS", 1)
+    ours, theirs = socket.socketpair()
+    with ThreadPoolExecutor() as pool, theirs, connections.ClientSocket(fileno=ours.detach()) as client:
+        sending, received = pool.submit(client.sendall, bytes(2**22)), 0
+        while not sending.done():
+            received += len(theirs.recv(2**16))
+            time.sleep(0.03)
+        assert sending.exception() is None and received > 2**21
+        # gunicorn logs any other error as a fault of its own.
+        with pytest.raises(BrokenPipeError):
+            client.sendall(bytes(2**22))
+
+
+def test_a_tenant_that_asks_for_many_reports_does_not_hold_up_anothers(service, tenants):
+    greedy, modest = tenants
+    ours, theirs = (client.run("fits", json=FIT)["downloads"]["report.html"] for client in (modest, greedy))
+    request = f"GET {theirs} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {service.keys['greedy']}\r\n\r\n"
+    assert modest.get(ours).ok
+    with ExitStack() as stack:
+        readers = [stack.enter_context(service.socket(request)) for _ in range(16)]
+        until(lambda: any(map(is_readable, readers)))
+        assert modest.get(ours).ok
+        assert sum(map(is_readable, readers)) <= 8
+        until(lambda: all(map(is_readable, readers)))
+
+
+def test_requests_do_not_queue_to_learn_that_the_database_is_away(monkeypatch):
+    """A server that has vanished takes seconds to time out, and a queue for that would soon hold every thread."""
+    attempts = []
+
+    def time_out():
+        attempts.append(time.sleep(0.5))
+        raise sqlite3.OperationalError
+
+    monkeypatch.setattr(keys, "every", time_out)
+    keyring = access._Keyring()
+    with ThreadPoolExecutor(12) as pool:
+        asked = [pool.submit(keyring.callers) for _ in range(12)]
+    assert all(isinstance(each.exception(), DATABASE_AWAY) for each in asked)
+    assert len(attempts) <= 3
+    monkeypatch.setattr(keys, "every", list)
+    assert keyring.callers() is None
+
+
+def test_the_wait_for_a_connection_has_an_end(own_database, monkeypatch):
+    monkeypatch.setattr(database, "WAIT_SECONDS", 0.1, raising=False)
+    with ExitStack() as stack, pytest.raises(DATABASE_AWAY):
+        for _ in range(4):
+            stack.enter_context(database.read())
+    database.check_available()
+
+
+def test_a_newcomer_waits_for_no_more_than_a_part_of_a_long_study(tenants):
+    greedy, modest = tenants
+    studies = [greedy.submit("probes", json={"parts": [{"seconds": 0.2}] * 300}) for _ in range(3)]
+    until(lambda: greedy.job(studies[-1])["progress"].get("done"))
+    before = sum(greedy.job(id)["progress"]["done"] for id in studies)
+    modest.run("probes", json={"parts": [{}] * 10})
+    assert sum(greedy.job(id)["progress"]["done"] for id in studies) - before < 60
 
 
 def test_slots_are_left_for_each_newcomer():

@@ -113,6 +113,22 @@ def test_a_locked_database_costs_no_living_worker_its_job(start):
     assert [(server.wait(id)["status"], attempts(server, id)) for id in ids] == [("succeeded", (1, 0))] * 2
 
 
+def test_a_database_that_refuses_the_last_write_of_a_jobs_end_costs_only_time(start):
+    """The calibration and the profiles have been written by then, and must not be stored twice."""
+    server = start(lease_seconds=1, max_attempts=1)
+    id = server.running(server.submit("probes", json={"seconds": 1, "end": "fit"}))["id"]
+    if DATABASE_URL:
+        refuse = "BEGIN RAISE read_only_sql_transaction; END"
+        server.sql(f"CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS '{refuse}'")
+        server.sql("CREATE TRIGGER refusal BEFORE INSERT ON tallies EXECUTE FUNCTION refuse()")
+    else:
+        server.sql("CREATE TRIGGER refusal BEFORE INSERT ON tallies BEGIN DELETE FROM absent; END")
+    until(lambda: server.log_path.read_text().count("The database is away") > 8)
+    server.sql("DROP TRIGGER refusal ON tallies" if DATABASE_URL else "DROP TRIGGER refusal")
+    assert (server.wait(id)["status"], attempts(server, id)) == ("succeeded", (1, 0))
+    assert server.sql("SELECT count(*) FROM calibrations") == [(1,)]
+
+
 def test_a_lapsed_lease_counts_only_while_the_database_can_be_written(own_database, monkeypatch):
     monkeypatch.setattr(broker, "announce", lambda: None)
     with database.write() as connection:

@@ -185,7 +185,11 @@ def asking_for_a_pause(retry_after):
 
 @pytest.mark.parametrize(
     ("written", "seconds"),
-    [("120", 120), (formatdate(1e9, usegmt=True), 0), ("soon", 0), ("-5", 0), ("1 Jan 99999999999 00:00:00", 0)],
+    [
+        ("120", 120),
+        *((far, 6 * 3600) for far in ("999999", "9" * 400, formatdate(4e9, usegmt=True), "Fri Jan  1 00:00:00 2100")),
+        *((none, 0) for none in (formatdate(1e9, usegmt=True), "soon", "-5", "1 Jan 99999999999 00:00:00")),
+    ],
 )
 def test_retry_after_is_read_or_ignored(written, seconds):
     with asking_for_a_pause(written) as receiver:

@@ -13,22 +13,21 @@ class Slots:
     """
 
     def __init__(self, size: int) -> None:
-        self._free, self._held, self._lock = size, Counter[str](), threading.Lock()
+        self._size, self._held, self._lock = size, Counter[str](), threading.Lock()
 
-    def take(self, tenant: str) -> bool:
-        """Returns whether the tenant got a place, which it must then release."""
+    def take(self, tenant: str, places: int = 1) -> bool:
+        """Returns whether the tenant got the places, which it must then release."""
         with self._lock:
-            granted = self._held[tenant] < self._free
-            self._held[tenant] += granted
-            self._free -= granted
+            granted = self._held[tenant] + places <= self._size - self._held.total()
+            self._held[tenant] += places if granted else 0
             return granted
 
-    def release(self, tenant: str) -> None:
+    def release(self, tenant: str, places: int = 1) -> None:
         with self._lock:
-            self._held[tenant] -= 1
-            self._free += 1
+            self._held -= Counter({tenant: places})
 
 
 def heavy_work(tenant: str) -> threading.Semaphore:
-    """Hold this while reading a file. That takes memory and the interpreter, so a tenant does two at a time."""
+    """Hold this to read a file or to write a report or table. That takes memory and the interpreter, so a tenant
+    does two at a time."""
     return _heavy.setdefault(tenant, threading.Semaphore(2))

@@ -1,5 +1,6 @@
 """Who is calling, and whether they may. A route needs a full key unless it says otherwise."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -7,10 +8,10 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
-from flask import current_app, g, request
+from flask import Response, after_this_request, current_app, g, request
 
 from cogdx_service.common import logs
-from cogdx_service.common.problems import Problem
+from cogdx_service.common.problems import DATABASE_AWAY, PoolTimeout, Problem
 from cogdx_service.common.settings import is_loopback, settings
 from cogdx_service.common.slots import Slots
 from cogdx_service.http import rate
@@ -22,6 +23,8 @@ KEYLESS_TENANT = "default"
 
 _under_way = Slots(1600)
 """Requests of known callers. There are fewer slots than threads, so that health checks always find a thread."""
+_SLOTS_OF_LARGEST_BODY = 128
+"""A body is held in memory, so it takes further slots in proportion to its stated length."""
 
 
 class Caller(NamedTuple):
@@ -57,19 +60,26 @@ class _Keyring:
     def __init__(self) -> None:
         self._read_at, self._reading = -keys.STALE_SECONDS, threading.Lock()
         self._callers: dict[str, Caller] | None = None
+        self._failed_at = -math.inf
 
     def callers(self) -> dict[str, Caller] | None:
         """The valid keys' holders by digest, or None if no key was ever made. Revoking all does not open it."""
         asked_at = time.monotonic()
-        # One thread reads for all that ask meanwhile, or a burst of requests would queue as many queries.
+        # One thread reads, or fails, for all that ask meanwhile. Or else a burst would queue as many queries.
         if asked_at - self._read_at >= keys.STALE_SECONDS:
             with self._reading:
+                if asked_at < self._failed_at:
+                    raise PoolTimeout("The keys could not be read.")
                 if asked_at - self._read_at >= keys.STALE_SECONDS:
                     self._read()
         return self._callers
 
     def _read(self) -> None:
-        started, rows = time.monotonic(), keys.every()
+        try:
+            started, rows = time.monotonic(), keys.every()
+        except DATABASE_AWAY:
+            self._failed_at = time.monotonic()
+            raise
         numbers = {name: n for n, name in enumerate(dict.fromkeys(row.tenant for row in rows))}
         valid = {
             row.digest: Caller(row.tenant, row.scope, row.id, numbers[row.tenant]) for row in rows if not row.revoked_at
@@ -95,17 +105,22 @@ def admit() -> None:
     g.tenant, g.scope = caller.tenant, caller.scope
     require(*scopes)
     rate.spend(caller.tenant_number)
-    if not _under_way.take(caller.tenant):
-        detail = "This tenant has too many requests under way. Wait for some of them to end."
-        raise Problem("too-many-requests", detail, headers={"Retry-After": "1"})
-    g.has_slot = True
+    _hold_slots(caller.tenant)
     database.acting_for.set(caller.tenant)
 
 
-def release(_: BaseException | None) -> None:
-    """After every request, free the slot that `admit` took."""
-    if g.pop("has_slot", False):
-        _under_way.release(g.tenant)
+def _hold_slots(tenant: str) -> None:
+    """Count the request as under way until its client has taken the whole reply, or has been dropped."""
+    share = min((request.content_length or 0) / (settings().max_body_mb * 2**20), 1)
+    slots = 1 + int(share * _SLOTS_OF_LARGEST_BODY)
+    if not _under_way.take(tenant, slots):
+        detail = "This tenant has too many requests, or too many large ones, under way. Wait for some of them to end."
+        raise Problem("too-many-requests", detail, headers={"Retry-After": "1"})
+
+    @after_this_request
+    def release_when_sent(response: Response) -> Response:
+        response.call_on_close(lambda: _under_way.release(tenant, slots))
+        return response
 
 
 @cache

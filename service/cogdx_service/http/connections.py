@@ -1,5 +1,6 @@
 """gunicorn's threaded worker, with the time limits on clients that it lacks, and with errors as problem JSON."""
 
+import errno
 import math
 import socket
 import time
@@ -18,7 +19,7 @@ from cogdx_service.http import exchange
 STALL_SECONDS = 8
 """The time that a client has for its headers, and for each pause in its body."""
 SEND_SECONDS = 60
-"""The time that a client has to take each part of a reply."""
+"""The time that a client has to take each 64 kB of a reply."""
 
 
 class ClientSocket(socket.socket):
@@ -40,8 +41,13 @@ class ClientSocket(socket.socket):
         return b""
 
     def sendall(self, data: Any, flags: int = 0) -> None:
+        # A socket's timeout is for the whole of a `sendall`, which would cut off a large reply to a slow client.
         self.settimeout(SEND_SECONDS)
-        super().sendall(data, flags)
+        try:
+            for start in range(0, len(data), 2**16):
+                super().sendall(data[start : start + 2**16], flags)
+        except TimeoutError:
+            raise BrokenPipeError(errno.EPIPE, "The client has stopped reading") from None
 
 
 class Worker(ThreadWorker):

@@ -1,15 +1,17 @@
 """Builds the responses that routes return: JSON, problems, downloads, pages, lists and jobs."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from threading import Semaphore
 from typing import Any
 
 import msgspec
-from flask import Response, request, url_for
+from flask import Response, g, request, url_for
 from sqlalchemy import Row, Select
 
 from cogdx.common.types import Json
 from cogdx.reports import CONTENT_SECURITY_POLICY
+from cogdx_service.common import slots
 from cogdx_service.common.encoding import encode, timestamp
 from cogdx_service.common.problems import DATABASE_AWAY, Problem
 from cogdx_service.http.waiting import wait_if_asked
@@ -31,8 +33,20 @@ def nothing() -> Response:
 
 
 def download(name: str, data: bytes | Iterable[bytes], mimetype: str = "text/csv") -> Response:
+    if not isinstance(data, bytes):
+        data = _in_turns(slots.heavy_work(g.tenant), iter(data))
     safe_name = re.sub(r"[^A-Za-z0-9._-]", "_", name)
     return Response(data, mimetype=mimetype, headers={"Content-Disposition": f'attachment; filename="{safe_name}"'})
+
+
+def _in_turns(turn: Semaphore, pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Make each piece in a turn of its own, so that no turn is held while a slow client reads."""
+    while True:
+        with turn:
+            piece = next(pieces, None)
+        if piece is None:
+            return
+        yield piece
 
 
 def html(page: str) -> Response:

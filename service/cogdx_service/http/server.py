@@ -40,6 +40,8 @@ class Server(BaseApplication):
             "threads": connections // 2,
             "worker_connections": connections,
             "keepalive": 75,
+            # So that every reply goes through `ClientSocket.sendall`.
+            "sendfile": False,
             "timeout": 120,
             "graceful_timeout": STOP_SECONDS,
             "control_socket_disable": True,

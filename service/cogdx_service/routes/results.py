@@ -12,6 +12,7 @@ from cogdx.common.records import Record, doc
 from cogdx.common.types import Tables
 from cogdx.io.export import responses_to_csv, to_csv
 from cogdx.jobs.kind import Kind
+from cogdx_service.common import slots
 from cogdx_service.common.problems import Problem
 from cogdx_service.completion import registry
 from cogdx_service.http import access, replies, shapes
@@ -36,12 +37,14 @@ def _result(id: str) -> tuple[Kind[Any], Any]:
 @blueprint.response(200, shapes.TEXT, content_type="text/html")
 def get_report(id: str) -> Response:
     """Read the report, as one self-contained page"""
-    return replies.html(reports.render(*_result(id)))
+    with slots.heavy_work(access.tenant()):
+        return replies.html(reports.render(*_result(id)))
 
 
 def _tables(id: str) -> Tables:
-    kind, result = _result(id)
-    return kind.tables(result)
+    with slots.heavy_work(access.tenant()):
+        kind, result = _result(id)
+        return kind.tables(result)
 
 
 @blueprint.route("/tables")

@@ -7,7 +7,6 @@ import msgspec
 from flask import Response, url_for
 from flask_smorest import Blueprint
 from marshmallow import RAISE, fields, validate
-from sqlalchemy import Row
 
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
@@ -75,7 +74,7 @@ class DeliveryList(Record):
     next: shapes.NextPage
 
 
-def _show(row: Row) -> Webhook:
+def _show(row: endpoints.StoredWebhook) -> Webhook:
     return Webhook(row.id, row.url, row.events, timestamp(row.created_at), timestamp(row.disabled_at))
 
 
@@ -117,7 +116,7 @@ def delete_webhook(id: str) -> Response:
     return replies.nothing()
 
 
-def _delivery(row: Row) -> Delivery:
+def _delivery(row: endpoints.StoredEvent) -> Delivery:
     return Delivery(
         id=row.id,
         status="delivered" if row.delivered_at else "pending" if row.due_at else "failed",

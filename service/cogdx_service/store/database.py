@@ -16,11 +16,14 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.expression import FunctionElement
 
+from cogdx_service.common.problems import PoolTimeout
 from cogdx_service.common.settings import settings
 from cogdx_service.store import engines
 from cogdx_service.store.tables import turns
 
 ID_PATTERN = "[0-9a-f]{32}"
+WAIT_SECONDS = 60
+"""How long a thread waits behind others of its tenant before the database counts as away."""
 
 acting_for = ContextVar("acting_for", default="")
 """The tenant whose request this thread is answering, if any."""
@@ -74,10 +77,17 @@ def close() -> None:
     engine.cache_clear()
 
 
-def _share(purpose: str, size: int) -> threading.Semaphore:
+@contextmanager
+def _share(purpose: str, size: int) -> Iterator[None]:
     """Limits the connections that the acting tenant holds in this process, so that it cannot fill the pool."""
     key = acting_for.get(), purpose
-    return _shares.get(key) or _shares.setdefault(key, threading.Semaphore(size))
+    share = _shares.get(key) or _shares.setdefault(key, threading.Semaphore(size))
+    if not share.acquire(timeout=WAIT_SECONDS):
+        raise PoolTimeout(f"No connection came free in {WAIT_SECONDS} seconds.")
+    try:
+        yield
+    finally:
+        share.release()
 
 
 @contextmanager

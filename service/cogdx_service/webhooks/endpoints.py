@@ -12,6 +12,9 @@ from cogdx_service.webhooks import sending
 
 MOST_PER_TENANT = 20
 
+StoredWebhook = Row
+StoredEvent = Row
+
 
 def create(connection: Connection, tenant: str, id: str, url: str, events: Iterable[str]) -> None:
     if connection.execute(select(func.count()).where(webhooks.c.tenant == tenant)).scalar_one() >= MOST_PER_TENANT:
@@ -20,14 +23,14 @@ def create(connection: Connection, tenant: str, id: str, url: str, events: Itera
     connection.execute(insert(webhooks).values(**values, created_at=database.now()))
 
 
-def get(tenant: str, id: str) -> Row:
+def get(tenant: str, id: str) -> StoredWebhook:
     with database.read() as connection:
         if row := connection.execute(select(webhooks).filter_by(tenant=tenant, id=id)).first():
             return row
     raise not_found("webhook", id)
 
 
-def of_tenant(tenant: str) -> Sequence[Row]:
+def of_tenant(tenant: str) -> Sequence[StoredWebhook]:
     with database.read() as connection:
         return connection.execute(select(webhooks).filter_by(tenant=tenant).order_by(webhooks.c.id)).all()
 

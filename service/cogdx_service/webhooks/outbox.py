@@ -95,7 +95,7 @@ def _deliver(webhook: Row, message: Row) -> bool:
         error = refusal.detail
     except (OSError, HTTPException) as failure:
         error = f"The receiver gave no answer ({type(failure).__name__})."
-    pause, due_at = min(pause, DELAYS[-1]), None
+    due_at = None
     if error and message.attempts <= len(DELAYS):
         due_at = now() + max(DELAYS[message.attempts - 1], pause)
     with database.write() as connection:

@@ -22,6 +22,7 @@ from urllib3.util import Retry
 from cogdx.common.errors import InputError
 
 TIMEOUT_SECONDS = 15
+LONGEST_PAUSE = 6 * 3600
 Networks = Sequence[ipaddress.IPv4Network | ipaddress.IPv6Network]
 
 _PREFIX = "whsec_"
@@ -127,7 +128,7 @@ _tls = cache(ssl.create_default_context)
 
 def _seconds_of(retry_after: str) -> float:
     try:
-        return Retry().parse_retry_after(retry_after)
+        return min(Retry().parse_retry_after(retry_after), LONGEST_PAUSE)
     except (InvalidHeader, ValueError, OverflowError):
         return 0
 
