@@ -5,8 +5,9 @@ from typing import Any, NoReturn
 import flask_smorest
 from flask import Flask, Response
 from flask_swagger_ui import get_swaggerui_blueprint
+from gunicorn.http.errors import ParseException
 from marshmallow import ValidationError
-from werkzeug.exceptions import HTTPException, MethodNotAllowed
+from werkzeug.exceptions import BadRequest, HTTPException, MethodNotAllowed
 from werkzeug.routing import BaseConverter
 
 from cogdx.common.errors import InputError
@@ -59,6 +60,8 @@ def _refuse_query(error: ValidationError, *_: Any, **__: Any) -> NoReturn:
 
 
 def _explain(error: Exception) -> Response:
+    if isinstance(error, ParseException):
+        error = BadRequest("The chunked body is malformed, or stopped before its end. Send it again.")
     return replies.problem(_of_http(error) if isinstance(error, HTTPException) else problem_of(error))
 
 

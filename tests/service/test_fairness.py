@@ -104,10 +104,12 @@ def test_stalled_clients_are_dropped_and_stop_nobody_while_a_slow_upload_succeed
         ("GET /livez HTTP/1.1\r\nHost: localhost\r\nAuthorization Bearer secret\r\n\r\n", 400, "bad-request"),
         (f"GET /{'secret' * 1000} HTTP/1.1\r\nHost: localhost\r\n\r\n", 414, "address-too-long"),
         (f"GET / HTTP/1.1\r\nHost: localhost\r\nCookie: {'secret' * 2000}\r\n\r\n", 431, "headers-too-large"),
+        (f"{POST}Authorization: Bearer KEY\r\nTransfer-Encoding: chunked\r\n\r\nsecret\r\n", 400, "bad-request"),
     ],
-    ids=["request line", "header", "long address", "long header"],
+    ids=["request line", "header", "long address", "long header", "chunk"],
 )
 def test_what_is_not_valid_http_gets_a_problem_too(service, text, status, type):
+    text = text.replace("KEY", service.keys["modest"])
     with service.socket(text) as connection, http.client.HTTPResponse(connection) as reply:
         reply.begin()
         body = reply.read()

@@ -9,7 +9,7 @@ from typing import Self
 from cogdx.common import threads
 from cogdx.common.types import Json
 from cogdx_service.common import logs
-from cogdx_service.common.problems import DATABASE_AWAY, Problem
+from cogdx_service.common.problems import Problem, logged_if_it_fails
 from cogdx_service.common.settings import settings
 from cogdx_service.completion import endings
 from cogdx_service.queue import leases
@@ -55,12 +55,8 @@ class Heartbeat:
             if self._over.wait(BEAT_SECONDS):
                 return
             # Whatever fails, the next beat must come, or a living worker would be taken for dead.
-            try:
+            with logged_if_it_fails("Renewing the lease"):
                 self._beat()
-            except DATABASE_AWAY:
-                pass
-            except Exception:
-                logs.log.exception("The lease could not be renewed")
         if not self._over.wait(STOP_SECONDS) and not self.computed.is_set():
             logs.event("job stopped", by="ending its worker")
             os._exit(0)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from cogdx_service.assessments import runs
 from cogdx_service.common import logs
-from cogdx_service.common.problems import DATABASE_AWAY, reason
+from cogdx_service.common.problems import logged_if_it_fails, reason
 from cogdx_service.common.settings import settings
 from cogdx_service.completion import endings
 from cogdx_service.http import idempotency
@@ -73,10 +73,6 @@ def run() -> None:
 
 def _repeat(duty: Duty, every: float) -> None:
     while True:
-        try:
+        with logged_if_it_fails("A duty of the scheduler"):
             duty()
-        except DATABASE_AWAY as error:
-            logs.log.warning("The database is away: %s", reason(error))
-        except Exception:
-            logs.log.exception("A duty of the scheduler failed")
         time.sleep(every)

@@ -106,11 +106,5 @@ def _warm_up() -> None:
     # So that no thread is left to fork with. A worker sets its own number for each job.
     set_threads(1)
     compile_kernels()
-    for module in (
-        "pandas",
-        "scipy.special",
-        "scipy.linalg",
-        "celery.worker.consumer",
-        "kombu.transport.redis",
-    ):
+    for module in ("pandas", "scipy.special", "scipy.linalg", "celery.worker.consumer", "kombu.transport.redis"):
         import_module(module)

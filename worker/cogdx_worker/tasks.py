@@ -9,7 +9,7 @@ from cogdx.common.progress import Progress
 from cogdx.common.types import Json
 from cogdx.jobs.kind import Fanout, Outcome, Request
 from cogdx_service.common import logs
-from cogdx_service.common.problems import DATABASE_AWAY, Problem, is_disk_full, problem_of, reason
+from cogdx_service.common.problems import DATABASE_AWAY, Problem, is_disk_full, logged_if_it_fails, problem_of, reason
 from cogdx_service.common.settings import settings
 from cogdx_service.completion import endings, registry
 from cogdx_service.queue import broker, leases, lifecycle
@@ -33,13 +33,12 @@ def work() -> None:
 
 def run_next() -> None:
     logs.context.set({})
-    try:
-        job = leases.claim(worker_name(os.getpid()))
-    except DATABASE_AWAY as error:
-        logs.log.warning("No job can be claimed: %s", reason(error))
-        return
-    if job is None:
-        return
+    with logged_if_it_fails("Taking work from the queue"):
+        if job := leases.claim(worker_name(os.getpid())):
+            _run_leased(job)
+
+
+def _run_leased(job: Job) -> None:
     logs.note(job_id=job.parent_id or job.id, part=job.position, request_id=job.context.get("request_id"))
     logs.event("job started", kind=job.kind, tenant=job.tenant, attempt=job.attempt)
     with Heartbeat(job) as heartbeat:

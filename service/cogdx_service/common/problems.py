@@ -1,6 +1,8 @@
 """Every error that a client can see, as RFC 9457 problem JSON."""
 
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
@@ -75,6 +77,17 @@ def problem_of(error: Exception) -> Problem:
     if isinstance(error, MemoryError):
         return Problem("limit-exceeded", "The machine ran out of memory. Use fewer attributes, items or persons.")
     return Problem("internal-error", f"An unexpected {type(error).__name__} occurred. The service's log has its place.")
+
+
+@contextmanager
+def logged_if_it_fails(work: str) -> Iterator[None]:
+    """For work that is tried again later, and whose thread must outlive any failure."""
+    try:
+        yield
+    except DATABASE_AWAY as error:
+        log.warning("The database is away: %s", reason(error))
+    except Exception:
+        log.exception("%s failed", work)
 
 
 def reason(error: Exception) -> str:

@@ -58,8 +58,7 @@ def listing(name: str, rows: Select, show: Callable[[Row], Any], query: Json, by
     key, limit = rows.selected_columns[by], query["limit"]
     if "before" in query:
         rows = rows.where(key < query["before"])
-    with database.read() as connection:
-        found = connection.execute(rows.order_by(key.desc()).limit(limit + 1)).all()
+    found = database.query(rows.order_by(key.desc()).limit(limit + 1)).all()
     following = None
     if len(found) > limit:
         place = {**(request.view_args or {}), **query, "before": getattr(found[limit - 1], by)}

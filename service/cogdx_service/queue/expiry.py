@@ -18,8 +18,7 @@ def expire() -> None:
 
 
 def _delete(table: Table, old: ColumnElement[bool]) -> None:
-    with database.read() as connection:
-        ids = connection.scalars(select(table.c.id).where(old)).all()
+    ids = database.query(select(table.c.id).where(old)).scalars().all()
     # One at a time, since each may be large and others wait for the write lock.
     for id in ids:
         _delete_one(table, old & (table.c.id == id))

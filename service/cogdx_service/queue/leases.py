@@ -66,20 +66,17 @@ def current(job: Job) -> ColumnElement[bool]:
 
 
 def is_current(job: Job) -> bool:
-    with database.read() as connection:
-        return connection.scalar(select(jobs.c.id).where(current(job))) is not None
+    return database.query(select(jobs.c.id).where(current(job))).scalar() is not None
 
 
 def renew(job: Job, progress: Json) -> bool:
     """Extend the lease and store the progress. Returns whether this attempt is still wanted."""
     values = {"lease_until": now() + settings().lease_seconds, "progress": progress}
-    with database.write() as connection:
-        return connection.execute(update(jobs).where(current(job)).values(values)).rowcount > 0
+    return database.execute(update(jobs).where(current(job)).values(values)) > 0
 
 
 def held_by(worker: str) -> Sequence[Job]:
-    with database.read() as connection:
-        return connection.execute(select(*SUMMARY).where(_LEASED, jobs.c.worker == worker)).all()
+    return database.query(select(*SUMMARY).where(_LEASED, jobs.c.worker == worker)).all()
 
 
 def overdue() -> list[Job]:
@@ -88,10 +85,8 @@ def overdue() -> list[Job]:
     It takes the locks that a renewal takes, and so waits or fails whenever a renewal would.
     """
     late = select(*SUMMARY).where(jobs.c.lease_until < now() + settings().lease_seconds / 2)
-    with database.read() as connection:
-        ids = connection.scalars(late.with_only_columns(jobs.c.id)).all()
     found: list[Job] = []
-    for id in ids:
+    for id in database.query(late.with_only_columns(jobs.c.id)).scalars():
         with database.write() as connection:
             found += connection.execute(late.where(jobs.c.id == id).with_for_update(key_share=True))
     return found
@@ -100,11 +95,9 @@ def overdue() -> list[Job]:
 def count_busy(prefix: str) -> int:
     """How many of the workers whose names start with the prefix are at work."""
     query = select(func.count()).where(_LEASED, jobs.c.worker.startswith(prefix, autoescape=True))
-    with database.read() as connection:
-        return connection.execute(query).scalar_one()
+    return database.query(query).scalar_one()
 
 
 def count_waiting(seconds: float) -> int:
     """How many jobs and parts have been ready for this long."""
-    with database.read() as connection:
-        return connection.execute(select(func.count()).where(jobs.c.ready_at < now() - seconds)).scalar_one()
+    return database.query(select(func.count()).where(jobs.c.ready_at < now() - seconds)).scalar_one()

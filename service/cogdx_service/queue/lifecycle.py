@@ -61,8 +61,7 @@ def create(connection: Connection, tenant: str, id: str, kind: str, work: Submis
 
 def restart(connection: Connection, id: str) -> None:
     """Run an unfinished job again from its start, as when its input has changed."""
-    job = connection.execute(select(jobs.c.status).where(jobs.c.id == id).with_for_update(key_share=True)).first()
-    if job and job.status == "running":
+    if connection.scalar(select(jobs.c.status).where(jobs.c.id == id).with_for_update(key_share=True)) == "running":
         connection.execute(delete(jobs).where(jobs.c.parent_id == id))
         connection.execute(delete(calibrations).where(calibrations.c.job_id == id))
         make_ready(connection, jobs.c.id == id, status="queued", parts=None, parts_done=0, state=None, progress={})

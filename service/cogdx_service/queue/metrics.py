@@ -26,11 +26,8 @@ class Metrics(Collector):
     def _queue(self) -> Iterator[Metric]:
         is_part = jobs.c.parent_id.is_not(None)
         by_status = select(is_part, jobs.c.status, func.count()).where(jobs.c.status.in_(UNFINISHED))
-        with database.read() as connection:
-            counts = {
-                (part, status): n for part, status, n in connection.execute(by_status.group_by(is_part, "status"))
-            }
-            oldest = connection.scalar(select(database.now() - func.min(jobs.c.ready_at)))
+        counts = {(part, status): n for part, status, n in database.query(by_status.group_by(is_part, "status"))}
+        oldest = database.query(select(database.now() - func.min(jobs.c.ready_at))).scalar()
         for name, part in (("jobs", False), ("parts", True)):
             for status in UNFINISHED:
                 value = counts.get((part, status), 0)
@@ -38,8 +35,7 @@ class Metrics(Collector):
         yield GaugeMetricFamily("cogdx_queue_wait_seconds", "How long the oldest ready work has waited.", oldest or 0)
 
     def _finished(self) -> Iterator[Metric]:
-        with database.read() as connection:
-            rows = connection.execute(select(tallies)).all()
+        rows = database.query(select(tallies)).all()
         finished = CounterMetricFamily("cogdx_jobs_finished", "Jobs that ended.", labels=["kind", "status"])
         lost = CounterMetricFamily("cogdx_attempts_lost", "Attempts whose worker died.", labels=["kind"])
         seconds = HistogramMetricFamily("cogdx_job_seconds", "Time from start to success.", labels=["kind"])

@@ -4,14 +4,14 @@ import fcntl
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
-from sqlalchemy import Connection, Double, Engine, Table, false, select
+from sqlalchemy import Connection, Double, Engine, Executable, Result, Table, false, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.expression import FunctionElement
@@ -97,6 +97,12 @@ def read() -> Iterator[Connection]:
         yield connection
 
 
+def query(statement: Executable, parameters: Mapping[str, Any] | None = None) -> Result:
+    """Read with one statement. The rows are fetched at once, so no connection is held while they are used."""
+    with read() as connection:
+        return connection.execute(statement, parameters).freeze()()
+
+
 @contextmanager
 def turn_to_write() -> Iterator[None]:
     """Wait for this thread's turn among the writers. `write` does so itself."""
@@ -121,14 +127,19 @@ def write() -> Iterator[Connection]:
         callback()
 
 
+def execute(statement: Executable) -> int:
+    """Write with one statement, in a transaction of its own. Returns how many rows it changed."""
+    with write() as connection:
+        return connection.execute(statement).rowcount
+
+
 def after_commit(connection: Connection, callback: Callable[[], None]) -> None:
     connection.info["after_commit"].append(callback)
 
 
 def check_available() -> None:
     """Raise if the database is away. A read-only PostgreSQL refuses FOR UPDATE, even of no rows."""
-    with read() as connection:
-        connection.execute(select(turns).where(false()).with_for_update())
+    query(select(turns).where(false()).with_for_update())
 
 
 def upsert(table: Table) -> sqlite.Insert | postgresql.Insert:

@@ -29,8 +29,7 @@ _GET_WITH_RESULT = _GET.add_columns(jobs.c.result)
 
 
 def get(tenant: str, id: str, with_result: bool = True) -> Row:
-    with database.read() as connection:
-        job = connection.execute(_GET_WITH_RESULT if with_result else _GET, {"tenant": tenant, "id": id}).first()
+    job = database.query(_GET_WITH_RESULT if with_result else _GET, {"tenant": tenant, "id": id}).first()
     if job is None:
         raise not_found("job", id)
     return job
@@ -55,9 +54,8 @@ def holding(role: chunks.Role, tenant: str, id: str, with_result: bool = False) 
 
 def unfinished(ids: Collection[str]) -> set[str]:
     """Those of the jobs, whoever owns them, that exist and have not ended."""
-    with database.read() as connection:
-        rows = connection.execute(select(jobs.c.id, jobs.c.status).where(jobs.c.id.in_(ids)))
-        return {id for id, status in rows if status in UNFINISHED}
+    rows = database.query(select(jobs.c.id, jobs.c.status).where(jobs.c.id.in_(ids)))
+    return {id for id, status in rows if status in UNFINISHED}
 
 
 def of_tenant(tenant: str, **equal: str) -> Select:
@@ -67,8 +65,7 @@ def of_tenant(tenant: str, **equal: str) -> Select:
 def check_room(tenant: str) -> None:
     """Refuse a new job if the tenant has too many unfinished ones."""
     query = select(func.count()).where(jobs.c.status.in_(UNFINISHED), jobs.c.parent_id.is_(None))
-    with database.read() as connection:
-        unfinished = connection.execute(query.where(jobs.c.tenant == tenant)).scalar_one()
+    unfinished = database.query(query.where(jobs.c.tenant == tenant)).scalar_one()
     if unfinished >= (most := settings().max_queued_jobs):
         detail = (
             f"{unfinished} jobs are unfinished, and the limit is {most} (COGDX_MAX_QUEUED_JOBS). Wait, or cancel some."
@@ -78,8 +75,7 @@ def check_room(tenant: str) -> None:
 
 def stored_request(id: str) -> tuple[Request, Json]:
     """An unfinished job's request, and the state of its fanout."""
-    with database.read() as connection:
-        row = connection.execute(select(jobs.c.request, jobs.c.state).where(jobs.c.id == id)).first()
+    row = database.query(select(jobs.c.request, jobs.c.state).where(jobs.c.id == id)).first()
     if row is None or row.request is None:
         raise not_found("job", id)
     stored = formats.check_version(row.request)
@@ -90,5 +86,4 @@ def stored_request(id: str) -> tuple[Request, Json]:
 def finished_parts(id: str) -> list[Part]:
     result = jobs.c.result.cast(jobs.c.request.type)
     query = select(jobs.c.id, result, jobs.c.error).where(jobs.c.parent_id == id).order_by(jobs.c.position)
-    with database.read() as connection:
-        return [Part(id, result, error and error["detail"]) for id, result, error in connection.execute(query)]
+    return [Part(id, result, error and error["detail"]) for id, result, error in database.query(query)]

@@ -22,18 +22,15 @@ def create(tenant: str, scope: str = "full", name: str = "") -> str:
     id = secrets.token_hex(6)
     key = f"cogdx_{id}_{secrets.token_hex(32)}"
     values = {"id": id, "tenant": tenant, "scope": scope, "name": name, "digest": digest(key)}
-    with database.write() as connection:
-        connection.execute(insert(keys).values(**values, created_at=database.now()))
+    database.execute(insert(keys).values(**values, created_at=database.now()))
     return key
 
 
 def revoke(id: str) -> bool:
     revoked = {"revoked_at": func.coalesce(keys.c.revoked_at, database.now())}
-    with database.write() as connection:
-        return connection.execute(update(keys).where(keys.c.id == id).values(revoked)).rowcount > 0
+    return database.execute(update(keys).where(keys.c.id == id).values(revoked)) > 0
 
 
 def every() -> Sequence[Row]:
     """All keys, revoked or not, oldest first."""
-    with database.read() as connection:
-        return connection.execute(select(keys).order_by(keys.c.created_at)).all()
+    return database.query(select(keys).order_by(keys.c.created_at)).all()

@@ -50,9 +50,7 @@ class Outputs:
 
 def file(job: Row, name: str) -> bytes:
     """One of the further downloads of a job that has succeeded."""
-    if name in job.outputs["files"]:
-        with database.read() as connection:
-            data = connection.scalar(select(files.c.data).where(files.c.job_id == job.id, files.c.name == name))
-        if data is not None:
-            return data
+    query = select(files.c.data).filter_by(job_id=job.id, name=name)
+    if name in job.outputs["files"] and (found := database.query(query).first()):
+        return found.data
     raise not_found("file", name)

@@ -24,15 +24,13 @@ def create(connection: Connection, tenant: str, id: str, url: str, events: Itera
 
 
 def get(tenant: str, id: str) -> StoredWebhook:
-    with database.read() as connection:
-        if row := connection.execute(select(webhooks).filter_by(tenant=tenant, id=id)).first():
-            return row
+    if row := database.query(select(webhooks).filter_by(tenant=tenant, id=id)).first():
+        return row
     raise not_found("webhook", id)
 
 
 def of_tenant(tenant: str) -> Sequence[StoredWebhook]:
-    with database.read() as connection:
-        return connection.execute(select(webhooks).filter_by(tenant=tenant).order_by(webhooks.c.id)).all()
+    return database.query(select(webhooks).filter_by(tenant=tenant).order_by(webhooks.c.id)).all()
 
 
 @reserve.deletion

@@ -11,7 +11,7 @@ from cogdx.common.errors import InputError
 from cogdx.jobs.kind import Outcome
 from cogdx_service.common import logs
 from cogdx_service.common.encoding import encode, timestamp
-from cogdx_service.common.problems import DATABASE_AWAY, reason
+from cogdx_service.common.problems import logged_if_it_fails
 from cogdx_service.common.settings import settings
 from cogdx_service.store import database
 from cogdx_service.store.database import now
@@ -52,9 +52,7 @@ def deliver_due() -> None:
     """Start sending to each webhook that has events due, unless its receiver has asked for a pause."""
     has_due = webhooks.c.id.in_(select(outbox.c.webhook_id).where(outbox.c.due_at <= now()))
     due = select(webhooks).where(has_due, func.coalesce(webhooks.c.paused_until, 0) <= now())
-    with database.read() as connection:
-        waiting = connection.execute(due).all()
-    for webhook in waiting:
+    for webhook in database.query(due):
         busy = Counter(_sending.copy().values())
         if webhook.id not in _sending and busy[webhook.tenant] < _SENDERS_OF_TENANT:
             _sending[webhook.id] = webhook.tenant
@@ -63,15 +61,10 @@ def deliver_due() -> None:
 
 def _drain(webhook: Row) -> None:
     """Send what is due, oldest first, until none is left or one fails."""
-    try:
+    with logged_if_it_fails("Sending to a webhook"):
         while (message := _claim(webhook.id)) and _deliver(webhook, message):
             pass
-    except DATABASE_AWAY as error:
-        logs.log.warning("The database is away: %s", reason(error))
-    except Exception:
-        logs.log.exception("Sending to a webhook failed")
-    finally:
-        del _sending[webhook.id]
+    del _sending[webhook.id]
 
 
 def _claim(webhook_id: str) -> Row | None:
@@ -119,5 +112,4 @@ def _disable(connection: Connection, id: str) -> None:
 
 def expire() -> None:
     old = outbox.c.due_at.is_(None) & (outbox.c.created_at < now() - KEEP_DAYS * 86_400)
-    with database.write() as connection:
-        connection.execute(delete(outbox).where(old))
+    database.execute(delete(outbox).where(old))
