@@ -1,4 +1,4 @@
-"""The table of job kinds. Each module here is one kind, named as its command, and holds it as `KIND`."""
+"""The table of job kinds. Each is the `KIND` of the module here that is named as its command."""
 
 from typing import Any
 

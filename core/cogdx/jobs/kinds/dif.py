@@ -13,9 +13,9 @@ from cogdx.diagnostics.dif_results import DifResult
 from cogdx.diagnostics.ml_fits import fit_stated
 from cogdx.io.request_fields import about
 from cogdx.io.sources import Sources
-from cogdx.jobs.diagnostic_requests import read_request, significance_level
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.kinds import fit
+from cogdx.jobs.kinds.diagnostic_requests import read_request, significance_level
 
 
 class DifRequest(fit.OnResponses):

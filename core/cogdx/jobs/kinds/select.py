@@ -11,9 +11,9 @@ from cogdx.diagnostics.rule_selection import Settings, general_model, reduced_ru
 from cogdx.diagnostics.selection_results import SelectionResult
 from cogdx.io.request_fields import about, choice
 from cogdx.io.sources import Sources
-from cogdx.jobs.diagnostic_requests import read_request, significance_level
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.kinds import fit
+from cogdx.jobs.kinds.diagnostic_requests import read_request, significance_level
 from cogdx.model.rules import RULES
 from cogdx.model.specification import LINKS, NAMED_MODELS
 from cogdx.statistics import result_tables

@@ -12,9 +12,9 @@ from cogdx.diagnostics.q_validation import Settings, validate
 from cogdx.io.export import q_matrix_rows, to_csv
 from cogdx.io.request_fields import about, whole
 from cogdx.io.sources import Sources
-from cogdx.jobs.diagnostic_requests import read_request, significance_level
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.kinds import fit
+from cogdx.jobs.kinds.diagnostic_requests import read_request, significance_level
 
 
 class ValidationRequest(fit.OnResponses):
