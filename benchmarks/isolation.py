@@ -127,6 +127,11 @@ class Neighbour:
         self._cancel_all()
         return [202] * len(jobs)
 
+    def many_reports(self):
+        """Twenty clients read a fit's report again and again."""
+        report = self.client.run("fits", json=QUIZ)["downloads"]["report.html"]
+        return self._repeat(lambda client: client.get(report), clients=20)
+
     def erasing_nobody(self):
         return self._repeat(lambda client: client.delete("/v1/persons/nobody"), clients=1)
 
