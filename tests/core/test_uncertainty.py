@@ -89,7 +89,7 @@ def test_the_reported_accuracy_is_that_of_the_averaged_posteriors():
     called = [list(result["profiles"]).index(profile) for profile in fitted.profiles["profile"]]
     accuracies = [each["accuracy"] for each in result["attributes"]]
     assert accuracies == pytest.approx(np.maximum(mastery, 1 - mastery).mean(axis=0))
-    assert result["population"]["accuracy"] == pytest.approx(posterior[range(30), called].mean())
+    assert result["reliability"]["accuracy"] == pytest.approx(posterior[range(30), called].mean())
 
 
 def test_draws_are_taken_only_under_map_and_where_they_matter():
