@@ -1,17 +1,22 @@
 """Whether the default fit's probabilities mean what they say, and whether its prior hides an odd item.
 
-python -m benchmarks.probabilities [calls] [classes] [odd] [seeds] [--first-seed N] [--scale SHARE]
+python -m benchmarks.probabilities [calls] [classes] [odd] [seeds] [speed] [--first-seed N] [--scale SHARE]
 """
 
 import argparse
+import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import cogdx
+from benchmarks import peers
+from benchmarks.timing import cpu_time
+from cogdx.common.threads import set_threads
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
+DATA = peers.SHARED / "data"
 SIZES = ((25, 3, 15), (25, 4, 20), (25, 10, 40), (60, 4, 20), (150, 5, 25), (500, 7, 30), (500, 10, 40), (2000, 10, 40))
 """Persons, attributes and items."""
 DESIGNS = {
@@ -127,8 +132,24 @@ def seeds(seeds):
     print(f"| fraction | seeds agree on {agreement.min():.1%} of calls | deviances {np.ptp(deviances):.2f} apart |")
 
 
+def speed(seeds):
+    """A default fit with its report, beside the plain G-DINA fit of each R peer. All are CPU times on one thread."""
+    set_threads(1)
+    for size in (*SIZES, (500, 3, 15), (2000, 3, 15)):
+        rng = np.random.default_rng([seeds(1)[0], *size])
+        scores, q_matrix = draw_test(rng, draw_profiles(rng, *size[:2], "correlated"), size[2])
+        frame = pd.DataFrame(scores, columns=list(q_matrix["items"]))
+        rows = pd.DataFrame.from_dict({name: own[0] for name, own in q_matrix["items"].items()}, "index")
+        with tempfile.TemporaryDirectory() as folder:
+            frame.to_csv(Path(folder, "responses.csv"), index=False)
+            rows.add_prefix("a").to_csv(Path(folder, "q.csv"), index_label="item")
+            found = [peers.time_fit(Path(folder), peer, {}) for peer in ("CDM", "GDINA")]
+        ours, theirs = cpu_time(partial(cogdx.fit, frame, q_matrix)), min(each["cpu_seconds"] for each in found if each)
+        print(f"| {size} | {ours * 1e3:.0f} ms | faster peer {theirs * 1e3:.0f} ms | {ours / theirs:.2f} |", flush=True)
+
+
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (calls, classes, odd, seeds)}
+    studies = {study.__name__: study for study in (calls, classes, odd, seeds, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=list(studies))
     parser.add_argument("--first-seed", type=int, default=1000)

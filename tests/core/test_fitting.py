@@ -221,7 +221,8 @@ def test_thresholds_and_calls_that_no_answer_bears_on():
     assert (persons[1]["undetermined"], persons[1]["answered"]) == (["a1", "a2"], {"a0": 1, "a1": 0, "a2": 0})
     for person in persons:
         calls = (chance >= cut for chance, cut in zip(person["mastery"].values(), (0.5, 0.9, 0.5), strict=True))
-        assert person["profile"] == "".join(str(int(call)) for call in calls)
+        digits = (str(int(call)) if met else "?" for call, met in zip(calls, person["answered"].values(), strict=True))
+        assert person["profile"] == "".join(digits)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import cogdx
 from benchmarks.probabilities import draw_profiles, draw_test, fit, unusual_item
 from cogdx.estimation import uncertainty
 from cogdx.estimation.fitting import estimate
+from cogdx.estimation.item_prior import ItemPrior
 from cogdx.model import links
 from cogdx.model.specification import LINKS, Estimation, Model
 from tests.core import twin
@@ -44,6 +45,7 @@ def test_the_draws_of_an_item_follow_its_exact_posterior(monkeypatch):
     monkeypatch.setattr(uncertainty, "MIN_DRAWS", 1500)
     monkeypatch.setattr(uncertainty, "MAX_DRAWS", 1500)
     monkeypatch.setattr(uncertainty, "ENOUGH_ANSWERS", np.inf)
+    monkeypatch.setattr(ItemPrior, "mean_sampler", lambda prior, rng: lambda point: prior.means)
     masters, passed = np.arange(60) < 30, np.arange(60) % 30 < np.repeat([20, 14], 30)
     anchors = tuple(f"i{j}" for j in range(6))
     q_matrix = {"attributes": ["a"], "items": {name: [[1]] for name in (*anchors, "new")}}
@@ -118,11 +120,18 @@ def test_a_model_document_keeps_the_draws_and_may_still_be_edited():
         cogdx.document.load(model)
 
 
-def test_the_weights_are_shrunk_by_as_much_as_the_data_say():
-    def pseudo_persons(population):
-        return fit(*generated(2, 2000, 7, 30, population)[1:], report=[]).result.estimation.pseudo_persons
+@pytest.mark.parametrize("population", ["chains", "independent"])
+def test_shrinking_brings_the_weights_near_the_truth_whatever_its_form(population):
+    """The free weights of 256 profiles are far off with 400 persons, and so is one trait where there are chains."""
+    profiles, scores, q_matrix = generated(2, 400, 8, 32, population)
 
-    assert pseudo_persons("chains") < 20 and pseudo_persons("independent") > 2000
+    def loss(**settings):
+        """Minus the mean log weight of the persons' true profiles."""
+        weights = fit(scores, q_matrix, report=[], **settings).outcome.calibration.weights[0]
+        return -np.log(weights[profiles @ 2 ** np.arange(8)] + 1e-6).mean()
+
+    assert loss() < loss(estimation={"method": "ml", "starts": 1}) - 0.1
+    assert loss() < loss(model={"structure": "higher_order"}) + (-0.5 if population == "chains" else 0.1)
 
 
 def test_a_coin_toss_is_not_made_to_look_like_the_other_items():

@@ -1,4 +1,9 @@
-"""Calibration: from a sample and a model to estimates."""
+"""Calibration: from a sample and a model to estimates.
+
+`estimate` builds an `Objective`, and under `map` has `prior` learn its prior. `Multistart` then runs several `EmRun`s.
+Each calls `Objective.iterate`, which is the compiled loop, `engine.em.iterate`. Last, `uncertainty` draws around the
+best. The words unit, cell, class, place and point are defined in the docstring of `cogdx.engine`.
+"""
 
 from dataclasses import dataclass, replace
 from math import log
@@ -197,7 +202,7 @@ def _estimate(
         if relabelled.loss < best.loss + 0.1:
             best, calibration = relabelled, calibration_at(objective, relabelled.point)
     if with_draws and learned:
-        draws = draw_calibrations(objective, best.point, starts.totals.sum(), estimation.seed, progress)
+        draws = draw_calibrations(objective, learned.items, best.point, starts.totals.sum(), estimation.seed, progress)
         calibration = replace(calibration, draws=draws)
     return Estimate(
         calibration=calibration,

@@ -13,6 +13,7 @@ be unusual in any way, or be flat, as an item is that everybody guesses. A block
 the mean and the covariance of the three parts, weighted by how probable the block's own answers make each.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -27,7 +28,7 @@ from cogdx.model.rules import KINDS
 from cogdx.model.shape import Shape
 
 ORDINARY, UNUSUAL, FLAT = range(3)
-SHARES = np.array([0.78, 0.15, 0.07])
+SHARES = np.array([0.85, 0.1, 0.05])
 """The prior probability of each part of the mixture."""
 FIRST_SHARES = np.array([0.7, 0.3, 0.0])
 """The weights of the parts in the first, wide prior, under which no block has yet been judged."""
@@ -35,15 +36,15 @@ FIRST_SHARES = np.array([0.7, 0.3, 0.0])
 # Each row has three standard deviations in logits: of an ordinary block, until the test's own is learned; what an
 # unusual block adds to that; and of a flat block.
 PATTERNS = {
-    "easiness": (0.7, 1.5, 1.0),
+    "easiness": (0.7, 0.7, 1.0),
     "later steps are harder": (0.0, 0.0, 0.0),
-    "discrimination": (0.6, 2.5, 0.5),
-    "needs all attributes": (1.0, 1.5, 0.2),
-    "needs any attribute": (0.5, 1.5, 0.2),
+    "discrimination": (0.6, 2.2, 0.5),
+    "needs all attributes": (0.8, 1.0, 0.2),
+    "needs any attribute": (0.5, 1.0, 0.2),
     "discriminates more with more attributes": (0.0, 0.0, 0.0),
 }
-RESIDUALS = {"intercept": (0.4, 0.5, 0.3), "main": (0.5, 0.5, 0.1), "interaction": (0.6, 0.5, 0.1)}
-MEANS, MEAN_SDS = np.array([0.0, 0.0, 2.0, 0.0, 0.0, 0.5]), np.array([1.5, 1.0, 1.0, 1.0, 0.5, 2.0])
+RESIDUALS = {"intercept": (0.4, 0.3, 0.3), "main": (0.5, 0.3, 0.1), "interaction": (0.6, 0.3, 0.1)}
+MEANS, MEAN_SDS = np.array([0.0, 0.0, 2.0, 0.0, 0.0, 0.5]), np.array([1.5, 1.0, 1.0, 0.4, 0.5, 2.0])
 """The prior on the mean of each pattern."""
 KEPT_WHEN_FLAT = np.array([1, 1, 0, 0, 0, 0])
 """A flat block has a mean of 0 in the patterns that depend on the attributes."""
@@ -160,6 +161,22 @@ class ItemPrior:
             degrees_of_freedom += self._variances * blocks.by_variance(*diagonals)
         self._pattern_means = self._pattern_means + np.linalg.solve(matrix, right)
         self._variances = squares / degrees_of_freedom
+
+    def mean_sampler(self, rng: np.random.Generator) -> Callable[[Floats], Floats]:
+        """A Gibbs step for the patterns' means: from a point, it draws the `means` of the coefficients anew."""
+        slopes, weighted = np.zeros((2, len(self.means), len(PATTERNS)))
+        for blocks in self._by_size:
+            kept = 1 - np.outer(blocks.shares[FLAT], 1 - KEPT_WHEN_FLAT)
+            slopes[blocks.coordinates] = own = blocks.patterns * kept[:, None]
+            weighted[blocks.coordinates] = self.precisions[blocks.entries] @ own
+        covariance = np.linalg.inv(np.diag(MEAN_SDS**-2) + slopes.T @ weighted)
+        root = np.linalg.cholesky(covariance)
+
+        def draw(point: Floats) -> Floats:
+            expected = covariance @ (MEANS / MEAN_SDS**2 + point[: len(slopes)] @ weighted)
+            return slopes @ (expected + root @ rng.standard_normal(len(PATTERNS)))
+
+        return draw
 
     def precision_matrix(self) -> Floats:
         """(design.size, design.size) the precision of all coefficients, with 0 for those that have no normal prior."""

@@ -14,7 +14,7 @@ from cogdx.engine.population_step import make_population, profile_weights
 from cogdx.estimation.layout import lay_out
 from cogdx.estimation.patterns import Patterns
 from cogdx.model.design import Design
-from cogdx.model.structures import Structure, Tilt
+from cogdx.model.structures import LogLinear, Structure
 
 CALL_COST = 10_000_000
 """The compiled loop returns after about this much work, so that progress is shown and a cancellation is seen."""
@@ -58,10 +58,10 @@ class Objective:
         self.size = self.layout.size + len(offsets) * self.population.size
         """The number of coordinates in a point."""
 
-    def tilted(self, weights: Floats) -> Self:
-        """The same items, data and prior, with a `Tilt` of these (groups, allowed profiles) weights."""
+    def around(self, weights: Floats, structure: LogLinear) -> Self:
+        """The same items, data and prior, with these (groups, allowed profiles) weights times a log-linear model."""
         other = copy(self)
-        other._set_structure(Tilt(self.design.prerequisites), np.log(weights))
+        other._set_structure(structure, np.log(weights))
         return other
 
     def with_items_of(self, point: Floats, population: Floats | float = 0.0) -> Floats:
@@ -92,6 +92,7 @@ class Objective:
             iterations = min(max_iterations, CALL_COST // (self.inference.cost + 50 * self.size) + 1)
             em.iterate(tree, blocks, scratch, *model, vectors, states, tolerance, iterations, False)
             return
+        # The E-step runs outside the loop: the first call prepares its input, and the second takes its sums.
         tree, scratch = placeholder_tree()
         em.iterate(tree, self.blocks, scratch, *model, vectors, states, tolerance, 0, False)
         self.inference.expect(*self.buffers)

@@ -39,14 +39,15 @@ def learn_prior(objective: Objective, point: Floats, report: Callable[[EmRun], N
     )
     pilot = objective
     if objective.structure.is_saturated:
-        pilot = objective.tilted(weight_prior.base_weights(objective))
-        pilot.shrink_weights(weight_prior.base_weights(objective), weight_prior.TRAIT_PERSONS)
+        pilot = weight_prior.one_trait(objective)
         point = pilot.with_items_of(point)
     for round, iterations in enumerate(ROUND_ITERATIONS):
         point = EmRun(pilot, point, plain_steps=1 if round else 3).advance(1.0, iterations, report).point
         items.update(point, objective.item_scratch.factors)
     if objective.structure.is_saturated:
-        point = EmRun(pilot, point, plain_steps=1).advance(0.1, 100, report).point
+        point = EmRun(pilot, point, plain_steps=1).advance(0.5, 100, report).point
+        pilot, point = weight_prior.add_pairs(pilot, point, report)
+        items.update(point, objective.item_scratch.factors)
         objective.shrink_weights(pilot.weights_at(point), weight_prior.choose_strength(pilot))
         point = objective.with_items_of(point, np.sqrt(objective.prior.class_shares))
     return LearnedPrior(items, objective.prior.persons * objective.prior.profile_shares), point

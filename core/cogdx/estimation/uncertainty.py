@@ -2,8 +2,8 @@
 
 To classify persons as if the estimates were the truth is to claim too much: a class of 25 would be told that 96% of its
 calls are right, when 88% are. The draws come from the EM loop with noise added, as `engine.langevin` explains. They
-vary the items' coefficients, each attribute's mastery rate and the attributes' association. The learned prior, and the
-finer detail of the profile weights, stay at their estimates.
+vary the items' coefficients and the means of their prior, each attribute's mastery rate, and the attributes' overall
+association. The prior's variances, and the finer detail of the profile weights, stay at their estimates.
 """
 
 import numpy as np
@@ -12,6 +12,7 @@ from cogdx.common.progress import Progress
 from cogdx.common.types import Floats
 from cogdx.estimation import weight_prior
 from cogdx.estimation.em_run import EmRun
+from cogdx.estimation.item_prior import ItemPrior
 from cogdx.estimation.objective import Objective
 from cogdx.model.calibration import Draws
 
@@ -29,7 +30,7 @@ DECIMALS = 4
 
 
 def draw_calibrations(
-    objective: Objective, point: Floats, answers: float, seed: int, progress: Progress
+    objective: Objective, items: ItemPrior, point: Floats, answers: float, seed: int, progress: Progress
 ) -> Draws | None:
     """Draws around the objective's maximum at `point`, or None if the sample's `answers` make them needless."""
     for_each_coefficient = answers / max(objective.layout.free, 1)
@@ -40,17 +41,20 @@ def draw_calibrations(
     count = int(np.clip(wanted, MIN_DRAWS, MAX_DRAWS))
     thinning = int(np.clip(affordable // count, 2, THINNING))
 
-    chain = objective.tilted(objective.weights_at(point))
-    chain.shrink_weights(weight_prior.base_weights(objective), weight_prior.TRAIT_PERSONS)
+    chain = weight_prior.one_trait(objective, around=objective.weights_at(point))
     start = chain.with_items_of(point)
     run, rng = EmRun(chain, start, accelerated=False), np.random.default_rng(seed)
+    draw_means = items.mean_sampler(rng)
+    chain.prior = chain.prior._replace(means=items.means.copy())
     normals, shifts = rng.standard_normal((1, chain.size)), np.zeros((count, chain.size))
     for draw in range(count):
         progress({"stage": "averaging", "done": draw, "total": count})
         steps = thinning if draw else BURN_IN * thinning // THINNING
         normals = np.vstack([normals[-1], rng.standard_normal((steps, chain.size))])
-        for noise in (normals[:-1] + normals[1:]) / np.sqrt(2):
+        for step, noise in enumerate((normals[:-1] + normals[1:]) / np.sqrt(2)):
             run.take_noisy_step(noise)
+            if step % 3 == 1:
+                chain.prior.means[:] = draw_means(run.point)
         shifts[draw] = (run.point - start).round(DECIMALS)
     tilts = shifts[:, chain.population.first :].reshape(count, -1, chain.population.size)
     return Draws(shifts[:, objective.layout.coordinate_of], tilts)

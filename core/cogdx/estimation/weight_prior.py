@@ -1,33 +1,80 @@
-"""The prior of `map` on free profile weights: pseudo-counts that shrink them towards a fit of one trait.
+"""The prior of `map` on free profile weights: pseudo-counts that shrink them towards a structure.
 
 With many attributes most profiles are held by nobody or by one person, and free weights then only echo each person's
 own answers back to them. One trait has no such fault, but it is wrong where attributes form chains or clusters. So the
-data choose how many pseudo-counts there are.
+prior is built in three stages, and the data say how far each departs from the one before:
+
+1. `one_trait`: the attributes hang together equally.
+2. `add_pairs`: each pair of attributes departs from that.
+3. `choose_strength`: each profile departs from that, by less the more pseudo-counts there are.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
 from cogdx.common.types import Floats
+from cogdx.estimation.em_run import EmRun
 from cogdx.estimation.objective import Objective
+from cogdx.model.structures import LogLinear, Tilt
 
-TRAIT_PERSONS = 8.0
-"""The pseudo-counts of the one-trait model itself, spread by `base_weights`."""
+TRAIT_PERSONS = 6.0
+"""The pseudo-counts of the one-trait model itself. They keep a small class's mastery rates away from 0 and 1."""
+PAIR_ROUNDS = 2
+"""How often the variance of the pairs' departures is updated, from a first value of 1."""
+MAX_PER_CLASS = 10
+"""More pseudo-counts for each class predict no better, and the tests of fit would mistake their pull for misfit."""
 MAX_OWN_SHARE = 0.05
 """The most that a person's own expected count may supply, on average, of the probability of their own answers."""
 
 
-def base_weights(objective: Objective) -> Floats:
-    """(groups, allowed profiles) under which each number of mastered attributes is equally common."""
+def one_trait(objective: Objective, around: Floats | None = None) -> Objective:
+    """The objective with a `Tilt` of these (groups, allowed profiles) weights in place of its own structure.
+
+    Its pseudo-counts make each number of mastered attributes equally common, and so do the default weights.
+    """
     mastered = np.bitwise_count(np.flatnonzero(objective.design.allowed))
-    return np.tile(1 / np.bincount(mastered)[mastered], (objective.patterns.group_count, 1))
+    base = np.tile(1 / np.bincount(mastered)[mastered], (objective.patterns.group_count, 1))
+    tilted = objective.around(base if around is None else around, Tilt(objective.design.prerequisites))
+    tilted.shrink_weights(base, TRAIT_PERSONS)
+    return tilted
+
+
+class _CentredPairs(LogLinear):
+    """With features that are centred, an interaction hardly moves the mastery rates."""
+
+    def features(self) -> Floats:
+        centred = self._digits() - 0.5
+        return np.stack([centred[:, list(term.attributes)].prod(axis=1) for term in self.terms], axis=1)
+
+
+def add_pairs(trait: Objective, point: Floats, report: Callable[[EmRun], None]) -> tuple[Objective, Floats]:
+    """From the fit of one trait at `point`, fit a log-linear departure from it. Returns that objective and its point.
+
+    The departures have a normal prior, whose variance is learned by MacKay's fixed point: their sum of squares, over
+    the number of them that the data determine. It is near 0 where one trait is enough.
+    """
+    weights = trait.weights_at(point)
+    pairs = trait.around(weights, _CentredPairs(trait.design.prerequisites))
+    pairs.shrink_weights(weights, 1.0)
+    point, variance, population = pairs.with_items_of(point), 1.0, pairs.population
+    for round in range(PAIR_ROUNDS + 1):
+        if round:
+            factors = np.tril(population.factors.reshape(-1, population.size, population.size))
+            departures = point[population.first :]
+            determined = len(departures) - (np.linalg.inv(factors) ** 2).sum() / variance
+            variance = max(float(departures @ departures / determined), 1e-4)
+        pairs.population = population._replace(structure=population.structure._replace(precision=1 / variance))
+        point = EmRun(pairs, point, plain_steps=1).advance(0.5, 12, report).point
+    return pairs, point
 
 
 def choose_strength(objective: Objective) -> float:
-    """The number of pseudo-counts. The objective's buffers must hold the one-trait fit that they will shrink towards.
+    """The number of pseudo-counts. The objective's buffers must hold the fit that they will shrink towards.
 
     It is the number with which the other persons' counts best predict each person's answers (leave-one-out likelihood).
     But the persons of the fit are classified by weights that include themselves, so it is raised until that matters
-    little. The limit binds only while there are few persons for each profile.
+    little. That limit binds only while there are few persons for each profile.
     """
     probabilities, weights, sums = objective.buffers
     objective.inference.expect(probabilities, weights, sums)
@@ -35,14 +82,15 @@ def choose_strength(objective: Objective) -> float:
     by_counts, by_own = objective.inference.leave_one_out(probabilities, weights, counts).swapaxes(0, 1)
 
     # A pattern stands for all who gave it, and one of them is left out.
-    persons = objective.blocks.weights
+    persons, classes = objective.blocks.weights, weights.shape[1]
     left_out = np.minimum(persons, 1)
     others = (by_counts - left_out * by_own).clip(0)
     sizes = counts.sum(axis=1)[objective.blocks.groups, None] - left_out
-    grid = 2 ** np.arange(0, np.log2(64 * max(objective.patterns.persons, weights.shape[1])), 0.5)
+    grid = 2 ** np.arange(0, np.log2(64 * classes), 0.5)
     logliks = np.array([np.vdot(persons, np.log((others + each) / (sizes + each))) for each in grid])
     own_shares = np.array([np.vdot(persons, left_out * by_own / (by_counts + each)) for each in grid]) / persons.sum()
 
     # The likelihood is often flat over most of the grid, where its maximum would jump about, so its mean is taken.
-    by_prediction = np.exp(np.average(np.log(grid), weights=np.exp(logliks - logliks.max())))
-    return float(max(by_prediction, grid[min(np.count_nonzero(own_shares > MAX_OWN_SHARE), len(grid) - 1)]))
+    by_prediction = float(np.exp(np.average(np.log(grid), weights=np.exp(logliks - logliks.max()))))
+    least = float(grid[min(int((own_shares > MAX_OWN_SHARE).sum()), len(grid) - 1)])
+    return max(min(by_prediction, MAX_PER_CLASS * classes), least)
