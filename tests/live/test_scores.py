@@ -9,7 +9,8 @@ import pytest
 import cogdx
 from cogdx.common import bits
 from cogdx.io import document
-from cogdx.jobs.live_scores import ResponseReader, score_as_records
+from cogdx.jobs.live_scores import ResponseReader, cost_per_person, score_as_records
+from cogdx.model.calibration import Draws
 from tests.live.worlds import EXAMPLES, draw, form, truth
 
 
@@ -97,3 +98,10 @@ def test_a_table_has_the_next_items_as_columns():
     scored = cogdx.score(responses, truth(), next_items=2).profiles
     assert scored["next_item_1"][0] == "i5"
     assert scored[["next_item_1", "next_item_2"]].isna().to_numpy().tolist() == [[False, True], [True, True]]
+
+
+def test_draws_count_towards_the_cost_of_a_score():
+    exact = truth()
+    uncertain = replace(exact, draws=Draws(np.zeros((64, exact.design.size)), np.zeros((64, 1, 4))))
+    assert cost_per_person(uncertain, 0) > 5 * cost_per_person(exact, 0)
+    assert cost_per_person(uncertain, 1) > cost_per_person(exact, 1)

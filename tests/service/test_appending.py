@@ -225,3 +225,9 @@ def test_an_append_that_broke_off_is_completed_by_its_repeat(start):
     repeat = server.post(f"{test.path}/responses", **request)
     assert (ok(repeat)["changed"], repeat.headers["Idempotent-Replayed"]) == (0, "true")
     assert b"p000000,1,i1,0," in export(test)
+
+
+def test_the_export_of_another_test_is_refused(server):
+    test, other = Assessment(server), Assessment(server, q_matrix={"attributes": ["add"], "items": {"sum": [1]}})
+    test.answer("ann", {"i1": 1})
+    assert "'i1'" in problem(load(other, export(test)), 422, "invalid-input")

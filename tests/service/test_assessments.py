@@ -262,3 +262,23 @@ def test_a_faulty_append_stores_nothing(server, change, named):
     reply = server.post(f"{test.path}/responses", json={"responses": one("ann", {"i1": 1}), **change})
     assert named in problem(reply, 422, "invalid-input")
     assert test.get()["attempts"] == 0
+
+
+def test_a_small_calibration_keeps_its_draws_and_its_run_has_a_page(server):
+    test, copy = Assessment(server), Assessment(server)
+    test.night(40)
+    run = test.run()
+    model = ok(server.get(f"/v1/fits/{run['id']}/model"))
+    adopted = ok(server.put(f"{copy.path}/live", json={"fit": run["id"]}))["id"]
+    assert ok(server.get(f"/v1/fits/{adopted}/model"))["draws"] == model["draws"]
+    exact = ok(server.post("/v1/models", json={name: model[name] for name in model.keys() - {"draws"}}), 201)["id"]
+    paths = test.path, copy.path, f"/v1/fits/{run['id']}", f"/v1/fits/{exact}"
+    body = {"responses": one("ann", {"i1": 1, "i2": 0})}
+    first, *others, without = (ok(server.post(f"{path}/scores", json=body))["profiles"] for path in paths)
+    assert others == [first, first] and without != first
+
+    test.night(40)
+    test.run(), test.run()
+    for job in ok(server.get("/v1/jobs?kind=calibration&limit=3"))["jobs"]:
+        assert server.get(f"/v1/jobs/{job['id']}/report").status_code == 200
+        assert test.name in server.get(f"/v1/jobs/{job['id']}/tables/calibration.csv").text

@@ -9,6 +9,10 @@ import pytest
 from sqlalchemy import inspect
 
 from cogdx.jobs import kinds
+from cogdx_service.app import create_app
+from cogdx_service.privacy import erasure
+from cogdx_service.privacy.from_datasets import Answers
+from cogdx_service.store import datasets
 from tests.live.worlds import Q_MATRIX, draw, form, truth
 from tests.service.backends import Postgres
 from tests.service.platforms import Assessment, ok, one
@@ -353,3 +357,58 @@ def test_a_running_fit_does_not_write_the_person_back(server):
     assert server.wait(id)["status"] == "succeeded"
     assert ok(server.get(f"/v1/fits/{id}/profiles"))["total"] == 1999
     assert places(server, "running-p2000") == set()
+
+
+@pytest.mark.parametrize(
+    ("table", "person", "left"),
+    [
+        ("ann,bo,cy,item\n1,0,1,i1\n0,1,1,i2\n", "ann", ["bo", "cy", "item"]),
+        ("id,ann,bo,cy\ni1,1,0,1\ni2,0,1,1\n", "bo", ["id", "ann", "cy"]),
+        ("item,7.0,8.0,9.0\ni1,1,0,1\ni2,0,1,1\n", "8", ["item", "7.0", "9.0"]),
+        ("item,7,7.0,9.0\ni1,1,0,1\ni2,0,1,1\n", "7", ["item", "7.0", "9.0"]),
+    ],
+)
+def test_a_persons_column_goes_where_items_are_in_rows(tenant, table, person, left):
+    dataset = store(tenant, table, q_matrix=TWO_ITEMS)
+    assert [ok(erase(tenant, person))["datasets"] for _ in range(2)] == [1, 0]
+    assert [column["name"] for column in ok(tenant.get(f"/v1/datasets/{dataset}"))["preview"]["columns"]] == left
+
+
+def test_the_header_may_be_named_as_the_ids_whatever_the_items_are_called(tenant):
+    dataset = store(tenant, "Aufgabe,ann,bo\ni1,1,0\ni2,0,1\n")
+    problem(erase(tenant, "ann"), 409, "conflict")
+    assert ok(erase(tenant, "ann", f"id_column={dataset}:0"))["datasets"] == 1
+    assert ok(erase(tenant, "bo"))["datasets"] == 1
+
+
+def test_an_upload_is_settled_as_its_q_matrix_has_it_read(tenant):
+    log = "".join(f"{n + 1},{n // 2 + 1},i{n % 2 + 1},{n % 3 % 2}\n" for n in range(16))
+    dataset = store(tenant, f"id,pupil,Aufgabe,score\n{log}", q_matrix=TWO_ITEMS)
+    assert id_columns(tenant, dataset) == ["pupil"]
+    ok(erase(tenant, "3"))
+    assert rows(tenant, dataset) == 14
+
+
+@pytest.mark.parametrize("person", ["=x", "'=x", "\uff1dx"])
+def test_a_stored_export_is_erased_from_as_it_would_load_back(tenant, person):
+    test = Assessment(tenant, q_matrix=TWO_ITEMS)
+    test.post("/responses", responses={"items": ["i1"], "persons": ["=x", "'=x", "\uff1dx"], "scores": [[1]] * 3})
+    dataset = store(tenant, tenant.get(f"{test.path}/responses.csv").content)
+    assert ok(erase(tenant, person)) == {"attempts": 1, "datasets": 1, "jobs": 0}
+    assert test.post("/responses", responses={"dataset": dataset})["warnings"] == []
+    assert rows(tenant, dataset) == 2
+
+
+@pytest.mark.parametrize("path", ["/v1/fits", "/v1/assessments/quiz/responses"])
+def test_a_dataset_that_was_read_just_before_an_erasure_is_not_copied(own_database, monkeypatch, path):
+    client = create_app().test_client()
+    responses = {"items": ["i1", "i2"], "persons": ["ann", "bo", "cy"], "scores": [[1, 0], [0, 1], [1, 1]]}
+    body = {"responses": {"dataset": client.post("/v1/datasets", json={"responses": responses}).json["id"]}}
+    body |= {"q_matrix": TWO_ITEMS} if path == "/v1/fits" else {}
+    client.put("/v1/assessments/quiz", json={"q_matrix": TWO_ITEMS})
+    with monkeypatch.context() as patch:
+        # This is called once the dataset has been read.
+        patch.setattr(datasets, "note_uses", lambda tenant, *_: erasure.erase(tenant, "ann", Answers((), ())))
+        refused = client.post(path, json=body)
+    assert (refused.status_code, refused.headers["Retry-After"]) == (409, "0")
+    assert client.delete("/v1/persons/ann").json == {"attempts": 0, "datasets": 0, "jobs": 0}

@@ -100,10 +100,12 @@ def cost_per_person(calibration: Calibration, next_items: int) -> int:
     """The work of scoring one person, in steps that each take about two nanoseconds.
 
     Choosing next items weighs every item under every profile, and each item that is named costs 1,000 steps more.
-    The posterior alone shares most of that work between items, and takes a twenty-fifth of it.
+    The posterior alone shares most of that work between items, and takes a twenty-fifth of it. Each of the
+    calibration's draws adds a likelihood, at a two-hundredth, which next items need once more.
     """
     steps = 2 ** len(calibration.design.attributes) * len(calibration.design.items)
-    return steps + 1000 * next_items if next_items else steps // 25 + 1
+    for_draws = len(calibration.draws.shifts) * steps // 200 if calibration.draws else 0
+    return steps + 2 * for_draws + 1000 * next_items if next_items else steps // 25 + for_draws + 1
 
 
 def with_groups(calibration: Calibration, responses: Responses, group: str | list[str | None] | None) -> Responses:

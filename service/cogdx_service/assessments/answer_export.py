@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from cogdx.common.errors import InputError
 from cogdx.common.types import Ints
 from cogdx.io.export import to_csv
 from cogdx.io.reading import Table, Upload, cells, limits, names
-from cogdx_service.assessments import answers, iso_times
+from cogdx_service.assessments import answers, iso_times, live_scoring
 from cogdx_service.assessments.answers import ANSWER, Answers
 from cogdx_service.assessments.appending import Append
 from cogdx_service.assessments.assessments import Assessment, AssessmentState
@@ -45,6 +46,11 @@ def _escaped(labels: Sequence[str]) -> NDArray[Any]:
     return np.array([f"'{label}" if _ESCAPED.match(label) else label for label in labels], object)
 
 
+def unescaped(table: Table, texts: list[str]) -> list[str]:
+    """An export's names as they were stored."""
+    return [text[1:] if _ESCAPED.match(text) and table.origin["format"] != "json" else text for text in texts]
+
+
 def starts_as_export(source: object) -> bool:
     """Whether it is a file, gzipped or not, whose first line is an export's. That is known before it is parsed."""
     start = source.data[:1000] if isinstance(source, Upload) else b""
@@ -60,7 +66,6 @@ def is_export(table: Table) -> bool:
 
 def read(table: Table, test: AssessmentState, attempt: str | None, at: float | None) -> Append:
     """The answers of an export. A request's own `attempt` and time stand in for those of every row."""
-    others = [name for name in table.names if name not in COLUMNS]
     person_codes, persons = _labels(table, "id")
     names.check(persons, "id")
     attempt_codes, attempts = (np.zeros(len(table), int), [attempt]) if attempt else _labels(table, "attempt")
@@ -68,6 +73,10 @@ def read(table: Table, test: AssessmentState, attempt: str | None, at: float | N
         raise InputError(f"Each row needs an id, and an attempt of 1 to {limits.NAME_LENGTH} characters on one line.")
     item_codes, items = _labels(table, "item")
     unknown = [item for item in items if item not in test.top_scores]
+    if unknown and unknown == items:
+        raise InputError(
+            f"The export has the items {names.listed(items)}, which this assessment lacks. Check its name."
+        )
     names.refuse_near(items, list(test.top_scores), unknown if table.origin["format"] == "json" else ())
 
     def refuse(rows: Ints, fault: str) -> None:
@@ -91,12 +100,8 @@ def read(table: Table, test: AssessmentState, attempt: str | None, at: float | N
 
     found = np.zeros(len(order), ANSWER)
     found["item"], found["score"] = positions[order], scores[order]
-    if at is None:
-        found["at"] = _column(table, "answered_at", lambda cell: iso_times.of_answer(cells.text(cell), test.zone))[
-            order
-        ]
-    else:
-        found["at"] = at
+    read_time = partial(iso_times.of_answer, zone=test.zone)
+    found["at"] = _column(table, "answered_at", lambda cell: read_time(cells.text(cell)))[order] if at is None else at
     if "blank" in table.names:
         found["blank"] = (_column(table, "blank", cells.number)[order] == 1) & (found["score"] == 0)
 
@@ -104,14 +109,12 @@ def read(table: Table, test: AssessmentState, attempt: str | None, at: float | N
         first, last = np.searchsorted(rows, (part.start, part.stop))
         return rows[first:last] - part.start, found[first:last]
 
-    left_out = [*unknown, *others]
     return Append(
         [persons[code] for code in (keys // len(attempts)).tolist()],
         [attempts[code] for code in (keys % len(attempts)).tolist()],
         answers_of,
         is_dated=True,
-        warnings=[f"These are not among the test's items, and were left out: {names.listed(left_out)}."]
-        * bool(left_out),
+        warnings=live_scoring.left_out([*unknown, *(name for name in table.names if name not in COLUMNS)]),
         is_export=True,
     )
 
@@ -124,9 +127,7 @@ def is_attempt(name: str) -> bool:
 def _labels(table: Table, name: str) -> tuple[Ints, list[str]]:
     """A column of names: each row's position among the distinct ones, and those."""
     codes, levels = table.columns[table.names.index(name)].coded()
-    texts = cells.texts(levels)
-    if table.origin["format"] != "json":
-        texts = [text[1:] if _ESCAPED.match(text) else text for text in texts]
+    texts = unescaped(table, cells.texts(levels))
     distinct = list(dict.fromkeys(texts))
     return answers.positions(texts, distinct)[codes], distinct
 

@@ -86,8 +86,7 @@ def batches(assessment: Assessment, since: float = -np.inf) -> Iterator[Batch]:
     query = select(*key, attempts.c.answers).filter_by(assessment_id=assessment.id).order_by(*key)
     query, last = query.where(attempts.c.answered_at >= since).limit(batch_size(assessment.top_scores)), ("", "")
     while True:
-        with database.read() as connection:
-            page = connection.execute(query.where(tuple_(*key) > last)).all()
+        page = database.query(query.where(tuple_(*key) > last)).all()
         if not page:
             return
         yield Batch.unpack(*zip(*page, strict=True))
@@ -97,8 +96,7 @@ def batches(assessment: Assessment, since: float = -np.inf) -> Iterator[Batch]:
 def count(assessment: Assessment, since: float = -np.inf) -> int:
     """How many attempts have an answer from `since` on."""
     query = select(func.count()).where(attempts.c.assessment_id == assessment.id, attempts.c.answered_at >= since)
-    with database.read() as connection:
-        return connection.execute(query).scalar_one()
+    return database.query(query).scalar_one()
 
 
 def for_run(assessment: Assessment, seen: int, progress: Progress) -> tuple[Responses, Bools]:

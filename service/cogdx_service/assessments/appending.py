@@ -15,6 +15,7 @@ from cogdx_service.common.problems import Problem, problem_of
 from cogdx_service.store import assessment_tables as tables
 from cogdx_service.store import database, tombstones
 from cogdx_service.store.assessment_tables import attempts
+from cogdx_service.store.sources import StoredSources
 
 _UNANSWERED = np.array((0, -1, True, -np.inf, 0), ANSWER)
 
@@ -35,13 +36,15 @@ class Append:
 
 
 def store(
-    test: AssessmentState, append: Append, is_repeat: Callable[[Connection, bool], object]
+    test: AssessmentState,
+    append: Append,
+    sources: StoredSources | None,
+    check_key: Callable[[Connection, str | None], object],
 ) -> tuple[int, list[str]]:
     """Merge the answers into their attempts, and return how many of those changed, and any warnings.
 
-    Each attempt is stored whole or not at all. `is_repeat` is asked in each transaction whether the same request
-    was completed before, and is told whether the transaction is the last. That one records the request's key, so an
-    append that broke off can be sent again.
+    Each attempt is stored whole or not at all. `check_key` is `Claim.check`, which says whether the same request was
+    completed before. Only the last transaction records the key, so an append that broke off can be sent again.
     """
     size, changed, withheld, started = assessments.batch_size(test.top_scores), 0, 0, None
     for start in range(0, max(len(append.persons), 1), size):
@@ -49,8 +52,10 @@ def store(
         sent = Batch(append.persons[rows], append.attempts[rows], *append.answers_of(rows))
         try:
             with database.write() as connection:
-                if is_repeat(connection, rows.stop >= len(append.persons)):
+                if check_key(connection, test.id if rows.stop >= len(append.persons) else None):
                     break
+                if sources and not start:
+                    sources.check_unchanged(connection)
                 revision, now = _lock(connection, test)
                 # One time serves all batches, so that an erasure between two of them holds for the later ones.
                 started = started or now

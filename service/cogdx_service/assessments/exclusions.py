@@ -10,27 +10,28 @@ from cogdx_service.common.problems import not_found
 from cogdx_service.store import database, reserve
 from cogdx_service.store.assessment_tables import exclusions
 
-
-def add(
-    connection: Connection, assessment: Assessment, id: str, item: str, start: float | None, end: float | None
-) -> None:
-    """Add one to a locked assessment. An end that is None is open."""
-    values = {"id": id, "assessment_id": assessment.id, "item": item, "starts_at": start, "ends_at": end}
-    connection.execute(insert(exclusions).values(values))
-    assessments.revise(connection, assessment.id)
+Exclusion = Row
 
 
-def get(connection: Connection, id: str) -> Row:
-    if row := connection.execute(select(exclusions).filter_by(id=id)).first():
+def add(connection: Connection, id: str, tenant: str, name: str, **values: str | float | None) -> Exclusion:
+    """Add one with the `item`, `starts_at` and `ends_at`. An end that is None is open."""
+    owner = assessments.lock(connection, tenant, name).id
+    assessments.revise(connection, owner)
+    return connection.execute(
+        insert(exclusions).values(id=id, assessment_id=owner, **values).returning(exclusions)
+    ).one()
+
+
+def get(id: str) -> Exclusion:
+    if row := database.query(select(exclusions).filter_by(id=id)).first():
         return row
     raise not_found("exclusion", id)
 
 
-def of(assessment: Assessment) -> Sequence[Row]:
+def of(assessment: Assessment) -> Sequence[Exclusion]:
     """An assessment's exclusions, the oldest first."""
     query = select(exclusions).filter_by(assessment_id=assessment.id).order_by(exclusions.c.id)
-    with database.read() as connection:
-        return connection.execute(query).all()
+    return database.query(query).all()
 
 
 @reserve.deletion

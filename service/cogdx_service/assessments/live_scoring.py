@@ -66,11 +66,14 @@ def profiles(tenant: str, calibration: Calibration, responses: Responses, body: 
         return tuple(score_as_records(calibration, with_groups(calibration, responses, body.get("group")), body))
 
 
-def warnings(sample: Sample, left_out: Sequence[str] = ()) -> tuple[str, ...]:
+def left_out(items: Sequence[str]) -> list[str]:
+    return [f"These are not among the test's items, and were left out: {names.listed(items)}."] if items else []
+
+
+def warnings(sample: Sample, retired: Sequence[str] = ()) -> tuple[str, ...]:
     """The reader's warnings, and what it left out, since these replies have no account of the reading."""
-    found, reading = list(sample.warnings), sample.reading
-    if ignored := [*left_out, *reading.ignored_items, *reading.ignored_columns]:
-        found.append(f"These are not among the test's items, and were left out: {names.listed(ignored)}.")
+    reading = sample.reading
+    found = [*sample.warnings, *left_out([*retired, *reading.ignored_items, *reading.ignored_columns])]
     if dropped := [f"{rows:,} as {reason}" for reason, rows in reading.dropped.items()]:
         found.append(f"Rows were left out: {', '.join(dropped)}.")
     return tuple(found)

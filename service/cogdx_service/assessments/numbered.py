@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta
 from sqlalchemy import Connection, Row, Select, func, insert, select, update
 
 from cogdx.common.errors import InputError
@@ -15,15 +14,13 @@ from cogdx.jobs.recalibration_results import Reason
 from cogdx.model.calibration import Calibration
 from cogdx_service.assessments import assessments
 from cogdx_service.assessments.assessments import Assessment
-from cogdx_service.common.encoding import timestamp
+from cogdx_service.common.encoding import Moment, timestamp
 from cogdx_service.common.problems import Problem
 from cogdx_service.store import calibrations, database
 from cogdx_service.store.assessment_tables import numbered
 from cogdx_service.store.database import now
 from cogdx_service.store.sources import StoredSources
 from cogdx_service.store.tables import calibrations as models
-
-Moment = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
 
 
 class CalibrationSummary(Record):

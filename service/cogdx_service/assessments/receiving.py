@@ -48,12 +48,8 @@ def _read_responses(test: AssessmentState, table: Table, body: Json, at: float |
     def answers_of(part: slice) -> tuple[Ints, Answers]:
         places = rows, columns = np.nonzero(responses.scores[part] >= 0)
         found = np.zeros(len(rows), ANSWER)
-        found["item"], found["score"], found["blank"] = (
-            items[columns],
-            responses.scores[part][places],
-            given[part][places] < 0,
-        )
-        found["at"] = at or 0
+        found["item"], found["score"], found["at"] = items[columns], responses.scores[part][places], at or 0
+        found["blank"] = given[part][places] < 0
         return rows, found
 
     attempts = [body.get("attempt", "1")] * len(responses.persons)

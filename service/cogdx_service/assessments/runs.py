@@ -1,19 +1,24 @@
 """An assessment's run, as a job: who starts it, what the worker does, and how its calibration is recorded."""
 
 import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from marshmallow import Schema
+from msgspec.structs import asdict, replace
 from sqlalchemy import Connection, Row, select, update
 
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
 from cogdx.estimation.fitting import memory_needed
 from cogdx.jobs.kind import Kind, Outcome, Request
-from cogdx.jobs.recalibration import Live, recalibrate
+from cogdx.jobs.recalibration import Live, Run, recalibrate
+from cogdx.jobs.recalibration_results import CalibrationReport, Drift, Reason
 from cogdx.model.data import Sample
 from cogdx.model.design import build_design
 from cogdx.model.specification import Model
+from cogdx.statistics.fit_result import AttributeReport, ItemReport
 from cogdx_service.assessments import answers, assessments, numbered, schedules
 from cogdx_service.assessments.assessments import Assessment
 from cogdx_service.common import logs
@@ -29,16 +34,45 @@ from cogdx_service.store.tables import jobs
 from cogdx_service.webhooks import outbox
 
 NAME = "calibration"
-_SUMMARY = ("persons", "compared_with", "reasons")
 _NOTHING_NEW = "Nothing is new since the last run."
 
 
-def start(connection: Connection, assessment: Assessment, id: str, context: Json, force: bool = False) -> Row:
+class RunResult(CalibrationReport, kw_only=True):
+    """A run's calibration, with the fields of a `CalibrationSummary`. The defaults are those of a skipped run."""
+
+    assessment: str = ""
+    calibration: int | None = None
+    id: str | None = None
+    status: str = "skipped"
+    live: bool = False
+    skipped: bool = False
+    created_at: str | None = None
+    promoted_at: str | None = None
+    persons: int | None = None
+    compared_with: int | None = None
+    reasons: tuple[Reason, ...] = ()
+    attributes: tuple[AttributeReport, ...] = ()
+    profiles: Mapping[str, float] = {}
+    items: tuple[ItemReport, ...] = ()
+    drift: Drift | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Calibrated(Outcome[RunResult]):
+    """The outcome of a run that was not skipped, with what `record` needs."""
+
+    run: Run
+    source: Assessment
+    """The assessment as it was when the run read it."""
+
+
+def start(connection: Connection, id: str, tenant: str, name: str, context: Json, force: bool = False) -> Row:
     """Queue a run. It reads the responses when it starts, so it holds no copy of them."""
-    own = {"tenant": assessment.tenant, "name": assessment.name, "assessment": assessment.id}
-    work = lifecycle.Submission.of(Request({**own, "job": id, "force": force}))
+    assessment = assessments.lock(connection, tenant, name)
+    spec = {"tenant": tenant, "name": name, "assessment": assessment.id, "job": id, "force": force}
+    work = lifecycle.Submission.of(Request(spec))
     _note_run(connection, assessment.id, id, "queued")
-    return lifecycle.create(connection, assessment.tenant, id, NAME, work, {**context, "assessment": assessment.id})
+    return lifecycle.create(connection, tenant, id, NAME, work, {**context, "assessment": assessment.id})
 
 
 def start_due() -> None:
@@ -48,8 +82,7 @@ def start_due() -> None:
     """
     table = tables.assessments
     due = table.c.next_run_at <= now()
-    with database.read() as connection:
-        ids = connection.scalars(select(table.c.id).where(due).order_by(table.c.next_run_at)).all()
+    ids = database.query(select(table.c.id).where(due).order_by(table.c.next_run_at)).scalars().all()
     for id in ids:
         with database.write() as connection:
             query = select(table, now().label("now")).where(table.c.id == id, due).with_for_update(key_share=True)
@@ -61,7 +94,7 @@ def start_due() -> None:
             if assessment.revision == assessment.calibrated_revision:
                 _note_run(connection, id, None, "skipped", _NOTHING_NEW)
             elif not _runs(connection, assessment.tenant, id, "queued"):
-                job = start(connection, assessment, database.new_id(), {})
+                job = start(connection, database.new_id(), assessment.tenant, assessment.name, {})
                 logs.event("run scheduled", job_id=job.id, tenant=job.tenant)
 
 
@@ -91,10 +124,9 @@ def _run(request: Request, progress: Progress) -> Outcome:
     design = build_design(q_matrix, Model.from_dict(definition.get("model", {})))
     lifecycle.check_memory(Request({}, memory=memory_needed(design, len(is_new)) + 8 * is_new.size))
     run = recalibrate(Sample(responses, q_matrix), is_new, definition, live, progress)
-    # `record` takes this apart, in the transaction that stores it.
-    report = {"reasons": [each.to_dict() for each in run.reasons], "persons": run.persons, **run.report.to_dict()}
-    result = {**report, "compared_with": assessment.live, "revision": assessment.revision, "basis": run.basis}
-    return Outcome(result | {"definition": definition}, run.calibration)
+    facts: Json = {"persons": run.persons, "compared_with": assessment.live, "reasons": run.reasons}
+    result = RunResult(assessment=assessment.name, status="held", **facts, **asdict(run.report))
+    return _Calibrated(result, run.calibration, run=run, source=assessment)
 
 
 def _wait_for_turn(spec: Json, progress: Progress) -> None:
@@ -119,8 +151,7 @@ def _live(assessment: Assessment) -> tuple[Live | None, int]:
 
 
 def _skipped(assessment: Assessment, detail: str) -> Outcome:
-    result = {"assessment": assessment.name, "calibration": None, "status": "skipped", "live": False}
-    return Outcome({**result, "skipped": True, "warnings": [detail]})
+    return Outcome(RunResult(assessment=assessment.name, skipped=True, warnings=(detail,)))
 
 
 def record(connection: Connection, job: Row, outcome: Outcome | None) -> None:
@@ -130,45 +161,44 @@ def record(connection: Connection, job: Row, outcome: Outcome | None) -> None:
     table = tables.assessments
     locking = select(table).where(table.c.id == job.context["assessment"]).with_for_update(key_share=True)
     assessment = connection.execute(locking).first()
-    if outcome is None or outcome.calibration is None:
-        status, detail = ("skipped", outcome.result["warnings"][0]) if outcome else (job.status, None)
+    if not isinstance(outcome, _Calibrated):
+        status, detail = ("skipped", outcome.result.warnings[0]) if outcome else (job.status, None)
         _note_run(connection, job.context["assessment"], job.id, status, job.error["detail"] if job.error else detail)
         return
-    report = dict(outcome.result)
-    revision, basis, definition = report.pop("revision"), report.pop("basis"), report.pop("definition")
     if assessment is None:
-        connection.execute(update(jobs).where(jobs.c.id == job.id).values(result=encode(report).decode()))
         return
-    if assessment.live != report["compared_with"] or not assessments.runs_alike(assessment.definition, definition):
+    run, source, reasons = outcome.run, outcome.source, outcome.run.reasons
+    if assessment.live != source.live or not assessments.runs_alike(assessment.definition, source.definition):
         detail = "The assessment or its live calibration was changed during the run. Run it again."
-        report["reasons"] = [*report["reasons"], {"gate": "superseded", "detail": detail, "item": None}]
+        reasons = (*reasons, Reason("superseded", detail))
     else:
-        assessments.change(connection, assessment.id, calibrated_revision=revision)
-    summary = {name: report.pop(name) for name in _SUMMARY}
+        assessments.change(connection, assessment.id, calibrated_revision=source.revision)
     # It now belongs to the assessment, and stays when the job is deleted.
     connection.execute(update(models).where(models.c.id == job.id).values(job_id=None))
-    values = {"id": job.id, "revision": revision, "summary": summary, "report": report, "basis": basis}
+    summary = {"persons": run.persons, "compared_with": source.live, "reasons": reasons}
+    values = {"id": job.id, "revision": source.revision, "summary": summary, "report": run.report, "basis": run.basis}
     number = numbered.add(connection, assessment, **values)
-    if not summary["reasons"]:
+    if not reasons:
         numbered.promote(connection, assessment, number)
-    row = numbered.get(connection, assessment, number)
-    shown = numbered.show(assessment.name, row, assessment.live if summary["reasons"] else number).to_dict()
-    result = {**shown, "skipped": False, **report}
-    connection.execute(update(jobs).where(jobs.c.id == job.id).values(result=encode(result).decode()))
-    _note_run(connection, assessment.id, job.id, "succeeded", f"Calibration {number} is {shown['status']}.")
-    if summary["reasons"]:
-        outbox.publish(connection, job.tenant, "calibration.held", shown)
+    shown = numbered.show(assessment.name, numbered.get(connection, assessment, number), None if reasons else number)
+    result = encode(replace(outcome.result, **asdict(shown))).decode()
+    connection.execute(update(jobs).where(jobs.c.id == job.id).values(result=result))
+    _note_run(connection, assessment.id, job.id, "succeeded", f"Calibration {number} is {shown.status}.")
+    if reasons:
+        outbox.publish(connection, job.tenant, "calibration.held", shown.to_dict())
 
 
-def _tables(result: Json) -> Tables:
-    drift = result.get("drift") or {}
-    columns = ("name", "answered", "statistic", "df", "p_adjusted", "change", "drifted")
+def _tables(result: RunResult) -> Tables:
+    def rows(records: Iterable[object], *columns: str) -> list[Json]:
+        return [{name: getattr(each, name) for name in columns} for each in records]
+
+    items, intake = (result.drift.items, result.drift.intake) if result.drift else ((), ())
     return {
-        "calibration": [{name: result.get(name) for name in ("assessment", "calibration", "status", "persons")}],
-        "reasons": result.get("reasons", []),
-        "drift": [{name: item[name] for name in columns} for item in drift.get("items", ())],
-        "intake": drift.get("intake", []),
-        "attributes": [{"name": each["name"], "mastery": each["mastery"]} for each in result.get("attributes", ())],
+        "calibration": rows([result], "assessment", "calibration", "status", "persons"),
+        "reasons": rows(result.reasons, "gate", "detail", "item"),
+        "drift": rows(items, "name", "answered", "statistic", "df", "p_adjusted", "change", "drifted"),
+        "intake": rows(intake, "name", "before", "after"),
+        "attributes": rows(result.attributes, "name", "mastery"),
     }
 
 
@@ -177,7 +207,7 @@ KIND = Kind(
     route="",
     summary="One run of an assessment: its calibration, and how that differs from the live one.",
     request=Schema,
-    result=dict,
+    result=RunResult,
     example={},
     prepare=lambda request, _: Request(request),
     run=_run,

@@ -1,11 +1,14 @@
 """How values are written as JSON, for clients and for the database alike."""
 
 from datetime import UTC, datetime
-from typing import overload
+from typing import Annotated, overload
 
 import msgspec
 
 encode = msgspec.json.Encoder(enc_hook=lambda from_numpy: from_numpy.tolist()).encode
+
+Moment = Annotated[str, msgspec.Meta(extra_json_schema={"format": "date-time"})]
+"""A time, as `timestamp` writes it."""
 
 
 @overload

@@ -17,10 +17,11 @@ from cogdx_service.store.outputs import Outputs
 from cogdx_service.store.tables import calibrations, jobs
 
 
-def record(connection: Connection, tenant: str, id: str, kind: str, outputs: Outputs, context: Json) -> None:
+def record(connection: Connection, tenant: str, id: str, kind: str, outputs: Outputs, context: Json) -> Job:
     """Store, as finished, a job that was answered in its request."""
     values = {"id": id, "tenant": tenant, "kind": kind, "context": context, "started_at": now()}
     _end(connection, connection.execute(insert(jobs).values(**NEW, **values).returning(*SUMMARY)).one(), outputs)
+    return connection.execute(select(*SUMMARY, jobs.c.result).where(jobs.c.id == id)).one()
 
 
 def finish(job: Job, end: Outputs | Fanout | Problem) -> bool:

@@ -3,8 +3,10 @@
 No reply is stored. A repeat is answered from the thing itself, so erasing a person leaves no copy here.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
+from typing import TypeVar
 
 from flask import Response, after_this_request, request
 from sqlalchemy import Connection, delete, select
@@ -14,6 +16,8 @@ from cogdx_service.common.encoding import encode
 from cogdx_service.http import access, bodies
 from cogdx_service.store import database
 from cogdx_service.store.assessment_tables import idempotency_keys as keys
+
+T = TypeVar("T")
 
 KEEP_DAYS = 7
 LONGEST = 255
@@ -32,24 +36,29 @@ class Claim:
     digest: str = ""
     fingerprint: str = ""
 
+    def once(self, make: Callable[[Connection, str], T], find: Callable[[str], T]) -> T:
+        """Call `make` with a transaction and a new id. For a repeat, call `find` with the id of what was made."""
+        id = database.new_id()
+        with database.write() as connection:
+            if not (earlier := self.check(connection, id)):
+                return make(connection, id)
+        return find(earlier)
+
     def earlier(self) -> str | None:
-        """As `made`, but before any transaction. That spares a repeat the work, and the limits, of a new request."""
-        if not self.digest:
-            return None
+        """As `check`, but before any transaction. That spares a repeat the work, and the limits, of a new request."""
         with database.read() as connection:
-            return self.made(connection)
+            return self.check(connection, None)
 
-    def take(self, connection: Connection, made: str) -> str | None:
-        """Record that this transaction makes `made`, or else return what an earlier request made."""
+    def check(self, connection: Connection, made: str | None) -> str | None:
+        """The id of what an earlier request with this key made. If there was none, record that this one has `made` it.
+
+        Raises InputError if the key came with another request.
+        """
         if not self.digest:
             return None
-        row = {"tenant": access.tenant(), **vars(self), "made": made, "created_at": database.now()}
-        adding = database.upsert(keys).values(row).on_conflict_do_nothing().returning(keys.c.made)
-        return None if connection.execute(adding).first() else self.made(connection)
-
-    def made(self, connection: Connection) -> str | None:
-        """The id of what an earlier request with this key made. Raises InputError if that request was another."""
-        if not self.digest:
+        values = {"tenant": access.tenant(), **vars(self), "made": made, "created_at": database.now()}
+        adding = database.upsert(keys).values(values).on_conflict_do_nothing().returning(keys.c.made)
+        if made and connection.execute(adding).first():
             return None
         query = select(keys).where(keys.c.tenant == access.tenant(), keys.c.digest == self.digest)
         if (row := connection.execute(query).first()) is None:
@@ -85,5 +94,4 @@ def _mark_repeat(response: Response) -> Response:
 
 
 def expire() -> None:
-    with database.write() as connection:
-        connection.execute(delete(keys).where(keys.c.created_at < database.now() - KEEP_DAYS * 86_400))
+    database.execute(delete(keys).where(keys.c.created_at < database.now() - KEEP_DAYS * 86_400))

@@ -11,6 +11,7 @@ from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io.request_fields import Strict, about
 from cogdx.jobs.kind import Kind
+from cogdx_service.common.encoding import Moment
 from cogdx_service.store.database import ID_PATTERN
 from cogdx_service.store.jobs import STATUSES
 
@@ -24,8 +25,6 @@ PREFER = {
 LOCATION = {"Location": {"description": "Where to read it.", "schema": {"type": "string"}}}
 TEXT = {"type": "string"}
 
-Moment = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
-"""A time, as `encoding.timestamp` writes it."""
 NextPage = Annotated[str | None, doc("The address of the next page, or null on the last.")]
 
 

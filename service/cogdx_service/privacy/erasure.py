@@ -30,9 +30,9 @@ def erase(tenant: str, person: str, answers: from_datasets.Answers) -> Erased:
     """Erase the person wherever they are known to be. Then raise a conflict if a dataset may still hold them."""
     if not (person := person.strip()):
         raise InputError("The id is blank. Give the id of the person to erase.", "person")
-    deleted, similar = _from_assessments(tenant, person)
-    # Datasets come before jobs, so that no new job can copy the person from one.
+    # Datasets come first, so that no new job or append can copy the person from one.
     outcomes = [from_datasets.erase(tenant, id, person, answers) for id in datasets.ids_of(tenant)]
+    deleted, similar = _from_assessments(tenant, person)
     counts = deleted, sum(changed for changed, _ in outcomes), len(from_jobs.erase(tenant, person))
     if any(counts):
         # Another request's rebuild may have begun since a step asked for one, and not yet have ended.
@@ -43,8 +43,9 @@ def erase(tenant: str, person: str, answers: from_datasets.Answers) -> Erased:
         detail = (
             f"The person is erased from all else, but the id is left in {', '.join(left[:_MOST_LISTED])}{more}. "
             "Send the request again with ?id_column=DATASET:NUMBER for the column of a dataset that holds persons' "
-            "ids, ?other_column=DATASET:NUMBER for one that does not, or ?other_column=DATASET:* if none does. A "
-            "column's name in place of DATASET:NUMBER answers for every dataset. The answers are kept."
+            "ids (0 if they are the columns' names), ?other_column=DATASET:NUMBER for one that does not, or "
+            "?other_column=DATASET:* if none does. A column's name in place of DATASET:NUMBER answers for every "
+            "dataset. The answers are kept."
         )
         raise Problem("conflict", detail, "id_column")
     warning = f"An assessment has the person {names.listed(similar)}. If that is the same person, erase that id too."

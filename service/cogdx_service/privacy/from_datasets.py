@@ -51,7 +51,7 @@ def erase(tenant: str, id: str, person: str, answers: Answers) -> tuple[bool, li
 
 
 def _by_number(table: Table, id: str, columns: Sequence[str]) -> set[int]:
-    return {j for j in id_columns.places(table) if f"{id}:{j + 1}" in columns}
+    return {j for j in range(HEADER, len(table.names)) if f"{id}:{j + 1}" in columns}
 
 
 def _by_name(table: Table, columns: Sequence[str]) -> set[int]:

@@ -36,8 +36,7 @@ def erase(tenant: str, person: str) -> set[str]:
 
 
 def _search(tenant: str, condition: ColumnElement[bool]) -> list[str]:
-    with database.read() as connection:
-        return list(connection.scalars(select(jobs.c.id).where(jobs.c.tenant == tenant, condition)))
+    return list(database.query(select(jobs.c.id).where(jobs.c.tenant == tenant, condition)).scalars())
 
 
 def _locked(connection: Connection, id: str, column: ColumnElement[Any]) -> Any:

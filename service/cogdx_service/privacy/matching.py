@@ -9,6 +9,7 @@ import numpy as np
 
 from cogdx.common.types import Bools
 from cogdx.io.reading import Table, cells, names
+from cogdx_service.assessments import answer_export
 from cogdx_service.store.id_columns import HEADER
 
 _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,14}")
@@ -37,29 +38,38 @@ def as_floats(id: str) -> set[str]:
 def numeric_spelling(id: str, column: Collection[str]) -> set[str]:
     """The id as this column of a file spells it, if one program wrote all of it as floats.
 
-    A column that has both 7 and 7.0 is text, and those are two persons.
+    A column that has both 7 and 7.0 is text, and those are two persons. It may have a few labels, such as `Total`.
     """
     if not any(spelling in column for spelling in as_floats(id)):
         return set()
     values = {text: cells.number(text) for text in column if not cells.is_blank(text)}
-    styles = (_as_pandas, _as_r)
-    return {write(float(id)) for write in styles if all(v is not None and write(v) == t for t, v in values.items())}
+    numbers = {text: value for text, value in values.items() if value is not None}
+    styles = (_as_pandas, _as_r) if 2 * len(numbers) > len(values) else ()
+    return {write(float(id)) for write in styles if all(write(value) == text for text, value in numbers.items())}
+
+
+def _matches(table: Table, place: int, texts: Sequence[str], id: str) -> Bools:
+    """Which of the texts of a column, or of the header, are the id."""
+    wanted = spellings(id)
+    if table.origin["format"] != "json" and place not in table.origin.get("text_columns", ()):
+        wanted |= numeric_spelling(id, texts)
+    return np.array([text in wanted for text in texts], bool)
 
 
 def _rows(table: Table, position: int, id: str) -> Bools:
     codes, levels = table.columns[position].coded()
-    texts, wanted = cells.texts(levels), spellings(id)
-    if table.origin.get("escaped"):
+    texts = cells.texts(levels)
+    if answer_export.is_export(table):
+        texts = answer_export.unescaped(table, texts)
+    elif table.origin.get("escaped"):
         texts = list(map(cells.unescaped, texts))
-    if table.origin["format"] != "json" and position not in table.origin.get("text_columns", ()):
-        wanted |= numeric_spelling(id, texts)
-    return np.array([text in wanted for text in texts], bool)[codes]
+    return _matches(table, position, texts, id)[codes]
 
 
 def _titles(table: Table, id: str) -> list[int]:
-    """The columns whose name is the id."""
-    wanted = spellings(id) | spellings(cells.name(id))
-    return [j for j, name in enumerate(table.names) if table.named and name in wanted]
+    """The columns whose name is the id. That of a column of items never is."""
+    found = _matches(table, HEADER, table.names, id) | _matches(table, HEADER, table.names, cells.name(id))
+    return [j for j in np.flatnonzero(found).tolist() if table.named and not names.is_long([table.names[j]])]
 
 
 def holds(table: Table, place: int, id: str) -> bool:
@@ -77,13 +87,16 @@ def without(table: Table, places: Sequence[int], id: str, check_header: bool) ->
     titles, columns = _titles(table, id), [place for place in places if place != HEADER]
     rows = np.any([np.zeros(len(table), bool), *(_rows(table, j, id) for j in columns)], axis=0)
     rest = table
-    if rows.any():
-        # With the person's 7 gone, the column could pass for numeric, and a repeat would take another's 7.0.
+    is_column = HEADER in places and bool(titles)
+    if rows.any() or is_column:
+        # With the person's 7 gone, the ids could pass for numeric, and a repeat would take another's 7.0.
         text = [j for j in columns if as_floats(id).intersection(table.columns[j].take(~rows).texts())]
+        if is_column and as_floats(id).intersection(name for j, name in enumerate(table.names) if j not in titles):
+            text.append(HEADER)
         origin = table.origin | {"text_columns": [*table.origin.get("text_columns", ()), *text]}
         rest = replace(table, origin=origin).take(~rows)
-    if HEADER in places and (dropped := set(titles) - {0}):
-        kept = [j for j in range(len(table.names)) if j not in dropped]
+    if is_column:
+        kept = [j for j in range(len(table.names)) if j not in titles]
         rest = replace(rest, names=tuple(rest.names[j] for j in kept), columns=tuple(rest.columns[j] for j in kept))
     elif check_header and set(titles) & set(columns):
         made_up = names.numbered("item", len(table.names))

@@ -7,7 +7,6 @@ from flask import Response, url_for
 from flask_smorest import Blueprint
 from marshmallow import RAISE, ValidationError, fields
 from msgspec import UNSET, UnsetType
-from sqlalchemy import Connection, Row
 
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
@@ -25,7 +24,7 @@ from cogdx_service.assessments import (
     receiving,
 )
 from cogdx_service.assessments.definition import DefinitionSchema
-from cogdx_service.common.encoding import timestamp
+from cogdx_service.common.encoding import Moment, timestamp
 from cogdx_service.common.problems import Problem
 from cogdx_service.http import access, bodies, idempotency, replies, shapes
 from cogdx_service.routes.scores import EXAMPLE, INPUTS, Profiles, ScoredProfile, Warnings, sources_for
@@ -84,7 +83,7 @@ class Appended(Record):
 class LastRun(Record):
     """An assessment's latest run."""
 
-    at: Annotated[shapes.Moment, doc("When the run reached this status.")]
+    at: Annotated[Moment, doc("When the run reached this status.")]
     job: Annotated[str | None, doc("The id of its job, or null for a scheduled run that was skipped.")]
     status: Annotated[
         Literal["queued", "skipped", "succeeded", "failed", "cancelled"], doc("It is `queued` until the run ends.")
@@ -97,8 +96,8 @@ class AssessmentSummary(Record):
 
     name: Annotated[str, doc("The name in its address.")]
     live: Annotated[int | None, doc("The number of the live calibration, or null before the first.")]
-    created_at: Annotated[shapes.Moment, doc("When it was first defined.")]
-    next_run_at: Annotated[shapes.Moment | None, doc("When its next run is due, or null if it has no schedule.")]
+    created_at: Annotated[Moment, doc("When it was first defined.")]
+    next_run_at: Annotated[Moment | None, doc("When its next run is due, or null if it has no schedule.")]
     last_run: Annotated[LastRun | None, doc("Its latest run, or null before the first.")]
 
 
@@ -127,7 +126,7 @@ class AssessmentList(Record):
     next: shapes.NextPage
 
 
-def _summary(row: Row) -> AssessmentSummary:
+def _summary(row: assessments.Assessment) -> AssessmentSummary:
     last_run = row.last_run and LastRun.from_dict(row.last_run)
     return AssessmentSummary(row.name, row.live, timestamp(row.created_at), timestamp(row.next_run_at), last_run)
 
@@ -191,16 +190,13 @@ def append_responses(name: str) -> Response:
     with live_scoring.batch_limit():
         body = bodies.load(AppendSchema, INPUTS)
     thresholds_of(test.reader.q_matrix.attributes, body.get("thresholds", THRESHOLD))
-    append = receiving.receive(test, body, sources_for(body))
+    sources = sources_for(body)
+    append = receiving.receive(test, body, sources)
     calibration = test.calibration if body.get("profiles", not append.is_export or "attempt" in body) else None
     if calibration:
         remedy = 'Nothing was stored. Append them with "profiles": false, and score them in parts'
         live_scoring.check_cost(calibration, test.calibration_id, len(append.persons), body, remedy)
-
-    def is_repeat(connection: Connection, is_last: bool) -> str | None:
-        return claim.take(connection, test.id) if is_last else claim.made(connection)
-
-    changed, warnings = appending.store(test, append, is_repeat)
+    changed, warnings = appending.store(test, append, sources, claim.check)
     profiles = None
     if calibration:
         responses = answers.so_far(test, append.persons, append.attempts)

@@ -16,7 +16,7 @@ from cogdx.jobs.recalibration_results import CalibrationReport
 from cogdx_service.assessments import assessments, numbered, runs
 from cogdx_service.assessments.numbered import CalibrationSummary
 from cogdx_service.http import access, bodies, idempotency, replies, shapes
-from cogdx_service.store import database, jobs
+from cogdx_service.store import jobs
 
 blueprint = Blueprint(
     "Calibrations",
@@ -74,15 +74,13 @@ def run_calibration(name: str) -> Response:
 
     The job's result is the calibration with its drift report, or has `skipped` if nothing was new.
     """
-    tenant, id, claim = access.tenant(), database.new_id(), idempotency.claim()
-    if not (earlier := claim.earlier()):
-        jobs.check_room(tenant)
-        force = (bodies.is_form() or request.get_data()) and bodies.load(RunSchema).get("force")
-        with database.write() as connection:
-            if not (earlier := claim.take(connection, id)):
-                assessment = assessments.lock(connection, tenant, name)
-                job = runs.start(connection, assessment, id, {"request_id": g.request_id}, bool(force))
-    return replies.accepted(tenant, jobs.get(tenant, earlier) if earlier else job)
+    tenant, claim = access.tenant(), idempotency.claim()
+    if earlier := claim.earlier():
+        return replies.accepted(tenant, jobs.get(tenant, earlier))
+    jobs.check_room(tenant)
+    force = bool((bodies.is_form() or request.get_data()) and bodies.load(RunSchema).get("force"))
+    start = partial(runs.start, tenant=tenant, name=name, context={"request_id": g.request_id}, force=force)
+    return replies.accepted(tenant, claim.once(start, partial(jobs.get, tenant)))
 
 
 @blueprint.route("/calibrations")

@@ -1,11 +1,11 @@
 """Files that are stored for reuse."""
 
+from functools import partial
 from typing import Annotated
 
 from flask import Response, request, url_for
 from flask_smorest import Blueprint
 from marshmallow import RAISE, fields
-from sqlalchemy import Row
 
 from cogdx.common.errors import InputError
 from cogdx.common.records import Record, doc
@@ -13,10 +13,10 @@ from cogdx.common.types import Json
 from cogdx.io.reading import Preview, QMatrixField, ReadSchema, ResponsesField, Table, Upload, preview, read_table
 from cogdx.io.request_fields import Strict, about
 from cogdx_service.common import slots
-from cogdx_service.common.encoding import encode, timestamp
+from cogdx_service.common.encoding import Moment, encode, timestamp
 from cogdx_service.common.problems import not_found
 from cogdx_service.http import access, bodies, idempotency, replies, shapes
-from cogdx_service.store import chunks, database, datasets, formats, id_columns, jobs
+from cogdx_service.store import chunks, datasets, formats, id_columns, jobs
 from cogdx_service.store.id_columns import HEADER, IdColumns
 from cogdx_service.store.sources import StoredSources
 
@@ -43,7 +43,7 @@ class DatasetSummary(Record):
 
     id: Annotated[str, doc('The id by which requests refer to it, as `{"dataset": id}`.')]
     name: Annotated[str, doc("Its label, which is the file's name by default.")]
-    created_at: Annotated[shapes.Moment, doc("When it was stored.")]
+    created_at: Annotated[Moment, doc("When it was stored.")]
 
 
 class DatasetIds(Record):
@@ -68,7 +68,7 @@ class DatasetList(Record):
     next: shapes.NextPage
 
 
-def _summary(row: Row) -> DatasetSummary:
+def _summary(row: datasets.Dataset) -> DatasetSummary:
     return DatasetSummary(row.id, row.name, timestamp(row.created_at))
 
 
@@ -76,24 +76,21 @@ def _preview(table: Table, body: Json) -> Preview:
     return preview(table, body.get("q_matrix"), body.get("read"), StoredSources(access.tenant()))
 
 
-def _dataset(row: Row, table: Table, shown: Preview) -> Dataset:
+def _dataset(row: datasets.Dataset, table: Table, shown: Preview) -> Dataset:
     ids, open = datasets.id_columns_of(row).settle(table)
     where = DatasetIds(not open, tuple(table.names[j] for j in ids if j != HEADER), HEADER in ids)
     return Dataset(row.id, row.name, timestamp(row.created_at), where, shown)
 
 
 def _store(table: Table, name: str, body: Json, claim: idempotency.Claim, is_q_matrix: bool = False) -> Response:
-    id, shown, data = database.new_id(), _preview(table, body), table.to_bytes()
-    ids = IdColumns(found=()) if is_q_matrix else id_columns.of_upload(table, body.get("read", {}))
-    with database.write() as connection:
-        if not (earlier := claim.take(connection, id)):
-            row = datasets.create(connection, access.tenant(), id, name, data, ids)
-    if earlier:
-        row = _use(earlier)[0]
+    shown = _preview(table, body)
+    ids = IdColumns(found=()) if is_q_matrix else id_columns.of_upload(table, shown, "id" in body.get("read", {}))
+    create = partial(datasets.create, tenant=access.tenant(), name=name, data=table.to_bytes(), ids=ids)
+    row = claim.once(create, lambda id: _use(id)[0])
     return replies.json(_dataset(row, table, shown), 201, {"Location": url_for(".get_dataset", id=row.id)})
 
 
-def _use(id: str) -> tuple[Row, Table]:
+def _use(id: str) -> tuple[datasets.Dataset, Table]:
     if found := datasets.use(access.tenant(), id):
         return found
     raise not_found("dataset", id)

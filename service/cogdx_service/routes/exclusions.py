@@ -1,20 +1,19 @@
 """The answers that an assessment's runs leave out."""
 
+from functools import partial
 from typing import Annotated
 
 import msgspec
 from flask import Response
 from flask_smorest import Blueprint
 from marshmallow import fields
-from sqlalchemy import Row
 
 from cogdx.common.errors import InputError
 from cogdx.common.records import Record, doc
 from cogdx.io.request_fields import Strict, about
 from cogdx_service.assessments import assessments, exclusions, iso_times
-from cogdx_service.common.encoding import timestamp
+from cogdx_service.common.encoding import Moment, timestamp
 from cogdx_service.http import access, bodies, idempotency, replies, shapes
-from cogdx_service.store import database
 
 blueprint = Blueprint(
     "Exclusions", __name__, url_prefix="/v1/assessments/<name>", description="Keep faulty answers out of later runs."
@@ -38,8 +37,8 @@ class Exclusion(Record):
 
     id: Annotated[str, doc("The id by which the exclusion is deleted.")]
     item: Annotated[str, doc("The item's name.")]
-    start: Annotated[shapes.Moment | None, doc("Answers from this time on are left out.")] = msgspec.field(name="from")
-    end: Annotated[shapes.Moment | None, doc("Answers from this time on are used again.")] = msgspec.field(name="to")
+    start: Annotated[Moment | None, doc("Answers from this time on are left out.")] = msgspec.field(name="from")
+    end: Annotated[Moment | None, doc("Answers from this time on are used again.")] = msgspec.field(name="to")
 
 
 class ExclusionList(Record):
@@ -48,7 +47,7 @@ class ExclusionList(Record):
     exclusions: Annotated[tuple[Exclusion, ...], doc("The exclusions, the oldest first.")]
 
 
-def _show(row: Row) -> Exclusion:
+def _show(row: exclusions.Exclusion) -> Exclusion:
     return Exclusion(row.id, row.item, timestamp(row.starts_at), timestamp(row.ends_at))
 
 
@@ -61,7 +60,7 @@ def create_exclusion(name: str) -> Response:
 
     The answers stay stored. A time with no offset is in the schedule's time zone.
     """
-    tenant, id, claim = access.tenant(), database.new_id(), idempotency.claim()
+    tenant, claim = access.tenant(), idempotency.claim()
     test, body = assessments.current_state(tenant, name), bodies.load(ExclusionRequestSchema)
     if body["item"] not in test.top_scores:
         raise InputError(f"The assessment has no item {body['item']!r:.80}. Correct the name.", "item")
@@ -69,10 +68,8 @@ def create_exclusion(name: str) -> Response:
     end = None if body.get("end") is None else iso_times.parse(body["end"], test.zone, "to", end_of_day=True)
     if start is not None and end is not None and end <= start:
         raise InputError("`to` must come after `from`. Correct one of them.", "to")
-    with database.write() as connection:
-        if not (earlier := claim.take(connection, id)):
-            exclusions.add(connection, assessments.lock(connection, tenant, name), id, body["item"], start, end)
-        return replies.json(_show(exclusions.get(connection, earlier or id)), 201)
+    add = partial(exclusions.add, tenant=tenant, name=name, item=body["item"], starts_at=start, ends_at=end)
+    return replies.json(_show(claim.once(add, exclusions.get)), 201)
 
 
 @blueprint.route("/exclusions")

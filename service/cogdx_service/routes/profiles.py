@@ -13,6 +13,7 @@ from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io.export import to_csv
 from cogdx.io.request_fields import Strict, about, choice
+from cogdx_service.common import slots
 from cogdx_service.common.problems import Problem
 from cogdx_service.completion import registry
 from cogdx_service.http import access, replies, shapes
@@ -48,10 +49,11 @@ def list_profiles(query: Json, id: str) -> Response:
         return _csv(id, [_person(id, query["person"])] if "person" in query else None)
     if "person" in query:
         return replies.json(ProfilePage(_listed([_person(id, query["person"])]), 1, None))
-    found, total = chunks.page(id, "profiles", query["offset"], query["limit"])
     end = query["offset"] + query["limit"]
-    following = url_for(".list_profiles", id=id, offset=end, limit=query["limit"]) if end < total else None
-    return replies.json(ProfilePage(_listed(found), total, following))
+    with slots.heavy_work(access.tenant()):
+        found, total = chunks.page(id, "profiles", query["offset"], query["limit"])
+        following = url_for(".list_profiles", id=id, offset=end, limit=query["limit"]) if end < total else None
+        return replies.json(ProfilePage(_listed(found), total, following))
 
 
 @blueprint.route("/profiles.csv")
@@ -67,9 +69,10 @@ def download_profiles(id: str) -> Response:
 def get_person_report(id: str, person: str) -> Response:
     """Read one person's skill report, as one self-contained page"""
     job = jobs.holding("profiles", access.tenant(), id, with_result=True)
-    (profile,) = formats.to_profiles(_person(id, person)).to_list()
-    result = registry.all_kinds()[job.kind].load_result(msgspec.json.decode(job.result))
-    return replies.html(reports.render_person(result, profile))
+    with slots.heavy_work(access.tenant()):
+        (profile,) = formats.to_profiles(_person(id, person)).to_list()
+        result = registry.all_kinds()[job.kind].load_result(msgspec.json.decode(job.result))
+        return replies.html(reports.render_person(result, profile))
 
 
 def _person(id: str, person: str) -> formats.Chunk:

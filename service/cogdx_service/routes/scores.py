@@ -14,7 +14,7 @@ from cogdx.jobs.live_scores import ResponseReader, ScoringSchema
 from cogdx_service.assessments import live_scoring
 from cogdx_service.http import access, bodies, idempotency, replies, shapes, waiting
 from cogdx_service.routes import submit
-from cogdx_service.store import calibrations, database, freshness, jobs
+from cogdx_service.store import calibrations, freshness, jobs
 from cogdx_service.store.sources import StoredSources
 
 blueprint = Blueprint("Scores", __name__, url_prefix="/v1", description="Score persons at once, with no queue.")
@@ -111,13 +111,9 @@ def export_model(id: str) -> Response:
 @blueprint.response(201, shapes.schema_of(ImportedModel), headers=shapes.LOCATION)
 def import_model() -> Response:
     """Import a model document, exported or written by hand"""
-    claim, id = idempotency.claim(), database.new_id()
-    model = document.dump(document.decode(bodies.raw()))
-    with database.write() as connection:
-        if not (earlier := claim.take(connection, id)):
-            # As its own job, it is deleted the way that a fit is.
-            calibrations.save(connection, access.tenant(), id, model, job_id=id)
-    return replies.json(ImportedModel(earlier or id), 201, {"Location": url_for(".export_model", id=earlier or id)})
+    claim, model = idempotency.claim(), document.dump(document.decode(bodies.raw()))
+    id = claim.once(lambda connection, id: calibrations.save_imported(connection, access.tenant(), id, model), str)
+    return replies.json(ImportedModel(id), 201, {"Location": url_for(".export_model", id=id)})
 
 
 @blueprint.route("/models/<id:id>", methods=["DELETE"])

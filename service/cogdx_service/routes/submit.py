@@ -15,7 +15,6 @@ from functools import partial
 
 from flask import Response, g
 from flask_smorest import Blueprint
-from sqlalchemy import Row
 
 from cogdx.common.progress import no_progress
 from cogdx.common.types import Json
@@ -32,54 +31,40 @@ from cogdx_service.store.sources import StoredSources
 blueprint = Blueprint("Submit", __name__, url_prefix="/v1", description="Make a job of any kind.")
 
 
-def _prepare(kind: Kind, body: Json, tenant: str) -> Request:
-    request = kind.prepare(body, StoredSources(tenant))
-    datasets.note_uses(tenant, body, request.sample)
-    return request
-
-
-def create(kind: Kind, claim: idempotency.Claim, load: Callable[[], Json]) -> Row:
-    """Queue the request that `load` gives, unless it repeats an earlier one."""
-    tenant, id = access.tenant(), database.new_id()
+def create(kind: Kind, claim: idempotency.Claim, load: Callable[[], Json]) -> lifecycle.Job:
+    """Make a job of the request that `load` gives, unless it repeats an earlier one."""
+    tenant, context = access.tenant(), {"request_id": g.request_id}
     if earlier := claim.earlier():
         return jobs.get(tenant, earlier)
-    jobs.check_room(tenant)
-    body = load()
+    if not kind.immediate:
+        jobs.check_room(tenant)
+    body, sources = load(), StoredSources(tenant)
     with slots.heavy_work(tenant):
-        work = lifecycle.Submission.of(_prepare(kind, body, tenant))
-    with database.write() as connection:
-        if not (earlier := claim.take(connection, id)):
-            job = lifecycle.create(connection, tenant, id, kind.name, work, {"request_id": g.request_id})
-    logs.note(job_id=earlier or id)
-    return jobs.get(tenant, earlier) if earlier else job
+        request = kind.prepare(body, sources)
+        datasets.note_uses(tenant, body, request.sample)
+        work = _run_at_once(kind, request) if kind.immediate else lifecycle.Submission.of(request)
+
+    def store(connection: database.Transaction, id: str) -> lifecycle.Job:
+        sources.check_unchanged(connection)
+        logs.note(job_id=id)
+        if isinstance(work, Outputs):
+            return endings.record(connection, tenant, id, kind.name, work, context)
+        return lifecycle.create(connection, tenant, id, kind.name, work, context)
+
+    return claim.once(store, partial(jobs.get, tenant))
 
 
-def _run_later(kind: Kind) -> Response:
-    job = create(kind, idempotency.claim(), partial(bodies.load, kind.request, kind.inputs))
-    return replies.accepted(access.tenant(), job)
-
-
-def _run_at_once(kind: Kind) -> Response:
-    """Run the job within the request, and store it as finished."""
-    tenant, id, claim = access.tenant(), database.new_id(), idempotency.claim()
-    body = bodies.load(kind.request, kind.inputs)
-    with slots.heavy_work(tenant):
-        request = _prepare(kind, body, tenant)
-        lifecycle.check_memory(request)
-        outcome = kind.run(request, no_progress)
+def _run_at_once(kind: Kind, request: Request) -> Outputs:
+    lifecycle.check_memory(request)
+    outcome = kind.run(request, no_progress)
     assert isinstance(outcome, Outcome), "An immediate kind cannot fan out."
-    outputs = Outputs.of(outcome)
-    with database.write() as connection:
-        if not (earlier := claim.take(connection, id)):
-            endings.record(connection, tenant, id, kind.name, outputs, {"request_id": g.request_id})
-    id = earlier or id
-    logs.note(job_id=id)
-    return replies.new_job(jobs.get(tenant, id), 200)
+    return Outputs.of(outcome)
 
 
 def _add_route(kind: Kind) -> None:
     def view() -> Response:
-        return _run_at_once(kind) if kind.immediate else _run_later(kind)
+        job = create(kind, idempotency.claim(), partial(bodies.load, kind.request, kind.inputs))
+        return replies.new_job(job, 200) if kind.immediate else replies.accepted(access.tenant(), job)
 
     reply = partial(blueprint.response, schema=shapes.job_schema(kind), headers=shapes.LOCATION)
     if kind.immediate:

@@ -11,10 +11,9 @@ from marshmallow import RAISE, fields, validate
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io.schemas import Strict, about, choice
-from cogdx_service.common.encoding import timestamp
+from cogdx_service.common.encoding import Moment, timestamp
 from cogdx_service.common.settings import settings
 from cogdx_service.http import access, bodies, idempotency, replies, shapes
-from cogdx_service.store import database
 from cogdx_service.webhooks import endpoints, sending
 from cogdx_service.webhooks.outbox import EVENTS
 
@@ -40,8 +39,8 @@ class Webhook(Record):
     id: Annotated[str, doc("The webhook's id.")]
     url: Annotated[str, doc("The address to which events are sent.")]
     events: Annotated[tuple[str, ...], doc("The types of event that are sent.")]
-    created_at: Annotated[shapes.Moment, doc("When the webhook was made.")]
-    disabled_at: Annotated[shapes.Moment | None, doc("When the receiver answered 410. Nothing is sent after that.")]
+    created_at: Annotated[Moment, doc("When the webhook was made.")]
+    disabled_at: Annotated[Moment | None, doc("When the receiver answered 410. Nothing is sent after that.")]
 
 
 class NewWebhook(Webhook):
@@ -63,7 +62,7 @@ class Delivery(Record):
     status: Annotated[Literal["pending", "delivered", "failed"], doc("It has `failed` once no retry is left.")]
     attempts: Annotated[int, doc("How many times the event has been sent so far.")]
     error: Annotated[str | None, doc("Why the last attempt failed, or null if it did not.")]
-    next_attempt_at: Annotated[shapes.Moment | None, doc("The earliest time at which a pending event is next sent.")]
+    next_attempt_at: Annotated[Moment | None, doc("The earliest time at which a pending event is next sent.")]
     event: Annotated[Mapping[str, Any], doc("The body that is sent.")]
 
 
@@ -83,13 +82,13 @@ def _show(row: endpoints.StoredWebhook) -> Webhook:
 @blueprint.response(201, shapes.schema_of(NewWebhook), headers=shapes.LOCATION)
 def create_webhook() -> Response:
     """Have events sent to an address, signed as Standard Webhooks"""
-    tenant, id, claim = access.tenant(), database.new_id(), idempotency.claim()
+    tenant, claim = access.tenant(), idempotency.claim()
     body = bodies.load(WebhookRequestSchema)
     sending.check_url(body["url"], settings().private_networks)
-    with database.write() as connection:
-        if not (earlier := claim.take(connection, id)):
-            endpoints.create(connection, tenant, id, body["url"], body.get("events", EVENTS))
-    row = endpoints.get(tenant, earlier or id)
+    row = claim.once(
+        lambda connection, id: endpoints.create(connection, tenant, id, body["url"], body.get("events", EVENTS)),
+        lambda id: endpoints.get(tenant, id),
+    )
     created = NewWebhook(**_show(row).to_dict(), secret=row.secret)
     return replies.json(created, 201, {"Location": url_for(".get_webhook", id=row.id)})
 

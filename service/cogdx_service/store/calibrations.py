@@ -23,6 +23,12 @@ def save(connection: Connection, tenant: str, id: str, model: Json, job_id: str 
     connection.execute(insert(calibrations).values(values))
 
 
+def save_imported(connection: Connection, tenant: str, id: str, model: Json) -> str:
+    """Store it as its own job, so that it is deleted the way that a fit is. Returns the id."""
+    save(connection, tenant, id, model, job_id=id)
+    return id
+
+
 @reserve.deletion
 def remove(connection: Connection, tenant: str, id: str) -> None:
     """Delete an imported model. A fit's goes with its job, and an assessment's with the assessment."""
@@ -42,15 +48,13 @@ def find(tenant: str, id: str) -> Calibration | None:
 @lru_cache(maxsize=64)
 def _find(tenant: str, id: str, _period: Hashable) -> Calibration:
     """It raises for one that is absent, so that absence is never cached."""
-    with database.read() as connection:
-        if connection.scalar(select(calibrations.c.id).filter_by(tenant=tenant, id=id)) is None:
-            raise _Absent
+    if database.query(select(calibrations.c.id).filter_by(tenant=tenant, id=id)).scalar() is None:
+        raise _Absent
     return _load(id)
 
 
 @lru_cache(maxsize=64)
 def _load(id: str) -> Calibration:
-    with database.read() as connection:
-        if (model := connection.scalar(select(calibrations.c.document).filter_by(id=id))) is None:
-            raise _Absent
+    if (model := database.query(select(calibrations.c.document).filter_by(id=id)).scalar()) is None:
+        raise _Absent
     return document.load(model)

@@ -48,8 +48,7 @@ def _may_hold(person: str) -> ColumnElement[bool]:
 
 
 def _sizes(job_id: str, role: Role) -> list[int]:
-    with database.read() as connection:
-        return list(connection.scalars(select(chunks.c.size).where(_of(job_id, role)).order_by(chunks.c.position)))
+    return list(database.query(select(chunks.c.size).where(_of(job_id, role)).order_by(chunks.c.position)).scalars())
 
 
 def load(connection: Connection, place: Place) -> Chunk | None:
@@ -87,8 +86,7 @@ def page(job_id: str, role: Role, offset: int, limit: int) -> tuple[list[Chunk],
 
 def find(job_id: str, role: Role, person: str) -> Chunk | None:
     """A chunk of that person alone."""
-    with database.read() as connection:
-        positions = connection.scalars(select(chunks.c.position).where(_of(job_id, role), _may_hold(person))).all()
+    positions = database.query(select(chunks.c.position).where(_of(job_id, role), _may_hold(person))).scalars().all()
     for position in positions:
         chunk = _load(job_id, role, position)
         if person in chunk.persons:
@@ -99,8 +97,7 @@ def find(job_id: str, role: Role, person: str) -> Chunk | None:
 def search(tenant: str, persons: Iterable[str]) -> list[Place]:
     """The tenant's chunks that may hold any of these persons."""
     query = select(chunks.c.job_id, chunks.c.role, chunks.c.position).where(chunks.c.tenant == tenant)
-    with database.read() as connection:
-        return [Place(*row) for row in connection.execute(query.where(or_(*map(_may_hold, persons))))]
+    return [Place(*row) for row in database.query(query.where(or_(*map(_may_hold, persons))))]
 
 
 def rewrite(connection: Connection, place: Place, chunk: Chunk) -> None:

@@ -22,6 +22,9 @@ from cogdx_service.store import engines
 from cogdx_service.store.tables import turns
 
 ID_PATTERN = "[0-9a-f]{32}"
+
+Transaction = Connection
+"""What `write` yields, for the modules that only pass it on."""
 WAIT_SECONDS = 60
 """How long a thread waits behind others of its tenant before the database counts as away."""
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Row, Select, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Select, delete, func, insert, select, update
 
 from cogdx.common.types import Json
 from cogdx.io.reading import Table
@@ -17,6 +17,8 @@ from cogdx_service.store.assessment_tables import datasets
 from cogdx_service.store.database import now
 from cogdx_service.store.id_columns import HEADER, IdColumns
 
+Dataset = Row
+
 _SUMMARY = (datasets.c.id, datasets.c.name, datasets.c.created_at)
 _ITEM_TABLES = ("q_matrix", "candidates", "ratings")
 """The fields of requests whose rows are items, so that they hold no persons."""
@@ -26,7 +28,7 @@ def _own(tenant: str, id: str) -> ColumnElement[bool]:
     return (datasets.c.id == id) & (datasets.c.tenant == tenant)
 
 
-def create(connection: Connection, tenant: str, id: str, name: str, data: bytes, ids: IdColumns) -> Row:
+def create(connection: Connection, id: str, tenant: str, name: str, data: bytes, ids: IdColumns) -> Dataset:
     """Store a table, given as its bytes."""
     name = "".join(filter(str.isprintable, name))[:200]
     values = {"id": id, "tenant": tenant, "name": name, "created_at": now(), "used_at": now(), "data": data}
@@ -34,25 +36,28 @@ def create(connection: Connection, tenant: str, id: str, name: str, data: bytes,
     return connection.execute(adding.returning(*_SUMMARY, datasets.c.id_columns)).one()
 
 
-def find(tenant: str, id: str) -> Row | None:
+def find(tenant: str, id: str) -> Dataset | None:
     """A dataset's row, with the seconds for which it has been `idle`."""
     query = select(datasets, (now() - datasets.c.used_at).label("idle")).where(_own(tenant, id))
-    with database.read() as connection:
-        return connection.execute(query).first()
+    return database.query(query).first()
 
 
-def use(tenant: str, id: str) -> tuple[Row, Table] | None:
+def use(tenant: str, id: str) -> tuple[Dataset, Table] | None:
     """Read a dataset, and put off its expiry."""
     if (row := find(tenant, id)) is None:
         return None
     # SQLite rewrites the whole row, so a use is noted only once a hundredth of the time to expiry has passed.
     if row.idle > (settings().keep_days or 100) * 86_400 / 100:
-        with database.write() as connection:
-            connection.execute(update(datasets).where(_own(tenant, id)).values(used_at=now()))
+        database.execute(update(datasets).where(_own(tenant, id)).values(used_at=now()))
     return row, Table.from_bytes(row.data)
 
 
-def id_columns_of(row: Row) -> IdColumns:
+def locked_size(connection: Connection, id: str) -> int | None:
+    """A dataset's bytes. No erasure can change it until the transaction ends."""
+    return connection.scalar(select(func.length(datasets.c.data)).where(datasets.c.id == id).with_for_update(read=True))
+
+
+def id_columns_of(row: Dataset) -> IdColumns:
     return msgspec.convert(row.id_columns, IdColumns)
 
 
@@ -74,19 +79,17 @@ def note_reading(tenant: str, source: Any, by: str | int | None) -> None:
         return
     query = select(datasets.c.id_columns).where(_own(tenant, id))
     # Most readings are known already, and need not wait for the writers.
-    with database.read() as connection:
-        if (row := connection.execute(query).first()) is None or by in id_columns_of(row).read_by:
-            return
+    if (row := database.query(query).first()) is None or by in id_columns_of(row).read_by:
+        return
     with database.write() as connection:
-        if (row := connection.execute(query.with_for_update()).first()) and by not in (
-            old := id_columns_of(row)
-        ).read_by:
-            new = msgspec.structs.replace(old, read_by=(*old.read_by, by))
+        if row := connection.execute(query.with_for_update()).first():
+            old = id_columns_of(row)
+            new = msgspec.structs.replace(old, read_by=tuple(dict.fromkeys((*old.read_by, by))))
             connection.execute(update(datasets).where(_own(tenant, id)).values(id_columns=new))
 
 
 @reserve.deletion
-def rewrite(connection: Connection, row: Row, ids: IdColumns, data: bytes | None, name: str) -> bool:
+def rewrite(connection: Connection, row: Dataset, ids: IdColumns, data: bytes | None, name: str) -> bool:
     """Store what an erasure has learnt, and any new table. Returns False if the dataset has changed since `row`."""
     unchanged = (datasets.c.id == row.id) & (datasets.c.data == row.data)
     if connection.scalar(select(datasets.c.id_columns).where(unchanged).with_for_update()) != row.id_columns:
@@ -104,8 +107,7 @@ def of_tenant(tenant: str) -> Select:
 
 
 def ids_of(tenant: str) -> Sequence[str]:
-    with database.read() as connection:
-        return connection.scalars(of_tenant(tenant).order_by(datasets.c.id)).all()
+    return database.query(of_tenant(tenant).order_by(datasets.c.id)).scalars().all()
 
 
 @reserve.deletion

@@ -8,8 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cogdx.common.errors import InputError
-from cogdx.common.types import Json
-from cogdx.io.reading import Table, find_ids, names, read_q_matrix
+from cogdx.io.reading import Preview, Table, names, read_q_matrix
 
 HEADER = -1
 """Stands for the header among positions of columns. It holds the ids where items are in rows and persons in columns."""
@@ -64,16 +63,21 @@ def places(table: Table) -> range:
     return range(HEADER if has_items_in_rows else 0, len(table.names))
 
 
-def of_upload(table: Table, read: Json) -> IdColumns:
-    """What can be said of a file as it is stored."""
-    found = find_ids(table, read)
-    if len(found.columns) == 1 and "id" in read:
-        return IdColumns(read_by=(table.names[found.columns[0]],))
-    if len(found.columns) == 1 and is_named(table.names[found.columns[0]]):
-        return IdColumns(found.columns)
-    if table.holds and not found.columns:
+def of_upload(table: Table, shown: Preview, is_stated: bool) -> IdColumns:
+    """What can be said of a file as it is stored, from its preview. `is_stated` if `read.id` named the column."""
+    if shown.layout == "items_in_rows":
+        return IdColumns((HEADER,))
+    # A platform's layout may rename columns, but keeps their positions.
+    titles = [column.name for column in shown.columns][: len(table.names)]
+    # With no Q-matrix to say otherwise, a first column of items makes it a table of items.
+    is_of_items = HEADER in places(table) and shown.layout == "wide" and not shown.items
+    if shown.id in titles and is_stated:
+        return IdColumns(read_by=(table.names[titles.index(shown.id)],))
+    if shown.id in titles and is_named(shown.id) and not is_of_items:
+        return IdColumns((titles.index(shown.id),))
+    if table.holds and "id" not in table.origin:
         return IdColumns(())
-    if found.in_header:
+    if is_of_items:
         with suppress(InputError):
             # Its cells are a Q-matrix's or else scores, so that only its header can name persons.
             if len(read_q_matrix(table).attributes) == len(table.names) - 1 - ("category" in table.names):
@@ -81,6 +85,6 @@ def of_upload(table: Table, read: Json) -> IdColumns:
     return IdColumns()
 
 
-def is_named(column: str) -> bool:
+def is_named(column: str | None) -> bool:
     """A first column with no name settles nothing, since R and pandas write either ids or row numbers there."""
     return column not in names.NAMELESS

@@ -16,11 +16,11 @@ StoredWebhook = Row
 StoredEvent = Row
 
 
-def create(connection: Connection, tenant: str, id: str, url: str, events: Iterable[str]) -> None:
+def create(connection: Connection, tenant: str, id: str, url: str, events: Iterable[str]) -> StoredWebhook:
     if connection.execute(select(func.count()).where(webhooks.c.tenant == tenant)).scalar_one() >= MOST_PER_TENANT:
         raise LimitError(f"There are {MOST_PER_TENANT} webhooks, which is the limit. Delete one.")
     values = {"id": id, "tenant": tenant, "url": url, "events": sorted(set(events)), "secret": sending.new_secret()}
-    connection.execute(insert(webhooks).values(**values, created_at=database.now()))
+    return connection.execute(insert(webhooks).values(**values, created_at=database.now()).returning(webhooks)).one()
 
 
 def get(tenant: str, id: str) -> StoredWebhook:
