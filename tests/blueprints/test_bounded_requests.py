@@ -3,6 +3,7 @@
 import cProfile
 import json
 
+import numpy as np
 import pytest
 
 import cogdx
@@ -97,6 +98,15 @@ def test_a_model_document_that_would_take_long_to_solve_is_refused_unsolved():
     assert "lstsq" not in dict(calls_of(refuse))
     simpler = document.load({"version": 1, "q_matrix": WIDE, "model": {"rule": "dina"}, **STATED})
     assert simpler.probabilities[-1][[0, -1], 1] == pytest.approx([0.2, 0.9])
+
+
+def test_a_short_model_document_with_many_groups_is_stored_short():
+    groups = {f"g{n}": {"share": 1} for n in range(50)}
+    q_matrix = {"items": np.eye(16, dtype=int).tolist()}
+    model = document.load({"version": 1, "q_matrix": q_matrix, "groups": groups, **STATED})
+    stored = document.dump(model)
+    assert len(json.dumps(stored)) < 10_000
+    assert np.array_equal(document.load(stored).weights, model.weights)
 
 
 def test_items_that_are_stated_alike_are_solved_once():

@@ -11,7 +11,6 @@ from scipy.special import expit
 import cogdx
 from cogdx import InputError, LimitError
 from cogdx.common import bits
-from cogdx.estimation.prior import kinds_of
 from cogdx.io import document
 from cogdx.model import links
 from cogdx.model.data import MISSING
@@ -56,8 +55,9 @@ def test_every_model_has_valid_default_draws(rule, link):
 
 def test_default_draws_are_gaos():
     design = design_of(GAO)
-    coefficients, kinds = np.array([drawn(design, seed).coefficients for seed in range(200)]), kinds_of(design)
-    for kind, mean in enumerate((-2, 4, 0)):
+    coefficients = np.array([drawn(design, seed).coefficients for seed in range(200)])
+    kinds = np.array([term.kind for item in design.items for term in item.shape.terms])
+    for kind, mean in {"intercept": -2, "main": 4, "interaction": 0}.items():
         assert stats.kstest(coefficients[:, kinds == kind].ravel(), "norm", (mean, 0.5)).pvalue > 0.001
 
 

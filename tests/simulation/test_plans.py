@@ -1,5 +1,7 @@
 """The sample size that a study recommends."""
 
+import dataclasses
+
 import pytest
 from msgspec.structs import replace
 
@@ -120,3 +122,16 @@ def test_calls_that_are_not_made_are_neither_right_nor_wrong():
     assert found.known == {"pccr": 1, "accuracy": 1}
     assert found.uncalled == pytest.approx(0.5, abs=0.03)
     assert any("calls were not made" in warning for warning in result.warnings)
+
+
+def test_a_pilots_uncertainty_is_no_part_of_the_known_parameters():
+    made = cogdx.generate(EXAMPLES / "q.csv", persons=40)
+    uncertain = cogdx.fit(made.responses, EXAMPLES / "q.csv", report=[]).outcome.calibration
+    assert uncertain.draws
+
+    def results(pilot):
+        planned = cogdx.simulate(parameters={"fit": pilot}, persons=[60], replications=2, target={"accuracy": 0.9})
+        return planned.result, cogdx.blueprint(bank=pilot, method="evaluate", persons=60).result
+
+    assert results(uncertain) == results(dataclasses.replace(uncertain, draws=None))
+    assert cogdx.generate(parameters={"fit": uncertain}).outcome.calibration.draws is None

@@ -239,6 +239,10 @@ def _structure_terms(design: Design) -> list[_Key]:
 def _population(calibration: Calibration, row: int) -> Json:
     design = calibration.design
     if calibration.structure_parameters is None:
+        is_equal = np.array_equal(calibration.weights[row], stated.profile_weights(design, None, ""))
+        if is_equal and calibration.group_names:
+            # Equal weights are the default. Written out for every group, they would make a short document very long.
+            return {}
         weights = zip(bits.labels(len(design.attributes)), calibration.weights[row].tolist(), strict=True)
         return {"profiles": {label: weight for label, weight in weights if weight}}
     pairs = zip(_structure_terms(design), calibration.structure_parameters[row].tolist(), strict=True)
