@@ -23,8 +23,6 @@ KEYLESS_TENANT = "default"
 
 _under_way = Slots(1600)
 """Requests of known callers. There are fewer slots than threads, so that health checks always find a thread."""
-_SLOTS_OF_LARGEST_BODY = 128
-"""A body is held in memory, so it takes further slots in proportion to its stated length."""
 
 
 class Caller(NamedTuple):
@@ -111,8 +109,8 @@ def admit() -> None:
 
 def _hold_slots(tenant: str) -> None:
     """Count the request as under way until its client has taken the whole reply, or has been dropped."""
-    share = min((request.content_length or 0) / (settings().max_body_mb * 2**20), 1)
-    slots = 1 + int(share * _SLOTS_OF_LARGEST_BODY)
+    # A body is held in memory, so it takes a further slot for each 2 MB. With the cap, any one body can be admitted.
+    slots = 1 + min((request.content_length or 0) // 2**21, 128)
     if not _under_way.take(tenant, slots):
         detail = "This tenant has too many requests, or too many large ones, under way. Wait for some of them to end."
         raise Problem("too-many-requests", detail, headers={"Retry-After": "1"})
