@@ -4,7 +4,6 @@ import http.client
 import json
 import select
 import socket
-import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -216,26 +215,21 @@ def test_a_tenant_that_asks_for_many_reports_does_not_hold_up_anothers(service, 
         until(lambda: all(map(is_readable, readers)))
 
 
-def test_requests_do_not_queue_to_learn_that_the_database_is_away(monkeypatch):
-    """A server that has vanished takes seconds to time out, and a queue for that would soon hold every thread."""
-    attempts = []
-
-    def time_out():
-        attempts.append(time.sleep(0.5))
-        raise sqlite3.OperationalError
-
-    monkeypatch.setattr(keys, "every", time_out)
-    keyring = access._Keyring()
+def test_requests_do_not_pile_up_behind_a_database_that_hangs(monkeypatch):
+    """They would soon hold every thread, and stop /livez."""
+    answering, keyring = threading.Event(), access._Keyring()
+    monkeypatch.setattr(keys, "every", lambda: answering.wait(30) and [])
+    monkeypatch.setattr(access, "KEYS_WAIT_SECONDS", 0.1)
     with ThreadPoolExecutor(12) as pool:
         asked = [pool.submit(keyring.callers) for _ in range(12)]
-    assert all(isinstance(each.exception(), DATABASE_AWAY) for each in asked)
-    assert len(attempts) <= 3
-    monkeypatch.setattr(keys, "every", list)
+        until(lambda: sum(each.done() for each in asked) == 11, 20)
+        answering.set()
+    assert sum(isinstance(each.exception(), DATABASE_AWAY) for each in asked) == 11
     assert keyring.callers() is None
 
 
 def test_the_wait_for_a_connection_has_an_end(own_database, monkeypatch):
-    monkeypatch.setattr(database, "WAIT_SECONDS", 0.1, raising=False)
+    monkeypatch.setattr(database, "WAIT_SECONDS", 0.1)
     with ExitStack() as stack, pytest.raises(DATABASE_AWAY):
         for _ in range(4):
             stack.enter_context(database.read())

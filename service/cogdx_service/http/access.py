@@ -1,6 +1,5 @@
 """Who is calling, and whether they may. A route needs a full key unless it says otherwise."""
 
-import math
 import threading
 import time
 from collections.abc import Callable
@@ -11,7 +10,7 @@ from urllib.parse import urlsplit
 from flask import Response, after_this_request, current_app, g, request
 
 from cogdx_service.common import logs
-from cogdx_service.common.problems import DATABASE_AWAY, PoolTimeout, Problem
+from cogdx_service.common.problems import Problem
 from cogdx_service.common.settings import is_loopback, settings
 from cogdx_service.common.slots import Slots
 from cogdx_service.http import rate
@@ -20,6 +19,8 @@ from cogdx_service.store import database, keys
 View = TypeVar("View", bound=Callable[..., Any])
 
 KEYLESS_TENANT = "default"
+KEYS_WAIT_SECONDS = 5
+"""How long a request waits for another to read the keys. It has no slot yet, so nothing else limits how many wait."""
 
 _under_way = Slots(1600)
 """Requests of known callers. There are fewer slots than threads, so that health checks always find a thread."""
@@ -56,28 +57,21 @@ class _Keyring:
     """The keys, read again when they may have changed, so that a request costs no query."""
 
     def __init__(self) -> None:
-        self._read_at, self._reading = -keys.STALE_SECONDS, threading.Lock()
+        self._read_at, self._reading = -keys.STALE_SECONDS, threading.Semaphore()
         self._callers: dict[str, Caller] | None = None
-        self._failed_at = -math.inf
 
     def callers(self) -> dict[str, Caller] | None:
         """The valid keys' holders by digest, or None if no key was ever made. Revoking all does not open it."""
         asked_at = time.monotonic()
-        # One thread reads, or fails, for all that ask meanwhile. Or else a burst would queue as many queries.
+        # One thread reads for all that ask meanwhile, or a burst of requests would queue as many queries.
         if asked_at - self._read_at >= keys.STALE_SECONDS:
-            with self._reading:
-                if asked_at < self._failed_at:
-                    raise PoolTimeout("The keys could not be read.")
+            with database.holding(self._reading, KEYS_WAIT_SECONDS):
                 if asked_at - self._read_at >= keys.STALE_SECONDS:
                     self._read()
         return self._callers
 
     def _read(self) -> None:
-        try:
-            started, rows = time.monotonic(), keys.every()
-        except DATABASE_AWAY:
-            self._failed_at = time.monotonic()
-            raise
+        started, rows = time.monotonic(), keys.every()
         numbers = {name: n for n, name in enumerate(dict.fromkeys(row.tenant for row in rows))}
         valid = {
             row.digest: Caller(row.tenant, row.scope, row.id, numbers[row.tenant]) for row in rows if not row.revoked_at

@@ -5,7 +5,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -26,7 +26,7 @@ ID_PATTERN = "[0-9a-f]{32}"
 Transaction = Connection
 """What `write` yields, for the modules that only pass it on."""
 WAIT_SECONDS = 60
-"""How long a thread waits behind others of its tenant before the database counts as away."""
+"""How long a thread waits behind others of its tenant for a connection."""
 
 acting_for = ContextVar("acting_for", default="")
 """The tenant whose request this thread is answering, if any."""
@@ -81,16 +81,20 @@ def close() -> None:
 
 
 @contextmanager
-def _share(purpose: str, size: int) -> Iterator[None]:
-    """Limits the connections that the acting tenant holds in this process, so that it cannot fill the pool."""
-    key = acting_for.get(), purpose
-    share = _shares.get(key) or _shares.setdefault(key, threading.Semaphore(size))
-    if not share.acquire(timeout=WAIT_SECONDS):
-        raise PoolTimeout(f"No connection came free in {WAIT_SECONDS} seconds.")
+def holding(turn: threading.Semaphore, seconds: float) -> Iterator[None]:
+    """Wait behind other users of the database. If that takes longer than `seconds`, it counts as away."""
+    if not turn.acquire(timeout=seconds):
+        raise PoolTimeout(f"Earlier queries have not ended after {seconds} seconds.")
     try:
         yield
     finally:
-        share.release()
+        turn.release()
+
+
+def _share(purpose: str, size: int) -> AbstractContextManager[None]:
+    """Limits the connections that the acting tenant holds in this process, so that it cannot fill the pool."""
+    key = acting_for.get(), purpose
+    return holding(_shares.get(key) or _shares.setdefault(key, threading.Semaphore(size)), WAIT_SECONDS)
 
 
 @contextmanager
