@@ -143,7 +143,7 @@ def with_value(body, place, value):
 def test_one_tenant_cannot_refer_to_anothers_things(world):
     things = make_things(world.owner, world.server.url)
     own = make_things(world.other, world.server.url)
-    schemas = APP.extensions["api"].named
+    schemas = {name: schema for (schema, *_), name in APP.extensions["api"].ma_plugin.converter.refs.items()}
     inputs = {f"/v1/{kind.route}": kind.inputs for kind in kinds.by_name().values()}
     refused = set()
     for method, path in ROUTES:
