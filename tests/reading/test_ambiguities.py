@@ -112,7 +112,7 @@ def test_a_long_files_columns_are_taken_where_the_data_make_them_plain(columns):
     ("columns", "setting"),
     [
         ({"resp": CHOICE, "score": SCORE}, "score"),
-        ({"response": CHOICE, "richtig": SCORE}, "score"),
+        ({"response": CHOICE, "oikein": SCORE}, "score"),
         ({"id": lambda n, *_: n % 4, "student_id": PERSON}, "id"),
     ],
 )

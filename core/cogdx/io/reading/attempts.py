@@ -14,6 +14,7 @@ from cogdx.io.reading.layouts import Layout
 from cogdx.io.reading.table import Codes, Column
 
 _BLANK_IDS = {"", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "None", ".", "-"}  # Na and Nan are names.
+_NOBODY = re.compile(r"\W+|-9+|(?!Nan?$)(?i:n\W?a\W?|nan|null|none|missing|unknown|anon(ym\w*)?|guest)")
 _TIME_COLUMNS = ("seconds", "duration(inseconds)", "duration", "timetaken", "elapsedtime", "time")
 _ORDER_COLUMNS = ("attempt", "startdate", "startedon", "started", "submitted", "timestamp", "date", "orderid")
 
@@ -24,6 +25,8 @@ class Attempts:
     def __init__(self, layout: Layout, read: Json, items: Sequence[int]) -> None:
         self.layout, self.read, table = layout, read, layout.table
         self.id_column = id_column = next(iter(layout.id_columns), None)
+        if id_column is not None and layout.item_column is not None:
+            limits.check_sample(len(table.columns[id_column].coded()[1]) - limits.OTHER_ROWS, 0)
         self.rows: Ints | None = None  # positions in the table, or None while all are in use
         self.ids = names.numbered("row", len(table)) if id_column is None else table.columns[id_column].texts()
         if id_column is not None and table.origin.get("escaped"):
@@ -43,6 +46,10 @@ class Attempts:
 
     def column(self, position: int) -> Column:
         self.used.add(position)
+        return self.peek(position)
+
+    def peek(self, position: int) -> Column:
+        """A column's rows that are in use. Unlike `column`, this leaves it among the ignored columns."""
         column = self.layout.table.columns[position]
         return column if self.rows is None else column.take(self.rows)
 
@@ -146,6 +153,9 @@ class Attempts:
         """The rows that lose to another of the same key, under `read.repeats`. Of equal bests, the first is kept."""
         rule = self.read["repeats"]
         shared = np.flatnonzero(np.bincount(keys)[keys] > 1)
+        if nobody := next(filter(_NOBODY.fullmatch, {self.ids[row] for row in shared}), None):
+            fault = f"Several rows have the id {nobody!r}, which names nobody, so they may be different persons'."
+            raise InputError(f"{fault} Give each person an id, or remove the rows.", "read.repeats")
         position = self.layout.column(self.read, "order", _ORDER_COLUMNS)
         position = self._date_column(shared, keys[shared]) if position is None else position
         title = "" if position is None else self.layout.table.names[position]
@@ -165,8 +175,8 @@ class Attempts:
 
     def _date_column(self, shared: Ints, keys: Ints) -> int | None:
         """The first column, of any name, that holds dates which differ between the rows of one key."""
-        for position, column in enumerate(self.layout.table.columns):
-            codes, levels = column.take(shared if self.rows is None else self.rows[shared]).coded()
+        for position in range(len(self.layout.table.names)):
+            codes, levels = self.peek(position).take(shared).coded()
             dates = (times.DATE.match(cells.text(level)) for level in levels if not cells.is_blank(level))
             if any(map(cells.is_word, levels)) and all(dates) and roles.varies(codes, keys):
                 return position

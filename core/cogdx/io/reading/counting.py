@@ -21,6 +21,7 @@ _NESTING[list(b"[{")], _NESTING[list(b"]}")] = 1, -1
 def check_text(stream: IO[bytes], is_json: bool, is_long: bool | None = None) -> None:
     """Raises LimitError as soon as a count is past its limit. By default the header says whether the table is long."""
     seen: Counter[str] = Counter()
+    ids: dict[bytes, set[bytes]] = {}
     open_quote = b""
     while block := stream.read(_BLOCK_BYTES):
         if is_long is None:
@@ -37,9 +38,14 @@ def check_text(stream: IO[bytes], is_json: bool, is_long: bool | None = None) ->
         seen["cells"] += marks.count(b",")
         if is_json:
             _count_json(marks, seen, _JSON_RECORDS_PER_PERSON if is_long else 1)
+            if is_long and len(block) > limits.OTHER_ROWS:
+                _count_json_persons(block, ids)
             continue
         seen["rows"] += max(marks.count(b"\n"), marks.count(b"\r"))
-        widest = limits.COLUMNS + 1 if b"," * limits.COLUMNS in marks else 0
+        if b"," in marks:
+            widest = limits.COLUMNS + 1 if b"," * limits.COLUMNS in marks else 0
+        else:
+            widest = len(block[: 2**20].splitlines()[0].split())  # Spaces may part the columns.
         limits.check_table(seen["rows"], widest, limits.ROWS_PER_PERSON if is_long else 1)
         limits.check(seen["cells"], limits.CELLS, "or more cells", "Split the file.")
         if len(block) == _BLOCK_BYTES and b"\n" not in block and b"\r" not in block:
@@ -59,3 +65,11 @@ def _count_json(marks: bytes, seen: Counter[str], rows_per_person: int) -> None:
     if seen["depth"] + depths.max(initial=0) > limits.JSON_DEPTH:
         raise LimitError(f"The JSON is nested past the limit of {limits.JSON_DEPTH} levels. Flatten it.")
     seen["depth"] += int(depths[-1:].sum())
+
+
+def _count_json_persons(block: bytes, ids: dict[bytes, set[bytes]]) -> None:
+    """Collect the values of each key that may hold ids. There are at least as many persons as the fewest of them."""
+    for key in set(re.findall(rb'"([\w .-]+)"\s*:', block[:8192])):
+        if names.fold(key.decode()) in names.ID_COLUMNS:
+            ids.setdefault(key, set()).update(re.findall(rb'"%b"\s*:\s*([^,}]+)' % re.escape(key), block))
+    limits.check_sample(min(map(len, ids.values()), default=0) - limits.OTHER_ROWS, 0)

@@ -22,6 +22,7 @@ _COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.op
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON_START = re.compile(rb'[\xef\xbb\xbf\xfe\xff]*\s*(?:\{\s*["}]|\[\s*[\[\]{"\d])')
 _JSON_LINE_END = re.compile(rb"([}\]])[ \t]*[\r\n]\s*(?=[{\[])")
+_NO_TABLE = re.compile(r"(?i)(^|/)(\.|__MACOSX|$|read_?me|licen[cs]e|codebook)|\.(pdf|docx?|md|html?|png|jpe?g|sps|r|do)$")
 _UNICODE = ("utf_8", "utf_16", "utf_32")
 # A table of digits has too few words to judge an encoding by. With these options the library does not judge: it takes
 # the first encoding that the byte-order mark names or that decodes.
@@ -55,7 +56,7 @@ def parse(data: bytes, read: Json | None = None, for_q_matrix: bool = False) -> 
         is_json = bool(_JSON_START.match(start.replace(b"\0", b"")))
         if data_format or start.startswith(_WORKBOOK_STARTS):
             while stream.read(2**20):
-                limits.check_bytes(stream.tell())
+                limits.check_bytes(stream.tell(), data_format)
         else:
             counting.check_text(stream, is_json, False if for_q_matrix else "item" in read or None)
         size = stream.tell()
@@ -85,8 +86,8 @@ def _unpack(data: bytes, sheet: str | None, for_q_matrix: bool) -> tuple[IO[byte
             return open_compressed(io.BytesIO(data)), {}
     with suppress(zipfile.BadZipFile):
         if data.startswith(b"PK") and not workbook.format_of(archive := zipfile.ZipFile(io.BytesIO(data))):
-            hidden = re.compile(r"(^|/)(\.|__MACOSX|$)")
-            sizes = {each.filename: each.file_size for each in archive.infolist() if not hidden.search(each.filename)}
+            members = [each for each in archive.infolist() if not _NO_TABLE.search(each.filename)]
+            sizes = {each.filename: each.file_size for each in members}
             chosen = workbook.choose(sizes, sheet if len(sizes) > 1 else None, for_q_matrix)
             return archive.open(chosen["sheet"]), chosen if len(sizes) > 1 else {}
     return io.BytesIO(data), {}
@@ -97,6 +98,6 @@ def _as_utf8(data: bytes, code_page: str | None) -> tuple[bytes, str]:
 
     decoded = charset_normalizer.from_bytes(data, cp_isolation=[*_UNICODE, code_page or "cp1252"], **_DECODING).best()
     if decoded is None or "\0" in str(decoded):
-        raise InputError("The file is not text in a known encoding. Save it as CSV UTF-8, or set `read.encoding`.")
+        raise InputError("The file is in no known format or text encoding. Save it as CSV UTF-8, or set `read.encoding`.")
     data = data.removeprefix(b"\xef\xbb\xbf") if decoded.encoding == "utf_8" else str(decoded).encode()
     return data, code_page if code_page and decoded.encoding not in _UNICODE else decoded.encoding

@@ -60,10 +60,11 @@ def _parquet(data: bytes) -> dict[str, Any]:
     import pyarrow.parquet
 
     about = pyarrow.parquet.read_metadata(io.BytesIO(data))
-    _check_shape(about.num_rows, about.schema.names, limits.CELLS)
+    flat = [field.name for field in about.schema.to_arrow_schema() if not pyarrow.types.is_nested(field.type)]
+    _check_shape(about.num_rows, flat, limits.CELLS)
     limits.check_bytes(sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups)))
     # Text is left in its dictionaries, and whole numbers with gaps stay whole, so that a long id keeps its digits.
-    table = pyarrow.parquet.ParquetFile(io.BytesIO(data), read_dictionary=about.schema.names).read(use_threads=False)
+    table = pyarrow.parquet.ParquetFile(io.BytesIO(data), read_dictionary=flat).read(flat, use_threads=False)
     return {"": table.to_pandas(integer_object_nulls=True, use_threads=False)}
 
 

@@ -79,7 +79,7 @@ def recognise(table: Table, read: Json, items: Sequence[str] = ()) -> Layout:
         remedy = f"Name them in `read.item` and `read.score`, from {names.listed(table.names, 20)}."
         raise InputError(f"A long file needs a column of items and one of scores. {remedy}")
     if items and not table.holds and not (table.named and wanted.intersection(folded)):
-        _split_strings(layout, len(items))
+        _split_strings(layout, len(items), named)
     layout.id_columns = _id_columns(layout, read, free, own_ids, len(items))
     return layout
 
@@ -145,7 +145,8 @@ def _id_columns(layout: Layout, read: Json, free: dict[str, int], own: Sequence[
         return [named]
     others = {name: j for name, j in free.items() if name not in own}
     if found := roles.id_columns(table, others, layout.item_column is not None and not own):
-        return found
+        is_bare = found == [free.get("id")] and not own
+        return found + (roles.rivals_of_row_number(table, found[0], free, layout.item_column) if is_bare else [])
     for name in own:
         for j in sorted(free.values()) if name == "@" else [free[name]] if name in free else []:
             ids = table.columns[j].take(layout.usable()).texts()
@@ -169,17 +170,21 @@ def _items_in_rows(table: Table, item_column: int, foot: int) -> Layout:
     return Layout("items_in_rows", replace(table, names=titles, columns=tuple(columns)), foot=foot, id_columns=[0])
 
 
-def _split_strings(layout: Layout, items: int) -> None:
-    """A last column of strings such as 10110, with a character for each item, becomes a column for each."""
-    table, last = layout.table, layout.table.columns[-1]
-    if len(table.names) >= items or not grid.ANSWER_STRING.fullmatch(cells.text(last.cell(0))):
+def _split_strings(layout: Layout, items: int, named: Collection[int | None]) -> None:
+    """Strings such as 10110, in the last column that no setting names, become a column for each item."""
+    table = layout.table
+    last = max(set(range(len(table.names))).difference(named), default=0)
+    if len(table.names) >= items or not grid.ANSWER_STRING.fullmatch(cells.text(table.columns[last].cell(0))):
         return
-    strings = last.texts()
+    strings = table.columns[last].texts()
     if odd := next((string for string in strings if len(string) != items), None):
         raise InputError(f"{cells.quote(odd)} has {len(odd)} characters for {items} items. Give each item one.")
-    columns = (*table.columns[:-1], *grid.columns_of([string or "." * items for string in strings], [""] * items))
-    titles = (*(table.names[:-1] if table.named else ["id"] * (len(table.names) - 1)), *names.numbered("item", items))
-    layout.table = replace(table, names=titles, columns=columns, named=False)
+    titles = [table.names[j] if table.named else "id" for j in range(len(table.names))]
+    columns = list(table.columns)
+    titles[last : last + 1] = names.numbered("item", items)
+    columns[last : last + 1] = grid.columns_of([string or "." * items for string in strings], [""] * items)
+    layout.table = replace(table, names=tuple(titles), columns=tuple(columns), named=False)
+    layout.written_names = titles
 
 
 class Ids(NamedTuple):

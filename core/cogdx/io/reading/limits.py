@@ -8,6 +8,7 @@ from cogdx.common import limits
 from cogdx.common.errors import LimitError
 
 FILE_BYTES = 512 * 2**20  # once expanded
+R_FILE_BYTES = 200 * 2**20  # An R file does not state its shape. This holds 50 million whole numbers.
 JSON_DEPTH = 32
 COLUMNS = 16_384
 ROWS = 50_000_000
@@ -51,6 +52,7 @@ def check_sample(persons: int, items: int) -> None:
     check(persons * items, CELLS, "cells of persons by items", remedy)
 
 
-def check_bytes(size: int) -> None:
-    if size > FILE_BYTES:
-        raise LimitError(f"The file holds more than the limit of {FILE_BYTES // 2**20} MiB once expanded. Split it.")
+def check_bytes(size: int, data_format: str | None = None) -> None:
+    most = R_FILE_BYTES if data_format == "r" else FILE_BYTES
+    if size > most:
+        raise LimitError(f"The file holds more than the limit of {most // 2**20} MiB once expanded. Split it.")

@@ -1,6 +1,7 @@
 """Rows that are no person's: an answer key, full marks, a second row of labels, totals and notes."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,22 +11,30 @@ from cogdx.common.errors import InputError
 from cogdx.io.reading import cells, names
 from cogdx.io.reading.table import Column, Table
 
-_LABEL = re.compile(
-    r"(overall|group|class|grand|item|question|total)?(totals?|sum|mean|median|average|avg|sd|stdev|count|pvalue"
-    r"|%correct|difficulty|weight(s|ing)?|text|labels?|number|topic|skills?|question|item)"
-    r"|(answer|scoring|master)?key|(correct|right|model)(answers?|responses?|options?)?|answers|solutions?"
-    r"|(max(im(um|al))?|full|possible|available|perfect)(possible)?(points?|marks?|scores?|pts)?|min(imum)?|outof"
-    r"|(points?|marks|scores?)(possible|available|max)?"
-    r"|summe|gesamt|mittelwert|durchschnitt|(muster)?lösung(en)?|schlüssel|max(imale?)?punkt(e|zahl)|moyenne|corrigé"
-    r"|barème|promedio|média|media|clave|solución|(puntaje|puntuación)máxim[ao]|gabarito|soluzione|sleutel"
+_NOUNS = (
+    r"totals?|sum|mean|median|average|avg|sd|std?dev|count|pvalue|difficulty|facility|weight(s|ing)?|text|labels?"
+    r"|number|topic|skills?|question|item|key|n?correct|answers?|solutions?|max(im(um|al))?|min(imum)?|points?|marks"
+    r"|scores?|pts|possible|outof|summe|gesamt|mittelwert|durchschnitt|(muster)?lösung(en)?|schlüssel|punkt(e|zahl)"
+    r"|moyenne|corrigé|barème|promedio|m[eé]dia|clave|solución|puntaje|puntuación|respuestas?|gabarito|soluzione"
+    r"|sleutel|facit|klucz|razem|cevapanahtar\u0131|ключ|итого|正解|配点|合計|平均|答案|满分|合计|정답"
 )
-_HAS_DIGIT = re.compile(r"\d").search
+_QUALIFIERS = (
+    r"overall|group|class|grand|scoring|master|teacher|right|model|responses?|options?|full|available|perfect|highest"
+    r"|percent|%|maximale|máxim[ao]|correctas?"
+)
+_LABEL = re.compile(rf"({_QUALIFIERS}){{0,2}}({_NOUNS})({_NOUNS}|{_QUALIFIERS}|mark){{0,3}}|key(form|version)?[ab\d]")
+_NAME = re.compile("(max|min|key|marks|clave)+")  # labels that are also people's names
+_STATISTICS = {"sum", "mean", "sd", "count", "media", "average"}  # labels that are also initials, groups or names
 _EDGE_ROWS = 300
-_REMEDY = "If it is no person's, remove it. If it is, give it an id like the others."
+_DIGITS = re.compile(r"\d+")
+
+
+def _words(cell: str) -> str:
+    return names.fold(cell.partition(" (")[0]).strip(":()[]*#")
 
 
 def is_label(cell: str) -> bool:
-    return not cell[-1:].isdigit() and bool(_LABEL.fullmatch(names.fold(cell).strip(":()[]*#")))
+    return bool(_LABEL.fullmatch(_words(cell)))
 
 
 def without_foot(table: Table) -> tuple[Table, int]:
@@ -46,9 +55,10 @@ def without_foot(table: Table) -> tuple[Table, int]:
 def _is_total(row: list[str], table: Table) -> bool:
     """`average` may also be a group, `sum` an item with steps, and `Max` a pupil."""
     position, label = next((position, cell) for position, cell in enumerate(row) if cell)
-    if not is_label(label) or names.fold(label) in ("max", "min") or table.columns[position].texts().count(label) > 1:
+    if not is_label(label) or _NAME.fullmatch(_words(label)):
         return False
-    return any(cells.number(cell.rstrip("%")) not in (None, 0, 1) for cell in row)
+    has_amount = any(cells.number(cell.rstrip("%")) not in (None, 0, 1) for cell in row)
+    return has_amount and table.columns[position].texts().count(label) == 1
 
 
 def _is_note(label: str, table: Table, row: int) -> bool:
@@ -64,36 +74,67 @@ def _is_note(label: str, table: Table, row: int) -> bool:
 
 def labelled(table: Table, ids: list[str] | None, items: Sequence[int]) -> list[int]:
     """The rows near the top or the foot whose id is a label, or that have no id and a label in another column."""
-    found, others = [], [j for j in range(len(table.names)) if j not in items][:4]
     rows = [*range(min(len(table), _EDGE_ROWS)), *range(max(len(table) - _EDGE_ROWS, _EDGE_ROWS), len(table))]
-    if ids is None or not all(ids[row].strip("0") for row in rows):
-        for j in others:
-            texts = table.columns[j].take(np.array(rows)).texts()
-            lone = [row for row, text in zip(rows, texts, strict=True) if is_label(text) and texts.count(text) == 1]
-            found += [(row, table.row(row)[j]) for row in lone if ids is None or not ids[row].strip("0")]
-    found += [(row, ids[row]) for row in rows if is_label(ids[row])] if ids else []
+    labels = [(row, ids[row]) for row in rows if is_label(ids[row])] if ids else []
+    if nameless := {row for row in rows if not ids or not ids[row].strip("0")}:
+        for column in [each for j, each in enumerate(table.columns) if j not in items][:4]:
+            texts = dict(zip(rows, column.take(np.array(rows)).texts(), strict=True))
+            counts = Counter(texts.values())
+            labels += [(row, texts[row]) for row in nameless if counts[texts[row]] == 1 and is_label(texts[row])]
     if ids and items and names.fold(ids[0]) in ("name", *names.ID_COLUMNS) and cells.is_word(table.row(0)[items[0]]):
-        found.append((0, ids[0]))
-    return [row for row, label in found if _means_it(table, row, label, ids, items)]
+        labels.append((0, ids[0]))  # a second header
+    has_codes = bool(ids and _DIGITS.search(ids[len(ids) // 2]))
+    columns = [table.columns[j] for j in items]
+    return [row for row, label in labels if not _may_be_person(label, row, columns, has_codes)]
 
 
-def _means_it(table: Table, row: int, label: str, ids: list[str] | None, items: Sequence[int]) -> bool:
-    """Some labels are also names, initials or groups, so their rows must hold what the word says."""
-    word, has_codes = names.fold(label), bool(ids and _HAS_DIGIT(ids[len(ids) // 2]))
-    marks = (table.columns[j].map(cells.number, float) * (-1 if word == "min" else 1) for j in items)
-    if word in ("sd", "sum", "mean", "average"):
-        return has_codes or any(each[row] not in (0, 1) and (each == each[row]).sum() == 1 for each in marks)
-    if word in ("max", "min") and not (items and all(each[row] == np.fmax.reduce(each) for each in marks)):
+def _may_be_person(label: str, row: int, items: Sequence[Column], has_codes: bool) -> bool:
+    """`Max` and `Key` are also names. Among names they are persons, unless their cells are unlike anybody's."""
+    word = _words(label)
+    if not (_NAME.fullmatch(word) or word in _STATISTICS) or label == "KEY":
         return False
-    if word in ("max", "min") and not has_codes:
-        raise InputError(f"The row {label!r} may be a person's, or each item's {word}imum. {_REMEDY}")
-    return True
+    if has_codes and word not in ("max", "min"):
+        return False
+    if has_codes:
+        marks = (column.map(cells.number, float) * (-1 if word == "min" else 1) for column in items)
+        return not (items and all(each[row] == np.fmax.reduce(each) for each in marks))
+    unique = [column for column in items if _is_unique(column, row) and cells.number(column.cell(row)) not in (0, 1)]
+    return 2 * len(unique) <= len(items) or len(items[0].values) <= 5
 
 
-def check_edges(ids: list[str], scores: NDArray[np.int8], choices: Sequence[Column]) -> None:
-    """Refuse a first or last row that has a label of an unknown language for its id, and is perfect or all labels."""
-    for row in (0, -1) if len(ids) > 5 else ():
-        if not _HAS_DIGIT(ids[row]) and all(map(_HAS_DIGIT, ids[1 : min(len(ids) - 1, _EDGE_ROWS)])):
-            alone = [column.texts().count(cells.text(column.cell(row))) == 1 for column in choices]
-            if (len(alone) > 1 and all(alone)) or (scores[row] >= scores.max(axis=0).clip(1)).all():
-                raise InputError(f"The row {cells.quote(ids[row])} looks like a key, full marks or labels. {_REMEDY}")
+def _is_unique(column: Column, row: int) -> bool:
+    codes = column.coded()[0]
+    return bool(np.count_nonzero(codes == codes[row]) == 1)
+
+
+def check_edges(ids: list[str], others: Sequence[Column], scores: NDArray[np.int8], choices: Sequence[Column]) -> None:
+    """Refuse a row at the top or the foot that may be a key, full marks or labels, though its id does not prove it."""
+    usual = ids[2:-2][:_EDGE_ROWS]
+    is_uniform = len({_DIGITS.sub("", id) for id in usual}) == 1 or len(set(map(len, usual))) == 1
+    has_codes = len(ids) > 5 and is_uniform and all(map(_DIGITS.search, usual))
+    for inwards in ((0, 1), (-1, -2)) if len(ids) > 2 else ():
+        for row in inwards:
+            written = [ids[row], *(cells.text(column.cell(row)) for column in others)]
+            name = next((cell for cell in written if _NAME.fullmatch(_words(cell))), "")
+            is_filler = re.fullmatch("0{4,}|9{4,}", ids[row]) and ids[row + 1].lstrip("0") != "1"
+            is_odd = has_codes and (is_filler or not _DIGITS.search(ids[row]))
+            is_extreme = (name or is_odd) and _is_extreme(scores, row, lowest=_words(name) == "min")
+            if is_extreme or (len(ids) > 5 and _holds_labels(choices, row, bool(is_odd))):
+                fault = f"The row {cells.quote(name or ids[row])} may be a person's, but looks like a key or labels."
+                raise InputError(f"{fault} If it is no person's, remove it. If it is, rename it or move it inwards.")
+            if not (name or is_odd):
+                break
+
+
+def _is_extreme(scores: NDArray[np.int8], row: int, lowest: bool) -> bool:
+    return not scores[row].any() if lowest else bool((scores[row] >= scores.max(axis=0).clip(1)).all())
+
+
+def _holds_labels(choices: Sequence[Column], row: int, has_odd_id: bool) -> bool:
+    """Whether a row's answers are all unlike anybody's, and it has an odd id or they are longer than any choice."""
+
+    def is_longest(column: Column) -> bool:
+        lengths = column.map(lambda cell: len(cells.text(cell)), int)
+        return bool(lengths[row] > np.delete(lengths, row).max() + 1 and 2 * len(column.coded()[1]) <= len(lengths) + 3)
+
+    return len(choices) > 1 and all(_is_unique(each, row) and (has_odd_id or is_longest(each)) for each in choices)

@@ -169,11 +169,14 @@ def _of_table(table: Table) -> StatedQMatrix:
     steps = [None] * count if position is None or _is_remark(columns[position]) else pop(position)
     if any(steps) and not is_named:
         raise InputError("The Q-matrix has steps but no item names. Add a column `item`.")
-    ignored = []
+    ignored, has_names = [], table.named
+    if len(columns) == 1 and (vectors := _packed_vectors(columns[0])):
+        columns = list(zip(*vectors, strict=True))
+        titles, has_names = names.numbered("a", len(columns)), False
     if listed := _listed(list(zip(items, map(cells.text, steps), strict=True)), titles, columns):
         stated = _of_lists(listed)
     else:
-        remarks = [j for j, title in enumerate(titles) if table.named and not _is_attribute(title, columns[j])]
+        remarks = [j for j, title in enumerate(titles) if has_names and not _is_attribute(title, columns[j])]
         ignored, columns = [titles[j] for j in remarks], [each for j, each in enumerate(columns) if j not in remarks]
         if not columns:
             remedy = "Give each attribute one, or list each item's attributes in a column `attributes`."
@@ -183,11 +186,18 @@ def _of_table(table: Table) -> StatedQMatrix:
             columns = [[0 if _is_empty(cell) else cell for cell in column] for column in columns]
         attributes = [title for j, title in enumerate(titles) if j not in remarks]
         rows = list(zip(items, steps, zip(*columns, strict=True), strict=True))
-        stated = _of_rows(rows, attributes if table.named else names.numbered("a", len(columns)))
+        stated = _of_rows(rows, attributes if has_names else names.numbered("a", len(columns)))
     warnings = table.doubts("The Q-matrix", [*stated.q_matrix.attributes, *items])
     if ignored:
         warnings.append(f"The Q-matrix's column {names.listed(ignored)} was not taken for an attribute.")
     return stated._replace(named=is_named, warnings=warnings, labels=table.origin.get("labels", ()))
+
+
+def _packed_vectors(column: Sequence[Any]) -> list[str]:
+    """Whole q-vectors in single cells, such as 0110 or [0, 1, 1, 0]; or nothing, if the cells are anything else."""
+    vectors = [re.sub(r"[\s,;()\[\]]", "", cells.text(cell)) for cell in column]
+    is_packed = len(set(map(len, vectors))) == 1 and len(vectors[0]) > 1 and set("".join(vectors)) <= {"0", "1"}
+    return vectors if is_packed else []
 
 
 def _is_remark(column: Sequence[Any]) -> bool:
@@ -213,10 +223,21 @@ def _listed(keys: list[tuple[str, str]], titles: list[str], columns: list[Sequen
     needs: dict[tuple[str, str], list[str]] = {key: [] for key in keys if listing}
     for row, key in enumerate(keys):
         for written in (cells.text(each[row]) for each in listing if not ticked or _entry(columns[ticked[0]][row])):
-            separators = r"\D+" if re.fullmatch(r"[\d\s,;|\[\]]+", written) else r"[,;|]|~~"
+            separators = r"\D+" if re.fullmatch(r"[\d\s,;|\[\]]+", written) else r"[,;|\n]|~~"
             parts = [written] if len(needs) < len(keys) else re.split(separators, written.strip("[]{}"))
             needs[key] += [name for part in parts if not cells.is_blank(name := part.strip(" '\""))]
-    return [(*key, needed) for key, needed in needs.items()]
+    spellings = {names.fold(name): name for needed in reversed(needs.values()) for name in needed}
+    return [(*key, [part for name in needed for part in _parts(name, spellings)]) for key, needed in needs.items()]
+
+
+def _parts(name: str, spellings: dict[str, str]) -> list[str]:
+    """`add + carry` or `A1 A2` is two attributes if each also stands alone or is a code. Each is spelled one way."""
+    for separator in (r"\s*[+/&]\s*|\s+and\s+", r"[\s+/&]+"):
+        parts = re.split(separator, name)
+        known = [names.fold(part) in spellings or re.fullmatch(r"[A-Za-z]{1,2}\d+", part) for part in parts]
+        if len(parts) > 1 and all(known):
+            return [spellings.get(names.fold(part), part) for part in parts]
+    return [spellings[names.fold(name)]]
 
 
 def _of_rows(rows: list[_Row], attributes: Sequence[str]) -> StatedQMatrix:

@@ -33,9 +33,11 @@ def read_wide(attempts: Attempts, positions: Sequence[int | None], rules: list[R
     limits.check_sample(len(attempts.ids), len(rules))
     kept = columns()
     scores = score_columns(kept, rules, attempts.ids)
-    if attempts.layout.name == "wide" and attempts.layout.table.origin["format"] != "json":
+    table = attempts.layout.table
+    if attempts.layout.name == "wide" and table.origin["format"] != "json":
         choices = [column for column, rule in zip(kept, rules, strict=True) if column and rule.key]
-        other_rows.check_edges(attempts.ids, scores, choices)
+        others = [] if attempts.id_column is not None else sorted(set(range(len(table.names))) - set(positions))[:4]
+        other_rows.check_edges(attempts.ids, list(map(attempts.peek, others)), scores, choices)
     if attempts.read.get("complete"):
         incomplete = scores.min(axis=1) < 0
         attempts.drop(incomplete, "incomplete")

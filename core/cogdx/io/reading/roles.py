@@ -7,12 +7,14 @@ import numpy as np
 
 from cogdx.common.types import Ints
 from cogdx.io.reading import cells, names
-from cogdx.io.reading.table import Table
+from cogdx.io.reading.table import Column, Table
 
 _LAST_RESORT_IDS = ("username", "user", "learner", "pupil", "email", "emailaddress", "studentname", "name")
 _ANSWERS = ("answer", "choice", "resp", "response", "value")
+_PERSON = re.compile(r"(student|person|user|learner|pupil|candidate|matric\w*)(number|no|nr|code|name)?|email(address)?")
 MARK = re.compile(
-    r"(item|question|auto|is|earned|raw)?(score[ds]?|correct|marks?|points?|pts|grade|outcome|result)(earned|awarded)?"
+    r"(item|question|auto|is|earned|raw)?(score[ds]?|correct(ness)?|right|marks?|points?|pts|credit|grade|outcome"
+    r"|result|punkte?|richtig|puntos|pontos|punti|punten)(earned|awarded)?"
 )
 
 
@@ -43,6 +45,26 @@ def id_columns(table: Table, free: dict[str, int], is_long: bool) -> list[int]:
     return [first, *(j for j in rivals if sizes[j] != sizes[first] or varies(codes[j], codes[first]))]
 
 
+def rivals_of_row_number(table: Table, id: int, free: dict[str, int], item: int | None) -> list[int]:
+    """Where a bare `id` never repeats, the columns in which a person seems to have several rows."""
+    rivals = [j for name, j in free.items() if j != id and (item is not None or _PERSON.fullmatch(name))]
+    rivals = [j for j in rivals if not MARK.fullmatch(name := names.fold(table.names[j])) and name not in _ANSWERS]
+    if not rivals or len(table.columns[id].coded()[1]) < len(table):
+        return []
+
+    def holds_persons(column: Column) -> bool:
+        codes, levels = column.coded()
+        filled = ~column.map(cells.is_blank, bool)
+        distinct = len(np.unique(codes[filled]))
+        if item is None:
+            return max(2, filled.sum() / 4) < distinct < filled.sum()
+        # A person has several items, and each about once.
+        pairs = np.unique(table.columns[item].coded()[0] * np.int64(len(levels)) + codes)
+        return 1 < distinct <= len(table) / 2 and len(pairs) > 0.8 * len(table)
+
+    return [j for j in rivals if holds_persons(table.columns[j])]
+
+
 def score_columns(table: Table, free: dict[str, int], keys: Sequence[int], has_key: bool) -> list[int]:
     """In a long table, whose columns of items and persons are `keys`. A mark comes before the answer that earned it."""
     answers = [free[name] for name in _ANSWERS if name in free]
@@ -55,10 +77,12 @@ def score_columns(table: Table, free: dict[str, int], keys: Sequence[int], has_k
     binary = [j for j in numeric if codes[j].max() <= 1]
     # An item's full marks or right choice is the same for everybody, and a person's total is the same on every item.
     varied = [j for j in numeric if all(varies(codes[j], each) for each in groups)]
-    found = [j for j in marks if j in varied] or [j for j in marks if j in binary]
+    found = [j for j in marks if j in varied]
+    if not found and (found := [j for j in marks if j in binary]):
+        found += [j for j in answers if j in varied and j in binary]  # `correct` may hold the key of true or false.
     if not found:
         found = [j for j in dict.fromkeys(marks + answers) if j in numeric] or (marks + answers)[:1]
-        if found[0] not in binary:
+        if found[0] not in binary or found[0] not in marks:
             # A column of 0 and 1 that follows from the item and the answer is the mark, under a name of its own.
             pairs = groups[0] + table.columns[found[0]].coded()[0] * np.int64(len(table))
             given = np.unique(pairs, return_inverse=True)[1]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cogdx.common.errors import InputError, blame
+from cogdx.common.errors import InputError, LimitError, blame
 from cogdx.common.types import Json
 from cogdx.io.reading import attempts, cells, layouts, marking, names, top_scores
 from cogdx.io.reading.q_matrix import StatedQMatrix, read_stated
@@ -24,8 +24,9 @@ def read_sample(responses: Any, q_matrix: Any, read: Json | None, sources: Sourc
         with blame("responses"):
             reader = _Reader(responses, read, sources)
             items = reader.match_all(given)
-    except InputError:
-        if _are_swapped(responses, q_matrix, sources):
+    except InputError as error:
+        is_too_large = isinstance(error, LimitError) and error.field != "q_matrix"
+        if not is_too_large and _are_swapped(responses, q_matrix, sources):
             raise InputError("The responses and the Q-matrix seem to be swapped. Exchange them.", "q_matrix") from None
         raise
     with blame("responses"):

@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from collections.abc import Iterator
 from pathlib import PurePath
 from typing import IO, Any
 from xml.etree import ElementTree
@@ -12,6 +13,8 @@ from cogdx.io.reading import grid, limits, names
 from cogdx.io.reading.table import Origin, Table
 
 _Q_SHEETS = ("qmatrix", "q")
+_SHEET_ROWS = 2**20  # as in Excel
+_SMALL_SHEET_CELLS = 1_000_000
 _ROW = re.compile(rb"""\sr\s*=\s*["'][A-Za-z]*(\d{1,12})""")
 _COLUMN = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,8})\d""")
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -27,7 +30,7 @@ def read_workbook(data: bytes, sheet: str | None, for_q_matrix: bool) -> Table:
     import python_calamine as calamine
 
     try:
-        kind = _check_size(zipfile.ZipFile(io.BytesIO(data))) if data.startswith(b"PK") else "xls"
+        kind = _check_size(zipfile.ZipFile(io.BytesIO(data)), for_q_matrix) if data.startswith(b"PK") else "xls"
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = {
             about.name: book.get_sheet_by_name(about.name, load_merged_cells=False)
@@ -66,48 +69,59 @@ def choose(sizes: dict[str, int], sheet: str | None, for_q_matrix: bool) -> Orig
     return {"sheet": chosen, "other_sheets": [title for title in fitting if title != chosen and sizes[title]]}
 
 
-def _check_size(archive: zipfile.ZipFile) -> str:
+def _check_size(archive: zipfile.ZipFile, for_q_matrix: bool) -> str:
     """The library holds a sheet as one dense rectangle, so one far cell in a tiny file could take all memory."""
-    kind, cells = format_of(archive), 0
-    if kind is None:
+    if (kind := format_of(archive)) is None:
         raise InputError("The file is a zip archive within an archive. Unpack it, and send the file that it holds.")
     limits.check_bytes(sum(entry.file_size for entry in archive.infolist()))
+    remedy = "Delete any stray cells far below or beside the table, or save it as CSV."
+    areas: dict[tuple[str, int], int] = {}
+    total = 0
     for entry in archive.infolist():
+        extents = _ods_extents if (kind, entry.filename) == ("ods", "content.xml") else _xlsx_extents
         with archive.open(entry) as part:
-            cells += _ods_rectangles(part) if (kind, entry.filename) == ("ods", "content.xml") else _rectangle(part)
-        remedy = "Delete any stray cells far below or beside the table, or save it as CSV."
-        limits.check(cells, limits.SHEET_CELLS, "or more cells in the sheets' used ranges", remedy)
+            for sheet, rows, columns in extents(part):
+                total += rows * columns - areas.get((entry.filename, sheet), 0)
+                areas[entry.filename, sheet] = rows * columns
+                limits.check(total, limits.SHEET_CELLS, "or more cells in the sheets' used ranges", remedy)
+                limits.check(rows, _SHEET_ROWS, "or more rows in a sheet", remedy)
+                # The header is not known yet, so a large sheet is held to one row for each person.
+                if rows * columns > _SMALL_SHEET_CELLS and not for_q_matrix:
+                    limits.check_table(rows, columns, rows_per_person=1)
     return kind
 
 
-def _ods_rectangles(part: IO[bytes]) -> int:
-    """As `_rectangle`, for all sheets. The format repeats cells and rows by a count, and pads with empty ones."""
-    total = row = column = height = width = 0
+def _ods_extents(part: IO[bytes]) -> Iterator[tuple[int, int, int]]:
+    """Each sheet's number, rows and columns so far. The format repeats cells and rows, and pads with empty ones."""
+    sheet = row = column = width = 0
+    is_filled = False
     for _, element in ElementTree.iterparse(part):
         if element.tag.endswith("table-cell"):
             column += int(element.get(f"{_ODS}number-columns-repeated", 1))
             if len(element) or any(name.endswith("value-type") for name in element.attrib):
-                width, height = max(width, column), row + 1
+                width, is_filled = max(width, column), True
         elif element.tag == f"{_ODS}table-row":
-            repeats = int(element.get(f"{_ODS}number-rows-repeated", 1))
-            row, column, height = row + repeats, 0, row + repeats if height > row else height
+            row += int(element.get(f"{_ODS}number-rows-repeated", 1))
+            if is_filled:
+                yield sheet, row, width
+            column, is_filled = 0, False
             element.clear()
         elif element.tag == f"{_ODS}table":
-            total, row, height, width = total + height * width, 0, 0, 0
-    return total
+            sheet, row, width = sheet + 1, 0, 0
 
 
-def _rectangle(part: IO[bytes]) -> int:
-    """The cells from A1 to the last row and column that a part's XML refers to."""
-    rows, columns, tail = 0, 0, b""
+def _xlsx_extents(part: IO[bytes]) -> Iterator[tuple[int, int, int]]:
+    """As `_ods_extents`, for a part that holds one sheet. A row or cell that gives no place follows the one before."""
+    rows = columns = ended = 0
+    tail = b""
     while block := part.read(2**22):
+        ended += block.count(b"</row>")
         block = tail + block
-        rows = max(rows, max(map(int, set(_ROW.findall(block))), default=0))
-        # A cell need not give its place; it then follows the one before.
+        rows = max(rows, ended, *map(int, set(_ROW.findall(block))))
         unplaced = max(row.count(b"<c") for row in block.split(b"</row>")[:-1] or [b""])
         columns = max(columns, unplaced, *map(_column_number, set(_COLUMN.findall(block))))
         tail = block[-64:]
-    return rows * columns
+        yield 0, rows, columns
 
 
 def _column_number(letters: bytes) -> int:
