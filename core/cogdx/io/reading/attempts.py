@@ -26,7 +26,7 @@ class Attempts:
         self.layout, self.read, table = layout, read, layout.table
         self.id_column = id_column = next(iter(layout.id_columns), None)
         if id_column is not None and layout.item_column is not None:
-            limits.check_sample(len(table.columns[id_column].coded()[1]) - limits.OTHER_ROWS, 0)
+            limits.check_ids([len(table.columns[id_column].coded()[1])])
         self.rows: Ints | None = None  # positions in the table, or None while all are in use
         self.ids = names.numbered("row", len(table)) if id_column is None else table.columns[id_column].texts()
         if id_column is not None and table.origin.get("escaped"):

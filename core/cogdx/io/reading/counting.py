@@ -9,7 +9,7 @@ import numpy as np
 from cogdx.common.errors import LimitError
 from cogdx.io.reading import limits, names
 
-_BLOCK_BYTES = 2**22
+_BLOCK_BYTES = limits.LINE_BYTES
 _JSON_RECORDS_PER_PERSON = 20
 _NOT_JSON_MARKS = bytes(set(range(256)) - set(b'[]{},:"'))
 _NOT_CSV_MARKS = bytes(set(range(256)) - set(b'\t;,|\r\n"'))
@@ -72,4 +72,4 @@ def _count_json_persons(block: bytes, ids: dict[bytes, set[bytes]]) -> None:
     for key in set(re.findall(rb'"([\w .-]+)"\s*:', block[:8192])):
         if names.fold(key.decode()) in names.ID_COLUMNS:
             ids.setdefault(key, set()).update(re.findall(rb'"%b"\s*:\s*([^,}]+)' % re.escape(key), block))
-    limits.check_sample(min(map(len, ids.values()), default=0) - limits.OTHER_ROWS, 0)
+    limits.check_ids(map(len, ids.values()))

@@ -22,7 +22,9 @@ _COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.op
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON_START = re.compile(rb'[\xef\xbb\xbf\xfe\xff]*\s*(?:\{\s*["}]|\[\s*[\[\]{"\d])')
 _JSON_LINE_END = re.compile(rb"([}\]])[ \t]*[\r\n]\s*(?=[{\[])")
-_NO_TABLE = re.compile(r"(?i)(^|/)(\.|__MACOSX|$|read_?me|licen[cs]e|codebook)|\.(pdf|docx?|md|html?|png|jpe?g|sps|r|do)$")
+_NO_TABLE = re.compile(
+    r"(?i)(^|/)(\.|__MACOSX|$|read_?me|licen[cs]e|codebook)|\.(pdf|docx?|md|html?|png|jpe?g|sps|r|do)$"
+)
 _UNICODE = ("utf_8", "utf_16", "utf_32")
 # A table of digits has too few words to judge an encoding by. With these options the library does not judge: it takes
 # the first encoding that the byte-order mark names or that decodes.
@@ -98,6 +100,8 @@ def _as_utf8(data: bytes, code_page: str | None) -> tuple[bytes, str]:
 
     decoded = charset_normalizer.from_bytes(data, cp_isolation=[*_UNICODE, code_page or "cp1252"], **_DECODING).best()
     if decoded is None or "\0" in str(decoded):
-        raise InputError("The file is in no known format or text encoding. Save it as CSV UTF-8, or set `read.encoding`.")
+        raise InputError(
+            "The file is in no known format or text encoding. Save it as CSV UTF-8, or set `read.encoding`."
+        )
     data = data.removeprefix(b"\xef\xbb\xbf") if decoded.encoding == "utf_8" else str(decoded).encode()
     return data, code_page if code_page and decoded.encoding not in _UNICODE else decoded.encoding

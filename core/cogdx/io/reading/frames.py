@@ -64,7 +64,14 @@ def _parquet(data: bytes) -> dict[str, Any]:
     _check_shape(about.num_rows, flat, limits.CELLS)
     limits.check_bytes(sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups)))
     # Text is left in its dictionaries, and whole numbers with gaps stay whole, so that a long id keeps its digits.
-    table = pyarrow.parquet.ParquetFile(io.BytesIO(data), read_dictionary=flat).read(flat, use_threads=False)
+    file = pyarrow.parquet.ParquetFile(io.BytesIO(data), read_dictionary=flat)
+    if names.is_long(flat):
+        ids: dict[str, set[Any]] = {name: set() for name in flat if names.fold(name) in names.ID_COLUMNS}
+        for batch in file.iter_batches(columns=list(ids), use_threads=False) if ids else ():
+            for name, seen in ids.items():
+                seen.update(batch[name].unique().to_pylist())
+            limits.check_ids(map(len, ids.values()))
+    table = file.read(flat, use_threads=False)
     return {"": table.to_pandas(integer_object_nulls=True, use_threads=False)}
 
 

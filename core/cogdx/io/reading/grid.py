@@ -1,20 +1,16 @@
 """From rows of cells, as a text file or a sheet gives them, to a table."""
 
 import re
-from collections.abc import Iterable, Sequence
-from itertools import chain, dropwhile, islice, pairwise
+from collections.abc import Sequence
+from itertools import dropwhile, pairwise
 from operator import not_
 from typing import Any
 
-import numpy as np
-
 from cogdx.common.errors import InputError
-from cogdx.common.types import Ints
 from cogdx.io.reading import cells, limits, names
-from cogdx.io.reading.table import Codes, Column, Origin, Table
+from cogdx.io.reading.table import Column, Origin, Table
 
 HEAD_ROWS = 60  # among which the header is looked for
-_CHUNK_CELLS = 50_000
 ANSWER_STRING = re.compile(r"[-\d.*A-H]{3,}")  # a person's answers with nothing between them, as in 10110
 
 
@@ -79,24 +75,15 @@ def _holds_names(row: list[str]) -> bool:
     return len(set(numbers)) == len(numbers) and max(numbers, default=0) > 1
 
 
-def columns_of(rows: Iterable[Sequence[Any]], header: Sequence[str]) -> list[Column]:
-    """Rows as wide as the header, as columns. They are coded, and held to the limits, a chunk at a time."""
-    coders, width, rows, count = [Codes() for _ in header], len(header), iter(rows), 0
-    parts: list[list[Ints]] = [[np.empty(0, np.uint8)] for _ in header]
-    while chunk := list(chain.from_iterable(islice(rows, _CHUNK_CELLS // (width or 1) + 50))):
-        limits.check_table(count := count + len(chunk) // width, width)
-        for j, coder in enumerate(coders):
-            parts[j].append(coder.encode(chunk[j::width]))
-        if count > limits.OTHER_ROWS:
-            ids = [coder for coder, name in zip(coders, header, strict=True) if names.fold(name) in names.ID_COLUMNS]
-            limits.check_sample(min(map(len, ids), default=0) - limits.OTHER_ROWS, 0)
-    return [Column(np.concatenate(part), list(coder)) for coder, part in zip(coders, parts, strict=True)]
+def columns_of(rows: Sequence[Sequence[Any]], width: int) -> list[Column]:
+    """Rows of one width, as coded columns."""
+    limits.check_table(len(rows), width)
+    return [Column(*Column.of([row[j] for row in rows]).coded()) for j in range(width)]
 
 
-def table_of(first: Sequence[Any], header_row: int | None, rows: Iterable[Sequence[Any]], origin: Origin) -> Table:
+def table_of(first: Sequence[Any], header_row: int | None, columns: Sequence[Column], origin: Origin) -> Table:
     """`first` is the header, if there is a `header_row`. Columns that have neither a name nor a value are left out."""
     titles = [cells.name(cell) if header_row else "" for cell in first]
-    columns = columns_of(rows, titles)
     kept = [j for j, title in enumerate(titles) if title or columns[j].map(cells.text, bool).any()]
     if kept and not header_row:
         kept = list(range(kept[0], kept[-1] + 1))

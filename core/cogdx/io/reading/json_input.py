@@ -124,6 +124,6 @@ def _columns(rows: Any, width: int) -> tuple[Column, ...]:
     try:
         plain = np.frombuffer(b"".join([bytes(map(_SCORE_BYTES.__getitem__, row)) for row in rows]), np.int8)
     except (KeyError, TypeError):
-        return tuple(grid.columns_of(rows, [""] * width))
+        return tuple(grid.columns_of(rows, width))
     scores = np.where(plain < 0, np.float32("nan"), plain).reshape(len(rows), width)
     return tuple(map(Column, scores.T))

@@ -165,7 +165,7 @@ def _id_columns(layout: Layout, read: Json, free: dict[str, int], own: Sequence[
 def _items_in_rows(table: Table, item_column: int, foot: int) -> Layout:
     limits.check_table(len(table.names), len(table))
     persons = [j for j in range(len(table.names)) if j != item_column]
-    columns = grid.columns_of([[table.names[j], *table.columns[j].cells()] for j in persons], [""] * (len(table) + 1))
+    columns = grid.columns_of([[table.names[j], *table.columns[j].cells()] for j in persons], len(table) + 1)
     titles = (table.names[item_column], *map(cells.name, table.columns[item_column].cells()))
     return Layout("items_in_rows", replace(table, names=titles, columns=tuple(columns)), foot=foot, id_columns=[0])
 
@@ -182,7 +182,7 @@ def _split_strings(layout: Layout, items: int, named: Collection[int | None]) ->
     titles = [table.names[j] if table.named else "id" for j in range(len(table.names))]
     columns = list(table.columns)
     titles[last : last + 1] = names.numbered("item", items)
-    columns[last : last + 1] = grid.columns_of([string or "." * items for string in strings], [""] * items)
+    columns[last : last + 1] = grid.columns_of([string or "." * items for string in strings], items)
     layout.table = replace(table, names=tuple(titles), columns=tuple(columns), named=False)
     layout.written_names = titles
 

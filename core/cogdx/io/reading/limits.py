@@ -1,6 +1,6 @@
 """What the reader refuses before it takes the memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -9,6 +9,7 @@ from cogdx.common.errors import LimitError
 
 FILE_BYTES = 512 * 2**20  # once expanded
 R_FILE_BYTES = 200 * 2**20  # An R file does not state its shape. This holds 50 million whole numbers.
+LINE_BYTES = 4 * 2**20
 JSON_DEPTH = 32
 COLUMNS = 16_384
 ROWS = 50_000_000
@@ -50,6 +51,11 @@ def check_sample(persons: int, items: int) -> None:
     most, remedy = _persons.get()
     check(persons, most, "or more persons", remedy)
     check(persons * items, CELLS, "cells of persons by items", remedy)
+
+
+def check_ids(counts: Iterable[int]) -> None:
+    """`counts` are the distinct values so far in each column that may hold ids. A row's number would overstate them."""
+    check_sample(min(counts, default=0) - OTHER_ROWS, 0)
 
 
 def check_bytes(size: int, data_format: str | None = None) -> None:

@@ -51,7 +51,8 @@ def read_workbook(data: bytes, sheet: str | None, for_q_matrix: bool) -> Table:
     start = next((index for index, row in enumerate(rows) if row.count("") < len(row)), 0)
     first, named = grid.find_header(rows[start : start + grid.HEAD_ROWS])
     first += start
-    return grid.table_of(rows[first], first + 1 if named else None, rows[first + named :], {**origin, "format": kind})
+    columns = grid.columns_of(rows[first + named :], len(rows[first]))
+    return grid.table_of(rows[first], first + 1 if named else None, columns, {**origin, "format": kind})
 
 
 def choose(sizes: dict[str, int], sheet: str | None, for_q_matrix: bool) -> Origin:

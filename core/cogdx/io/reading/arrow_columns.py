@@ -1,0 +1,93 @@
+"""The rows of a delimited file as coded columns, parsed by Arrow a block at a time."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from cogdx.common.errors import InputError
+from cogdx.common.types import Ints
+from cogdx.io.reading import limits, names
+from cogdx.io.reading.table import Codes, Column
+
+
+def parse(text: memoryview, delimiter: str, header: Sequence[str], mend: Callable[[str], list[str]]) -> list[Column]:
+    """`mend` is given each row that has another number of cells. It returns its cells, or none, or raises."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    uneven: list[tuple[int, list[str]]] = []  # the number of even rows above each, and its mended cells
+    faults: list[Exception] = []
+
+    def set_aside(row: Any) -> str:
+        try:
+            uneven.append((row.number - 1 - len(uneven), mend(row.text)))
+        except Exception as error:  # Arrow would print it and go on to raise its own.
+            faults.append(error)
+        return "error" if faults else "skip"
+
+    fields = names.numbered("column", len(header))
+    options = (
+        csv.ReadOptions(use_threads=False, block_size=limits.LINE_BYTES, column_names=fields),
+        csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=set_aside),
+        csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(fields, pa.string())),
+    )
+    blocks: list[list[tuple[Ints, Any]]] = [[] for _ in header]
+    ids = [each for each, name in zip(blocks, header, strict=True) if names.fold(name) in names.ID_COLUMNS]
+    try:
+        for number, batch in enumerate(csv.open_csv(pa.BufferReader(text), *options) if text else (), 1):
+            for coded, strings in zip(blocks, batch.columns, strict=True):
+                coded.append(_coded(strings))
+            # Counting after 2, 4, 8... blocks keeps the work in proportion to the file.
+            if ids and number > 1 and number.bit_count() == 1:
+                limits.check_ids(len(_levels(each).unique()) for each in ids)
+    except pa.ArrowInvalid as error:
+        faults.append(InputError(f"The file cannot be read as CSV ({str(error)[:200]}). Save it again."))
+    if faults:
+        raise faults[0] if isinstance(faults[0], InputError) else faults[-1]
+    columns = [_joined(blocks.pop(0)) for _ in header]
+    if not (mended := [(place, row) for place, row in uneven if row]):
+        return columns
+    places, rows = zip(*mended, strict=True)
+    return [_inserted(column, places, [row[j] for row in rows]) for j, column in enumerate(columns)]
+
+
+def _inserted(column: Column, places: Sequence[int], values: Sequence[str]) -> Column:
+    coder = Codes({level: code for code, level in enumerate(column.levels or ())})
+    codes = coder.encode(values)
+    return Column(np.insert(column.values.astype(codes.dtype), places, codes), list(coder))
+
+
+def _coded(strings: Any) -> tuple[Ints, Any]:
+    """Each cell's code, and an Arrow array of the values that the codes stand for."""
+    import pyarrow as pa
+
+    _, offsets, characters = strings.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(strings) + 1)
+    lengths = np.diff(ends)
+    if lengths.max(initial=0) > 1:
+        encoded = strings.dictionary_encode()
+        return np.from_dlpack(encoded.indices).astype(np.min_scalar_type(len(encoded.dictionary))), encoded.dictionary
+    # A score or a choice is nearly always one character, which is its own code. Hashing them takes five times as long.
+    codes = np.zeros(len(strings), np.uint8)
+    codes[lengths > 0] = np.frombuffer(characters, np.uint8, ends[-1])
+    top = int(codes.max(initial=0))
+    starts, ascii_codes = np.r_[0, : top + 1].astype(np.int32), bytes(range(1, top + 1))
+    return codes, pa.StringArray.from_buffers(top + 1, pa.py_buffer(starts), pa.py_buffer(ascii_codes))
+
+
+def _levels(blocks: list[tuple[Ints, Any]]) -> Any:
+    import pyarrow as pa
+
+    return pa.concat_arrays([levels for _, levels in blocks])
+
+
+def _joined(blocks: list[tuple[Ints, Any]]) -> Column:
+    """One column from its blocks, each of which has codes of its own."""
+    if not blocks:
+        return Column(np.empty(0, np.uint8), [])
+    merged = _levels(blocks).dictionary_encode()
+    recoded = np.from_dlpack(merged.indices).astype(np.min_scalar_type(len(merged.dictionary)))
+    starts = np.cumsum([0, *(len(levels) for _, levels in blocks[:-1])])
+    codes = [recoded[start:].take(codes) for start, (codes, _) in zip(starts, blocks, strict=True)]
+    return Column(np.concatenate(codes), merged.dictionary.to_pylist())
