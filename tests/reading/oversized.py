@@ -21,6 +21,8 @@ OVERSIZED = {
     "quoted CSV rows": lambda: swollen(b'"i1","i2"\r', b'"1","0"\r', 47_000_000),
     "one line of commas": lambda: swollen(b"", b"," * 100, 4_300_000),
     "one line of spaces and digits": lambda: swollen(b"", b"1 0 " * 25, 4_300_000),
+    "lines of too many spaces": lambda: gzip.compress((b"1 0 " * 20_000 + b"\n") * 100, 1) * 30,
+    "an R file": lambda: swollen(b"X\n\0\0", b"\0\0\0\1", 100_000_000),
 }
 FOR_A_LIVE_ROUTE = {
     "9.7 million rows": lambda: swollen(b"id,i1,i2,i3\n", b"p,1,0,1\n", 9_700_000),

@@ -37,7 +37,23 @@ def CHOICE(n, person, item, score):
 
 
 @pytest.mark.parametrize("place", ["top", "foot"])
-@pytest.mark.parametrize("label", ["KEY", "Answer key", "Correct answer:", "Lösung", "Clave", "Corrigé", "Gabarito"])
+@pytest.mark.parametrize(
+    "label",
+    [
+        "KEY",
+        "Answer key",
+        "Correct answer:",
+        "Lösung",
+        "Clave",
+        "Corrigé",
+        "Gabarito",
+        "KEY1",
+        "Key (form A)",
+        "Teacher key",
+        "Respuesta correcta",
+        "正解",
+    ],
+)
 def test_a_key_is_no_person(label, place):
     sample = read(wide("CB".__getitem__, **{place: f"{label},B,B,B\n"}), key=KEY)
     assert (sample.responses.scores.tolist(), sample.reading.dropped) == (SCORES, {"summary": 1})
@@ -220,3 +236,68 @@ def test_frequencies():
 )
 def test_weights_that_are_not_plainly_counts_pass(text):
     assert read(text, weight="w").responses.weights[0] == 2
+
+
+NAMES = ["Ann", "Bob", "Cat", "Dan", "Eve", "Fay"]
+
+
+@pytest.mark.parametrize("name", ["Key", "Max", "Marks", "Count", "Media", "Minmin", "Max (7b)"])
+def test_a_pupil_named_like_a_label_stays(name):
+    for ids in ([name, *NAMES[1:]], [*NAMES[:5], name]):
+        assert read(wide(ids=ids)).responses.persons == ids
+        assert scores(wide("CB".__getitem__, ids), key=KEY) == SCORES
+        assert scores(wide(ids=ids).replace("id,", "surname,")) == SCORES
+    perfect = wide(ids=[*NAMES[:3], name, *NAMES[4:]]).replace("0,0,0", "1,1,1")
+    assert read(perfect).responses.persons[3] == name
+
+
+def test_a_perfect_first_pupil_stays_among_usernames_with_digits():
+    assert len(scores(wide(ids=["al2", "bob", "cathy1", "dan99", "eve3", "fay"], top="jsmith,1,1,1\n"))) == 7
+
+
+@pytest.mark.parametrize("label", ["Highest possible", "Total marks available", "Marks out of", "Cevap Anahtar\u0131"])
+def test_a_label_of_several_words_is_no_person_among_names(label):
+    assert scores(wide(ids=NAMES, top=f"{label},1,1,1\n")) == SCORES
+
+
+@pytest.mark.parametrize(
+    ("ids", "top"),
+    [
+        (NAMES, "Key,B,B,B"),
+        (IDS, "0000,B,B,B"),
+        (IDS, "Oikeat,B,B,B\nMaksimi,B,B,B"),
+        (NAMES, "Aihe,Summa,Muisti,Kaikki"),
+    ],
+)
+def test_a_first_row_that_may_be_a_key_or_labels_is_named(ids, top):
+    with refusal(top.split(",")[0], "looks like a key"):
+        read(wide("CB".__getitem__, ids, top + "\n"), key=KEY)
+
+
+@pytest.mark.parametrize("nobody", ["na", "n.a.", "?", "anonymous", "Unknown", "-99"])
+def test_strangers_under_one_placeholder_are_not_repeats(nobody):
+    with refusal(repr(nobody), "names nobody"):
+        read(wide(ids=[nobody, nobody, *IDS[2:]]), repeats="first")
+    assert len(scores(wide(ids=["Na", "Na", *NAMES[2:]]), repeats="first")) == 5
+
+
+def test_a_row_number_does_not_win_over_persons_under_any_name():
+    text = long(id=ROW, student_id=None, account=PERSON, score=SCORE)
+    with refusal("'id' or 'account'"):
+        read(text)
+    assert scores(text, id="account") == SCORES
+    attempts = "id,Student No,i1,i2,i3\n" + "".join(f"{n},s{n % 5},1,0,1\n" for n in range(6))
+    with refusal("'id' or 'Student No'"):
+        read(attempts, repeats="first")
+    assert read(attempts.replace("5,s0", "5,s5")).reading.id == "id"
+
+
+def test_true_or_false_answers_are_not_taken_for_their_marks():
+    def answer(n, person, item, score):
+        return score ^ (item == "i2")
+
+    assert scores(long(response=answer, right=SCORE)) == SCORES
+    with refusal("'response' or 'oikein'"):
+        read(long(response=answer, oikein=SCORE))
+    with refusal("'correct' or 'response'"):
+        read(long(response=answer, correct=lambda n, person, item, score: int(item != "i2")))

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cogdx import InputError, LimitError
-from cogdx.io.reading import decode_json, grid, limits, preview, read_responses, read_sample, read_table
+from cogdx.io.reading import decode_json, limits, preview, read_responses, read_sample, read_table
 from cogdx.model.data import QMatrix
 from tests.reading.helpers import CLEAN, PERSONS, SCORES, Q, read, refusal, scores, upload, workbook
 
@@ -201,7 +201,7 @@ def test_long_cells_that_come_late_in_a_large_file_are_not_cut_short(monkeypatch
     rows[1500][1:4] = ["-99", "absent", "a very long remark"]
     rows[2400][1], rows[2450][0] = "é", "ë" * 30
     data = pd.DataFrame(rows, columns=list("abcde")).to_csv(index=False).encode()
-    monkeypatch.setattr(grid, "_CHUNK_CELLS", 1)
+    monkeypatch.setattr(limits, "LINE_BYTES", 1000)
     table = read_table(upload(data))
     assert [table.row(row) for row in range(len(table))] == rows
 
@@ -352,3 +352,16 @@ def test_a_frame_reads_alike_in_every_dtype(dtype):
 def test_a_long_numeric_id_beside_an_empty_row_keeps_its_digits():
     frame = pd.DataFrame({"id": [2**53 + 1, None, 2], "i1": [1, None, 0], "i2": [0, None, 1]}, dtype="Int64")
     assert read(frame.assign(i3=frame.i1)).responses.persons == [str(2**53 + 1), "2"]
+
+
+def test_uneven_rows_keep_their_places_across_blocks(monkeypatch):
+    monkeypatch.setattr(limits, "LINE_BYTES", 64)
+    rows = [[f"p{n}", *(["", "", ""] if n % 7 == 3 else ["1", "0", "10"[n % 2]])] for n in range(300)]
+    text = "id,i1,i2,i3\n" + "".join(",".join(row).rstrip(",") + "\n" + "\n \n" * (len(row[0]) % 2) for row in rows)
+    table = read_table(upload(text))
+    assert [table.row(row) for row in range(len(table))] == rows
+
+
+def test_two_stray_quotes_cannot_join_rows_late_in_a_file():
+    with refusal("Line 102", "quote"):
+        read("id,i1,i2,i3\n" + "".join(f"p{n},1,0,1\n" for n in range(100)) + '"a,1,0,1\n"b,1,0,1\n')

@@ -157,3 +157,19 @@ def test_a_file_that_is_no_key_says_what_one_is(tmp_path):
     (tmp_path / "key").write_text(CLEAN, "utf-8")
     with refusal("`item` and `key`"):
         read(CLEAN, key=tmp_path / "key")
+
+
+def test_an_archives_documents_are_not_taken_for_its_table():
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("README.txt", "This is the export.\n" * 100)
+        archive.writestr("guide.pdf", b"%PDF\0" * 1000)
+        archive.writestr("responses.csv", CLEAN)
+    assert scores(file.getvalue()) == SCORES
+
+
+def test_a_parquet_files_lists_are_passed_over():
+    assert scores(pd.read_csv(io.StringIO(CLEAN)).assign(tags=[["a"]] * 4).to_parquet()) == SCORES
+
+
+def test_strings_of_answers_may_come_before_their_counts():
+    assert scores("pattern,n\n001,2\n110,1\n", frequency="n") == [[0, 0, 1], [0, 0, 1], [1, 1, 0]]

@@ -4,6 +4,7 @@ import io
 import tracemalloc
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -61,3 +62,19 @@ def test_quotes_and_escapes_are_followed_from_one_block_to_the_next(size, monkey
     counting.check_text(io.BytesIO(text + b"[" * 31), is_json=True)
     with refusal("32 levels", error=LimitError):
         counting.check_text(io.BytesIO(text + b"[" * 32), is_json=True)
+
+
+def test_a_long_file_of_any_format_has_its_persons_counted_first():
+    frame = pd.DataFrame({"id": np.arange(100_000) // 2, "item": "i1", "score": 1})
+    lines = frame.to_json(orient="records", lines=True).encode()
+    with limits.persons_at_most(10_000, "Send fewer."):
+        for data in (frame.to_parquet(), lines):
+            assert peak_of_refusing(data, "or more persons") < 25e6
+
+
+def test_a_large_sheet_is_held_to_the_callers_limit_before_it_is_opened():
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["R1000000"] = 1
+    book.save(file := io.BytesIO())
+    with limits.persons_at_most(100_000, "Send fewer."):
+        assert peak_of_refusing(file.getvalue(), "1,000,000 or more rows") < 16e6

@@ -8,7 +8,7 @@ from cogdx import LimitError
 from cogdx.io.reading import Table, declare_top_scores, read_q_matrix, read_table
 from cogdx.jobs.library import LocalSources
 from cogdx.model.data import QMatrix
-from tests.reading.helpers import Q, read, refusal, upload, workbook
+from tests.reading.helpers import CLEAN, Q, read, refusal, upload, workbook
 
 ITEMS = QMatrix(("add", "carry"), {"i1": (1,), "i2": (2,), "i3": (3,)})
 STEPS = QMatrix(("add", "carry"), {"i1": (1,), "sum": (1, 2)})
@@ -129,3 +129,22 @@ def test_row_numbers_are_ignored_and_n_is_no():
 def test_attributes_that_the_same_items_need_are_named():
     (warning,) = read("id,i1,i2\np,1,0\n", "item,a,b,c\ni1,1,0,1\ni2,0,1,0\n").warnings
     assert "'a', 'c'" in warning
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        *(("add", "carry", both) for both in ("add + carry", "add/carry", "add and carry", "Add; Carry", "add\ncarry")),
+        ("A1", "A2", "A1 A2"),
+        ("10", "01", "11"),
+        ("[1, 0]", "[0, 1]", "[1, 1]"),
+    ],
+)
+def test_an_item_with_two_attributes_makes_no_third(cells):
+    text = "item,attributes\n" + "".join(f'i{j},"{cell}"\n' for j, cell in enumerate(cells, 1))
+    assert list(read(CLEAN, text).q_matrix.items.values()) == [(1,), (2,), (3,)]
+
+
+def test_an_attributes_name_may_have_several_words():
+    text = "item,attributes\ni1,fractions\ni2,adding fractions\ni3,ratio and rate\n"
+    assert read(CLEAN, text).q_matrix.attributes == ("fractions", "adding fractions", "ratio and rate")

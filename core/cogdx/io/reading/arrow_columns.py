@@ -35,12 +35,14 @@ def parse(text: memoryview, delimiter: str, header: Sequence[str], mend: Callabl
     blocks: list[list[tuple[Ints, Any]]] = [[] for _ in header]
     ids = [each for each, name in zip(blocks, header, strict=True) if names.fold(name) in names.ID_COLUMNS]
     try:
-        for number, batch in enumerate(csv.open_csv(pa.BufferReader(text), *options) if text else (), 1):
+        # Arrow's own allocator would keep what it frees.
+        batches = csv.open_csv(pa.BufferReader(text), *options, memory_pool=pa.system_memory_pool()) if text else ()
+        for number, batch in enumerate(batches, 1):
             for coded, strings in zip(blocks, batch.columns, strict=True):
                 coded.append(_coded(strings))
-            # Counting after 2, 4, 8... blocks keeps the work in proportion to the file.
-            if ids and number > 1 and number.bit_count() == 1:
-                limits.check_ids(len(_levels(each).unique()) for each in ids)
+            # Counting after 1, 2, 4... blocks keeps the work in proportion to the file.
+            if names.is_long(header) and number.bit_count() == 1:
+                limits.check_ids(len(_encoded(_levels(each))[1]) for each in ids)
     except pa.ArrowInvalid as error:
         faults.append(InputError(f"The file cannot be read as CSV ({str(error)[:200]}). Save it again."))
     if faults:
@@ -66,14 +68,19 @@ def _coded(strings: Any) -> tuple[Ints, Any]:
     ends = np.frombuffer(offsets, np.int32, len(strings) + 1)
     lengths = np.diff(ends)
     if lengths.max(initial=0) > 1:
-        encoded = strings.dictionary_encode()
-        return np.from_dlpack(encoded.indices).astype(np.min_scalar_type(len(encoded.dictionary))), encoded.dictionary
+        return _encoded(strings)
     # A score or a choice is nearly always one character, which is its own code. Hashing them takes five times as long.
     codes = np.zeros(len(strings), np.uint8)
     codes[lengths > 0] = np.frombuffer(characters, np.uint8, ends[-1])
     top = int(codes.max(initial=0))
     starts, ascii_codes = np.r_[0, : top + 1].astype(np.int32), bytes(range(1, top + 1))
     return codes, pa.StringArray.from_buffers(top + 1, pa.py_buffer(starts), pa.py_buffer(ascii_codes))
+
+
+def _encoded(strings: Any) -> tuple[Ints, Any]:
+    encoded = strings.dictionary_encode()
+    codes = np.frombuffer(encoded.indices.buffers()[1], np.int32, len(strings))
+    return codes.astype(np.min_scalar_type(len(encoded.dictionary))), encoded.dictionary
 
 
 def _levels(blocks: list[tuple[Ints, Any]]) -> Any:
@@ -86,8 +93,7 @@ def _joined(blocks: list[tuple[Ints, Any]]) -> Column:
     """One column from its blocks, each of which has codes of its own."""
     if not blocks:
         return Column(np.empty(0, np.uint8), [])
-    merged = _levels(blocks).dictionary_encode()
-    recoded = np.from_dlpack(merged.indices).astype(np.min_scalar_type(len(merged.dictionary)))
+    recoded, merged = _encoded(_levels(blocks))
     starts = np.cumsum([0, *(len(levels) for _, levels in blocks[:-1])])
     codes = [recoded[start:].take(codes) for start, (codes, _) in zip(starts, blocks, strict=True)]
-    return Column(np.concatenate(codes), merged.dictionary.to_pylist())
+    return Column(np.concatenate(codes), merged.to_pylist())

@@ -13,6 +13,7 @@ from cogdx.common.errors import InputError
 from cogdx.io.reading import arrow_columns, cells, grid
 from cogdx.io.reading.table import Column, Origin, Table
 
+_QUOTED = rb'"(?:[^"]++|"")*+"'
 _LINE_END = re.compile(rb"\r\n?|\n|\Z")
 
 
@@ -44,17 +45,22 @@ def read_delimited(data: bytes, encoding: str) -> Table:
 def _unpadded(data: bytes, delimiter: str) -> bytes:
     """Without the spaces around quoted cells, or those that line up a space-separated file."""
     if delimiter == " ":
-        return re.sub(rb'("[^"]*")|(?<![^\r\n]) +| +(?![^ \r\n])', rb"\1", data)
+        return re.sub(rb"(?<![^ \r\n])(%b)|(?<![^\r\n]) +| +(?![^ \r\n])" % _QUOTED, rb"\1", data)
     if b'"' in data and (b'" ' in data or b' "' in data):
-        inside = rb"[^%b\r\n]" % delimiter.encode()
-        return re.sub(rb'(?:(?<!%b) +)?("[^"]*")(?: ++(?!%b))?' % (inside, inside), rb"\1", data)
+        inside = _inside(delimiter)
+        return re.sub(rb"(?<!%b) *+(%b) *+(?!%b)" % (inside, _QUOTED, inside), rb"\1", data)
     return data
+
+
+def _inside(delimiter: str) -> bytes:
+    """A pattern for any character that does not end a cell."""
+    return rb"[^%b\r\n]" % delimiter.encode()
 
 
 def _check_quotes(data: bytes, start: int, delimiter: str) -> None:
     """A quote that opens a cell must close at the end of one. Arrow would let it swallow the rows that follow."""
-    pattern = rb'(?:[^"]++|(?<=INSIDE)"|"(?:[^"]++|"")*+"(?!INSIDE))*+'
-    sound = re.compile(pattern.replace(b"INSIDE", rb"[^%b\r\n]" % delimiter.encode()))
+    inside = _inside(delimiter)
+    sound = re.compile(rb'(?:[^"]++|(?<=%b)"|%b(?!%b))*+' % (inside, _QUOTED, inside))
     if b'"' in data and (match := sound.match(data, start)) and match.end() < len(data):
         raise _unreadable(_line_number(data, match.end()), "a quote is not closed where its cell ends")
 

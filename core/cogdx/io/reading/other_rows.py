@@ -83,7 +83,7 @@ def labelled(table: Table, ids: list[str] | None, items: Sequence[int]) -> list[
             labels += [(row, texts[row]) for row in nameless if counts[texts[row]] == 1 and is_label(texts[row])]
     if ids and items and names.fold(ids[0]) in ("name", *names.ID_COLUMNS) and cells.is_word(table.row(0)[items[0]]):
         labels.append((0, ids[0]))  # a second header
-    has_codes = bool(ids and _DIGITS.search(ids[len(ids) // 2]))
+    has_codes = bool(labels and ids and 2 * sum(bool(_DIGITS.search(ids[row])) for row in rows) > len(rows))
     columns = [table.columns[j] for j in items]
     return [row for row, label in labels if not _may_be_person(label, row, columns, has_codes)]
 

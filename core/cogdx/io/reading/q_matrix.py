@@ -156,9 +156,8 @@ def _of_table(table: Table) -> StatedQMatrix:
 
     position = names.find(titles, (*names.ITEM_COLUMNS, "id", "name"))
     # A first column that is nearly all 0 and 1 is an attribute with a slip in it.
-    if position is None and 2 * sum(_entry(cell) is None and not _is_empty(cell) for cell in columns[0]) >= len(
-        columns[0]
-    ):
+    others = sum(_entry(cell) is None and not _is_empty(cell) for cell in columns[0])
+    if position is None and 2 * others >= len(columns[0]):
         position = 0
     is_named, count = position is not None, len(columns[0])
     items = names.numbered("item", count) if position is None else pop(position)

@@ -49,8 +49,8 @@ def id_columns(table: Table, free: dict[str, int], is_long: bool) -> list[int]:
 
 def rivals_of_row_number(table: Table, id: int, free: dict[str, int], item: int | None) -> list[int]:
     """Where a bare `id` never repeats, the columns in which a person seems to have several rows."""
-    rivals = [j for name, j in free.items() if j != id and (item is not None or _PERSON.fullmatch(name))]
-    rivals = [j for j in rivals if not MARK.fullmatch(name := names.fold(table.names[j])) and name not in _ANSWERS]
+    others = {name: j for name, j in free.items() if j != id and not MARK.fullmatch(name) and name not in _ANSWERS}
+    rivals = [j for name, j in others.items() if item is not None or _PERSON.fullmatch(name)]
     if not rivals or len(table.columns[id].coded()[1]) < len(table):
         return []
 

@@ -36,11 +36,8 @@ def read_sample(responses: Any, q_matrix: Any, read: Json | None, sources: Sourc
         rules = marking.rules_for(items, top_scores.declared_steps(q, by_category, read), read, reader.table.holds)
         scored = reader.score(rules)
         _check_counted(scored)
-        if (
-            not read.get("sampling_weights")
-            and reader.layout.id_name in (None, *names.NAMELESS)
-            and "frequency" not in read
-        ):
+        has_ids = reader.layout.id_name not in (None, *names.NAMELESS)
+        if not (has_ids or read.get("sampling_weights") or "frequency" in read):
             _check_not_counts(scored)
         unchosen = marking.check_key(scored.scores, rules)
         tops, doubts = top_scores.settle(scored.scores, rules, scored.persons, read)
