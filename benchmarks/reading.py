@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.timing import cpu_time, least_times
 from cogdx import LimitError
-from cogdx.io.reading import Upload, decode_json, limits, read_q_matrix, read_responses, read_sample
+from cogdx.io.reading import Upload, decode_json, read_q_matrix, read_responses, read_sample, size_limits
 from cogdx.jobs.library import LocalSources
 from tests.reading.oversized import FOR_A_LIVE_ROUTE, OVERSIZED
 
@@ -118,7 +118,7 @@ def refuse_once(path: str, persons: str) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
     start = time.process_time()
     try:
-        with limits.persons_at_most(int(persons), ""):
+        with size_limits.persons_at_most(int(persons), ""):
             read_sample(path, q_matrix_of(5), {}, SOURCES)
     except LimitError:
         print(f"refused in {time.process_time() - start:.2f} s, at a peak of {peak_megabytes():.0f} MB")

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cogdx import InputError, LimitError
-from cogdx.io.reading import decode_json, limits, preview, read_responses, read_sample, read_table
+from cogdx.io.reading import decode_json, preview, read_responses, read_sample, read_table, size_limits
 from cogdx.model.data import QMatrix
 from tests.reading.helpers import CLEAN, PERSONS, SCORES, Q, read, refusal, scores, upload, workbook
 
@@ -201,7 +201,7 @@ def test_long_cells_that_come_late_in_a_large_file_are_not_cut_short(monkeypatch
     rows[1500][1:4] = ["-99", "absent", "a very long remark"]
     rows[2400][1], rows[2450][0] = "é", "ë" * 30
     data = pd.DataFrame(rows, columns=list("abcde")).to_csv(index=False).encode()
-    monkeypatch.setattr(limits, "LINE_BYTES", 1000)
+    monkeypatch.setattr(size_limits, "LINE_BYTES", 1000)
     table = read_table(upload(data))
     assert [table.row(row) for row in range(len(table))] == rows
 
@@ -307,7 +307,7 @@ def test_a_damaged_file_is_read_or_refused(text, data):
 
 
 def test_a_file_that_swells_is_refused_before_memory_is_taken():
-    swollen = gzip.compress(b"PAR1\x15" + bytes(2**24), 1) * (limits.FILE_BYTES // 2**24 + 1)
+    swollen = gzip.compress(b"PAR1\x15" + bytes(2**24), 1) * (size_limits.FILE_BYTES // 2**24 + 1)
     tracemalloc.start()
     with refusal("512 MiB", error=LimitError):
         read(swollen)
@@ -320,7 +320,7 @@ def test_a_workbook_that_swells_is_refused(monkeypatch):
     file = io.BytesIO(workbook(scores=ROWS))
     with zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/padding.xml", bytes(2**21))
-    monkeypatch.setattr(limits, "FILE_BYTES", 2**20)
+    monkeypatch.setattr(size_limits, "FILE_BYTES", 2**20)
     with refusal("1 MiB", error=LimitError):
         read(file.getvalue())
 
@@ -355,7 +355,7 @@ def test_a_long_numeric_id_beside_an_empty_row_keeps_its_digits():
 
 
 def test_uneven_rows_keep_their_places_across_blocks(monkeypatch):
-    monkeypatch.setattr(limits, "LINE_BYTES", 64)
+    monkeypatch.setattr(size_limits, "LINE_BYTES", 64)
     rows = [[f"p{n}", *(["", "", ""] if n % 7 == 3 else ["1", "0", "10"[n % 2]])] for n in range(300)]
     text = "id,i1,i2,i3\n" + "".join(",".join(row).rstrip(",") + "\n" + "\n \n" * (len(row[0]) % 2) for row in rows)
     table = read_table(upload(text))

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from cogdx import LimitError
-from cogdx.io.reading import counting, decode_json, limits
+from cogdx.io.reading import counting, decode_json, size_limits
 from tests.reading.helpers import read, refusal
 from tests.reading.oversized import FOR_A_LIVE_ROUTE, OVERSIZED
 
@@ -31,14 +31,14 @@ def test_an_oversized_file_takes_little_memory(name):
 
 @pytest.mark.parametrize("name", FOR_A_LIVE_ROUTE)
 def test_the_callers_own_limit_is_counted_while_reading(name):
-    with limits.persons_at_most(100_000, "Send fewer."):
+    with size_limits.persons_at_most(100_000, "Send fewer."):
         # The last is within the limit on rows, so its 56 MB are decoded before its persons are counted.
         most = 200e6 if "too many persons" in name else 64e6
         assert peak_of_refusing(FOR_A_LIVE_ROUTE[name](), "Send fewer.") < most
 
 
 def test_a_requests_body_and_a_parquet_file_are_counted_too():
-    with limits.persons_at_most(10, "Send fewer."):
+    with size_limits.persons_at_most(10, "Send fewer."):
         with refusal("Send fewer.", error=LimitError):
             decode_json(b'{"responses": {"scores": [' + b"[1]," * 6000 + b"[1]]}}")
         with refusal("6,000 or more rows", error=LimitError):
@@ -49,7 +49,7 @@ def test_input_at_the_limit_is_read_whatever_its_quoted_cells_hold():
     essay = '"' + "a,\n" * 3000 + '"'
     text = "Title\nid,note,i1,i2,i3\n" + "".join(f"p{n},{essay},1,0,1\n" for n in range(3))
     long = "id,item,score\n" + "".join(f"p{n},i{j},1\n" for n in range(3) for j in range(1, 100))
-    with limits.persons_at_most(3, "Send fewer."):
+    with size_limits.persons_at_most(3, "Send fewer."):
         assert len(read(text).responses.persons) == len(read(long).responses.persons) == 3
         with refusal("4 or more persons", error=LimitError):
             read(text + "p3,,1,1,0\n")
@@ -67,7 +67,7 @@ def test_quotes_and_escapes_are_followed_from_one_block_to_the_next(size, monkey
 def test_a_long_file_of_any_format_has_its_persons_counted_first():
     frame = pd.DataFrame({"id": np.arange(100_000) // 2, "item": "i1", "score": 1})
     lines = frame.to_json(orient="records", lines=True).encode()
-    with limits.persons_at_most(10_000, "Send fewer."):
+    with size_limits.persons_at_most(10_000, "Send fewer."):
         for data in (frame.to_parquet(), lines):
             assert peak_of_refusing(data, "or more persons") < 25e6
 
@@ -76,5 +76,5 @@ def test_a_large_sheet_is_held_to_the_callers_limit_before_it_is_opened():
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["R1000000"] = 1
     book.save(file := io.BytesIO())
-    with limits.persons_at_most(100_000, "Send fewer."):
+    with size_limits.persons_at_most(100_000, "Send fewer."):
         assert peak_of_refusing(file.getvalue(), "1,000,000 or more rows") < 16e6

@@ -6,8 +6,8 @@ from cogdx.blueprints.form_orders import BLOCKS
 from cogdx.common import limits
 from cogdx.common.errors import InputError, blame
 from cogdx.io.reading import Table, cells, names
-from cogdx.io.reading.limits import check
-from cogdx.io.reading.sources import resolve
+from cogdx.io.reading.inputs import resolve
+from cogdx.io.reading.size_limits import check
 from cogdx.io.sources import Sources
 
 STUDENTS = 200_000

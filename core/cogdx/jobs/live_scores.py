@@ -14,7 +14,7 @@ from cogdx.common.types import Json
 from cogdx.io import reading
 from cogdx.io.model_schemas import Thresholds
 from cogdx.io.reading import Table, cells, names
-from cogdx.io.reading.sources import as_table
+from cogdx.io.reading.inputs import as_table
 from cogdx.io.request_fields import Strict, about, whole
 from cogdx.io.score_settings import COLUMNS
 from cogdx.io.sources import Sources

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from cogdx.common.errors import InputError
 from cogdx.common.types import Ints
 from cogdx.io.export import to_csv
-from cogdx.io.reading import Table, Upload, cells, limits, names
+from cogdx.io.reading import Table, Upload, cells, names, size_limits
 from cogdx_service.assessments import answers, iso_times, live_scoring
 from cogdx_service.assessments.answers import ANSWER, Answers
 from cogdx_service.assessments.appending import Append
@@ -70,7 +70,9 @@ def read(table: Table, test: AssessmentState, attempt: str | None, at: float | N
     names.check(persons, "id")
     attempt_codes, attempts = (np.zeros(len(table), int), [attempt]) if attempt else _labels(table, "attempt")
     if "" in persons or not all(map(is_attempt, attempts)):
-        raise InputError(f"Each row needs an id, and an attempt of 1 to {limits.NAME_LENGTH} characters on one line.")
+        raise InputError(
+            f"Each row needs an id, and an attempt of 1 to {size_limits.NAME_LENGTH} characters on one line."
+        )
     item_codes, items = _labels(table, "item")
     unknown = [item for item in items if item not in test.top_scores]
     if unknown and unknown == items:
@@ -121,7 +123,7 @@ def read(table: Table, test: AssessmentState, attempt: str | None, at: float | N
 
 def is_attempt(name: str) -> bool:
     """Whether an attempt may have this name."""
-    return 0 < len(name) <= limits.NAME_LENGTH and name.isprintable()
+    return 0 < len(name) <= size_limits.NAME_LENGTH and name.isprintable()
 
 
 def _labels(table: Table, name: str) -> tuple[Ints, list[str]]:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, func, select, tuple_
 from cogdx.common.errors import LimitError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Bools, Ints
-from cogdx.io.reading import limits
+from cogdx.io.reading import size_limits
 from cogdx.model.data import MISSING, Responses
 from cogdx_service.assessments import exclusions
 from cogdx_service.assessments.assessments import Assessment, AssessmentState, batch_size
@@ -107,7 +107,7 @@ def for_run(assessment: Assessment, seen: int, progress: Progress) -> tuple[Resp
         since = database.time_in(connection) - days * 86_400 if days else -np.inf
     total = count(assessment, since)
     try:
-        limits.check_sample(total, len(items))
+        size_limits.check_sample(total, len(items))
     except LimitError as error:
         raise LimitError(f"{error.detail.partition('. ')[0]}. Set a shorter window_days.") from None
     spans = [(ever.index(each.item), each) for each in exclusions.of(assessment) if each.item in ever]

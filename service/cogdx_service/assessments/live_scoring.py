@@ -6,7 +6,7 @@ from typing import Any
 
 from cogdx.common.errors import LimitError
 from cogdx.common.types import Json
-from cogdx.io.reading import limits, names
+from cogdx.io.reading import names, size_limits
 from cogdx.jobs.live_scores import ResponseReader, cost_per_person, score_as_records, with_groups
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses, Sample
@@ -36,7 +36,7 @@ def turn_to_read(tenant: str, body: Json, sources: StoredSources | None) -> Abst
 def batch_limit() -> AbstractContextManager[None]:
     """Hold what is parsed within the block to the persons of one request, so that too many are refused early."""
     remedy = "COGDX_MAX_BATCH_PERSONS sets it. Send them in parts, or score them as a job with POST /v1/scores."
-    return limits.persons_at_most(settings().max_batch_persons, remedy)
+    return size_limits.persons_at_most(settings().max_batch_persons, remedy)
 
 
 def read(tenant: str, reader: ResponseReader, body: Json, sources: StoredSources | None) -> Sample:

@@ -10,7 +10,7 @@ from msgspec import UNSET, UnsetType
 
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
-from cogdx.io.reading import limits
+from cogdx.io.reading import size_limits
 from cogdx.io.request_fields import about
 from cogdx.jobs.live_scores import ScoringSchema
 from cogdx.scoring.classify import THRESHOLD, thresholds_of
@@ -45,7 +45,7 @@ _EXAMPLE = {
 class _Attempt(fields.Field[str]):
     def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> str:
         if type(value) not in (str, int) or not answer_export.is_attempt(name := str(value).strip()):
-            raise ValidationError(f"Give a whole number, or text of 1 to {limits.NAME_LENGTH} characters.")
+            raise ValidationError(f"Give a whole number, or text of 1 to {size_limits.NAME_LENGTH} characters.")
         return name
 
 

@@ -1,6 +1,6 @@
 """The one reader of responses and Q-matrices, for the service, the command line and the library.
 
-A source becomes a `Table` of cells (`sources`, `files`), whose layout is recognised (`layouts`, `platforms`). Its rows
+A source becomes a `Table` of cells (`inputs`, `files`), whose layout is recognised (`layouts`, `platforms`). Its rows
 are then chosen (`attempts`) and scored (`responses`, `marking`, `top_scores`). `sample` runs these steps in order.
 """
 

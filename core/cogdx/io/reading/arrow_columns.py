@@ -7,7 +7,7 @@ import numpy as np
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Ints
-from cogdx.io.reading import limits, names
+from cogdx.io.reading import names, size_limits
 from cogdx.io.reading.table import Codes, Column
 
 
@@ -28,7 +28,7 @@ def parse(text: memoryview, delimiter: str, header: Sequence[str], mend: Callabl
 
     fields = names.numbered("column", len(header))
     options = (
-        csv.ReadOptions(use_threads=False, block_size=limits.LINE_BYTES, column_names=fields),
+        csv.ReadOptions(use_threads=False, block_size=size_limits.LINE_BYTES, column_names=fields),
         csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=set_aside),
         csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(fields, pa.string())),
     )
@@ -42,7 +42,7 @@ def parse(text: memoryview, delimiter: str, header: Sequence[str], mend: Callabl
                 coded.append(_coded(strings))
             # Counting after 1, 2, 4... blocks keeps the work in proportion to the file.
             if names.is_long(header) and number.bit_count() == 1:
-                limits.check_ids(len(_encoded(_levels(each))[1]) for each in ids)
+                size_limits.check_ids(len(_encoded(_levels(each))[1]) for each in ids)
     except pa.ArrowInvalid as error:
         faults.append(InputError(f"The file cannot be read as CSV ({str(error)[:200]}). Save it again."))
     if faults:

@@ -9,7 +9,7 @@ import numpy as np
 from cogdx.common.errors import InputError, blame
 from cogdx.common.limits import GROUPS
 from cogdx.common.types import Bools, Floats, Ints, Json
-from cogdx.io.reading import cells, limits, names, other_rows, roles, times
+from cogdx.io.reading import cells, names, other_rows, roles, size_limits, times
 from cogdx.io.reading.layouts import Layout
 from cogdx.io.reading.table import Codes, Column
 
@@ -26,7 +26,7 @@ class Attempts:
         self.layout, self.read, table = layout, read, layout.table
         self.id_column = id_column = next(iter(layout.id_columns), None)
         if id_column is not None and layout.item_column is not None:
-            limits.check_ids([len(table.columns[id_column].coded()[1])])
+            size_limits.check_ids([len(table.columns[id_column].coded()[1])])
         self.rows: Ints | None = None  # positions in the table, or None while all are in use
         self.ids = names.numbered("row", len(table)) if id_column is None else table.columns[id_column].texts()
         if id_column is not None and table.origin.get("escaped"):
@@ -145,7 +145,7 @@ class Attempts:
         spelling = {_group_code(label): label for label in reversed(labels)}
         groups = sorted(spelling.values())
         with blame("read.group"):
-            limits.check(len(groups), GROUPS, f"groups in column {self.read['group']!r}", "Merge some.")
+            size_limits.check(len(groups), GROUPS, f"groups in column {self.read['group']!r}", "Merge some.")
         names.check(groups, "group")
         return np.array([groups.index(spelling[_group_code(label)]) for label in labels])[codes], tuple(groups)
 

@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
-from cogdx.io.reading import counting, delimited, frames, json_input, limits, workbook
+from cogdx.io.reading import counting, delimited, frames, json_input, size_limits, workbook
 from cogdx.io.reading.table import Origin
 
 _COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
@@ -40,7 +40,7 @@ class Upload:
 def read_file(path: str | PathLike[str]) -> bytes:
     try:
         with Path(path).expanduser().open("rb") as file:
-            limits.check_bytes(Path(file.name).stat().st_size)
+            size_limits.check_bytes(Path(file.name).stat().st_size)
             return file.read()
     except (OSError, RuntimeError) as error:
         reason = getattr(error, "strerror", error)
@@ -58,7 +58,7 @@ def parse(data: bytes, read: Json | None = None, for_q_matrix: bool = False) -> 
         is_json = bool(_JSON_START.match(start.replace(b"\0", b"")))
         if data_format or start.startswith(_WORKBOOK_STARTS):
             while stream.read(2**20):
-                limits.check_bytes(stream.tell(), data_format)
+                size_limits.check_bytes(stream.tell(), data_format)
         else:
             counting.check_text(stream, is_json, False if for_q_matrix else "item" in read or None)
         size = stream.tell()

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 
 from cogdx.common.errors import InputError
-from cogdx.io.reading import cells, limits, names, workbook
+from cogdx.io.reading import cells, names, size_limits, workbook
 from cogdx.io.reading.table import Column, Origin, Table
 
 
 def table_of_array(array: Any) -> Table:
     if array.ndim != 2:
         raise InputError(f"The array has shape {array.shape}. Give one with two dimensions: rows and columns.")
-    limits.check_table(*array.shape)
+    size_limits.check_table(*array.shape)
     columns = tuple(map(Column, np.asarray(array.astype(float).filled(np.nan) if hasattr(array, "mask") else array).T))
     return Table(tuple(names.numbered("item", len(columns))), columns, {"format": "array"}, named=False)
 
 
 def table_of_frame(frame: Any, for_q_matrix: bool) -> Table:
-    limits.check_table(*frame.shape)
+    size_limits.check_table(*frame.shape)
     labels, index = frame.columns.tolist(), frame.index
     named = labels != list(range(len(labels)))
     titles = list(map(cells.text, labels)) if named else names.numbered("item", len(labels))
@@ -53,7 +53,7 @@ def _column(array: Any) -> Column:
 
 
 def _check_shape(rows: int, titles: list[str], most: int) -> None:
-    limits.check_table(rows, len(titles), limits.ROWS_PER_PERSON if names.is_long(titles) else 1, most)
+    size_limits.check_table(rows, len(titles), size_limits.ROWS_PER_PERSON if names.is_long(titles) else 1, most)
 
 
 def _parquet(data: bytes) -> dict[str, Any]:
@@ -61,8 +61,8 @@ def _parquet(data: bytes) -> dict[str, Any]:
 
     about = pyarrow.parquet.read_metadata(io.BytesIO(data))
     flat = [field.name for field in about.schema.to_arrow_schema() if not pyarrow.types.is_nested(field.type)]
-    _check_shape(about.num_rows, flat, limits.CELLS)
-    limits.check_bytes(sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups)))
+    _check_shape(about.num_rows, flat, size_limits.CELLS)
+    size_limits.check_bytes(sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups)))
     # Text is left in its dictionaries, and whole numbers with gaps stay whole, so that a long id keeps its digits.
     file = pyarrow.parquet.ParquetFile(io.BytesIO(data), read_dictionary=flat)
     if names.is_long(flat):
@@ -70,7 +70,7 @@ def _parquet(data: bytes) -> dict[str, Any]:
         for batch in file.iter_batches(columns=list(ids), use_threads=False) if ids else ():
             for name, seen in ids.items():
                 seen.update(batch[name].unique().to_pylist())
-            limits.check_ids(map(len, ids.values()))
+            size_limits.check_ids(map(len, ids.values()))
     table = file.read(flat, use_threads=False)
     return {"": table.to_pandas(integer_object_nulls=True, use_threads=False)}
 
@@ -81,10 +81,10 @@ def _readstat(function: str, data: bytes) -> dict[str, Any]:
 
     read = getattr(pyreadstat, function)
     about = read(io.BytesIO(data), metadataonly=True)[1]
-    _check_shape(about.number_rows or 0, about.column_names, limits.OBJECT_CELLS)
+    _check_shape(about.number_rows or 0, about.column_names, size_limits.OBJECT_CELLS)
     # Some files do not state their number of rows.
-    frame = read(io.BytesIO(data), row_limit=limits.OBJECT_CELLS // len(about.column_names) + 1)[0]
-    _check_shape(len(frame), about.column_names, limits.OBJECT_CELLS)
+    frame = read(io.BytesIO(data), row_limit=size_limits.OBJECT_CELLS // len(about.column_names) + 1)[0]
+    _check_shape(len(frame), about.column_names, size_limits.OBJECT_CELLS)
     return {"": frame}
 
 

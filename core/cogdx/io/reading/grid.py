@@ -7,7 +7,7 @@ from operator import not_
 from typing import Any
 
 from cogdx.common.errors import InputError
-from cogdx.io.reading import cells, limits, names
+from cogdx.io.reading import cells, names, size_limits
 from cogdx.io.reading.table import Column, Origin, Table
 
 HEAD_ROWS = 60  # among which the header is looked for
@@ -16,7 +16,7 @@ ANSWER_STRING = re.compile(r"[-\d.*A-H]{3,}")  # a person's answers with nothing
 
 def find_header(head: Sequence[Sequence[Any]]) -> tuple[int, bool]:
     """The table's first row, below any title, and whether that row holds names."""
-    limits.check_table(1, max(map(len, head), default=0))
+    size_limits.check_table(1, max(map(len, head), default=0))
     rows = [(index, texts) for index, row in enumerate(head) if (texts := _trimmed(row))]
     if not rows:
         raise InputError("The file is empty. Give one with a header and a row for each person or item.")
@@ -77,7 +77,7 @@ def _holds_names(row: list[str]) -> bool:
 
 def columns_of(rows: Sequence[Sequence[Any]], width: int) -> list[Column]:
     """Rows of one width, as coded columns."""
-    limits.check_table(len(rows), width)
+    size_limits.check_table(len(rows), width)
     return [Column(*Column.of([row[j] for row in rows]).coded()) for j in range(width)]
 
 

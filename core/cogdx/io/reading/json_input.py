@@ -13,7 +13,7 @@ import numpy as np
 from cogdx.common.errors import InputError
 from cogdx.common.limits import TOP_SCORE
 from cogdx.common.types import Json
-from cogdx.io.reading import cells, counting, grid, limits, names
+from cogdx.io.reading import cells, counting, grid, names, size_limits
 from cogdx.io.reading.table import Column, Table
 
 # A plain score as the byte of its int8. 1.0 and true are equal to 1, so they are found too.
@@ -23,7 +23,7 @@ _FORM = ("items", "persons", "scores", "answers")
 
 def decode_json(data: bytes, is_counted: bool = False) -> Any:
     """Raises InputError for what is not JSON or has a key twice, and LimitError for what is too large or too deep."""
-    if not is_counted and (len(data) > 2**12 or data.count(b"[") + data.count(b"{") > limits.JSON_DEPTH):
+    if not is_counted and (len(data) > 2**12 or data.count(b"[") + data.count(b"{") > size_limits.JSON_DEPTH):
         counting.check_text(io.BytesIO(data), is_json=True)
     data = data.removeprefix(b"\xef\xbb\xbf")
     try:
@@ -94,7 +94,9 @@ def _of_records(records: Any) -> Table:
     if dict in set(map(type, records[0].values())):
         records = list(map(_flattened, records))
     header = list(dict.fromkeys(chain.from_iterable(records)))
-    limits.check(len(records) * len(header), limits.SHEET_CELLS, "cells in the records", "Send `scores`, or CSV.")
+    size_limits.check(
+        len(records) * len(header), size_limits.SHEET_CELLS, "cells in the records", "Send `scores`, or CSV."
+    )
     return _of_rows([list(map(record.get, header)) for record in records], header)
 
 
@@ -111,7 +113,7 @@ def _of_rows(rows: Any, header: Any, persons: Any = None) -> Table:
     if not set(map(type, rows)) <= {list, tuple}:
         raise InputError("Each row must be a list, with a value for each column: one person's is [[1, 0]].")
     width = len(header) if header is not None else len(rows[0]) if rows else 0
-    limits.check_table(len(rows), width)
+    size_limits.check_table(len(rows), width)
     if set(map(len, rows)) - {width}:
         row = next(row for row in range(len(rows)) if len(rows[row]) != width)
         whose = f"Row {row + 1}" if persons is None else f"The row of person {cells.quote(persons[row])}"

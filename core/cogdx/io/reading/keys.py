@@ -3,7 +3,7 @@
 from cogdx.common.errors import InputError, blame
 from cogdx.common.types import Json
 from cogdx.io.reading import cells, names
-from cogdx.io.reading.sources import resolve
+from cogdx.io.reading.inputs import resolve
 from cogdx.io.reading.table import Table
 from cogdx.io.sources import Sources
 

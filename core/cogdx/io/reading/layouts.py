@@ -8,7 +8,7 @@ import numpy as np
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Bools, Json
-from cogdx.io.reading import cells, grid, limits, names, other_rows, roles
+from cogdx.io.reading import cells, grid, names, other_rows, roles, size_limits
 from cogdx.io.reading.platforms import PLATFORMS, Question
 from cogdx.io.reading.table import Column, Table
 
@@ -163,7 +163,7 @@ def _id_columns(layout: Layout, read: Json, free: dict[str, int], own: Sequence[
 
 
 def _items_in_rows(table: Table, item_column: int, foot: int) -> Layout:
-    limits.check_table(len(table.names), len(table))
+    size_limits.check_table(len(table.names), len(table))
     persons = [j for j in range(len(table.names)) if j != item_column]
     columns = grid.columns_of([[table.names[j], *table.columns[j].cells()] for j in persons], len(table) + 1)
     titles = (table.names[item_column], *map(cells.name, table.columns[item_column].cells()))

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from cogdx.common.errors import InputError, LimitError
-from cogdx.io.reading import limits
+from cogdx.io.reading import size_limits
 from cogdx.io.reading.cells import is_error, quote
 
 ID_COLUMNS = (
@@ -28,7 +28,7 @@ _SEPARATORS = re.compile(r"(?<![\d\s._-])[\s._-]+|[\s._-](?![\s._-]*\d)|[\u200b\
 
 def fold(name: str) -> str:
     """A name without its letter case, stray spaces and separators."""
-    return _fold(name[: limits.NAME_LENGTH + 1])
+    return _fold(name[: size_limits.NAME_LENGTH + 1])
 
 
 @lru_cache(maxsize=4096)
@@ -90,7 +90,7 @@ def by_item(setting: Any, items: Sequence[str]) -> list[Any]:
 
 def check(names: Sequence[str], what: str, allow_errors: bool = False) -> None:
     """Names go into databases, pages and files, so they must be text of a modest length."""
-    if len(longest := max(names, key=len, default="")) > (most := limits.NAME_LENGTH):
+    if len(longest := max(names, key=len, default="")) > (most := size_limits.NAME_LENGTH):
         raise LimitError(f"The {what} {quote(longest)} is past the limit of {most} characters. Shorten it.")
     joined = "".join(names)
     if not allow_errors and ("#" in joined or "Err:" in joined) and (error := next(filter(is_error, names), None)):

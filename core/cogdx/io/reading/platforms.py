@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cogdx.common.types import Bools
-from cogdx.io.reading import cells, limits, names
+from cogdx.io.reading import cells, names, size_limits
 from cogdx.io.reading.marking import Unmarked
 from cogdx.io.reading.table import Column, Table
 
@@ -132,7 +132,7 @@ def _by_name(table: Table, slots: Sequence[tuple[int, Column, Column, Column | N
     questions: dict[tuple[str, int], Question] = {}
     for position, titles, marks, full in slots:
         codes, levels = titles.coded()
-        limits.check_table(len(table), len(questions) + len(levels), cells=limits.OBJECT_CELLS)
+        size_limits.check_table(len(table), len(questions) + len(levels), cells=size_limits.OBJECT_CELLS)
         for code, name in enumerate(map(cells.name, levels)):
             rows, key = np.flatnonzero(codes == code), (name, 0)
             if key in questions and (questions[key].marks.values[rows] != Unmarked.MISSING).any():

@@ -9,9 +9,9 @@ from cogdx.common.errors import blame
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io.reading import cells
+from cogdx.io.reading.inputs import as_table
 from cogdx.io.reading.layouts import recognise
 from cogdx.io.reading.sample import read_sample
-from cogdx.io.reading.sources import as_table
 from cogdx.io.reading.table import Column
 from cogdx.io.sources import Sources
 from cogdx.model.reading_summary import ReadingSummary

@@ -10,8 +10,8 @@ from cogdx.common import limits
 from cogdx.common.errors import InputError, blame
 from cogdx.io.reading import cells, files, json_input, names, other_rows
 from cogdx.io.reading.cells import quote
-from cogdx.io.reading.limits import check, persons_at_most
-from cogdx.io.reading.sources import resolve
+from cogdx.io.reading.inputs import resolve
+from cogdx.io.reading.size_limits import check, persons_at_most
 from cogdx.io.reading.table import Column, Table
 from cogdx.io.sources import Sources
 from cogdx.model.data import QMatrix

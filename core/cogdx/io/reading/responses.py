@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Floats, Ints
-from cogdx.io.reading import cells, limits, names, other_rows
+from cogdx.io.reading import cells, names, other_rows, size_limits
 from cogdx.io.reading.attempts import Attempts
 from cogdx.io.reading.marking import Rule, score_column, score_columns
 from cogdx.io.reading.table import Codes, Column
@@ -30,7 +30,7 @@ def read_wide(attempts: Attempts, positions: Sequence[int | None], rules: list[R
         keys = Codes().encode(attempts.ids)
         losers = attempts.repeats(keys, lambda: score_columns(columns(), rules, attempts.ids).clip(0).sum(axis=1))
         attempts.drop(losers, "repeated")
-    limits.check_sample(len(attempts.ids), len(rules))
+    size_limits.check_sample(len(attempts.ids), len(rules))
     kept = columns()
     scores = score_columns(kept, rules, attempts.ids)
     table = attempts.layout.table
@@ -53,9 +53,9 @@ def _expanded(responses: Responses, frequencies: Floats | None) -> Responses:
         return responses
     if not (total := int(frequencies.sum())):
         raise InputError("Every frequency is 0. Give some rows a positive one.", "read.frequency")
-    most = min(limits.FREQUENCY_PERSONS, limits.OBJECT_CELLS // len(responses.items))
-    limits.check(total, most, "persons by their frequencies", "Give each person a row.")
-    limits.check_sample(total, len(responses.items))
+    most = min(size_limits.FREQUENCY_PERSONS, size_limits.OBJECT_CELLS // len(responses.items))
+    size_limits.check(total, most, "persons by their frequencies", "Give each person a row.")
+    size_limits.check_sample(total, len(responses.items))
     counts = frequencies.astype(np.int64)
     ids = [f"row{row}#{copy + 1}" for row, count in enumerate(counts, 1) for copy in range(count)]
     return replace(responses.take(np.repeat(np.arange(len(counts)), counts)), persons=ids)
@@ -81,7 +81,7 @@ def read_long(attempts: Attempts, item_column: int, score_position: int, rules: 
     # Numbered first, so that a person who answered only other items is kept.
     coder = Codes()
     persons = coder.encode(attempts.ids).astype(np.int64)
-    limits.check_sample(len(coder), len(rules))
+    size_limits.check_sample(len(coder), len(rules))
     first = np.unique(persons, return_index=True)[1]
     weights, (groups, group_names) = attempts.amounts("weight"), attempts.groups()
     for values, what in ((weights, "weight"), (groups, "group")):

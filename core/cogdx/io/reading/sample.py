@@ -8,9 +8,9 @@ import numpy as np
 from cogdx.common.errors import InputError, LimitError, blame
 from cogdx.common.types import Json
 from cogdx.io.reading import attempts, cells, layouts, marking, names, top_scores
+from cogdx.io.reading.inputs import as_table
 from cogdx.io.reading.q_matrix import StatedQMatrix, read_stated
 from cogdx.io.reading.responses import items_of, read_long, read_wide
-from cogdx.io.reading.sources import as_table
 from cogdx.io.sources import Sources
 from cogdx.model.data import QMatrix, Responses, Sample
 from cogdx.model.reading_summary import ReadingSummary

@@ -9,7 +9,7 @@ from typing import IO, Any
 from xml.etree import ElementTree
 
 from cogdx.common.errors import InputError
-from cogdx.io.reading import grid, limits, names
+from cogdx.io.reading import grid, names, size_limits
 from cogdx.io.reading.table import Origin, Table
 
 _Q_SHEETS = ("qmatrix", "q")
@@ -74,7 +74,7 @@ def _check_size(archive: zipfile.ZipFile, for_q_matrix: bool) -> str:
     """The library holds a sheet as one dense rectangle, so one far cell in a tiny file could take all memory."""
     if (kind := format_of(archive)) is None:
         raise InputError("The file is a zip archive within an archive. Unpack it, and send the file that it holds.")
-    limits.check_bytes(sum(entry.file_size for entry in archive.infolist()))
+    size_limits.check_bytes(sum(entry.file_size for entry in archive.infolist()))
     remedy = "Delete any stray cells far below or beside the table, or save it as CSV."
     areas: dict[tuple[str, int], int] = {}
     total = 0
@@ -84,11 +84,11 @@ def _check_size(archive: zipfile.ZipFile, for_q_matrix: bool) -> str:
             for sheet, rows, columns in extents(part):
                 total += rows * columns - areas.get((entry.filename, sheet), 0)
                 areas[entry.filename, sheet] = rows * columns
-                limits.check(total, limits.SHEET_CELLS, "or more cells in the sheets' used ranges", remedy)
-                limits.check(rows, _SHEET_ROWS, "or more rows in a sheet", remedy)
+                size_limits.check(total, size_limits.SHEET_CELLS, "or more cells in the sheets' used ranges", remedy)
+                size_limits.check(rows, _SHEET_ROWS, "or more rows in a sheet", remedy)
                 # The header is not known yet, so a large sheet is held to one row for each person.
                 if rows * columns > _SMALL_SHEET_CELLS and not for_q_matrix:
-                    limits.check_table(rows, columns, rows_per_person=1)
+                    size_limits.check_table(rows, columns, rows_per_person=1)
     return kind
 
 
