@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from cogdx import LimitError
-from cogdx.io.reading import Ids, find_ids, preview, read_table
+from cogdx.io.reading import preview, read_table
 from tests.reading.helpers import Q, read, refusal, scores, upload, workbook
 
 SCORES = [[1, 0, 1], [0, 1, 1], [1, 1, 0], [0, 0, 0], [1, 0, 0], [0, 1, 0]]
@@ -148,13 +148,12 @@ def test_a_long_file_with_no_known_column_of_scores_says_so():
 def test_ids_in_a_wide_file():
     text = "id,student_id,i1,i2,i3\n1,a,1,0,1\n2,b,0,1,0\n"
     assert read(text).responses.persons == ["a", "b"]
-    assert find_ids(read_table(upload(text))) == Ids((1,))
+    assert preview(upload(text)).id == "student_id"
     repeated = read_table(upload(text + "3,a,1,1,1\n"))
     with refusal("'student_id' or 'id'", "read.id"):
         read(repeated, repeats="first")
-    assert (find_ids(repeated), find_ids(repeated, {"id": "id"})) == (Ids((1, 0)), Ids((0,)))
-    assert find_ids(read_table(upload("i1,i2\n1,0\n"))) == Ids()
-    assert find_ids(read_table(upload("item,ann,bo\ni1,1,0\n"))) == Ids(in_header=True)
+    assert (preview(repeated).id, preview(repeated, read={"id": "id"}).id) == (None, "id")
+    assert preview(upload("i1,i2\n1,0\n")).id is None
 
 
 @pytest.mark.parametrize("pattern", ["{}_score", "Points - {}", "{} (correct)"])

@@ -11,7 +11,6 @@ from sqlalchemy import inspect
 from cogdx.jobs import kinds
 from cogdx_service.app import create_app
 from cogdx_service.privacy import erasure
-from cogdx_service.privacy.from_datasets import Answers
 from cogdx_service.store import datasets
 from tests.live.worlds import Q_MATRIX, draw, form, truth
 from tests.service.backends import Postgres
@@ -408,7 +407,7 @@ def test_a_dataset_that_was_read_just_before_an_erasure_is_not_copied(own_databa
     client.put("/v1/assessments/quiz", json={"q_matrix": TWO_ITEMS})
     with monkeypatch.context() as patch:
         # This is called once the dataset has been read.
-        patch.setattr(datasets, "note_uses", lambda tenant, *_: erasure.erase(tenant, "ann", Answers((), ())))
+        patch.setattr(datasets, "note_uses", lambda tenant, *_: erasure.erase(tenant, "ann"))
         refused = client.post(path, json=body)
     assert (refused.status_code, refused.headers["Retry-After"]) == (409, "0")
     assert client.delete("/v1/persons/ann").json == {"attempts": 0, "datasets": 0, "jobs": 0}

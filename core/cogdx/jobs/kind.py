@@ -21,7 +21,7 @@ from cogdx.model.data import Sample
 from cogdx.scoring.profiles import Profiles
 
 R = TypeVar("R")
-"""The type of a result: a `Record`, or plain JSON for a part or an internal job, which no client is promised."""
+"""The type of a result: a `Record`, or plain JSON for a part, which no client is promised."""
 
 
 @dataclass(frozen=True)

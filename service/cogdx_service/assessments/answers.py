@@ -102,9 +102,8 @@ def count(assessment: Assessment, since: float = -np.inf) -> int:
 def for_run(assessment: Assessment, seen: int, progress: Progress) -> tuple[Responses, Bools]:
     """The window's answers less the exclusions, and which of them came after the revision `seen`. No ids are kept."""
     items, ever = tuple(assessment.definition["q_matrix"]["items"]), list(assessment.top_scores)
-    with database.read() as connection:
-        days = assessment.definition["window_days"]
-        since = database.time_in(connection) - days * 86_400 if days else -np.inf
+    days = assessment.definition["window_days"]
+    since = database.query(select(database.now())).scalar_one() - days * 86_400 if days else -np.inf
     total = count(assessment, since)
     try:
         size_limits.check_sample(total, len(items))

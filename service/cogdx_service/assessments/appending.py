@@ -15,7 +15,7 @@ from cogdx_service.common.problems import Problem, problem_of
 from cogdx_service.store import assessment_tables as tables
 from cogdx_service.store import database, tombstones
 from cogdx_service.store.assessment_tables import attempts
-from cogdx_service.store.sources import StoredSources
+from cogdx_service.store.stored_sources import StoredSources
 
 _UNANSWERED = np.array((0, -1, True, -np.inf, 0), ANSWER)
 

@@ -9,7 +9,7 @@ from datetime import tzinfo
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, bindparam, delete, exists, select, tuple_, update
+from sqlalchemy import Connection, Result, Row, Select, bindparam, delete, exists, select, tuple_, update
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
@@ -21,7 +21,7 @@ from cogdx.scoring.classify import THRESHOLD
 from cogdx_service.assessments import schedules
 from cogdx_service.common.encoding import encode
 from cogdx_service.common.problems import Problem, not_found
-from cogdx_service.store import calibrations, database, freshness, reserve, tables
+from cogdx_service.store import database, freshness, model_documents, reserve, tables
 from cogdx_service.store.assessment_tables import assessments, attempts, numbered
 from cogdx_service.store.database import now
 
@@ -65,17 +65,15 @@ def _named(tenant: str, name: str) -> Json:
     return {"tenant": tenant, "name": name}
 
 
-def _find(connection: Connection, query: Select, tenant: str, name: str) -> Row:
-    if found := connection.execute(query, _named(tenant, name)).first():
-        return found
+def _found(result: Result, name: str) -> Row:
+    if row := result.first():
+        return row
     raise not_found("assessment", name)
 
 
 def current_state(tenant: str, name: str) -> AssessmentState:
     """The assessment as it is now. That takes one small query while it is unchanged."""
-    with database.read() as connection:
-        state = _find(connection, _STATE, tenant, name)
-    return _state(tenant, name, *state)
+    return _state(tenant, name, *_found(database.query(_STATE, _named(tenant, name)), name))
 
 
 def cached_state(tenant: str, name: str) -> AssessmentState:
@@ -91,7 +89,7 @@ def _state_in(_period: Hashable, tenant: str, name: str) -> AssessmentState:
 @lru_cache(maxsize=256)
 def _state(tenant: str, name: str, _id: str, _edition: int, live: int | None, model: str | None) -> AssessmentState:
     assessment = get(tenant, name)
-    definition, calibration = assessment.definition, model and calibrations.find(tenant, model)
+    definition, calibration = assessment.definition, model and model_documents.find(tenant, model)
     return AssessmentState(
         assessment.id,
         tenant,
@@ -109,12 +107,12 @@ def q_matrix_of(assessment: Assessment) -> QMatrix:
 
 
 def get(tenant: str, name: str) -> Assessment:
-    with database.read() as connection:
-        return _find(connection, select(assessments).where(_NAMED), tenant, name)
+    return _found(database.query(select(assessments).where(_NAMED), _named(tenant, name)), name)
 
 
 def lock(connection: Connection, tenant: str, name: str) -> Assessment:
-    return _find(connection, select(assessments).where(_NAMED).with_for_update(key_share=True), tenant, name)
+    query = select(assessments).where(_NAMED).with_for_update(key_share=True)
+    return _found(connection.execute(query, _named(tenant, name)), name)
 
 
 def of_tenant(tenant: str) -> Select:

@@ -13,8 +13,8 @@ from cogdx.model.data import Responses, Sample
 from cogdx_service.common import slots
 from cogdx_service.common.problems import Problem
 from cogdx_service.common.settings import settings
-from cogdx_service.store import calibrations, datasets, jobs
-from cogdx_service.store.sources import StoredSources
+from cogdx_service.store import datasets, jobs, model_documents
+from cogdx_service.store.stored_sources import StoredSources
 
 MOST_COST = 500_000_000
 """The most that one request may cost, in the units of `cost_per_person`. It takes about a second."""
@@ -22,7 +22,7 @@ MOST_COST = 500_000_000
 
 def calibration_of(tenant: str, id: str) -> Calibration:
     """The calibration of a fit or an imported model."""
-    if calibration := calibrations.find(tenant, id):
+    if calibration := model_documents.find(tenant, id):
         return calibration
     job = jobs.succeeded(tenant, id, with_result=False)
     raise Problem("not-found", f"Job {id} is a {job.kind}, and made no calibration. Give the id of a fit.")
@@ -59,8 +59,9 @@ def check_cost(calibration: Calibration, id: str, persons: int, body: Json, reme
         )
 
 
-def profiles(tenant: str, calibration: Calibration, responses: Responses, body: Json) -> tuple[Any, ...]:
+def profiles(tenant: str, calibration: Calibration, id: str, responses: Responses, body: Json) -> tuple[Any, ...]:
     """Score the persons. A costly request waits for a turn, so that many of them cannot take every core."""
+    check_cost(calibration, id, len(responses.scores), body)
     cost = len(responses.scores) * cost_per_person(calibration, body.get("next_items", 0))
     with slots.heavy_work(tenant) if cost > MOST_COST / 200 else nullcontext():
         return tuple(score_as_records(calibration, with_groups(calibration, responses, body.get("group")), body))

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from sqlalchemy import Connection, Row, Select, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Select, func, insert, select, update
 
 from cogdx.common.errors import InputError
 from cogdx.common.records import Record, doc
@@ -15,11 +15,11 @@ from cogdx.model.calibration import Calibration
 from cogdx_service.assessments import assessments
 from cogdx_service.assessments.assessments import Assessment
 from cogdx_service.common.encoding import Moment, timestamp
-from cogdx_service.common.problems import Problem
-from cogdx_service.store import calibrations, database
+from cogdx_service.common.problems import Problem, not_found
+from cogdx_service.store import database, model_documents
 from cogdx_service.store.assessment_tables import numbered
 from cogdx_service.store.database import now
-from cogdx_service.store.sources import StoredSources
+from cogdx_service.store.stored_sources import StoredSources
 from cogdx_service.store.tables import calibrations as models
 
 
@@ -38,24 +38,21 @@ class CalibrationSummary(Record):
     reasons: Annotated[tuple[Reason, ...], doc("Why it was held.")]
 
 
-def add(connection: Connection, assessment: Assessment, **values: Any) -> int:
+def add(connection: Connection, assessment: Assessment, **values: Any) -> Row:
     """Give a stored calibration the locked assessment's next number."""
     last = connection.scalar(select(func.max(numbered.c.number)).where(numbered.c.assessment_id == assessment.id))
-    number = (last or 0) + 1
-    connection.execute(insert(numbered).values(assessment_id=assessment.id, number=number, created_at=now(), **values))
-    return number
+    adding = insert(numbered).values(assessment_id=assessment.id, number=(last or 0) + 1, created_at=now(), **values)
+    return connection.execute(adding.returning(numbered)).one()
 
 
-def get(connection: Connection, assessment: Assessment, number: int) -> Row:
-    query = select(numbered).where(numbered.c.assessment_id == assessment.id, numbered.c.number == number)
-    if found := connection.execute(query).first():
-        return found
-    raise Problem("not-found", f"Assessment {assessment.name!r} has no calibration {number}. List those that it has.")
+def _numbered(assessment: Assessment, number: int) -> ColumnElement[bool]:
+    return (numbered.c.assessment_id == assessment.id) & (numbered.c.number == number)
 
 
 def find(assessment: Assessment, number: int) -> Row:
-    with database.read() as connection:
-        return get(connection, assessment, number)
+    if found := database.query(select(numbered).where(_numbered(assessment, number))).first():
+        return found
+    raise Problem("not-found", f"Assessment {assessment.name!r} has no calibration {number}. List those that it has.")
 
 
 def summaries(assessment: Assessment) -> Select:
@@ -64,10 +61,12 @@ def summaries(assessment: Assessment) -> Select:
     return select(*small).filter_by(assessment_id=assessment.id)
 
 
-def promote(connection: Connection, assessment: Assessment, number: int) -> None:
-    this = (numbered.c.assessment_id == assessment.id) & (numbered.c.number == number)
-    connection.execute(update(numbered).where(this).values(promoted_at=now()))
+def promote(connection: Connection, assessment: Assessment, number: int) -> Row:
     assessments.change(connection, assessment.id, live=number)
+    promoting = update(numbered).where(_numbered(assessment, number)).values(promoted_at=now())
+    if row := connection.execute(promoting.returning(numbered)).first():
+        return row
+    raise not_found("calibration", str(number))
 
 
 def _check_suits(assessment: Assessment, model: Calibration) -> None:
@@ -94,14 +93,14 @@ def _adopt(connection: Connection, assessment: Assessment, model: Calibration) -
     """Number a copy of a calibration from elsewhere. It has seen none of the responses, and is taken as exact."""
     id, written = database.new_id(), document.dump(model)
     if assessment.live:
-        live = get(connection, assessment, assessment.live)
+        live = select(numbered.c.id).where(_numbered(assessment, assessment.live)).scalar_subquery()
         # A PUT that is sent again must change nothing.
-        if connection.scalar(select(models.c.document).filter_by(id=live.id)) == written:
+        if connection.scalar(select(models.c.document).filter_by(id=live)) == written:
             return assessment.live
-    calibrations.save(connection, assessment.tenant, id, written)
+    model_documents.save(connection, assessment.tenant, id, written)
     summary: Json = {"persons": None, "compared_with": None, "reasons": []}
     report = report_of(model).to_dict()
-    return add(connection, assessment, id=id, revision=0, summary=summary, report=report, basis={})
+    return add(connection, assessment, id=id, revision=0, summary=summary, report=report, basis={}).number
 
 
 def put_live(tenant: str, name: str, number: int | None, fit: str | None) -> CalibrationSummary:
@@ -113,8 +112,7 @@ def put_live(tenant: str, name: str, number: int | None, fit: str | None) -> Cal
         assessment = assessments.lock(connection, tenant, name)
         _check_suits(assessment, model)
         number = number or _adopt(connection, assessment, model)
-        promote(connection, assessment, number)
-        return show(name, get(connection, assessment, number), number)
+        return show(name, promote(connection, assessment, number), number)
 
 
 def show(name: str, row: Row, live: int | None) -> CalibrationSummary:

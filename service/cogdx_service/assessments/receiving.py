@@ -1,7 +1,6 @@
 """Reading the body of an append, so that nothing in it is lost or changed without the client being told."""
 
 from contextlib import nullcontext
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +15,7 @@ from cogdx_service.assessments.answers import ANSWER, Answers
 from cogdx_service.assessments.appending import Append
 from cogdx_service.assessments.assessments import AssessmentState
 from cogdx_service.store import datasets
-from cogdx_service.store.sources import StoredSources
+from cogdx_service.store.stored_sources import StoredSources
 
 
 def receive(test: AssessmentState, body: Json, sources: StoredSources | None) -> Append:
@@ -59,11 +58,10 @@ def _read_responses(test: AssessmentState, table: Table, body: Json, at: float |
 def _without_retired_items(test: AssessmentState, table: Table) -> tuple[Table, list[str]]:
     """A client may go on sending an item that has left the Q-matrix. It is no slip, and no other item's name."""
     retired = test.top_scores.keys() - test.reader.q_matrix.items.keys()
-    kept = [j for j, name in enumerate(table.names) if name not in retired]
-    if not table.holds or not 1 < len(kept) < len(table.names):
+    found = {j: name for j, name in enumerate(table.names) if name in retired}
+    if not (table.holds and 0 < len(found) < len(table.names) - 1):
         return table, []
-    rest = replace(table, names=tuple(table.names[j] for j in kept), columns=tuple(table.columns[j] for j in kept))
-    return rest, [name for name in table.names if name in retired]
+    return table.without(found), list(found.values())
 
 
 def _without_blanks(test: AssessmentState, table: Table, body: Json, sample: Sample) -> NDArray[np.int8]:

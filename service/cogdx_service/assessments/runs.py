@@ -26,7 +26,7 @@ from cogdx_service.common.encoding import encode, timestamp
 from cogdx_service.common.problems import not_found
 from cogdx_service.queue import lifecycle
 from cogdx_service.store import assessment_tables as tables
-from cogdx_service.store import calibrations, database
+from cogdx_service.store import database, model_documents
 from cogdx_service.store.database import now
 from cogdx_service.store.jobs import SUMMARY
 from cogdx_service.store.tables import calibrations as models
@@ -145,7 +145,7 @@ def _live(assessment: Assessment) -> tuple[Live | None, int]:
     if assessment.live is None:
         return None, 0
     row = numbered.find(assessment, assessment.live)
-    if not (calibration := calibrations.find(assessment.tenant, row.id)):
+    if not (calibration := model_documents.find(assessment.tenant, row.id)):
         raise not_found("assessment", assessment.name)
     return Live(calibration, {name: np.array(counts) for name, counts in row.basis.items()}), row.revision
 
@@ -177,13 +177,13 @@ def record(connection: Connection, job: Row, outcome: Outcome | None) -> None:
     connection.execute(update(models).where(models.c.id == job.id).values(job_id=None))
     summary = {"persons": run.persons, "compared_with": source.live, "reasons": reasons}
     values = {"id": job.id, "revision": source.revision, "summary": summary, "report": run.report, "basis": run.basis}
-    number = numbered.add(connection, assessment, **values)
+    row = numbered.add(connection, assessment, **values)
     if not reasons:
-        numbered.promote(connection, assessment, number)
-    shown = numbered.show(assessment.name, numbered.get(connection, assessment, number), None if reasons else number)
+        row = numbered.promote(connection, assessment, row.number)
+    shown = numbered.show(assessment.name, row, None if reasons else row.number)
     result = encode(replace(outcome.result, **asdict(shown))).decode()
     connection.execute(update(jobs).where(jobs.c.id == job.id).values(result=result))
-    _note_run(connection, assessment.id, job.id, "succeeded", f"Calibration {number} is {shown.status}.")
+    _note_run(connection, assessment.id, job.id, "succeeded", f"Calibration {row.number} is {shown.status}.")
     if reasons:
         outbox.publish(connection, job.tenant, "calibration.held", shown.to_dict())
 

@@ -1,5 +1,6 @@
 """Erasing one person from all that a tenant has stored. Each step is safe to repeat."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from sqlalchemy import Connection, delete, select
@@ -26,12 +27,12 @@ class Erased(Record, omit_defaults=True):
     warnings: Annotated[tuple[str, ...], doc("Present if an assessment has a similar id, such as 7.0 for 7.")] = ()
 
 
-def erase(tenant: str, person: str, answers: from_datasets.Answers) -> Erased:
+def erase(tenant: str, person: str, id_column: Sequence[str] = (), other_column: Sequence[str] = ()) -> Erased:
     """Erase the person wherever they are known to be. Then raise a conflict if a dataset may still hold them."""
     if not (person := person.strip()):
         raise InputError("The id is blank. Give the id of the person to erase.", "person")
     # Datasets come first, so that no new job or append can copy the person from one.
-    outcomes = [from_datasets.erase(tenant, id, person, answers) for id in datasets.ids_of(tenant)]
+    outcomes = [from_datasets.erase(tenant, id, person, id_column, other_column) for id in datasets.ids_of(tenant)]
     deleted, similar = _from_assessments(tenant, person)
     counts = deleted, sum(changed for changed, _ in outcomes), len(from_jobs.erase(tenant, person))
     if any(counts):

@@ -1,7 +1,6 @@
 """Erasing a person from a stored dataset, by the columns that are settled as its ids."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from cogdx.io.reading import Table, cells, names
 from cogdx_service.privacy import matching
@@ -9,30 +8,26 @@ from cogdx_service.store import datasets, id_columns
 from cogdx_service.store.id_columns import HEADER, IdColumns
 
 
-class Answers(NamedTuple):
-    """A request's `id_column` and `other_column`. Each is a column's name, `DATASET:NUMBER` or `DATASET:*`."""
-
-    ids: Sequence[str]
-    others: Sequence[str]
-
-
-def erase(tenant: str, id: str, person: str, answers: Answers) -> tuple[bool, list[str]]:
+def erase(
+    tenant: str, id: str, person: str, id_answers: Sequence[str], other_answers: Sequence[str]
+) -> tuple[bool, list[str]]:
     """Returns whether the person was in the dataset, and the open columns in which the id is left.
 
+    The answers are the request's `id_column` and `other_column`: each a column's name, `DATASET:NUMBER` or `DATASET:*`.
     The table is rewritten outside the transaction, and stored only if no other change came between.
     """
     written = matching.spellings(person) | matching.as_floats(person) | {cells.name(person)}
     while row := datasets.find(tenant, id):
-        if not (any(answers) or any(text.encode() in row.data for text in written)):
+        if not (id_answers or other_answers or any(text.encode() in row.data for text in written)):
             break
         table, known = Table.from_bytes(row.data), datasets.id_columns_of(row)
         before = known.settle(table)
         # A name answers for every dataset, so it must not put persons in a Q-matrix, or unsettle a dataset for good.
-        named_ids = _by_name(table, answers.ids) if any(before) else set()
-        spared = _by_name(table, answers.others)
-        ids = _by_number(table, id, answers.ids) | named_ids
-        others = _by_number(table, id, answers.others) | spared - set(before.ids)
-        if f"{id}:*" in answers.others:
+        named_ids = _by_name(table, id_answers) if any(before) else set()
+        spared = _by_name(table, other_answers)
+        ids = _by_number(table, id, id_answers) | named_ids
+        others = _by_number(table, id, other_answers) | spared - set(before.ids)
+        if f"{id}:*" in other_answers:
             others |= set(id_columns.places(table)) - ids
         learnt = known.answered(ids, others)
         places = [j for j in learnt.settle(table).ids if j not in spared]

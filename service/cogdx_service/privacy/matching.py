@@ -86,19 +86,15 @@ def without(table: Table, places: Sequence[int], id: str, check_header: bool) ->
     """
     titles, columns = _titles(table, id), [place for place in places if place != HEADER]
     rows = np.any([np.zeros(len(table), bool), *(_rows(table, j, id) for j in columns)], axis=0)
-    rest = table
-    is_column = HEADER in places and bool(titles)
-    if rows.any() or is_column:
-        # With the person's 7 gone, the ids could pass for numeric, and a repeat would take another's 7.0.
-        text = [j for j in columns if as_floats(id).intersection(table.columns[j].take(~rows).texts())]
-        if is_column and as_floats(id).intersection(name for j, name in enumerate(table.names) if j not in titles):
-            text.append(HEADER)
-        origin = table.origin | {"text_columns": [*table.origin.get("text_columns", ()), *text]}
-        rest = replace(table, origin=origin).take(~rows)
-    if is_column:
-        kept = [j for j in range(len(table.names)) if j not in titles]
-        rest = replace(rest, names=tuple(rest.names[j] for j in kept), columns=tuple(rest.columns[j] for j in kept))
+    rest = table.take(~rows) if rows.any() else table
+    if HEADER in places and titles:
+        rest = rest.without(titles)
     elif check_header and set(titles) & set(columns):
         made_up = names.numbered("item", len(table.names))
         rest = replace(rest, names=tuple("id" if j in titles else name for j, name in enumerate(made_up)))
-    return None if rest is table else rest
+    if rest is table:
+        return None
+    # With the person's 7 gone, the ids could pass for numeric, and a repeat would take another's 7.0.
+    left = {j: rest.names if j == HEADER else table.columns[j].take(~rows).texts() for j in places}
+    text = [j for j in places if as_floats(id).intersection(left[j])]
+    return replace(rest, origin=table.origin | {"text_columns": [*table.origin.get("text_columns", ()), *text]})

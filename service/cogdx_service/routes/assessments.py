@@ -29,7 +29,7 @@ from cogdx_service.common.problems import Problem
 from cogdx_service.http import access, bodies, idempotency, replies, shapes
 from cogdx_service.routes.scores import EXAMPLE, INPUTS, Profiles, ScoredProfile, Warnings, sources_for
 from cogdx_service.store import datasets
-from cogdx_service.store.sources import StoredSources
+from cogdx_service.store.stored_sources import StoredSources
 
 blueprint = Blueprint(
     "Assessments", __name__, url_prefix="/v1/assessments", description="Tests in use, which calibrate themselves."
@@ -200,7 +200,7 @@ def append_responses(name: str) -> Response:
     profiles = None
     if calibration:
         responses = answers.so_far(test, append.persons, append.attempts)
-        profiles = live_scoring.profiles(test.tenant, calibration, responses, body)
+        profiles = live_scoring.profiles(test.tenant, calibration, test.calibration_id, responses, body)
     return replies.json(Appended(len(append.persons), changed, profiles, test.live, (*append.warnings, *warnings)))
 
 
@@ -224,6 +224,5 @@ def score_by_assessment(name: str) -> Response:
     if test.calibration is None:
         detail = f"Assessment {name!r} has no live calibration yet. Append responses and run one, or put a fit live."
         raise Problem("conflict", detail)
-    live_scoring.check_cost(test.calibration, test.calibration_id, len(sample.responses.scores), body)
-    profiles = live_scoring.profiles(test.tenant, test.calibration, sample.responses, body)
+    profiles = live_scoring.profiles(test.tenant, test.calibration, test.calibration_id, sample.responses, body)
     return replies.json(AssessmentScores(profiles, test.live, live_scoring.warnings(sample)))

@@ -18,7 +18,7 @@ from cogdx_service.common.problems import not_found
 from cogdx_service.http import access, bodies, idempotency, replies, shapes
 from cogdx_service.store import chunks, datasets, formats, id_columns, jobs
 from cogdx_service.store.id_columns import HEADER, IdColumns
-from cogdx_service.store.sources import StoredSources
+from cogdx_service.store.stored_sources import StoredSources
 
 blueprint = Blueprint(
     "Datasets", __name__, url_prefix="/v1", description='Store a file once, and use it as `{"dataset": id}`.'

@@ -8,7 +8,6 @@ from cogdx.common.types import Json
 from cogdx.io.request_fields import Strict, about
 from cogdx_service.http import access, replies, shapes
 from cogdx_service.privacy import erasure
-from cogdx_service.privacy.from_datasets import Answers
 
 blueprint = Blueprint("Persons", __name__, url_prefix="/v1/persons", description="Forget a person.")
 
@@ -37,7 +36,7 @@ def erase_person(query: Json, person: str) -> Response:
     Parameters stay. It is safe to repeat, and a person who is nowhere is no error. If a dataset whose column of ids is
     not settled holds the id anywhere, the rest is erased and the reply is a 409 that names the columns.
     """
-    return _erase(person, query)
+    return replies.json(erasure.erase(access.tenant(), person, **query))
 
 
 @blueprint.route("", methods=["DELETE"])
@@ -48,9 +47,4 @@ def erase_person_by_query(query: Json) -> Response:
 
     Clients and proxies rewrite a path that holds an id such as `..`.
     """
-    return _erase(query["person"], query)
-
-
-def _erase(person: str, query: Json) -> Response:
-    answers = Answers(query.get("id_column", ()), query.get("other_column", ()))
-    return replies.json(erasure.erase(access.tenant(), person, answers))
+    return replies.json(erasure.erase(access.tenant(), **query))

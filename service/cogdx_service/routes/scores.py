@@ -14,8 +14,8 @@ from cogdx.jobs.live_scores import ResponseReader, ScoringSchema
 from cogdx_service.assessments import live_scoring
 from cogdx_service.http import access, bodies, idempotency, replies, shapes, waiting
 from cogdx_service.routes import submit
-from cogdx_service.store import calibrations, freshness, jobs
-from cogdx_service.store.sources import StoredSources
+from cogdx_service.store import freshness, jobs, model_documents
+from cogdx_service.store.stored_sources import StoredSources
 
 blueprint = Blueprint("Scores", __name__, url_prefix="/v1", description="Score persons at once, with no queue.")
 
@@ -93,8 +93,7 @@ def score_by_fit(id: str) -> Response:
         # Always 202, so that a 200 here has one shape.
         return replies.new_job(jobs.get(tenant, job.id), 202)
     sample = live_scoring.read(tenant, ResponseReader.of(calibration), body, None)
-    live_scoring.check_cost(calibration, id, len(sample.responses.scores), body)
-    profiles = live_scoring.profiles(tenant, calibration, sample.responses, body)
+    profiles = live_scoring.profiles(tenant, calibration, id, sample.responses, body)
     return replies.json(FitScores(profiles, id, live_scoring.warnings(sample)))
 
 
@@ -112,7 +111,7 @@ def export_model(id: str) -> Response:
 def import_model() -> Response:
     """Import a model document, exported or written by hand"""
     claim, model = idempotency.claim(), document.dump(document.decode(bodies.raw()))
-    id = claim.once(lambda connection, id: calibrations.save_imported(connection, access.tenant(), id, model), str)
+    id = claim.once(lambda connection, id: model_documents.save_imported(connection, access.tenant(), id, model), str)
     return replies.json(ImportedModel(id), 201, {"Location": url_for(".export_model", id=id)})
 
 
@@ -120,5 +119,5 @@ def import_model() -> Response:
 @blueprint.response(204)
 def delete_model(id: str) -> Response:
     """Delete an imported model"""
-    calibrations.remove(access.tenant(), id)
+    model_documents.remove(access.tenant(), id)
     return replies.nothing()

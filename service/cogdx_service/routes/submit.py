@@ -26,7 +26,7 @@ from cogdx_service.http import access, bodies, idempotency, replies, shapes
 from cogdx_service.queue import lifecycle
 from cogdx_service.store import database, datasets, jobs
 from cogdx_service.store.outputs import Outputs
-from cogdx_service.store.sources import StoredSources
+from cogdx_service.store.stored_sources import StoredSources
 
 blueprint = Blueprint("Submit", __name__, url_prefix="/v1", description="Make a job of any kind.")
 

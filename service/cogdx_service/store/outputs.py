@@ -9,7 +9,7 @@ from cogdx.io import document
 from cogdx.jobs.kind import Outcome
 from cogdx_service.common.encoding import encode
 from cogdx_service.common.problems import not_found
-from cogdx_service.store import calibrations, chunks, database, formats
+from cogdx_service.store import chunks, database, formats, model_documents
 from cogdx_service.store.tables import files
 
 
@@ -36,7 +36,7 @@ class Outputs:
         """Store all but the job's own row, and return the values for that."""
         chunks.save(connection, job.tenant, job.id, self.chunk_rows)
         if self.model:
-            calibrations.save(connection, job.tenant, job.id, self.model, job.parent_id or job.id)
+            model_documents.save(connection, job.tenant, job.id, self.model, job.parent_id or job.id)
         for name, data in self.outcome.files.items():
             connection.execute(insert(files).values(job_id=job.id, name=name, tenant=job.tenant, data=data))
         held = {

@@ -8,7 +8,6 @@ from cogdx.io.reading.fields import QMatrixField, ReadSchema, ResponsesField
 from cogdx.io.reading.files import Upload
 from cogdx.io.reading.json_input import decode_json
 from cogdx.io.reading.keys import with_key
-from cogdx.io.reading.layouts import Ids, find_ids
 from cogdx.io.reading.marking import scoring_settings
 from cogdx.io.reading.previews import Preview, preview
 from cogdx.io.reading.q_matrix import read_q_matrix, read_table
@@ -17,7 +16,7 @@ from cogdx.io.reading.table import Table
 from cogdx.io.reading.top_scores import declare_top_scores
 
 __all__ = [
-    "Ids", "Preview", "QMatrixField", "ReadSchema", "ResponsesField", "Table", "Upload", "declare_top_scores",
-    "decode_json", "find_ids", "preview", "read_q_matrix", "read_responses", "read_sample", "read_table",
+    "Preview", "QMatrixField", "ReadSchema", "ResponsesField", "Table", "Upload", "declare_top_scores",
+    "decode_json", "preview", "read_q_matrix", "read_responses", "read_sample", "read_table",
     "scoring_settings", "with_key",
 ]  # fmt: skip

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -185,15 +184,3 @@ def _split_strings(layout: Layout, items: int, named: Collection[int | None]) ->
     columns[last : last + 1] = grid.columns_of([string or "." * items for string in strings], items)
     layout.table = replace(table, names=tuple(titles), columns=tuple(columns), named=False)
     layout.written_names = titles
-
-
-class Ids(NamedTuple):
-    columns: tuple[int, ...] = ()  # positions: none where there are no ids, and several where it is unclear
-    in_header: bool = False  # whether the rows are items, so that the other columns' names may be persons' ids
-
-
-def find_ids(table: Table, read: Json | None = None) -> Ids:
-    """The column that the reader takes for the persons' ids. Raises InputError if `read` names one that is absent."""
-    layout = recognise(table, read or {}) if len(table) else Layout("wide", table)
-    rows_are_items = layout.item_column is None and names.is_long(table.names[:1])
-    return Ids(in_header=True) if rows_are_items else Ids(tuple(layout.id_columns))

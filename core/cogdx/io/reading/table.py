@@ -1,6 +1,6 @@
 """A parsed file: named columns of cells, not yet interpreted. This is what a dataset stores."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypedDict
 
@@ -123,6 +123,11 @@ class Table:
 
     def take(self, rows: Ints | Bools | slice) -> "Table":
         return replace(self, columns=tuple(column.take(rows) for column in self.columns))
+
+    def without(self, positions: Collection[int]) -> "Table":
+        """The table less these columns."""
+        kept = [j for j in range(len(self.names)) if j not in positions]
+        return replace(self, names=tuple(self.names[j] for j in kept), columns=tuple(self.columns[j] for j in kept))
 
     def row(self, row: int) -> list[str]:
         return cells.texts([column.cell(row) for column in self.columns])

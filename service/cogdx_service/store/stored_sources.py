@@ -8,7 +8,7 @@ from cogdx.common.errors import InputError
 from cogdx.io.reading import Table
 from cogdx.model.calibration import Calibration
 from cogdx_service.common.problems import Problem
-from cogdx_service.store import calibrations, database, datasets
+from cogdx_service.store import database, datasets, model_documents
 from cogdx_service.store.database import ID_PATTERN
 
 
@@ -36,6 +36,6 @@ class StoredSources:
             raise Problem("conflict", detail, headers={"Retry-After": "0"})
 
     def calibration(self, reference: Any) -> Calibration:
-        if _is_id(reference) and (calibration := calibrations.find(self.tenant, reference)):
+        if _is_id(reference) and (calibration := model_documents.find(self.tenant, reference)):
             return calibration
         raise InputError(f"There is no fit or model {reference!r:.80}. Give the id of a fit that has succeeded.")

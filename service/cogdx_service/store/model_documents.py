@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from functools import lru_cache
 
 from sqlalchemy import Connection, delete, exists, insert, select
+from sqlalchemy.exc import NoResultFound
 
 from cogdx.common.types import Json
 from cogdx.io import document
@@ -11,10 +12,6 @@ from cogdx.model.calibration import Calibration
 from cogdx_service.common.problems import not_found
 from cogdx_service.store import database, freshness, reserve
 from cogdx_service.store.tables import calibrations, jobs
-
-
-class _Absent(Exception):
-    pass
 
 
 def save(connection: Connection, tenant: str, id: str, model: Json, job_id: str | None = None) -> None:
@@ -41,20 +38,16 @@ def find(tenant: str, id: str) -> Calibration | None:
     """A tenant's calibration. It is cached, so that most live scores need no query."""
     try:
         return _find(tenant, id, freshness.period())
-    except _Absent:
+    except NoResultFound:
         return None
 
 
 @lru_cache(maxsize=64)
 def _find(tenant: str, id: str, _period: Hashable) -> Calibration:
     """It raises for one that is absent, so that absence is never cached."""
-    if database.query(select(calibrations.c.id).filter_by(tenant=tenant, id=id)).scalar() is None:
-        raise _Absent
-    return _load(id)
+    return _load(database.query(select(calibrations.c.id).filter_by(tenant=tenant, id=id)).scalar_one())
 
 
 @lru_cache(maxsize=64)
 def _load(id: str) -> Calibration:
-    if (model := database.query(select(calibrations.c.document).filter_by(id=id)).scalar()) is None:
-        raise _Absent
-    return document.load(model)
+    return document.load(database.query(select(calibrations.c.document).filter_by(id=id)).scalar_one())
