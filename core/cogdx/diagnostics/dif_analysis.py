@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cogdx.common import bits
 from cogdx.common.display import listing
 from cogdx.common.threads import one_thread
-from cogdx.common.types import Ints
+from cogdx.common.types import Bools
 from cogdx.diagnostics.abilities import AbilityModel
 from cogdx.diagnostics.dif_results import SIZES, DifGroup, DifResult, GroupDifference, ItemDif
 from cogdx.diagnostics.dif_scores import Matching, group_sums
@@ -44,7 +43,6 @@ def find_dif(fits: MlFits, sample: Sample, model: Model, settings: Settings) -> 
     """
     observed, names = Observed(fits.stated.calibration, sample.responses), sample.responses.group_names
     design, tried = observed.design, [list[int]()]
-    measures = bits.digits(observed.scorer.unit_masks, len(design.attributes))
     with one_thread():
         shared = Coordinates(observed)
         batches, abilities = batches_of(shared), AbilityModel(observed)
@@ -54,17 +52,16 @@ def find_dif(fits: MlFits, sample: Sample, model: Model, settings: Settings) -> 
             tests = score_tests(batches, sums, tried[-1], names.index(settings.reference))
             adjusted = holm([test.p for test in tests])
             flagged = [j for j, p in enumerate(adjusted) if p is not None and p < settings.alpha]
-            freed = _items_to_free(measures, sorted(flagged, key=lambda j: -tests[j].effect))
+            freed = _items_to_free(observed.needs, sorted(flagged, key=lambda j: -tests[j].effect))
             if not settings.purify or freed in tried or len(tried) > MAX_PURIFICATIONS:
                 break
             tried.append(freed)
             matching = Matching(*_purified(fits, sample, freed), abilities, abilities.group_offsets(freed))
-    answered = _answered(observed)
     items = tuple(
         ItemDif(
             name=item.name,
             attributes=tuple(design.attributes[k] for k in item.attributes),
-            answered=dict(zip(names, answered[:, j].tolist(), strict=True)),
+            answered=dict(zip(names, observed.answer_counts[:, j].tolist(), strict=True)),
             uniform=test.uniform,
             nonuniform=test.nonuniform,
             p=test.p,
@@ -82,7 +79,7 @@ def find_dif(fits: MlFits, sample: Sample, model: Model, settings: Settings) -> 
         estimates.groups(each.observed.calibration, has_rate=has_rate) for each in (shared, matching.coordinates)
     )
     return DifResult(
-        **estimates.sample_fields(fits.stated, sample, [*unlinked, *_warnings(observed, tests, measures, flagged)]),
+        **estimates.sample_fields(fits.stated, sample, [*unlinked, *_warnings(observed, tests, flagged)]),
         model=ModelReport.from_dict(model.to_dict()),
         reference=settings.reference,
         groups=tuple(
@@ -96,15 +93,15 @@ def find_dif(fits: MlFits, sample: Sample, model: Model, settings: Settings) -> 
     )
 
 
-def _items_to_free(measures: Ints, flagged: list[int]) -> list[int]:
+def _items_to_free(needs: Bools, flagged: list[int]) -> list[int]:
     """The flagged items, worst first, as long as most of each attribute's items stay shared.
 
-    The shared items are all that says that an attribute is the same in every group. `measures` is (items, attributes).
+    The shared items are all that says that an attribute is the same in every group. `needs` is (items, attributes).
     """
-    spare, freed = (measures.sum(axis=0) - 1) // 2, []
+    spare, freed = (needs.sum(axis=0) - 1) // 2, []
     for position in flagged:
-        if spare[measures[position] > 0].min() > 0:
-            spare = spare - measures[position]
+        if spare[needs[position]].min() > 0:
+            spare = spare - needs[position]
             freed.append(position)
     return sorted(freed)
 
@@ -128,16 +125,8 @@ def _purified(fits: MlFits, sample: Sample, freed: list[int]) -> tuple[Coordinat
     return Coordinates(Observed(fitted.calibration, split)), names
 
 
-def _answered(observed: Observed) -> Ints:
-    """(groups, items) how many persons answered."""
-    counts = np.zeros((len(observed.calibration.group_names), len(observed.design.items)), int)
-    for block in observed.blocks():
-        counts[block.group] += (block.scores != MISSING).sum(axis=0)
-    return counts
-
-
-def _warnings(observed: Observed, tests: list[ItemTest], measures: Ints, flagged: list[int]) -> Iterator[str]:
-    design, names = observed.design, observed.calibration.group_names
+def _warnings(observed: Observed, tests: list[ItemTest], flagged: list[int]) -> Iterator[str]:
+    design, names, needs = observed.design, observed.calibration.group_names, observed.needs
     if untested := [repr(item.name) for item, test in zip(design.items, tests, strict=True) if test.p is None]:
         yield f"The test is null for {listing(untested)}: fewer than two groups have enough answers."
     made = [test for test in tests if test.p is not None]
@@ -146,7 +135,7 @@ def _warnings(observed: Observed, tests: list[ItemTest], measures: Ints, flagged
             f"Some items' tests leave out {listing(small)}, which gave too few answers to them. Those items have no "
             "difference for such a group, and none at all if it is the reference. Merge small groups."
         )
-    if doubtful := np.flatnonzero(2 * measures[flagged].sum(axis=0) >= measures.sum(axis=0).clip(1)).tolist():
+    if doubtful := np.flatnonzero(2 * needs[flagged].sum(axis=0) >= needs.sum(axis=0).clip(1)).tolist():
         yield (
             f"Half or more of the items that measure {listing([repr(design.attributes[k]) for k in doubtful])} "
             "are flagged. The attribute may mean something else in each group, and the flags do not say which items "
