@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import cogdx
+from benchmarks.well_built import generate
 from cogdx import reports
 from cogdx.common import display
 from cogdx.jobs import kinds
@@ -73,6 +74,40 @@ def test_a_true_model_is_not_blamed_for_the_noise_of_uneven_weights():
     result = cogdx.fit(responses.assign(w=weights), q_matrix, read={"weight": "w"}).to_dict()
     assert result["fit"]["srmsr"] > 0.06
     assert "little misfit beyond chance" in findings(FitResult.from_dict(result))[1].lead
+
+
+@pytest.mark.parametrize(
+    ("heavy", "words"), [(4, "4 effective persons, there are too few"), (100, "100 effective persons for")]
+)
+def test_a_weighted_sample_is_judged_by_its_effective_size(heavy, words):
+    responses, q_matrix = example()
+    weights = np.where(np.arange(len(responses)) < heavy, 0.9, 1e-5)
+    assert words in opening(cogdx.fit(responses.assign(w=weights), q_matrix, read={"weight": "w"}).to_html())
+
+
+def test_a_false_hierarchy_is_suspected_and_not_said_to_fit_closely():
+    test = generate(np.random.default_rng(1), 1000, 4)
+    said = opening(cogdx.fit(*test.inputs(), model={"hierarchy": [["a0", "a1"]]}).to_html())
+    assert "The hierarchy, the Q-matrix or the rule may be wrong" in said
+    assert "closely" not in said
+
+
+def test_a_model_that_could_fit_any_answers_is_not_praised_for_it():
+    scores = generate(np.random.default_rng(1), 2000, 3).scores[:, [0, 3, 6]]
+    assert "proves little" in findings(cogdx.fit(scores, np.ones((3, 1), int)).result)[1].lead
+
+
+def test_nobody_is_told_for_sure_that_they_have_a_skill_that_nobody_has():
+    rng = np.random.default_rng(1)
+    test = generate(rng, 28, 3, alone=6, paired=0)
+    test.scores[:, test.needs[:, 0] > 0] = rng.random((28, 6)) < 0.2
+    fit = cogdx.fit(*test.inputs())
+    assert "Mastery runs" not in opening(page := fit.to_html())
+    assert "do not confirm the rate of a0," in page
+    person = fit.outcome.profiles.to_list()[0] | {"mastery": dict.fromkeys(["a0", "a1", "a2"], 0.9), "profile": "111"}
+    said = opening(reports.render_person(fit.result, person))
+    assert "Mastered: a1 and a2." in said
+    assert "Unsure: a0." in said
 
 
 def test_a_shuffled_q_matrix_is_neither_trusted_nor_said_to_fit_closely():
@@ -171,8 +206,12 @@ def test_a_requests_choices_are_shown(settings, words):
 
 def test_one_attribute():
     responses, q_matrix = example()
-    result = cogdx.fit(responses, q_matrix[["item", "category"]].assign(Algebra=1))
-    assert "have mastered Algebra" in opening(result.to_html())
+    merged = cogdx.fit(responses, q_matrix[["item", "category"]].assign(Algebra=1))
+    assert "have mastered" not in opening(merged.to_html())
+    said = opening(cogdx.fit(*generate(np.random.default_rng(1), 500, 1, alone=8, paired=0).inputs()).to_html())
+    assert "have mastered a0" in said
+    assert "can be trusted" in said
+    assert "support the Q-matrix" not in said
 
 
 def test_a_persons_page_claims_no_more_than_is_known(fitted):

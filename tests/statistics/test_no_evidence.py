@@ -92,6 +92,15 @@ def test_groups_with_no_item_in_common_are_not_compared():
         assert "no item in common" in found.to_html()
 
 
+@pytest.mark.parametrize("bootstrap", [None, 20])
+def test_a_structures_parameters_do_not_compare_groups_that_nothing_links(bootstrap):
+    frame, both, q_matrix = two_forms()
+    common, model = both.assign(i0=np.tile(frame["i0"], 2)), {"structure": "independent"}
+    parameters = cogdx.fit(common, q_matrix, read=BY_GROUP, model=model, bootstrap=bootstrap).result.structure
+    for known in ([each.estimate is not None for each in parameters], [each.se is not None for each in parameters]):
+        assert known == [True, False, False] * 2
+
+
 def test_a_common_item_a_third_group_or_anchors_link_groups():
     frame, both, q_matrix = two_forms()
     linked = {"x": [True] * 3, "y": [True] * 3}
@@ -121,3 +130,25 @@ def test_the_same_answers_get_the_same_call_in_any_group_unless_asked():
     for asked in ({"group": grouped["g"].tolist()}, {"read": BY_GROUP}):
         assert cogdx.score(grouped, fit, **asked).profiles["profile"].equals(by_group.profiles["profile"])
         assert differ(cogdx.score(grouped, fit, **asked))
+
+
+def test_a_lone_complete_profile_says_nothing_of_consistency():
+    frame, q_matrix, needing = make(40)
+    frame.loc[1:, needing[0][1:]] = frame.loc[1:20, needing[0][0]] = frame.loc[21:, needing[1]] = None
+    fit = cogdx.fit(frame, q_matrix)
+    assert fit.outcome.profiles.is_complete.sum() == 1
+    assert fit.result.reliability.consistency is None
+
+
+def test_whole_profiles_in_a_class_repeat_about_as_often_as_is_claimed():
+    rng, gaps = np.random.default_rng(1), []
+
+    def ten_sittings(profiles):
+        profiles[:] = np.tile(profiles[:28], (10, 1))
+
+    for _ in range(12):
+        responses, q_matrix = generate(rng, 280, 6, alone=4, change=ten_sittings).inputs()
+        fit = cogdx.fit({**responses, "scores": responses["scores"][:28]}, q_matrix, report=["reliability"])
+        later = cogdx.score(responses, fit).outcome.profiles.profile.reshape(10, 28)[1:]
+        gaps.append(fit.result.reliability.consistency - np.mean(later[1:] == later[:-1]))
+    assert np.mean(gaps) == approx(0, abs=0.08)

@@ -131,3 +131,11 @@ def test_ecpe_beats_its_shuffles_and_few_of_its_items_are_serious():
     assert all((item.severity is None) == (not item.flags) for item in items)
     assert f"{len(serious)} of 28 items" in fit.to_html()
     assert "closely" not in repr(fit)
+
+
+def test_a_few_anchors_do_not_make_up_for_too_few_persons():
+    responses, q_matrix = generate(np.random.default_rng(1), 500, 3).inputs()
+    start, few = cogdx.fit(responses, q_matrix, report=[]), {**responses, "scores": responses["scores"][:6]}
+    for anchors, is_too_few in ((responses["items"][:1], True), (responses["items"], False)):
+        verdict = cogdx.fit(few, q_matrix, estimation={"start": start, "anchors": anchors}).result.verdict
+        assert any("too few persons to learn" in reason for reason in verdict.reasons) == is_too_few

@@ -139,9 +139,12 @@ def reliability(case, calls):
     for mask in [*(1 << k for k in range(len(design.attributes))), profiles[-1]]:
         is_right = ((calls[:, None] ^ profiles) & (met & mask)[:, None]) == 0
         accuracy = np.average((case.posterior * is_right).sum(axis=1), weights=case.weights * (met & mask > 0))
-        complete, consistency = met & mask == mask, 0
+        complete, consistency, pairs = met & mask == mask, 0, 0
+        is_paired_with_self = mask != profiles[-1] or not case.calibration.draws
         for group, profile in product(np.unique(case.groups), profiles[design.allowed]):
-            by_call = np.bincount(calls & mask, posterior[:, profile] * (case.groups == group) * complete)
-            consistency += (by_call**2).sum() / by_call.sum()
-        found.append([accuracy, consistency / case.weights[complete].sum()])
+            masses = posterior[:, profile] * (case.groups == group) * complete
+            by_call, own = np.bincount(calls & mask, masses), 0 if is_paired_with_self else masses @ masses
+            consistency += (by_call @ by_call - own) / masses.sum()
+            pairs += (masses.sum() ** 2 - own) / masses.sum()
+        found.append([accuracy, consistency / pairs])
     return np.array(found).T

@@ -79,7 +79,7 @@ def verdict_of(
             "chance. An attribute may be missing, one attribute may really be two, or the rule may be wrong."
         )
         return ValidationVerdict("cannot_tell", (reason,))
-    reasons = [f"No other q-vector is clearly better, and about {percent(power)} of wrong ones would have been found."]
+    reasons = [f"No other q-vector is clearly better, and the chance of finding a wrong one is {percent(power)}."]
     if weak := [each.item for each in vectors if (each.power or 0) < LOW_POWER]:
         reasons.append(f"The data say little about {listing(list(dict.fromkeys(weak)))}.")
     return ValidationVerdict("supported", tuple(reasons))
@@ -91,13 +91,13 @@ def _for_changes(changed: list[str], total: int, power: float, gain: float) -> I
         f"That {'lowers' if gain > 0 else 'raises'} BIC by {abs(gain):,.1f}."
     )
     if power < ENOUGH_POWER:
-        yield f"Others may be wrong too, since only about {percent(power)} of wrong q-vectors would have been found."
+        yield f"Others may be wrong too, since the chance of finding a wrong q-vector is {percent(power)}."
 
 
 def _for_weak_data(changed: list[str], power: float, persons: int) -> Iterator[str]:
     if power < ENOUGH_POWER:
         yield (
-            f"Only about {percent(power)} of wrong q-vectors would have been found, and {percent(ENOUGH_POWER)} is "
+            f"The chance of finding a wrong q-vector is {percent(power)}, and {percent(ENOUGH_POWER)} is "
             f"needed. Either {count(persons, 'person')} are too few, or the items hardly tell the attributes apart, "
             "which a badly wrong Q-matrix also causes."
         )

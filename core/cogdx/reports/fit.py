@@ -21,7 +21,7 @@ from cogdx.reports.blocks import (
     warnings_of,
 )
 from cogdx.statistics.fit_result import AttributeCorrelation, FitResult, ItemReport, Population, ProfileReliability
-from cogdx.statistics.verdict import is_unsettled
+from cogdx.statistics.verdict import is_incoherent, is_unsettled
 
 _METHODS = {"map": "maximum a posteriori", "ml": "maximum likelihood"}
 _OPEN_ITEMS = 15
@@ -65,6 +65,8 @@ def _attributes(result: FitResult) -> Section:
     caption = "The share of persons who have mastered each attribute."
     if any(unsettled):
         caption += " A line spans the rates that fit the answers equally well."
+    if doubtful := [each.name for each in attributes if is_incoherent(each)]:
+        caption += f" The answers do not confirm the rate of {listing(doubtful)}, which may be far off."
     rows: list[Json] = [
         {
             **each.to_dict(),

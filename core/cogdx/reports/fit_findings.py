@@ -26,7 +26,7 @@ _FAULTS: dict[Flag, str] = {
 
 
 def findings(result: FitResult) -> list[Finding | None]:
-    return [_verdict(result), _model_fit(result), _mis_keyed(result), _items(result), _mastery(result.attributes)]
+    return [_verdict(result), _model_fit(result), _mis_keyed(result), _items(result), _mastery(result)]
 
 
 def accuracy_tone(accuracy: float) -> Tone:
@@ -72,6 +72,11 @@ def _model_fit(result: FitResult) -> Finding | None:
     if not verdict.is_supported(result):
         text += " A wrong Q-matrix can fit nearly as well as a right one."
         return Finding(text, "caution", "The model shows little misfit, but that proves little.")
+    if not support:
+        text += " So few items leave the model almost nothing to miss."
+        return Finding(text, "caution", "The model shows little misfit, but that proves little.")
+    if any("poor_fit" in item.flags for item in result.items):
+        return Finding(text, "neutral", "The model shows little misfit as a whole, but fits some items poorly.")
     # Without M2, the SRMSR is the only sign of misfit.
     if (fit.srmsr or 0) > verdict.BEYOND_CHANCE * chance if fit.m2_p is None else fit.m2_p < M2_LEVEL:
         text += " The model's misfit is more than chance, as it often is in a large sample."
@@ -113,8 +118,9 @@ def _items(result: FitResult) -> Finding:
     return Finding("Each separates masters from others, and none clearly misfits.", "good", "No item needs attention.")
 
 
-def _mastery(attributes: Sequence[AttributeReport]) -> Finding | None:
-    if any(map(verdict.is_unsettled, attributes)):
+def _mastery(result: FitResult) -> Finding | None:
+    attributes = result.attributes
+    if not all(verdict.has_sound_rate(result, each) for each in attributes):
         return None
     least, most = (pick(attributes, key=lambda each: each.mastery) for pick in (min, max))
     low, high = percent(least.mastery), percent(most.mastery)

@@ -5,7 +5,7 @@ from cogdx.common.types import Json
 from cogdx.jobs.kinds.score import ScoreResult
 from cogdx.reports.blocks import Bullets, Column, Columns, Finding, Page, Section, Table, Tone
 from cogdx.statistics.fit_result import FitResult
-from cogdx.statistics.verdict import is_unsettled, verdict_of
+from cogdx.statistics.verdict import has_sound_rate, is_incoherent, verdict_of
 
 SURE = 0.8
 """A call that is less likely than this to be right is marked as unsure."""
@@ -21,12 +21,14 @@ _TONES: dict[str, Tone] = {
 
 def page(result: FitResult | ScoreResult, person: Json) -> Page:
     # A batch that was only scored may be one person, so only a fit has a group to compare with.
-    compared = result.attributes if isinstance(result, FitResult) else ()
-    rates = {each.name: each.mastery for each in compared if not is_unsettled(each)}
+    rates, doubtful = dict[str, float](), set[str]()
+    if isinstance(result, FitResult):
+        rates = {each.name: each.mastery for each in result.attributes if has_sound_rate(result, each)}
+        doubtful = {each.name for each in result.attributes if is_incoherent(each)}
     rows = [
         {
             "skill": name,
-            "result": _call(person, name, digit),
+            "result": _call(person, name, digit, name in doubtful),
             "chance": chance,
             "answered": person["answered"][name],
             "rate": rates.get(name),
@@ -78,11 +80,13 @@ def _misfit(person: Json) -> Finding | None:
     return Finding(text, "caution", "These answers are unusual.")
 
 
-def _call(person: Json, name: str, digit: str) -> str:
+def _call(person: Json, name: str, digit: str, is_doubtful: bool) -> str:
+    """`is_doubtful` says that the answers do not show that the test measures this skill."""
     if person["no_answers"] or digit == "?" or name in person["undetermined"]:
         return "Cannot tell"
     chance, called = person["mastery"][name], digit == "1"
-    return ("Mastered" if called else "Not yet") + ("" if (chance if called else 1 - chance) >= SURE else " (unsure)")
+    is_sure = (chance if called else 1 - chance) >= SURE and not is_doubtful
+    return ("Mastered" if called else "Not yet") + ("" if is_sure else " (unsure)")
 
 
 def _findings(person: Json, rows: list[Json]) -> list[Finding]:

@@ -85,7 +85,7 @@ def with_errors(result: FitResult, calibration: Calibration, replications: int, 
         standard_errors=ErrorMethod("bootstrap", done, replications - done, widened),
         attributes=[structs.replace(attribute, mastery_se=se) for attribute, se in attributes],
         groups=estimates.groups(calibration, errors.groups, has_rate),
-        structure=estimates.structure_parameters(calibration, errors.structure),
+        structure=estimates.structure_parameters(calibration, errors.structure, has_rate),
         items=estimates.items(calibration, errors.items, result.items),
         warnings=warnings,
     )

@@ -116,15 +116,23 @@ def profiles(calibration: Calibration) -> dict[str, float]:
     return {label: weight for label, weight, allowed in rows if allowed}
 
 
-def structure_parameters(calibration: Calibration, errors: Floats | None = None) -> tuple[StructureParameter, ...]:
+def structure_parameters(
+    calibration: Calibration, errors: Floats | None = None, has_rate: Bools | None = None
+) -> tuple[StructureParameter, ...]:
+    """A group's parameter is null if it is about an attribute for which the group has no rate."""
     if calibration.structure_parameters is None:
         return ()
-    names, structure, se = calibration.design.attributes, calibration.design.structure, _each(errors)
+    names, structure = calibration.design.attributes, calibration.design.structure
     values = structure.reported_parameters(calibration.structure_parameters)
+    if calibration.group_names and has_rate is not None:
+        known = [[row[list(term)].all() for _, term in structure.terms] for row in has_rate]
+        values = np.where(known, values, np.nan)
+    estimate = _each(values.ravel())
+    se = _each(None if errors is None else np.where(np.isnan(values.ravel()), np.nan, errors))
     return tuple(
-        StructureParameter(group, kind, tuple(names[k] for k in term), estimate, next(se))
-        for group, row in zip(calibration.group_names or [None], values.tolist(), strict=True)
-        for (kind, term), estimate in zip(structure.terms, row, strict=True)
+        StructureParameter(group, kind, tuple(names[k] for k in term), next(estimate), next(se))
+        for group in calibration.group_names or [None]
+        for kind, term in structure.terms
     )
 
 

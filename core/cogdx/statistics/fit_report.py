@@ -104,7 +104,9 @@ def build_result(
         profiles=estimates.profiles(calibration),
         population=weights,
         groups=estimates.groups(calibration, errors.groups if errors else None, found.links.has_rate),
-        structure=estimates.structure_parameters(calibration, errors.structure if errors else None),
+        structure=estimates.structure_parameters(
+            calibration, errors.structure if errors else None, found.links.has_rate
+        ),
         items=item_reports,
         item_pairs=item_pairs,
         left_out=tuple(LeftOutItem(name, reason) for name, reason in fitted.left_out.items()),
@@ -189,7 +191,7 @@ class _Statistics:
         return found
 
     def model_fit(self, unconstrained: Estimate | None) -> ModelFit:
-        fitted, residuals = self.fitted, self._residuals
+        fitted, residuals, weights = self.fitted, self._residuals, self.observed.weights
         # Profiles that the test cannot tell apart have one weight between them.
         surplus = max(self.design.structure.parameter_count - (self.observed.scorer.classes - 1), 0)
         criteria: Json = unconstrained.criteria() if unconstrained else {}
@@ -203,6 +205,7 @@ class _Statistics:
             **self._m2._asdict() if self._m2 else {},
             srmsr=residuals.srmsr if residuals else None,
             chance_srmsr=residuals.chance_srmsr if residuals else None,
+            effective_persons=float(weights.sum() ** 2 / (weights @ weights)) if self.observed.weighted else None,
         )
 
     def standard_errors(self) -> tuple[Errors, ErrorMethod] | None:

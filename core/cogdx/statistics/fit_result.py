@@ -98,6 +98,9 @@ class ModelFit(Record):
         float | None, doc("The root mean square gap between observed and implied correlations. Under 0.05 is good.")
     ] = None
     chance_srmsr: Annotated[float | None, doc("Roughly the SRMSR that sampling error alone would give.")] = None
+    effective_persons: Annotated[
+        float | None, doc("How many persons of equal weight would tell as much (Kish). Null without weights.")
+    ] = None
 
 
 class ProfileReliability(Record):
@@ -194,7 +197,7 @@ class StructureParameter(Record):
     group: Annotated[str | None, doc("The group whose parameter it is, if there are groups.")]
     kind: Annotated[str, doc("`main` or `interaction`; under `higher_order`, `intercept` or `slope`.")]
     term: Annotated[tuple[str, ...], doc("The attributes that it is about.")]
-    estimate: Annotated[float, doc("The estimate, in logits.")]
+    estimate: Annotated[float | None, doc("The estimate, in logits. Null if the group has no rate for its attributes.")]
     se: Annotated[float | None, doc("The standard error of the estimate.")]
 
 

@@ -44,11 +44,14 @@ def _sums(observed: Observed, profiles: Profiles, group: int, blocks: Iterable[B
 
     Consistency needs the posterior mass of each class under each call. Persons come in the order of their calls, so a
     call's row of that table is squared as soon as it is complete, and the table is never held.
+
+    Those squares pair each person with themselves too, which flatters whole profiles by up to 0.2 where a class holds
+    few persons. Under a calibration with draws, which marks a small sample, such pairs are left out.
     """
     scorer, attributes = observed.scorer, len(observed.design.attributes)
     right = np.zeros(attributes + 1)
     masters, called = np.zeros((2, attributes + 1, scorer.classes))
-    (squares, unfinished), last = np.zeros((2, scorer.classes)), -1
+    (squares, unfinished, own), last = np.zeros((3, scorer.classes)), -1
     for block in blocks:
         calls, mastery = profiles.profile[block.rows], profiles.mastery[block.rows]
         digits, met = bits.digits(calls, attributes), profiles.answered[block.rows] > 0
@@ -61,6 +64,8 @@ def _sums(observed: Observed, profiles: Profiles, group: int, blocks: Iterable[B
             masters[:-1] += (counted[run, :-1] * digits[run]).T @ posterior
             distinct, starts = np.unique(calls[run], return_index=True)
             posterior *= counted[run, -1:]
+            if observed.calibration.draws:
+                own += np.einsum("pc,pc->c", posterior, posterior)
             by_call = np.add.reduceat(posterior, starts)
             if distinct[0] == last:
                 by_call[0] += unfinished
@@ -70,7 +75,10 @@ def _sums(observed: Observed, profiles: Profiles, group: int, blocks: Iterable[B
             last, unfinished = distinct[-1], by_call[-1]
     agreeing = masters**2 + (called - masters) ** 2
     agreeing[-1] = squares + unfinished**2
-    return np.array([right, ratio(agreeing, called).sum(axis=1), masters.sum(axis=1), called.sum(axis=1)])
+    sums = np.array([right, ratio(agreeing, called).sum(axis=1), masters.sum(axis=1), called.sum(axis=1)])
+    # Rounding leaves exactly 0 of a lone person.
+    sums[[1, 3], -1] = (sums[[1, 3], -1] - ratio(own, called[-1]).sum()).round(10)
+    return sums
 
 
 def _all_right(observed: Observed, group: int, posterior: Floats, calls: Ints, met: Ints) -> Floats:

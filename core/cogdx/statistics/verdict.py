@@ -38,9 +38,8 @@ def judge(result: FitResult) -> Verdict:
     }
     level: Level = next((level for level, found in reasons.items() if found), "trusted")
     found = [reason for each in reasons.values() for reason in each]
-    return Verdict(
-        level, tuple(found or ["The calls are accurate, the model fits, and the answers support the Q-matrix."])
-    )
+    support = "the answers support the Q-matrix" if result.attributes[1:] else "the items go together"
+    return Verdict(level, tuple(found or [f"The calls are accurate, the model fits, and {support}."]))
 
 
 def verdict_of(result: FitResult) -> Verdict:
@@ -70,6 +69,16 @@ def is_unsettled(attribute: AttributeReport) -> bool:
     return most - least > WIDE_BOUNDS
 
 
+def is_incoherent(attribute: AttributeReport) -> bool:
+    """Whether its items go together no more than by chance. Its rate and its calls then come mostly from the prior."""
+    return attribute.coherence_z is not None and attribute.coherence_z < LEAST_COHERENCE
+
+
+def has_sound_rate(result: FitResult, attribute: AttributeReport) -> bool:
+    """Whether a page may state its mastery rate as a fact, with no error or warning beside it."""
+    return not (is_unsettled(attribute) or is_incoherent(attribute) or verdict_of(result).level == "unreliable")
+
+
 def is_supported(result: FitResult) -> bool:
     """Whether the Q-matrix beats both a single trait and its own shuffles. With one attribute there is no question."""
     support = result.q_matrix_support
@@ -83,8 +92,8 @@ def _faults(result: FitResult) -> Iterator[str]:
     """Reasons not to rely on anybody's calls."""
     if not result.estimation.converged:
         yield "The estimates did not converge."
-    if result.persons < LEAST_PERSONS and not result.estimation.anchors:
-        yield "There are too few persons to learn the items from."
+    if _persons(result) < LEAST_PERSONS and not _is_anchored(result):
+        yield f"With {_sample(result)}, there are too few persons to learn the items from."
     coherences = [each.coherence_z for each in result.attributes if each.coherence_z is not None]
     if sum(coherences) < LEAST_COHERENCE * sqrt(len(coherences)):
         yield "Items that need the same attribute go together no more than by chance."
@@ -112,7 +121,7 @@ def _lacking_evidence(result: FitResult) -> Iterator[str]:
         )
     elif _is_partly_wrong(result):
         yield "The model misses much of what a single trait misses, so parts of the Q-matrix may be wrong."
-    if scattered := [each for each in result.attributes if (z := each.coherence_z) is not None and z < LEAST_COHERENCE]:
+    if scattered := list(filter(is_incoherent, result.attributes)):
         yield (
             f"The items of {_names(scattered)} do not clearly go together, as happens when nearly nobody or nearly "
             "everybody has mastered an attribute."
@@ -130,7 +139,7 @@ def _doubts(result: FitResult) -> Iterator[str]:
         yield f"Under {percent(HIGH_ACCURACY)} of calls are right on {_names(fair)}."
     if unsettled := list(filter(is_unsettled, attributes)):
         yield f"For some persons, no answers to this test could settle {_names(unsettled)}."
-    elif result.identifiability.verdict == "not_identified" and not result.estimation.anchors:
+    elif result.identifiability.verdict == "not_identified" and not _is_anchored(result):
         yield "The model is not identified, so other estimates would fit the answers as well."
     if fit.srmsr is not None and (alone := [each for each in attributes if each.coherence_z is None]):
         yield f"No two items that need {_names(alone)} were answered together, so they cannot confirm each other."
@@ -139,17 +148,31 @@ def _doubts(result: FitResult) -> Iterator[str]:
     if result.q_matrix_support and (alike := result.q_matrix_support.not_distinct):
         yield f"The answers do not show that these are distinct: {listing([f'{a} from {b}' for a, b in alike], 4)}."
     if misfits := [item.name for item in result.items if "poor_fit" in item.flags]:
-        yield f"The Q-matrix or the rule may be wrong for {listing(misfits)}."
+        suspects = "The hierarchy, the Q-matrix" if result.model.hierarchy else "The Q-matrix"
+        yield f"{suspects} or the rule may be wrong for {listing(misfits)}."
     if idle := [each for each in attributes if each.accuracy and each.accuracy < _best_guess(each) + LEAST_GAIN]:
         yield f"On {_names(idle)}, the same call for everyone would be about as accurate."
-    if result.persons < PERSONS_PER_PARAMETER * parameters:
-        yield f"With only {count(result.persons, 'person')} for {parameters:,} parameters, misfit could go unseen."
+    if _persons(result) < PERSONS_PER_PARAMETER * parameters:
+        yield f"With only {_sample(result)} for {parameters:,} parameters, misfit could go unseen."
     if fits_roughly(fit) and (misfit(fit) or 0) <= FAIR_FIT:
         yield "The model fits only roughly, which also makes the calls less sure."
     if unchecked := [name for name in ("item_fit", "population") if name not in result.report]:
         yield f"The report lacks {listing(unchecked)}, which could show a wrong key or attributes that are one."
     if len(attributes) > 1 and result.q_matrix_support and _single_trait_misfit(result) < _srmsr_misfit(fit):
         yield "A single trait explains the items' correlations better than the model does."
+
+
+def _persons(result: FitResult) -> int:
+    return round(result.fit.effective_persons or result.persons)
+
+
+def _sample(result: FitResult) -> str:
+    return count(_persons(result), "person" if _persons(result) == result.persons else "effective person")
+
+
+def _is_anchored(result: FitResult) -> bool:
+    """Whether most items are anchors, so that the calls rest mainly on an earlier calibration."""
+    return 2 * len(result.estimation.anchors) > len(result.items)
 
 
 def _is_refuted(result: FitResult) -> bool:
