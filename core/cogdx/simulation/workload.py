@@ -10,6 +10,7 @@ from math import ceil
 from cogdx.common.errors import LimitError
 from cogdx.common.records import Record
 from cogdx.estimation.fitting import memory_needed
+from cogdx.estimation.uncertainty import ENOUGH_ANSWERS
 from cogdx.model.data import QMatrix
 from cogdx.model.design import Design
 from cogdx.simulation.study import Arm
@@ -26,6 +27,8 @@ SHORTEST_PART = 0.25
 FEWEST_PARTS = 32
 """A short study is cut finer, down to SHORTEST_PART seconds, so that no worker idles at its end."""
 MOST_PARTS = 5_000
+DRAWS_FACTOR = 2
+"""The draws that `map` takes on a small sample cost about as much as this many fits."""
 
 
 class StudyPart(Record):
@@ -63,7 +66,12 @@ def replication_seconds(spec: StudySpec, designs: Sequence[Design]) -> dict[int,
     """By sample size, the time to fit each of these designs once."""
     m_steps = sum(2e-5 * each.size + 2e-8 * sum(len(item.columns) ** 3 for item in each.items) for each in designs)
     e_steps = {persons: len(designs) * _e_step_seconds(designs[0].q_matrix, persons) for persons in spec.persons}
-    return {persons: (m_steps + seconds) * _start_factor(spec) for persons, seconds in e_steps.items()}
+    coefficients_per_item = max(each.size / len(each.items) for each in designs)
+    drawing = ENOUGH_ANSWERS * coefficients_per_item if spec.estimation.get("method", "map") == "map" else 0
+    return {
+        persons: (m_steps + seconds) * (_start_factor(spec) + DRAWS_FACTOR * (persons < drawing))
+        for persons, seconds in e_steps.items()
+    }
 
 
 def split(arms: Sequence[dict[int, float]], replications: int) -> list[StudyPart]:
