@@ -231,6 +231,13 @@ def test_a_persons_page_claims_no_more_than_is_known(fitted):
     assert "Mastered" not in absent
 
 
+@pytest.mark.parametrize("persons", [28, 300])
+def test_a_comparison_in_a_class_makes_no_firm_choice(persons):
+    responses, q_matrix = example()
+    page = cogdx.compare(responses[:persons], q_matrix, models=[{"rule": "dina"}, {"rule": "lcdm"}]).to_html()
+    assert ("too small for a firm choice" in opening(page)) == (persons == 28)
+
+
 def test_a_comparison_names_a_model_that_failed():
     result = copy.deepcopy(cogdx.compare(*example(), models=[{"rule": "dina"}, {"rule": "lcdm"}]).to_dict())
     result["tests"], kind = [], kinds.by_command("compare")

@@ -139,3 +139,14 @@ def test_a_few_anchors_do_not_make_up_for_too_few_persons():
     for anchors, is_too_few in ((responses["items"][:1], True), (responses["items"], False)):
         verdict = cogdx.fit(few, q_matrix, estimation={"start": start, "anchors": anchors}).result.verdict
         assert any("too few persons to learn" in reason for reason in verdict.reasons) == is_too_few
+
+
+def test_a_validation_does_not_support_two_attributes_that_are_one():
+    def merge(profiles):
+        profiles[:, 0] = profiles[:, 1]
+
+    apart, merged = (generate(np.random.default_rng(1), 3000, 5, alone=4, change=change) for change in (None, merge))
+    assert cogdx.validate(*apart.inputs()).result.verdict.level == "supported"
+    verdict = cogdx.validate(*merged.inputs()).result.verdict
+    assert verdict.level == "cannot_tell"
+    assert "a0 with a1" in verdict.reasons[0]

@@ -6,9 +6,11 @@ the power of the search as well as on its suggestions.
 
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import combinations
 
 import numpy as np
 
+from cogdx.common import bits
 from cogdx.common.display import count, listing, percent
 from cogdx.common.types import Floats
 from cogdx.diagnostics.q_evidence import Evidence
@@ -29,6 +31,8 @@ CLEAR_GAIN = 10
 """Suggestions that each lower AIC by this much on average count even in a small sample, where chance gives up to 8."""
 MAX_SRMSR = 0.05
 """Beyond sampling error. A model that misses the items' correlations by more lacks something that no q-vector holds."""
+LEAST_APART = 0.05
+"""If a smaller share of persons has just one of two attributes, either would serve for the other in any q-vector."""
 
 
 def detection_rates(evidence: Sequence[Evidence], source: Calibration, pvaf: float, alpha: float) -> list[float]:
@@ -71,6 +75,9 @@ def verdict_of(
     gains = {name: value - suggested.criteria()[name] for name, value in stated.criteria().items()}
     if changed and (gains["aic"] > CLEAR_GAIN * len(changed) or (power >= HIGH_POWER and gains["bic"] > 0)):
         return ValidationVerdict("changes", tuple(_for_changes(changed, total, power, gains["bic"])))
+    if power >= LOW_POWER and (alike := _coinciding(stated.calibration)):
+        reason = f"These may be one attribute, so the data cannot say which an item needs: {listing(alike)}."
+        return ValidationVerdict("cannot_tell", (reason,))
     if changed or power < ENOUGH_POWER:
         return ValidationVerdict("cannot_tell", tuple(_for_weak_data(changed, power, stated.persons)))
     if (srmsr := _excess_srmsr(Observed(stated.calibration, responses))) > MAX_SRMSR:
@@ -103,6 +110,16 @@ def _for_weak_data(changed: list[str], power: float, persons: int) -> Iterator[s
         )
     if changed:
         yield f"Chance alone can explain the suggested changes to {count(len(changed), 'q-vector')}."
+
+
+def _coinciding(calibration: Calibration) -> list[str]:
+    names, weights = calibration.design.attributes, calibration.pooled_weights
+    held = bits.digits(np.arange(len(weights)), len(names)).T
+    return [
+        f"{names[a]} with {names[b]}"
+        for a, b in combinations(range(len(names)), 2)
+        if weights @ (held[a] != held[b]) < LEAST_APART
+    ]
 
 
 def _excess_srmsr(observed: Observed) -> float:

@@ -23,7 +23,7 @@ def page(result: ComparisonResult) -> Page:
     ranked = sorted((model for model in models if model.rank), key=lambda model: _rank(model))
     failed = [model for model in models if not model.rank]
     blocks = [
-        *_findings(ranked, failed),
+        *_findings(ranked, failed, result.persons),
         warnings_of(result),
         Section("Ranking", _ranking(ranked), _gaps(ranked) if len(ranked) > 1 else None),
         Section("Nested models", _tests(result.tests, {model.id: model.name for model in models})),
@@ -46,10 +46,13 @@ def _names(models: list[Candidate]) -> str:
     return listing([f"\N{LEFT DOUBLE QUOTATION MARK}{model.name}\N{RIGHT DOUBLE QUOTATION MARK}" for model in models])
 
 
-def _findings(ranked: list[Candidate], failed: list[Candidate]) -> list[Finding]:
+def _findings(ranked: list[Candidate], failed: list[Candidate], persons: int) -> list[Finding]:
     if not ranked:
         return [Finding("The reasons are below.", "bad", "No model could be fitted.")]
     found = [_choice(ranked)]
+    if ranked[1:] and persons < (most := max(model.fit.parameters for model in ranked if model.fit)):
+        text = f"With {count(persons, 'person')} for up to {most:,} parameters, a simple model can win though wrong."
+        found.append(Finding(text, "caution", "The sample is too small for a firm choice."))
     if unfinished := [model for model in ranked if not model.converged]:
         text = "A model that has not converged may rank too low."
         found.append(Finding(text, "caution", f"{_names(unfinished)} did not converge."))
