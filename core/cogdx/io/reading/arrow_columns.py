@@ -8,7 +8,7 @@ import numpy as np
 from cogdx.common.errors import InputError
 from cogdx.common.types import Ints
 from cogdx.io.reading import names, size_limits
-from cogdx.io.reading.table import Codes, Column
+from cogdx.io.reading.table import Codes, Column, look_up
 
 
 def parse(text: memoryview, delimiter: str, header: Sequence[str], mend: Callable[[str], list[str]]) -> list[Column]:
@@ -26,9 +26,12 @@ def parse(text: memoryview, delimiter: str, header: Sequence[str], mend: Callabl
             faults.append(error)
         return "error" if faults else "skip"
 
+    # A long file's blocks are smaller, so that too many persons are found with less memory.
+    is_long = names.is_long(header)
+    block_bytes = size_limits.LINE_BYTES // (4 if is_long else 1)
     fields = names.numbered("column", len(header))
     options = (
-        csv.ReadOptions(use_threads=False, block_size=size_limits.LINE_BYTES, column_names=fields),
+        csv.ReadOptions(use_threads=False, block_size=block_bytes, column_names=fields),
         csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=set_aside),
         csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(fields, pa.string())),
     )
@@ -41,7 +44,7 @@ def parse(text: memoryview, delimiter: str, header: Sequence[str], mend: Callabl
             for coded, strings in zip(blocks, batch.columns, strict=True):
                 coded.append(_coded(strings))
             # Counting after 1, 2, 4... blocks keeps the work in proportion to the file.
-            if names.is_long(header) and number.bit_count() == 1:
+            if is_long and number.bit_count() == 1:
                 size_limits.check_ids(len(_encoded(_levels(each))[1]) for each in ids)
     except pa.ArrowInvalid as error:
         faults.append(InputError(f"The file cannot be read as CSV ({str(error)[:200]}). Save it again."))
@@ -78,7 +81,10 @@ def _coded(strings: Any) -> tuple[Ints, Any]:
 
 
 def _encoded(strings: Any) -> tuple[Ints, Any]:
-    encoded = strings.dictionary_encode()
+    import pyarrow as pa
+    from pyarrow import compute
+
+    encoded = compute.dictionary_encode(strings, memory_pool=pa.system_memory_pool())
     codes = np.frombuffer(encoded.indices.buffers()[1], np.int32, len(strings))
     return codes.astype(np.min_scalar_type(len(encoded.dictionary))), encoded.dictionary
 
@@ -86,7 +92,7 @@ def _encoded(strings: Any) -> tuple[Ints, Any]:
 def _levels(blocks: list[tuple[Ints, Any]]) -> Any:
     import pyarrow as pa
 
-    return pa.concat_arrays([levels for _, levels in blocks])
+    return pa.concat_arrays([levels for _, levels in blocks], pa.system_memory_pool())
 
 
 def _joined(blocks: list[tuple[Ints, Any]]) -> Column:
@@ -94,6 +100,6 @@ def _joined(blocks: list[tuple[Ints, Any]]) -> Column:
     if not blocks:
         return Column(np.empty(0, np.uint8), [])
     recoded, merged = _encoded(_levels(blocks))
-    starts = np.cumsum([0, *(len(levels) for _, levels in blocks[:-1])])
-    codes = [recoded[start:].take(codes) for start, (codes, _) in zip(starts, blocks, strict=True)]
+    tables = np.split(recoded, np.cumsum([len(levels) for _, levels in blocks[:-1]], dtype=int))
+    codes = [look_up(table, codes) for table, (codes, _) in zip(tables, blocks, strict=True)]
     return Column(np.concatenate(codes), merged.to_pylist())

@@ -35,7 +35,7 @@ def check_text(stream: IO[bytes], is_json: bool, is_long: bool | None = None) ->
         # Every second piece is within quotes, where nothing counts.
         pieces = marks.replace(b'""', b"").split(b'"')
         open_quote, marks = b"" if len(pieces) % 2 else b'"', b"".join(pieces[::2])
-        seen["cells"] += marks.count(b",")
+        seen["cells"] += int(np.count_nonzero(np.frombuffer(marks, np.uint8) == ord(",")))
         if is_json:
             _count_json(marks, seen, _JSON_RECORDS_PER_PERSON if is_long else 1)
             if is_long and len(block) > size_limits.OTHER_ROWS:

@@ -13,7 +13,7 @@ from cogdx.common.errors import InputError
 from cogdx.common.limits import TOP_SCORE
 from cogdx.common.types import Json
 from cogdx.io.reading import cells, names
-from cogdx.io.reading.table import Column
+from cogdx.io.reading.table import Column, look_up
 from cogdx.model.data import MISSING, QMatrix
 
 MISSING_REMEDY = "If it stands for a missing answer, list it in `read.missing`."
@@ -170,7 +170,7 @@ def score_column(column: Column, rule: Rule, person: Callable[[int], str]) -> ND
             what = "no answer" if cells.is_blank(level) else cells.quote(level)
             field = "read.blank" if rule.key and (cells.is_blank(level) or not cells.is_error(level)) else None
             raise InputError(f"Person {who} has {what} on item {cells.quote(rule.item)}. {error}", field) from None
-    return scores.take(codes)
+    return look_up(scores, codes)
 
 
 def score_columns(columns: Sequence[Column | None], rules: Sequence[Rule], persons: Sequence[str]) -> NDArray[np.int8]:

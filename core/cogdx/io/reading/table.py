@@ -32,6 +32,13 @@ class Codes(dict[Any, int]):
         return codes.astype(np.min_scalar_type(len(self)))
 
 
+def look_up(table: NDArray[Any], codes: Ints) -> NDArray[Any]:
+    """`table[codes]`. Where both hold single bytes, translating them is several times as fast as indexing."""
+    if table.itemsize == codes.itemsize == 1:
+        return np.frombuffer(bytearray(codes).translate(table[:256].tobytes().ljust(256)), table.dtype)
+    return table.take(codes)
+
+
 class Column(NamedTuple):
     """Cells; or, with `levels`, each cell's position among them, so that a value is interpreted only once."""
 
@@ -68,7 +75,7 @@ class Column(NamedTuple):
                 return self.values, self.levels
             renumbered = np.zeros(len(self.levels), np.min_scalar_type(len(used)))
             renumbered[used] = np.arange(len(used))
-            return renumbered.take(self.values), [self.levels[level] for level in used]
+            return look_up(renumbered, self.values), [self.levels[level] for level in used]
         if self.is_numeric:
             levels = np.unique(self.values)
             return np.searchsorted(levels, self.values), levels.tolist()
