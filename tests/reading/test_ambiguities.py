@@ -289,6 +289,7 @@ def test_a_row_number_does_not_win_over_persons_under_any_name():
     with refusal("'id' or 'Student No'"):
         read(attempts, repeats="first")
     assert read(attempts.replace("5,s0", "5,s5")).reading.id == "id"
+    assert read(attempts.replace("Student No", "Student name")).reading.id == "id"  # Namesakes are no repeats.
 
 
 def test_true_or_false_answers_are_not_taken_for_their_marks():

@@ -11,9 +11,7 @@ from cogdx.io.reading.table import Column, Table
 
 _LAST_RESORT_IDS = ("username", "user", "learner", "pupil", "email", "emailaddress", "studentname", "name")
 _ANSWERS = ("answer", "choice", "resp", "response", "value")
-_PERSON = re.compile(
-    r"(student|person|user|learner|pupil|candidate|matric\w*)(number|no|nr|code|name)?|email(address)?"
-)
+_PERSON = re.compile(r"(student|person|learner|pupil|candidate|matric\w*)(number|no|nr|code)|username|email(address)?")
 MARK = re.compile(
     r"(item|question|auto|is|earned|raw)?(score[ds]?|correct(ness)?|right|marks?|points?|pts|credit|grade|outcome"
     r"|result|punkte?|richtig|puntos|pontos|punti|punten)(earned|awarded)?"
