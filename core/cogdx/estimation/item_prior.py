@@ -18,7 +18,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import softmax
 
 from cogdx.common.types import Floats, Ints
 from cogdx.estimation import units
@@ -52,6 +51,8 @@ PRIOR_BLOCKS = 3.0
 """The first variances weigh as much as this many blocks, so that a few that happen to agree give no narrow prior."""
 
 _VARIANCES = np.square([*PATTERNS.values(), *[RESIDUALS[kind] for kind in KINDS]]).T
+_KEPT = np.stack(np.broadcast_arrays(1.0, 1.0, KEPT_WHEN_FLAT))
+"""(parts, patterns) which of the patterns' means each part has."""
 
 
 @lru_cache(maxsize=512)
@@ -111,7 +112,7 @@ class ItemPrior:
 
     def _parts(self, blocks: _Blocks) -> tuple[Floats, Floats]:
         """The (parts, blocks, n, 1) means and the (parts, blocks, n, n) covariances of the mixture."""
-        means = self._pattern_means * np.stack(np.broadcast_arrays(1, 1, KEPT_WHEN_FLAT))
+        means = self._pattern_means * _KEPT
         variances = np.array([self._variances, self._variances + _VARIANCES[UNUSUAL], _VARIANCES[FLAT]])
         covariances = blocks.patterns * variances[:, None, None, : len(PATTERNS)] @ blocks.patterns.mT
         np.einsum("pbii->pbi", covariances)[:] += variances[:, len(PATTERNS) + blocks.kinds]
@@ -149,9 +150,9 @@ class ItemPrior:
         squares = PRIOR_BLOCKS * _VARIANCES[ORDINARY]
         degrees_of_freedom = np.full(len(squares), PRIOR_BLOCKS)
         for blocks, likelihood in zip(self._by_size, likelihoods, strict=True):
-            evidence, gradients, informations = _marginalize(*likelihood, *self._parts(blocks))
-            blocks.shares = softmax(evidence + np.log(SHARES)[:, None], axis=0)
-            gradient, information = gradients[ORDINARY], informations[ORDINARY]
+            evidence, gradient, information = _marginalize(*likelihood, *self._parts(blocks))
+            odds = SHARES[:, None] * np.exp(evidence - evidence.max(axis=0))
+            blocks.shares = odds / odds.sum(axis=0)
             by_pattern = (gradient.mT @ blocks.patterns)[:, 0]
             among_patterns = blocks.patterns.mT @ information @ blocks.patterns
             matrix += np.einsum("b,bpq->pq", blocks.shares[ORDINARY], among_patterns)
@@ -210,9 +211,11 @@ def _marginalize(
 ) -> tuple[Floats, Floats, Floats]:
     """Integrate each block's likelihood over each part of the mixture.
 
-    Returns the (parts, blocks) log of the integral up to a constant, and its gradient and information by the mean.
+    Returns the (parts, blocks) log of the integral up to a constant. For the ordinary part, it also returns that log's
+    gradient and information by the mean.
     """
     gradient, system = linear - information @ means, np.eye(means.shape[2]) + information @ covariances
-    inverse = np.linalg.inv(system)
-    exponent = (linear + gradient) * means + gradient * (covariances @ inverse @ gradient)
-    return (exponent.sum(axis=(2, 3)) - np.linalg.slogdet(system)[1]) / 2, inverse @ gradient, inverse @ information
+    solved = np.linalg.solve(system, gradient)
+    exponent = (linear + gradient) * means + gradient * (covariances @ solved)
+    evidence = (exponent.sum(axis=(2, 3)) - np.linalg.slogdet(system)[1]) / 2
+    return evidence, solved[ORDINARY], np.linalg.solve(system[ORDINARY], information)
