@@ -56,10 +56,11 @@ _SCALARS = frozenset((str, int, float, bool, type(None)))
 
 def _frozen(value: Any) -> Any:
     """A copy that cannot be changed. One result has thousands of values, so the commonest cases come first."""
-    if type(value) in _SCALARS or isinstance(value, Record):
+    if isinstance(value, (tuple, list)):
+        return tuple(value if _SCALARS.issuperset(map(type, value)) else map(_frozen, value))
+    if isinstance(value, Record):
         return value
-    if isinstance(value, (list, tuple)):
-        return tuple(value) if _SCALARS.issuperset(map(type, value)) else tuple(map(_frozen, value))
     if isinstance(value, dict):
-        return FrozenDict({key: _frozen(each) for key, each in value.items()})
+        is_flat = _SCALARS.issuperset(map(type, value.values()))
+        return FrozenDict(value if is_flat else {key: _frozen(each) for key, each in value.items()})
     return _frozen(value.tolist()) if isinstance(value, (np.ndarray, np.generic)) else value

@@ -57,6 +57,8 @@ class Objective:
         self.population = make_population(structure.kernel_form(), self.layout.size, self.classes, offsets)
         self.size = self.layout.size + len(offsets) * self.population.size
         """The number of coordinates in a point."""
+        self.structure_cost = offsets.size * (30 + len(structure.terms) ** 2 // 50)
+        """The work of a parametric structure's M-step, in the units of `Inference.cost`."""
 
     def around(self, weights: Floats, structure: LogLinear) -> Self:
         """The same items, data and prior, with these (groups, allowed profiles) weights times a log-linear model."""

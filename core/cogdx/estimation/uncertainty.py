@@ -36,12 +36,12 @@ def draw_calibrations(
     for_each_coefficient = answers / max(objective.layout.free, 1)
     if for_each_coefficient >= ENOUGH_ANSWERS:
         return None
-    affordable = int(BUDGET / objective.inference.cost)
+    chain = weight_prior.one_trait(objective, around=objective.weights_at(point))
+    affordable = int(BUDGET / (chain.inference.cost + chain.structure_cost))
     wanted = min(MAX_DRAWS * (FEW_ANSWERS / for_each_coefficient) ** 0.5, affordable / THINNING)
     count = int(np.clip(wanted, MIN_DRAWS, MAX_DRAWS))
     thinning = int(np.clip(affordable // count, 2, THINNING))
 
-    chain = weight_prior.one_trait(objective, around=objective.weights_at(point))
     start = chain.with_items_of(point)
     run, rng = EmRun(chain, start, accelerated=False), np.random.default_rng(seed)
     draw_means = items.mean_sampler(rng)

@@ -22,6 +22,9 @@ TRAIT_PERSONS = 6.0
 """The pseudo-counts of the one-trait model itself. They keep a small class's mastery rates away from 0 and 1."""
 PAIR_ROUNDS = 2
 """How often the variance of the pairs' departures is updated, from a first value of 1."""
+MIN_PAIR_ITERATIONS, MAX_PAIR_ITERATIONS = 4, 12
+PAIR_BUDGET = 1e8
+"""The most work for the pairs' M-steps in one round. It binds from 15 attributes, or from fewer with many groups."""
 MAX_PER_CLASS = 10
 """More pseudo-counts for each class predict no better, and the tests of fit would mistake their pull for misfit."""
 MAX_OWN_SHARE = 0.05
@@ -44,8 +47,7 @@ class _CentredPairs(LogLinear):
     """With features that are centred, an interaction hardly moves the mastery rates."""
 
     def features(self) -> Floats:
-        centred = self._digits() - 0.5
-        return np.stack([centred[:, list(term.attributes)].prod(axis=1) for term in self.terms], axis=1)
+        return self._products(self._digits() - 0.5)
 
 
 def add_pairs(trait: Objective, point: Floats, report: Callable[[EmRun], None]) -> tuple[Objective, Floats]:
@@ -58,6 +60,7 @@ def add_pairs(trait: Objective, point: Floats, report: Callable[[EmRun], None]) 
     pairs = trait.around(weights, _CentredPairs(trait.design.prerequisites))
     pairs.shrink_weights(weights, 1.0)
     point, variance, population = pairs.with_items_of(point), 1.0, pairs.population
+    iterations = int(np.clip(PAIR_BUDGET / pairs.structure_cost, MIN_PAIR_ITERATIONS, MAX_PAIR_ITERATIONS))
     for round in range(PAIR_ROUNDS + 1):
         if round:
             factors = np.tril(population.factors.reshape(-1, population.size, population.size))
@@ -65,7 +68,7 @@ def add_pairs(trait: Objective, point: Floats, report: Callable[[EmRun], None]) 
             determined = len(departures) - (np.linalg.inv(factors) ** 2).sum() / variance
             variance = max(float(departures @ departures / determined), 1e-4)
         pairs.population = population._replace(structure=population.structure._replace(precision=1 / variance))
-        point = EmRun(pairs, point, plain_steps=1).advance(0.5, 12, report).point
+        point = EmRun(pairs, point, plain_steps=1).advance(0.5, iterations, report).point
     return pairs, point
 
 

@@ -58,6 +58,9 @@ class Calibration:
 
     def native_parameters(self, item: Item) -> NativeParameters:
         """The item's parameters in its rule's own form, such as R-RUM's pi and r. Most rules have none."""
-        shape, own = item.shape, self.coefficients[list(item.columns)]
+        shape = item.shape
+        if not shape.rule.native_parameters:
+            return {}
+        own = self.coefficients[list(item.columns)]
         values = zip(shape.reported + shape.terms, (shape.expansion @ own).tolist() + own.tolist(), strict=True)
         return shape.rule.native_parameters([self.design.attributes[k] for k in item.attributes], dict(values))

@@ -48,10 +48,6 @@ NativeParameters = dict[str, tuple[Record, ...]]
 """An item's parameters as the rule's own literature writes them, by the field of the item's result that holds them."""
 
 
-def _no_native_parameters(attributes: Sequence[str], coefficients: Mapping[Term, float]) -> NativeParameters:
-    return {}
-
-
 @dataclass(frozen=True)
 class Rule:
     """How the attributes that a step needs set the probability of passing it."""
@@ -64,7 +60,7 @@ class Rule:
     """What items have in common: each attribute's two parameters, or the offsets of the steps."""
     reports_probabilities: bool = False
     """Whether results give effects that add on the probability scale, whichever scale the fit uses."""
-    native_parameters: Callable[[Sequence[str], Mapping[Term, float]], NativeParameters] = _no_native_parameters
+    native_parameters: Callable[[Sequence[str], Mapping[Term, float]], NativeParameters] | None = None
     """Takes the names of an item's attributes, and the value of each step's terms and of each shared term."""
 
     @property

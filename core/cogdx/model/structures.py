@@ -15,6 +15,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import combinations
+from math import prod
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -161,8 +162,12 @@ class LogLinear(Structure):
 
     def features(self) -> Floats:
         """(allowed profiles, parameters): the log weights are this times the parameters, plus a constant."""
-        digits = self._digits()
-        return np.stack([digits[:, list(term.attributes)].prod(axis=1) for term in self.terms], axis=1)
+        return self._products(self._digits())
+
+    def _products(self, values: Floats) -> Floats:
+        """From (profiles, attributes) values, the (profiles, parameters) product of those in each term."""
+        by_attribute = np.ascontiguousarray(values.T)
+        return np.array([prod(by_attribute[k] for k in term.attributes) for term in self.terms]).T
 
     def kernel_form(self) -> StructureArrays:
         return self._form(LOGLINEAR, self.features())
