@@ -182,8 +182,9 @@ def score_columns(columns: Sequence[Column | None], rules: Sequence[Rule], perso
     copied, step = set(), _BLOCK_CELLS // len(persons) + 1
     for chosen in (plain[start : start + step] for start in range(0, len(plain), step)):
         block = np.array([columns[j].values for j in chosen])  # type: ignore[union-attr]
-        if ((block >= 0) & (block <= TOP_SCORE) & (block == np.round(block)) | (block != block)).all():
-            by_item[chosen] = np.where(block == block, block, np.int8(MISSING))
+        scores = np.fmax(block, np.int8(MISSING)).clip(max=TOP_SCORE).astype(np.int8)
+        if ((scores == block) & (scores >= 0) | (block != block)).all():
+            by_item[chosen] = scores
             copied.update(chosen)
     for j, (column, rule) in enumerate(pairs):
         if column and j not in copied:

@@ -87,17 +87,17 @@ def _check_attributes(attributes: Sequence[str]) -> None:
 def _mask(vector: Any, what: str, attributes: Sequence[str]) -> int:
     if not isinstance(vector, list | tuple) or len(vector) != len(attributes):
         raise InputError(f"{what} needs q-vectors of {len(attributes)} zeros and ones, one per attribute.")
-    for cell, attribute in zip(vector, attributes, strict=True):
-        if _entry(cell) is None:
-            found = "nothing" if _is_empty(cell) else quote(cell)
-            raise InputError(f"{what} has {found} for attribute {quote(attribute)}. Write 0 or 1.")
-    if not any(entries := list(map(_entry, vector))):
+    if None in (entries := list(map(_entry, vector))):
+        k = entries.index(None)
+        found = "nothing" if _is_empty(vector[k]) else quote(vector[k])
+        raise InputError(f"{what} has {found} for attribute {quote(attributes[k])}. Write 0 or 1.")
+    if not any(entries):
         raise InputError(f"{what} has a q-vector of zeros. Mark an attribute that it needs, or remove it.")
     return sum(1 << k for k, entry in enumerate(entries) if entry)
 
 
 def _is_empty(cell: Any) -> bool:
-    return cells.is_blank(cell) and not cells.is_error(cell)
+    return type(cell) is not int and cells.is_blank(cell) and not cells.is_error(cell)
 
 
 def _entry(cell: Any) -> int | None:
@@ -201,8 +201,8 @@ def _packed_vectors(column: Sequence[Any]) -> list[str]:
 
 def _is_remark(column: Sequence[Any]) -> bool:
     """Whether the column holds words alone."""
-    filled = [cell for cell in column if not _is_empty(cell)]
-    return bool(filled) and all(cells.is_word(cell) and _entry(cell) is None for cell in filled)
+    filled = (cell for cell in column if not _is_empty(cell))
+    return all(cells.is_word(cell) and _entry(cell) is None for cell in filled) and not all(map(_is_empty, column))
 
 
 def _is_attribute(title: str, column: Sequence[Any]) -> bool:
@@ -216,8 +216,10 @@ def _is_attribute(title: str, column: Sequence[Any]) -> bool:
 def _listed(keys: list[tuple[str, str]], titles: list[str], columns: list[Sequence[Any]]) -> list[_Row]:
     """The attributes of each item and step in `keys`, if the table names them: several in a cell, or one in a row."""
     filled = {j: found for j, each in enumerate(columns) if (found := [cell for cell in each if not _is_empty(cell)])}
-    ticked = [j for j in filled if None not in map(_entry, filled[j])]
     named = [j for j in filled if _ATTRIBUTE_COLUMN.fullmatch(names.fold(titles[j])) or str(filled[j][0])[0] == "["]
+    if not named:
+        return []
+    ticked = [j for j in filled if None not in map(_entry, filled[j])]
     listing = [columns[j] for j in named if j not in ticked and (not ticked or len(columns) == 2)]
     needs: dict[tuple[str, str], list[str]] = {key: [] for key in keys if listing}
     for row, key in enumerate(keys):
