@@ -152,3 +152,13 @@ def test_seeds_agree_on_a_test_with_many_optima():
     fits = [cogdx.fit(*data_set("fraction"), estimation={"seed": seed}, report=[]) for seed in (1, 3)]
     first, second = (each.outcome.profiles.mastery >= 0.5 for each in fits)
     assert (first == second).mean() > 0.95
+
+
+def test_the_budget_of_the_draws_counts_the_work_on_each_group_s_weights(monkeypatch):
+    monkeypatch.setattr(uncertainty, "BUDGET", 4e6)
+    _, scores, q_matrix = generated(1, 100, 7, 21)
+    sample = as_sample(({"persons": list(map(str, range(100))), "scores": scores}, q_matrix))
+    grouped = replace(sample.responses, groups=np.arange(100) % 10, group_names=tuple("abcdefghij"))
+    one, ten = (estimate(each, Model(), Estimation()) for each in (sample, replace(sample, responses=grouped)))
+    assert len(one.calibration.draws.shifts) > 2 * uncertainty.MIN_DRAWS
+    assert len(ten.calibration.draws.shifts) == uncertainty.MIN_DRAWS
