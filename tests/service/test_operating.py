@@ -27,7 +27,9 @@ NAMED = ("name", "module", "id", "attr", "arg")
 def test_the_migrations_make_the_schema_that_the_code_uses(server):
     routes.blueprints()
     with closing(server.connect()) as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        # On PostgreSQL the reserve of disk is a table, which comes and goes with the free space.
+        options = {"include_name": lambda name, *_: name != "disk_reserve"}
+        assert compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
 
 
 def test_several_processes_migrate_at_once(tmp_path):
