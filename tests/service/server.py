@@ -18,6 +18,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -114,9 +115,9 @@ class Client:
 
     def wait(self, id):
         """The job, once it is final."""
-        job = self.get(f"/v1/jobs/{id}", headers={"Prefer": "wait=180"}).json()
-        assert job["status"] in FINAL, job
-        return job
+        # The server may cut each wait short.
+        ask = partial(self.get, f"/v1/jobs/{id}", headers={"Prefer": "wait=180"})
+        return until(lambda: (job := ask().json())["status"] in FINAL and job, 180)
 
     def run(self, route, **options):
         """A job that has succeeded."""
