@@ -182,9 +182,10 @@ def score_columns(columns: Sequence[Column | None], rules: Sequence[Rule], perso
     copied, step = set(), _BLOCK_CELLS // len(persons) + 1
     for chosen in (plain[start : start + step] for start in range(0, len(plain), step)):
         block = np.array([columns[j].values for j in chosen])  # type: ignore[union-attr]
-        scores = np.fmax(block, np.int8(MISSING)).clip(max=TOP_SCORE).astype(np.int8)
-        if ((scores == block) & (scores >= 0) | (block != block)).all():
-            by_item[chosen] = scores
+        with np.errstate(invalid="ignore"):
+            scores, is_blank = block.astype(np.int8), block != block
+        if ((scores == block) & (scores >= 0) & (scores <= TOP_SCORE) | is_blank).all():
+            by_item[chosen] = np.where(is_blank, MISSING, scores)
             copied.update(chosen)
     for j, (column, rule) in enumerate(pairs):
         if column and j not in copied:

@@ -34,7 +34,8 @@ def _words(cell: str) -> str:
 
 
 def is_label(cell: str) -> bool:
-    return bool(_LABEL.fullmatch(_words(cell)))
+    # Most ids end in digits, which is much quicker to see.
+    return not cell[-2:].isdigit() and bool(_LABEL.fullmatch(_words(cell)))
 
 
 def without_foot(table: Table) -> tuple[Table, int]:
@@ -110,7 +111,7 @@ def _is_unique(column: Column, row: int) -> bool:
 def check_edges(ids: list[str], others: Sequence[Column], scores: NDArray[np.int8], choices: Sequence[Column]) -> None:
     """Refuse a row at the top or the foot that may be a key, full marks or labels, though its id does not prove it."""
     usual = ids[2:-2][:_EDGE_ROWS]
-    is_uniform = len({_DIGITS.sub("", id) for id in usual}) == 1 or len(set(map(len, usual))) == 1
+    is_uniform = len(set(map(len, usual))) == 1 or len({_DIGITS.sub("", id) for id in usual}) == 1
     has_codes = len(ids) > 5 and is_uniform and all(map(_DIGITS.search, usual))
     for inwards in ((0, 1), (-1, -2)) if len(ids) > 2 else ():
         for row in inwards:
