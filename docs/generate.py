@@ -77,7 +77,7 @@ def routes() -> str:
                 if query := [each["name"] for each in route.get("parameters", ()) if each.get("in") == "query"]:
                     does += f" Takes {quoted(query)}."
                 rows[route["tags"][0]].append([f"`{method.upper()} {path}`", does])
-    return "\n\n".join(f"## {tag}\n\n{table(['Route', 'Does'], own)}" for tag, own in rows.items())
+    return table(["Route", "Does"], [row for own in rows.values() for row in own])
 
 
 def settings() -> str:
@@ -110,7 +110,7 @@ def functions() -> str:
         rows += [[quoted(own), f"As for `{first}`."] for first, own in repeated.items()]
         sections += [
             f"### cogdx.{name}",
-            f"`cogdx.{name}({', '.join([*inputs, '...'])})` returns a `{function.__annotations__['return']}`.",
+            f"`cogdx.{name}({', '.join([*inputs, '...'])}) -> {function.__annotations__['return']}`",
             summary,
             table(["Argument", "Meaning"], rows),
         ]
