@@ -89,7 +89,7 @@ def main() -> None:
         raise SystemExit("Put an Rscript that has CDM or GDINA on PATH.")
     print("One refit:", ", ".join(f"{peer} {seconds:.2f} s" for peer, seconds in refits.items()), flush=True)
     refit, met = min(refits.values()), []
-    timed(**cogdx.jobs.kinds.by_command("blueprint").example)
+    timed(**cogdx.jobs.kinds.KINDS["blueprint"].example)
 
     def report(passed: bool, line: str) -> None:
         met.append(passed)

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.continuous_abilities import Study
 from cogdx.io import request_fields
 from cogdx.io.reading import read_sample
-from cogdx.jobs.library import LocalSources
+from cogdx.jobs.in_process import LocalSources
 from cogdx.jobs.recalibration import GatesSchema, Live, Run, recalibrate
 from cogdx.model.data import Responses, Sample
 from tests.live.worlds import draw, truth, with_scores

@@ -26,7 +26,7 @@ from tests.service.server import DATABASE_URL, FINAL, Server, example_files, unt
 
 IN_FLIGHT = 6
 LEASE = 4
-QUIZ = kinds.by_command("fit").example
+QUIZ = kinds.KINDS["fit"].example
 
 
 def work():

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.peers import SHARED
 from cogdx.estimation.fitting import estimate
 from cogdx.io.reading import read_sample
-from cogdx.jobs.library import LocalSources
+from cogdx.jobs.in_process import LocalSources
 from cogdx.model.data import Sample
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.posterior import expected_counts

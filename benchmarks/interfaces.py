@@ -70,7 +70,7 @@ def jobs(scratch: Path, seed: int) -> Iterator[Job]:
         "blueprint 20 of 16", "blueprint", candidates, {"length": 20, "items": {"rule": "rrum", "pi": 0.85, "r": 0.2}}
     )
     for command in ("screen", "forms"):
-        yield Job(command, command, {}, kinds.by_command(command).example)
+        yield Job(command, command, {}, kinds.KINDS[command].example)
     for name, (*sizes, model) in SHAPES.items():
         files = files_in(draw(scratch / name, seed, *sizes))
         yield Job(f"fit {name}, ml, no report", "fit", files, {"model": model} | ML)
@@ -84,7 +84,7 @@ def through_library(job: Job) -> None:
 def through_http(job: Job, server: Server) -> None:
     files = {name: (path.name, path.read_bytes()) for name, path in job.files.items()}
     body = {"files": files, "data": {"spec": json.dumps(job.spec)}} if files else {"json": job.spec}
-    reply = server.post(f"/v1/{kinds.by_command(job.command).route}", headers={"Prefer": "wait=180"}, **body)
+    reply = server.post(f"/v1/{kinds.KINDS[job.command].route}", headers={"Prefer": "wait=180"}, **body)
     assert reply.json().get("status") == "succeeded", reply.text[:500]
 
 
@@ -132,7 +132,7 @@ def main() -> None:
                 ways = through_library, partial(through_http, server=server), through_command
                 seconds = [wall_time(partial(way, job), runs=1, seconds=1) for way in ways]
                 print(f"| {job.name} |", " | ".join(f"{each:.3f}" for each in seconds), "|", flush=True)
-        assert timed == set(kinds.commands()), "A kind has no job here."
+        assert timed == set(kinds.KINDS), "A kind has no job here."
         beside_the_peers(server)
 
 

@@ -22,7 +22,7 @@ import numpy as np
 from cogdx.jobs import kinds
 from tests.service.server import DATABASE_URL, Client, Server
 
-QUIZ = kinds.by_command("fit").example
+QUIZ = kinds.KINDS["fit"].example
 PERSON = {"responses": {"items": QUIZ["responses"]["items"], "persons": ["p"], "scores": [[1, 2, 0]]}}
 ATTRIBUTES = list("abcdefghijklmnop")
 

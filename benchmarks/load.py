@@ -20,7 +20,7 @@ import numpy as np
 from cogdx.jobs import kinds
 from tests.service.server import DATABASE_URL, FINAL, Server, example_files
 
-QUIZ = kinds.by_command("fit").example
+QUIZ = kinds.KINDS["fit"].example
 SPEC = {"spec": json.dumps({"model": {"rule": "dina"}})}
 GROWTH = 0.05
 """Memory is flat if the last third of the run peaks no more than this above the middle third."""

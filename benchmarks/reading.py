@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.timing import cpu_time, least_times
 from cogdx import LimitError
 from cogdx.io.reading import Upload, decode_json, read_q_matrix, read_responses, read_sample, size_limits
-from cogdx.jobs.library import LocalSources
+from cogdx.jobs.in_process import LocalSources
 from tests.reading.oversized import FOR_A_LIVE_ROUTE, OVERSIZED
 
 SOURCES = LocalSources()

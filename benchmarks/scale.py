@@ -19,7 +19,7 @@ from cogdx.estimation.objective import Objective
 from cogdx.estimation.patterns import find_patterns
 from cogdx.estimation.starts import Starts
 from cogdx.io.reading import read_sample
-from cogdx.jobs.library import LocalSources
+from cogdx.jobs.in_process import LocalSources
 from cogdx.model.design import build_design
 from cogdx.model.specification import Model
 

@@ -6,6 +6,7 @@ Each kind of job is a function here, named as its command is. Begin with `help(c
 from importlib.metadata import version
 
 from cogdx import document
+from cogdx.api.analysis import compare, dif, fit, score, select, validate
 from cogdx.api.arguments import (
     AssumedItems,
     Combinations,
@@ -20,7 +21,6 @@ from cogdx.api.arguments import (
     StudyTarget,
     TrueParameters,
 )
-from cogdx.api.fitting import compare, dif, fit, score, select, validate
 from cogdx.api.planning import blueprint, forms, generate, identify, screen, simulate
 from cogdx.api.result import Result
 from cogdx.blueprints.blueprint_result import BlueprintResult
@@ -34,8 +34,8 @@ from cogdx.jobs.kinds.generate import GenerationResult
 from cogdx.jobs.kinds.identify import IdentificationResult
 from cogdx.jobs.kinds.score import ScoreResult
 from cogdx.simulation.study_result import SimulationResult
-from cogdx.statistics.comparison import ComparisonResult
 from cogdx.statistics.fit_result import FitResult
+from cogdx.statistics.model_comparison import ComparisonResult
 
 __version__ = version("cogdx")
 

@@ -8,8 +8,8 @@ from cogdx.blueprints.blueprint_problem import BlueprintProblem
 from cogdx.blueprints.blueprint_request import BlueprintSpec
 from cogdx.common import bits
 from cogdx.io import request_fields
+from cogdx.jobs.in_process import LocalSources
 from cogdx.jobs.kinds.blueprint import KIND
-from cogdx.jobs.library import LocalSources
 
 
 def spec_of(**request):

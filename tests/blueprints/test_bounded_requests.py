@@ -12,7 +12,7 @@ from cogdx.common.progress import no_progress
 from cogdx.io import document, request_fields
 from cogdx.io.parameters import stated
 from cogdx.jobs import kinds
-from cogdx.jobs.library import LocalSources
+from cogdx.jobs.in_process import LocalSources
 from tests.service.server import Server
 
 NAMES = list("abcdefghijklmnop")
@@ -26,7 +26,7 @@ COSTLY = {"build_design", "draw_coefficients", "draw_weights", "lstsq", "pinv", 
 
 
 def prepare(command, request):
-    kind = kinds.by_command(command)
+    kind = kinds.KINDS[command]
     return kind.prepare(request_fields.load(kind.request, request), LocalSources())
 
 
@@ -58,7 +58,7 @@ def test_a_short_request_for_a_long_job_is_accepted_without_doing_it(command, re
 
 def test_the_worker_makes_the_calls_that_are_watched_for():
     request = {"combinations": {"attributes": NAMES[:2]}, "length": 6, "restarts": 1, "profiles": "uniform"}
-    calls = calls_of(lambda: kinds.by_command("blueprint").run(prepare("blueprint", request), no_progress))
+    calls = calls_of(lambda: kinds.KINDS["blueprint"].run(prepare("blueprint", request), no_progress))
     assert COSTLY - {"pinv", "milp"} <= {name for name, _ in calls}
 
 
@@ -139,7 +139,7 @@ def test_what_only_the_worker_can_find_is_a_failed_job_with_the_same_error(tmp_p
         for command, request in cases:
             with pytest.raises(InputError) as refusal:
                 getattr(cogdx, command)(**request)
-            job = server.wait(server.submit(kinds.by_command(command).route, json=request))
+            job = server.wait(server.submit(kinds.KINDS[command].route, json=request))
             assert (job["status"], job["error"]["type"]) == ("failed", "urn:cogdx:invalid-input")
             assert (job["error"]["detail"], job["error"]["field"]) == (refusal.value.detail, refusal.value.field)
         job = server.wait(server.submit("blueprints", json={"candidates": WIDE, "length": 9}))

@@ -9,9 +9,9 @@ from benchmarks.blueprint import SEARCHES, bank_of, best_random_draw
 from cogdx.blueprints.greedy import greedy_blueprint
 from cogdx.common.progress import no_progress
 from cogdx.io import request_fields
+from cogdx.jobs.in_process import LocalSources
 from cogdx.jobs.kind import Part
 from cogdx.jobs.kinds.blueprint import KIND
-from cogdx.jobs.library import LocalSources
 from tests.blueprints import slow
 from tests.shared import shared_path
 

@@ -20,7 +20,7 @@ class Echo(RequestCommand):
 
 
 def request_of(*arguments, schema=None):
-    kind = kinds.by_command("fit")
+    kind = kinds.KINDS["fit"]
     command = Echo("echo", "", schema, (), ()) if schema else Echo("echo", "", kind.request, kind.inputs, ())
     done = CliRunner().invoke(command, [*(() if schema else ("r", "q")), *arguments], catch_exceptions=False)
     assert done.exit_code == 0, done.output
@@ -50,13 +50,13 @@ def test_options_become_fields(arguments, expected):
 
 @pytest.mark.parametrize(("command", "name"), [("compare", "models"), ("simulate", "fit")])
 def test_models_may_be_written_as_their_choices(command, name):
-    schema = Schema.from_dict({name: kinds.by_command(command).request().fields[name]})
+    schema = Schema.from_dict({name: kinds.KINDS[command].request().fields[name]})
     given = request_of(f"--{name}", "dina,equal:lcdm:adjacent", f"--{name}", '{"rule": "llm"}', schema=schema)
     assert given[name] == [{"rule": "dina"}, {"rule": "lcdm", "link": "adjacent", "effects": "equal"}, {"rule": "llm"}]
 
 
 def test_a_comparison_takes_all_and_refuses_what_is_no_model(run):
-    assert request_of("--models", "all", schema=kinds.by_command("compare").request) == {"models": "all"}
+    assert request_of("--models", "all", schema=kinds.KINDS["compare"].request) == {"models": "all"}
     assert "'dena'" in run("compare", "responses.csv", "q.csv", "--models", "dena", code=2).stderr
     assert "more than one rule" in run("compare", "responses.csv", "q.csv", "--models", "dina:llm", code=2).stderr
 
@@ -74,19 +74,19 @@ def test_options_override_a_spec_field_by_field(encoding):
     assert request_of("--spec", "spec.json", "--rule", "dina") == {"model": {"rule": "dina", "link": "adjacent"}}
 
 
-@pytest.mark.parametrize("name", kinds.commands())
+@pytest.mark.parametrize("name", kinds.KINDS)
 def test_every_field_of_a_kind_has_an_option_of_its_own(name):
-    command = JobCommand(name, kinds.by_command(name))
+    command = JobCommand(name, kinds.KINDS[name])
     flags = [flag for parameter in command.params for flag in parameter.opts]
     assert command.options.keys() == command.fields.keys()
     assert len(set(flags)) == len(flags)
 
 
-@pytest.mark.parametrize("name", kinds.commands())
+@pytest.mark.parametrize("name", kinds.KINDS)
 def test_every_kind_runs_its_example_and_prints_it(run, name):
     assert name in run("--help").stdout
     assert "--spec" in run(name, "--help").stdout
-    example = json.dumps(kinds.by_command(name).example)
+    example = json.dumps(kinds.KINDS[name].example)
     assert run(name, "--spec", "-", "--table", "all", "--out", "out", input=example).stdout.strip()
     assert "<h1>" in Path("out/report.html").read_text("utf-8")
 

@@ -8,7 +8,7 @@ import pytest
 import cogdx
 from cogdx.estimation.fitting import parameter_count
 from cogdx.io.reading import read_q_matrix
-from cogdx.jobs.library import LocalSources
+from cogdx.jobs.in_process import LocalSources
 from cogdx.model.design import build_design
 from cogdx.model.specification import LINKS, Model
 from tests.core import twin

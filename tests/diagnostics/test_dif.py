@@ -14,7 +14,7 @@ from benchmarks.diagnostic_verdicts import GAPS
 from cogdx.diagnostics.abilities import AbilityModel
 from cogdx.diagnostics.dif_results import DifResult
 from cogdx.io.reading import read_sample
-from cogdx.jobs.library import LocalSources
+from cogdx.jobs.in_process import LocalSources
 from cogdx.model.specification import LINKS
 from cogdx.reports import dif as dif_page
 from cogdx.reports import drawing

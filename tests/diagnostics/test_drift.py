@@ -9,7 +9,7 @@ from benchmarks.drift import drifted_items
 from cogdx.diagnostics.drift import basis_of, find_drift
 from cogdx.io import request_fields
 from cogdx.io.reading import read_sample
-from cogdx.jobs.library import LocalSources
+from cogdx.jobs.in_process import LocalSources
 from cogdx.jobs.recalibration import GatesSchema, Live, recalibrate
 from cogdx.model.data import QMatrix, Sample
 from tests.live.worlds import EXAMPLES, draw, truth, with_scores

@@ -99,9 +99,9 @@ def test_a_comparisons_page_ranks_the_models(visit):
     assert page.evaluate(BAD_LABELS) == []
 
 
-@pytest.mark.parametrize("name", kinds.commands())
+@pytest.mark.parametrize("name", kinds.KINDS)
 def test_every_kinds_page_stands_alone_and_fits_a_phone(visit, name):
-    kind = kinds.by_command(name)
+    kind = kinds.KINDS[name]
     page = visit(getattr(cogdx, name)(**kind.example).to_html(), width=380)
     assert page.locator("h1").inner_text()
     assert not overflows(page)

@@ -20,7 +20,7 @@ from cogdx.statistics.fit_result import REPORTS, FitResult
 from cogdx.statistics.verdict import judge
 from tests.pages.samples import example
 
-FIT = kinds.by_command("fit")
+FIT = kinds.KINDS["fit"]
 
 
 def text_of(page):
@@ -240,7 +240,7 @@ def test_a_comparison_in_a_class_makes_no_firm_choice(persons):
 
 def test_a_comparison_names_a_model_that_failed():
     result = copy.deepcopy(cogdx.compare(*example(), models=[{"rule": "dina"}, {"rule": "lcdm"}]).to_dict())
-    result["tests"], kind = [], kinds.by_command("compare")
+    result["tests"], kind = [], kinds.KINDS["compare"]
     for position, words in ((0, "Only"), (1, "No model could be fitted")):
         result["models"][position].update(dict.fromkeys(["id", "fit", "rank", "delta"]), error=f"Reason {position}.")
         said = text_of(reports.render(kind, kind.load_result(result)))

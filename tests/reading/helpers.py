@@ -5,9 +5,9 @@ import openpyxl
 import pytest
 
 from cogdx import InputError
-from cogdx.io import schemas
+from cogdx.io import request_fields
 from cogdx.io.reading import ReadSchema, Upload, read_sample, with_key
-from cogdx.jobs.library import LocalSources
+from cogdx.jobs.in_process import LocalSources
 
 Q = {"attributes": ["add", "carry"], "items": {"i1": [1, 0], "i2": [0, 1], "i3": [1, 1]}}
 CLEAN = "id,i1,i2,i3\n007,1,0,1\nZoë,0,,1\np3,1,1,0\np4,0,0,0\n"
@@ -24,7 +24,7 @@ def upload(content):
 
 def read(responses, q_matrix=Q, **settings):
     settings = with_key({"read": settings}, LocalSources())["read"]
-    return read_sample(upload(responses), upload(q_matrix), schemas.load(ReadSchema, settings), LocalSources())
+    return read_sample(upload(responses), upload(q_matrix), request_fields.load(ReadSchema, settings), LocalSources())
 
 
 def scores(responses, q_matrix=Q, **settings):

@@ -6,7 +6,7 @@ import pytest
 
 from cogdx import LimitError
 from cogdx.io.reading import Table, declare_top_scores, read_q_matrix, read_table
-from cogdx.jobs.library import LocalSources
+from cogdx.jobs.in_process import LocalSources
 from cogdx.model.data import QMatrix
 from tests.reading.helpers import CLEAN, Q, read, refusal, upload, workbook
 

@@ -8,7 +8,7 @@ import pytest
 from cogdx.jobs import kinds
 from tests.service.server import Server, problem
 
-FIT = kinds.by_command("fit").example
+FIT = kinds.KINDS["fit"].example
 
 
 @pytest.mark.parametrize("path", ["/v1/jobs", "/metrics", "/healthz", "/docs/"])

@@ -46,7 +46,7 @@ def test_a_person_is_gone_from_everything(start):
     dataset = ok(server.post("/v1/datasets", json={"responses": responses}), 201)["id"]
     server.wait(ok(server.post(f"/v1/fits/{fit}/scores", json={"responses": {"dataset": dataset}}), 202)["id"])
     ok(server.post("/v1/datasets", json={"responses": one(PERSON, {"i1": 1}), "name": f"{PERSON}.csv"}), 201)
-    forms = server.run("forms", json={**kinds.by_command("forms").example, "students": [PERSON, "p1"]})["id"]
+    forms = server.run("forms", json={**kinds.KINDS["forms"].example, "students": [PERSON, "p1"]})["id"]
     test = Assessment(server)
     test.post("/responses", responses=responses)
     test.run()

@@ -20,7 +20,7 @@ from cogdx_service.http.connections import STALL_SECONDS
 from cogdx_service.store import database, keys
 from tests.service.server import Server, problem, until
 
-FIT = kinds.by_command("fit").example
+FIT = kinds.KINDS["fit"].example
 POST = "POST /v1/datasets HTTP/1.1\r\nHost: localhost\r\n"
 
 

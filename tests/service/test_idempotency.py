@@ -24,12 +24,12 @@ def test_every_creating_post_takes_a_key(server):
 
 def test_a_repeat_gives_what_the_first_request_made(start):
     server = start(webhook_networks="127.0.0.1")
-    test, model = Assessment(server), kinds.by_command("score").example["model"]
-    generated = server.run(kinds.by_command("generate").route, json=kinds.by_command("generate").example)["id"]
+    test, model = Assessment(server), kinds.KINDS["score"].example["model"]
+    generated = server.run(kinds.KINDS["generate"].route, json=kinds.KINDS["generate"].example)["id"]
     with Receiver() as receiver:
         requests = [
             ("/v1/fits", {"files": example_files()}),
-            ("/v1/forms", {"json": kinds.by_command("forms").example}),
+            ("/v1/forms", {"json": kinds.KINDS["forms"].example}),
             ("/v1/datasets", {"files": example_files()}),
             ("/v1/datasets", {"data": b"id,i1\nann,1\n", "headers": {"Content-Type": "text/csv"}}),
             (f"/v1/jobs/{generated}/dataset", {}),
@@ -51,7 +51,7 @@ def test_repeats_at_once_make_one_job(server):
     key, before = new_key(), len(server.sql("SELECT id FROM jobs WHERE kind = 'fit'"))
 
     def send(_):
-        return server.client().post("/v1/fits", json=kinds.by_command("fit").example, headers=key).json()["id"]
+        return server.client().post("/v1/fits", json=kinds.KINDS["fit"].example, headers=key).json()["id"]
 
     with ThreadPoolExecutor(8) as pool:
         assert len(set(pool.map(send, range(8)))) == 1
@@ -69,7 +69,7 @@ def test_a_late_repeat_of_an_append_undoes_nothing(server):
 
 @pytest.mark.parametrize("path", ["/v1/fits", "/v1/datasets"])
 def test_a_key_belongs_to_one_request_and_a_refusal_does_not_use_it(server, path):
-    key, request = new_key(), kinds.by_command("fit").example
+    key, request = new_key(), kinds.KINDS["fit"].example
     problem(server.post("/v1/fits", json={}, headers=key), 422, "invalid-input")
     ok(server.post("/v1/fits", json=request, headers=key), 202)
     other = server.post(path, json={**request, "read": {"missing": [9]}}, headers=key)

@@ -11,7 +11,7 @@ from cogdx.common.threads import CORES
 from cogdx.jobs import kinds
 from tests.service.server import ROOT, example_files, problem, until
 
-FIT = kinds.by_command("fit").example
+FIT = kinds.KINDS["fit"].example
 
 
 def test_a_fit_is_accepted_then_finished(server):

@@ -18,7 +18,7 @@ from cogdx_service.store.tables import metadata
 from tests.service.backends import postgres_program
 from tests.service.server import COGDX, DATABASE_URL, ROOT, Server, until
 
-FIT = kinds.by_command("fit").example
+FIT = kinds.KINDS["fit"].example
 DAY = 86_400
 NAMED = ("name", "module", "id", "attr", "arg")
 """Where a syntax tree holds names."""

@@ -24,7 +24,7 @@ from cogdx_worker.scheduler import TICK_SECONDS, RequeueSilent
 from tests.service.backends import Postgres, Redis
 from tests.service.server import BROKER_URL, DATABASE_URL, Server, on_servers, problem, until
 
-FIT = kinds.by_command("fit").example
+FIT = kinds.KINDS["fit"].example
 
 
 def attempts(server, id):

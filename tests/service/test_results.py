@@ -15,7 +15,7 @@ from cogdx.jobs import kinds
 from cogdx_service.store.formats import CHUNK_PERSONS
 from tests.service.server import example_files
 
-FIT = kinds.by_command("fit").example
+FIT = kinds.KINDS["fit"].example
 ODD = ["007", "=1+1", "<b>x</b>", "a/b", "50%_", 'say "hi"', "Zoë", "P9"]
 
 
@@ -114,7 +114,7 @@ def test_what_cannot_be_read_is_not_stored(server, options):
 
 
 def test_a_person_whose_id_begins_with_a_slash_has_a_report(server):
-    request = deepcopy(kinds.by_command("fit").example)
+    request = deepcopy(kinds.KINDS["fit"].example)
     request["responses"]["persons"][0] = "/9j+4A=="
     job = server.run("fits", json=request)
     assert "/9j+4A==" in server.get(f"/v1/fits/{job['id']}/persons/%2F9j%2B4A%3D%3D/report").text

@@ -6,7 +6,7 @@ import sys
 
 from cogdx.jobs import kinds
 
-FIT = kinds.by_command("fit").example
+FIT = kinds.KINDS["fit"].example
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
     "response_headers_conformance,response_schema_conformance"
@@ -19,7 +19,7 @@ def test_generated_requests(start, tmp_path):
     server = start(only=["api", "workers"], probes=False, max_job_seconds=2, max_wait_seconds=0.3)
     fit = server.run("fits", json=FIT)["id"]
     dataset = server.post("/v1/datasets", json={"responses": FIT["responses"]}).json()["id"]
-    generating = kinds.by_command("generate")
+    generating = kinds.KINDS["generate"]
     generated = server.run(generating.route, json=generating.example)["id"]
     assert server.put("/v1/assessments/quiz", json={"q_matrix": FIT["q_matrix"]}).ok
     # Made-up ids would only ever find a 404.

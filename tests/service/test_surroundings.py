@@ -20,7 +20,7 @@ from cogdx_service.store.migrate import migrate
 from tests.service.backends import PgBouncer, Redis, certificate_for_localhost
 from tests.service.server import DATABASE_URL, on_servers
 
-FIT = kinds.by_command("fit").example
+FIT = kinds.KINDS["fit"].example
 
 
 def test_celerys_own_variables_are_ignored(start):

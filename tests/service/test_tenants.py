@@ -12,13 +12,13 @@ from types import SimpleNamespace
 import pytest
 from marshmallow import fields
 
+from cogdx.io.model_schemas import FitReference
 from cogdx.io.reading import QMatrixField, ResponsesField
-from cogdx.io.schemas import FitReference
 from cogdx.jobs import kinds
 from cogdx_service.app import create_app
 from tests.service.server import Server, problem
 
-FIT = kinds.by_command("fit").example
+FIT = kinds.KINDS["fit"].example
 APP = create_app()
 ROUTES = sorted(
     (
@@ -56,7 +56,7 @@ def make_things(client, receiver):
     things = {"file": "q.csv", "table": "fit", "person": "p1", "assessment": "secret-quiz", "calibration": "1"}
     things["webhook"] = made("/v1/webhooks", {"url": receiver})
     things["fit"] = client.run("fits", json=FIT)["id"]
-    things["generated"] = client.run((kind := kinds.by_command("generate")).route, json=kind.example)["id"]
+    things["generated"] = client.run((kind := kinds.KINDS["generate"]).route, json=kind.example)["id"]
     things["dataset"] = made("/v1/datasets", {"responses": FIT["responses"]})
     things["model"] = made("/v1/models", client.get(f"/v1/fits/{things['fit']}/model").json())
     address = f"/v1/assessments/{things['assessment']}"

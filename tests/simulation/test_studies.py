@@ -11,7 +11,7 @@ from benchmarks import gao, held_out
 from cogdx import InputError, LimitError
 from cogdx.common.progress import no_progress
 from cogdx.io import request_fields
-from cogdx.jobs import library
+from cogdx.jobs import in_process
 from cogdx.jobs.kind import Part
 from cogdx.jobs.kinds.simulate import KIND
 from cogdx.model.rules import KINDS
@@ -72,7 +72,7 @@ def test_standard_errors_match_the_spread_over_seeds():
 
 
 def prepared(**request):
-    return KIND.prepare(request_fields.load(KIND.request, {"q_matrix": GRADED, **request}), library.LocalSources())
+    return KIND.prepare(request_fields.load(KIND.request, {"q_matrix": GRADED, **request}), in_process.LocalSources())
 
 
 def test_neither_the_parts_nor_the_other_conditions_change_a_figure(monkeypatch):

@@ -5,7 +5,7 @@ import pandas as pd
 
 import cogdx
 from cogdx.io import reading
-from cogdx.jobs.library import LocalSources
+from cogdx.jobs.in_process import LocalSources
 from cogdx.model.specification import LINKS, NAMED_MODELS, RULES
 from tests.core.twin import make_test
 

@@ -5,10 +5,10 @@ import pytest
 
 import cogdx
 from cogdx.common.progress import no_progress
-from cogdx.io import schemas
+from cogdx.io import request_fields
+from cogdx.jobs.in_process import LocalSources
 from cogdx.jobs.kind import Part
 from cogdx.jobs.kinds.fit import KIND
-from cogdx.jobs.library import LocalSources
 from cogdx.statistics import bootstrap, figures
 from cogdx.statistics.fit_result import FitResult
 from tests.pages.samples import example
@@ -60,7 +60,7 @@ def test_an_item_that_a_resample_makes_constant_or_infinite_spoils_no_other():
 def test_parts_that_fail_are_counted(lost, method, warning):
     frame, q_matrix = make_data(4)
     request = {"responses": frame, "q_matrix": q_matrix, "bootstrap": 20}
-    request = KIND.prepare(schemas.load(KIND.request, request), LocalSources())
+    request = KIND.prepare(request_fields.load(KIND.request, request), LocalSources())
     fanout = KIND.run(request, no_progress)
     state = json.loads(json.dumps(fanout.state))
     parts = [Part("", KIND.run_part(request, state, part, no_progress).result) for part in fanout.parts[lost:]]

@@ -10,10 +10,10 @@ from scipy.stats import chi2
 import cogdx
 from cogdx.common import limits
 from cogdx.io import reading
-from cogdx.jobs.library import LocalSources
+from cogdx.jobs.in_process import LocalSources
 from cogdx.model.design import build_design
 from cogdx.model.specification import Model
-from cogdx.statistics import comparison, nesting
+from cogdx.statistics import model_comparison, nesting
 from tests.pages.samples import EXAMPLES
 from tests.statistics.cases import make_data
 
@@ -73,10 +73,10 @@ def test_the_twelve_are_ranked_and_their_nested_pairs_tested(data):
     found = cogdx.compare(*data, models="all")
     result = found.to_dict()
     json.dumps(result, allow_nan=False)
-    assert comparison.ComparisonResult.from_dict(result) == found.outcome.result
+    assert model_comparison.ComparisonResult.from_dict(result) == found.outcome.result
     fits = {each["id"]: each["fit"] for each in result["models"]}
     assert len({each["name"] for each in result["models"]}) == 12
-    for name in comparison.CRITERIA:
+    for name in model_comparison.CRITERIA:
         ranked = sorted(result["models"], key=lambda each: each["fit"][name])
         assert result["best"][name] == ranked[0]["id"]
         assert [each["rank"][name] for each in ranked] == sorted(each["rank"][name] for each in ranked)
@@ -107,7 +107,7 @@ def test_a_candidate_that_fails_is_reported_and_the_rest_go_on(data, monkeypatch
     found = cogdx.compare(*data, models=[{"q_level": "item"}, {"rule": "dina"}, {"rule": "dina"}], report=[])
     result = found.to_dict()
     failed, *rest = result["models"]
-    assert comparison.ComparisonResult.from_dict(result) == found.outcome.result
+    assert model_comparison.ComparisonResult.from_dict(result) == found.outcome.result
     assert (failed["id"], failed["fit"]) == (None, None)
     assert "too large" in failed["error"]
     assert any(failed["error"] in warning for warning in result["warnings"])

@@ -11,16 +11,16 @@ from scipy.stats import chi2, multivariate_normal, ncx2, norm
 import cogdx
 from cogdx.estimation.fitting import estimate
 from cogdx.io import reading
-from cogdx.jobs.library import LocalSources
+from cogdx.jobs.in_process import LocalSources
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring import posterior
 from cogdx.statistics import (
-    algebra,
     coordinates,
     estimates,
     figures,
     information,
     m2,
+    matrices,
     observed,
     pairs,
     standard_errors,
@@ -129,7 +129,7 @@ def test_m2_with_more_profiles_than_moments():
 def test_a_factor_has_the_rank_of_its_matrix(rank):
     rng = np.random.default_rng(rank)
     root = rng.normal(size=(100, rank)) * rng.lognormal(0, 2, (100, 1))
-    factor, order, scales = algebra.factorize(root @ root.T)
+    factor, order, scales = matrices.factorize(root @ root.T)
     assert factor.shape == (100, rank)
     scaled = (root * scales[:, None])[order]
     assert np.tril(factor) @ np.tril(factor).T == approx(scaled @ scaled.T, abs=1e-9)

@@ -11,7 +11,7 @@ from cogdx.common.errors import InputError
 from cogdx.common.progress import no_progress
 from cogdx.common.records import FrozenDict, Record
 from cogdx.common.types import Json
-from cogdx.jobs import kinds, library
+from cogdx.jobs import in_process, kinds
 from cogdx.jobs.kind import Kind, Outcome, R
 from cogdx.jobs.kinds.score import ScoreResult
 from cogdx.model.data import MISSING
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Result(library.FinishedJob[R]):
+class Result(in_process.FinishedJob[R]):
     """A finished job. Printed, or left at the end of a notebook's cell, it shows a short summary.
 
     `result` holds every figure, typed and frozen. Each use of `to_dict()`, `tables`, `profiles`, `responses` or `plots`
@@ -50,7 +50,7 @@ class Result(library.FinishedJob[R]):
 
     def to_dict(self) -> Json:
         """The result as plain JSON values, as the service gives it."""
-        return library.result_json(self.result)
+        return in_process.result_json(self.result)
 
     @property
     def tables(self) -> "dict[str, pd.DataFrame]":
@@ -139,7 +139,7 @@ def run(kind: Kind[R], arguments: Mapping[str, Any]) -> Result[R]:
     """Run a job on a public function's arguments: `progress`, and the request's fields, of which None is left out."""
     request = {name: _thawed(value) for name, value in arguments.items() if value is not None}
     progress = request.pop("progress", no_progress)
-    job = library.run(kind, request, progress)
+    job = in_process.run(kind, request, progress)
     return Result(job.kind, job.outcome, job.part_fits)
 
 

@@ -19,7 +19,7 @@ import numpy as np
 
 from cogdx.common import bits
 from cogdx.common.types import Floats, Ints
-from cogdx.statistics.algebra import ratio
+from cogdx.statistics.matrices import ratio
 from cogdx.statistics.observed import Observed
 
 MIN_UNIQUENESS = 0.2

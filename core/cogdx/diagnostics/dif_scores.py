@@ -14,8 +14,8 @@ from cogdx.diagnostics.abilities import AbilityModel
 from cogdx.engine.dif_kernels import StudiedItem, score_vectors
 from cogdx.engine.person_lanes import to_lanes
 from cogdx.model.shape import Shape
-from cogdx.statistics.algebra import ratio
 from cogdx.statistics.coordinates import Coordinates
+from cogdx.statistics.matrices import ratio
 
 MAX_CLASSES, MIN_PERSONS = 256, 10
 """Only a group's heaviest classes have their weights allowed for. A lighter one would fit its few persons' noise."""

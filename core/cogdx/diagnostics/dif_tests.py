@@ -12,8 +12,8 @@ import numpy as np
 from cogdx.common.types import Bools, Floats
 from cogdx.diagnostics.dif_scores import ScoreSums, inverse_root, step_shifts
 from cogdx.diagnostics.significance import ChiSquare, chi_square, least_squares
-from cogdx.statistics.algebra import ratio
 from cogdx.statistics.coordinates import Coordinates
+from cogdx.statistics.matrices import ratio
 
 MIN_EVENTS = 0.5
 """A group is tested on a coordinate only if its score rests on this many of the rarer answers."""

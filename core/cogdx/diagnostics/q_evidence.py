@@ -23,7 +23,7 @@ from cogdx.engine.person_lanes import PersonLanes, to_lanes
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.scoring.posterior import BLOCK_CELLS
-from cogdx.statistics.algebra import ratio
+from cogdx.statistics.matrices import ratio
 from cogdx.statistics.observed import Observed
 
 SHORTLIST = 6

@@ -19,7 +19,7 @@ from cogdx.estimation.fitting import Estimate
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.statistics import pairs
-from cogdx.statistics.algebra import ratio
+from cogdx.statistics.matrices import ratio
 from cogdx.statistics.observed import Observed
 
 ENOUGH_POWER = 0.8

@@ -12,7 +12,7 @@ COLUMNS = ("id", "group", "item", "score")
 """Settings that name a column. A later table need not have it."""
 
 
-def remember(calibration: Calibration, spec: Json, sample: Sample) -> Calibration:
+def with_score_settings(calibration: Calibration, spec: Json, sample: Sample) -> Calibration:
     """The calibration, with the `read` and `thresholds` of the request that made it."""
     read = spec.get("read", {})
     kept = {name: read[name] for name in COLUMNS if name in read} | reading.scoring_settings(read, sample.q_matrix)

@@ -17,7 +17,7 @@ from cogdx.engine.packing import score_ranges
 from cogdx.estimation import transfer
 from cogdx.estimation.fitting import Estimate, estimate
 from cogdx.io.request_fields import Strict, about, whole
-from cogdx.io.score_settings import remember
+from cogdx.io.score_settings import with_score_settings
 from cogdx.jobs.recalibration_results import CalibrationFit, CalibrationReport, Drift, Intake, Reason, Reclassified
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import MISSING, Responses, Sample
@@ -73,7 +73,7 @@ def recalibrate(sample: Sample, is_new: Bools, spec: Json, live: Live | None, pr
     anchors, kept = _fixed_items(sample, build_design(sample.q_matrix, model), settings.anchors, live)
     start = live.calibration if live else None
     fitted = estimate(sample, model, replace(settings, anchors=anchors + kept), start, progress)
-    calibration = remember(fitted.calibration, spec, sample)
+    calibration = with_score_settings(fitted.calibration, spec, sample)
     basis = basis_of(calibration, sample.responses)
     for name in anchors + kept:
         # Its parameters still rest on the earlier responses, so slow drift adds up and is seen.

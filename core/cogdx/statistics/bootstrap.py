@@ -15,9 +15,9 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
 from cogdx.model.specification import Estimation, Model
 from cogdx.statistics import estimates, figures, standard_errors
-from cogdx.statistics.algebra import plain, ratio
 from cogdx.statistics.figures import Errors
 from cogdx.statistics.fit_result import ErrorMethod, FitResult, ItemReport
+from cogdx.statistics.matrices import plain, ratio
 from cogdx.statistics.observed import Observed
 
 MOST_PARTS = 40

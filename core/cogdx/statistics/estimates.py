@@ -18,7 +18,6 @@ from cogdx.model import links
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
 from cogdx.scoring.posterior import scorer_of
-from cogdx.statistics.algebra import plain
 from cogdx.statistics.fit_result import (
     AttributeReport,
     Coefficient,
@@ -31,6 +30,7 @@ from cogdx.statistics.fit_result import (
     StructureParameter,
 )
 from cogdx.statistics.item_flags import concerns
+from cogdx.statistics.matrices import plain
 from cogdx.statistics.observed import Observed, is_weighted
 
 

@@ -17,7 +17,6 @@ from cogdx.model.data import Responses, Sample
 from cogdx.model.specification import Model
 from cogdx.scoring.profiles import Profiles
 from cogdx.statistics import costs, estimates, identifiability, information, m2, pairs
-from cogdx.statistics.algebra import plain
 from cogdx.statistics.coordinates import OCCUPIED, Coordinates
 from cogdx.statistics.figures import Errors
 from cogdx.statistics.fit_result import (
@@ -37,6 +36,7 @@ from cogdx.statistics.fit_result import (
 )
 from cogdx.statistics.group_links import group_links
 from cogdx.statistics.item_fit import item_fits
+from cogdx.statistics.matrices import plain
 from cogdx.statistics.observed import Observed
 from cogdx.statistics.population_summary import population
 from cogdx.statistics.q_support import coherence, q_matrix_support

@@ -15,8 +15,8 @@ from cogdx.estimation.prior import PSEUDO_PERSONS, LearnedPrior
 from cogdx.estimation.weight_prior import TRAIT_PERSONS
 from cogdx.model.data import Responses
 from cogdx.model.structures import Tilt
-from cogdx.statistics.algebra import factorize
 from cogdx.statistics.coordinates import Coordinates
+from cogdx.statistics.matrices import factorize
 from cogdx.statistics.observed import Block, Observed
 
 THREADED_PERSONS = 20_000

@@ -4,8 +4,8 @@ import numpy as np
 
 from cogdx.common.types import Floats
 from cogdx.scoring.posterior import expected_counts
-from cogdx.statistics.algebra import plain, ratio
 from cogdx.statistics.fit_result import ItemFit
+from cogdx.statistics.matrices import plain, ratio
 from cogdx.statistics.observed import Observed
 from cogdx.statistics.pairs import Residuals
 

@@ -13,8 +13,8 @@ from scipy.linalg import solve_triangular
 from scipy.special import chdtr, chdtrc, chndtrinc
 
 from cogdx.common.types import Floats, Ints
-from cogdx.statistics.algebra import factorize, ratio
 from cogdx.statistics.coordinates import Coordinates
+from cogdx.statistics.matrices import factorize, ratio
 from cogdx.statistics.observed import Observed
 from cogdx.statistics.pairs import PairSums
 

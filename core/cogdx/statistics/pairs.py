@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from cogdx.common.types import Floats, Ints
-from cogdx.statistics.algebra import ratio
 from cogdx.statistics.fit_result import ItemPair
+from cogdx.statistics.matrices import ratio
 from cogdx.statistics.observed import Observed
 
 MOST_LISTED = 20_000

@@ -9,8 +9,8 @@ from cogdx.common import bits
 from cogdx.common.types import Bools, Floats
 from cogdx.model.calibration import Calibration
 from cogdx.scoring.profiles import Profiles
-from cogdx.statistics.algebra import plain
 from cogdx.statistics.fit_result import AttributeCorrelation, CommonProfile, Population, ProfileSet
+from cogdx.statistics.matrices import plain
 from cogdx.statistics.observed import Observed
 
 COMMONEST = 10

@@ -14,8 +14,8 @@ from scipy.special import gammaincc, ndtr
 from cogdx.common import bits
 from cogdx.common.types import Floats, Ints
 from cogdx.model.data import QMatrix
-from cogdx.statistics.algebra import ratio
 from cogdx.statistics.fit_result import QMatrixSupport
+from cogdx.statistics.matrices import ratio
 from cogdx.statistics.pairs import Residuals
 
 FACTOR_ROUNDS = 10

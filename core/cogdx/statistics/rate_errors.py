@@ -10,8 +10,8 @@ which magnifies both by one over the share of mastery's variance that the answer
 import numpy as np
 
 from cogdx.common.types import Floats
-from cogdx.statistics.algebra import ratio
 from cogdx.statistics.information import Covariance, item_scores, slopes_of
+from cogdx.statistics.matrices import ratio
 
 PERSONS_PER_PARAMETER = 10
 """With more, the outer product's errors are within about 5% of these, and cost less."""

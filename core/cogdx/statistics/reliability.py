@@ -13,7 +13,7 @@ from cogdx.common import bits
 from cogdx.common.types import Floats, Ints
 from cogdx.scoring.posterior import BLOCK_CELLS
 from cogdx.scoring.profiles import Profiles
-from cogdx.statistics.algebra import ratio
+from cogdx.statistics.matrices import ratio
 from cogdx.statistics.observed import Block, Observed
 
 

@@ -4,8 +4,8 @@ from msgspec.structs import asdict
 
 from cogdx.common.records import Record
 from cogdx.common.types import Json, Tables
-from cogdx.statistics.comparison import CRITERIA, ComparisonResult
 from cogdx.statistics.fit_result import FitResult, ItemReport
+from cogdx.statistics.model_comparison import CRITERIA, ComparisonResult
 
 _ITEM = ("top_score", "answered", "p_value", "guess", "guess_se", "slip", "slip_se", "idi", "idi_se", "rmsea")
 _ITEM_FIT = ("chance_rmsea", "max_z", "pair_p", "worst_pair")

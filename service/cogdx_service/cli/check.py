@@ -4,14 +4,14 @@ import click
 from marshmallow import fields
 
 from cogdx.common.types import Json
-from cogdx.io import reading, schemas
-from cogdx.jobs.library import LocalSources
+from cogdx.io import reading, request_fields
+from cogdx.jobs.in_process import LocalSources
 from cogdx_service.cli.printing import print_facts, print_table
 from cogdx_service.cli.request import RequestCommand
 from cogdx_service.cli.terminal import as_json, print_warnings
 
 
-class CheckRequest(schemas.Strict):
+class CheckRequest(request_fields.Strict):
     responses = reading.ResponsesField(required=True)
     q_matrix = reading.QMatrixField()
     read = fields.Nested(reading.ReadSchema)
@@ -21,7 +21,7 @@ class Check(RequestCommand):
     def run(self, request: Json, options: Json) -> None:
         # A fit's spec serves here too, so its other fields are passed over.
         given = {name: request[name] for name in CheckRequest().fields if name in request}
-        checked = schemas.load(CheckRequest, reading.with_key(given, LocalSources()))
+        checked = request_fields.load(CheckRequest, reading.with_key(given, LocalSources()))
         preview = reading.preview(checked["responses"], checked.get("q_matrix"), checked.get("read"), LocalSources())
         found = preview.to_dict()
         if options["json"]:

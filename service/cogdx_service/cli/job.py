@@ -6,8 +6,8 @@ import click
 
 from cogdx.common.types import Json
 from cogdx.io import reading
+from cogdx.jobs.in_process import LocalSources
 from cogdx.jobs.kind import Kind
-from cogdx.jobs.library import LocalSources
 from cogdx_service.cli.delivery import Finished, Outputs
 from cogdx_service.cli.local import LocalJob
 from cogdx_service.cli.progress_bar import progress_bar

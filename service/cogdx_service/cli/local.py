@@ -13,7 +13,7 @@ from cogdx.common.threads import set_threads
 from cogdx.common.types import Json
 from cogdx.io import document
 from cogdx.io.export import responses_to_csv, to_csv
-from cogdx.jobs import library
+from cogdx.jobs import in_process
 from cogdx.jobs.kind import Kind
 from cogdx_service.cli.delivery import Maker
 from cogdx_service.cli.terminal import as_json, say
@@ -31,7 +31,7 @@ class LocalJob:
         if threads:
             set_threads(threads)
         with _notice_of_compiling(progress, quiet):
-            outcome = library.run(kind, request, progress).outcome
+            outcome = in_process.run(kind, request, progress).outcome
         self._finished = Result(kind, outcome)
         self.result, self.result_json = outcome.result, self._finished.to_dict()
         self.files: dict[str, Maker] = {name: data.__bytes__ for name, data in outcome.files.items()}

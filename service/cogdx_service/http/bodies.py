@@ -11,7 +11,7 @@ from werkzeug.exceptions import RequestEntityTooLarge
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
-from cogdx.io import schemas
+from cogdx.io import request_fields
 from cogdx.io.reading import Upload, decode_json, with_key
 from cogdx_service.common.problems import Problem
 
@@ -27,7 +27,7 @@ def load(schema: type[Schema], inputs: Sequence[str] = ()) -> Json:
     if encoding := request.content_encoding:
         detail = f"Content-Encoding {encoding!r} is not read. Send the body as it is, or a gzipped file in a form."
         raise Problem("unsupported-media-type", detail)
-    return schemas.load(schema, _form(inputs) if is_form() else decode(raw()))
+    return request_fields.load(schema, _form(inputs) if is_form() else decode(raw()))
 
 
 def raw() -> bytes:

@@ -77,7 +77,7 @@ def run_calibration(name: str) -> Response:
     tenant, claim = access.tenant(), idempotency.claim()
     if earlier := claim.earlier():
         return replies.accepted(tenant, jobs.get(tenant, earlier))
-    jobs.check_room(tenant)
+    jobs.check_queue_limit(tenant)
     force = bool((bodies.is_form() or request.get_data()) and bodies.load(RunSchema).get("force"))
     start = partial(runs.start, tenant=tenant, name=name, context={"request_id": g.request_id}, force=force)
     return replies.accepted(tenant, claim.once(start, partial(jobs.get, tenant)))

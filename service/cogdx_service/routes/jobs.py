@@ -8,7 +8,7 @@ from marshmallow import RAISE, fields, validate
 
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
-from cogdx.io.schemas import about, choice
+from cogdx.io.request_fields import about, choice
 from cogdx_service.completion import endings
 from cogdx_service.http import access, replies, shapes, waiting
 from cogdx_service.store import jobs

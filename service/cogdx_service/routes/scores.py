@@ -21,7 +21,7 @@ blueprint = Blueprint("Scores", __name__, url_prefix="/v1", description="Score p
 
 INPUTS = ("responses",)
 EXAMPLE = {"responses": {"items": ["i1", "i2"], "persons": ["p1"], "scores": [[1, 0]]}}
-_SCORE = kinds.by_command("score")
+_SCORE = kinds.KINDS["score"]
 
 Warnings = Annotated[tuple[str, ...], doc("What the client should know, such as columns or rows that were left out.")]
 

@@ -37,7 +37,7 @@ def create(kind: Kind, claim: idempotency.Claim, load: Callable[[], Json]) -> li
     if earlier := claim.earlier():
         return jobs.get(tenant, earlier)
     if not kind.immediate:
-        jobs.check_room(tenant)
+        jobs.check_queue_limit(tenant)
     body, sources = load(), StoredSources(tenant)
     with slots.heavy_work(tenant):
         request = kind.prepare(body, sources)

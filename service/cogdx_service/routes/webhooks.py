@@ -10,7 +10,7 @@ from marshmallow import RAISE, fields, validate
 
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
-from cogdx.io.schemas import Strict, about, choice
+from cogdx.io.request_fields import Strict, about, choice
 from cogdx_service.common.encoding import Moment, timestamp
 from cogdx_service.common.settings import settings
 from cogdx_service.http import access, bodies, idempotency, replies, shapes

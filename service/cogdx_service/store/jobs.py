@@ -62,7 +62,7 @@ def of_tenant(tenant: str, **equal: str) -> Select:
     return select(*SUMMARY).filter_by(tenant=tenant, parent_id=None, **equal)
 
 
-def check_room(tenant: str) -> None:
+def check_queue_limit(tenant: str) -> None:
     """Refuse a new job if the tenant has too many unfinished ones."""
     query = select(func.count()).where(jobs.c.status.in_(UNFINISHED), jobs.c.parent_id.is_(None))
     unfinished = database.query(query.where(jobs.c.tenant == tenant)).scalar_one()

@@ -10,7 +10,7 @@ from marshmallow import Schema, fields
 from cogdx import InputError
 from cogdx.common import threads
 from cogdx.common.records import Record
-from cogdx.jobs import library
+from cogdx.jobs import in_process
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Request
 from cogdx.jobs.kinds import fit
 
@@ -49,9 +49,9 @@ def act(step, progress):
         case "die":
             os.kill(os.getpid(), signal.SIGKILL)
         case "fit":
-            return library.run(fit.KIND, fit.KIND.example).outcome
+            return in_process.run(fit.KIND, fit.KIND.example).outcome
         case "sample":
-            sample = fit.prepare(fit.KIND.example, library.LocalSources()).sample
+            sample = fit.prepare(fit.KIND.example, in_process.LocalSources()).sample
             return Outcome({}, sample=sample, files={"truth.csv": b"a,b\n1,2\n"})
     used = threads.spread(lambda _: time.sleep(0.002) or threading.get_ident(), range(2))
     padding = os.urandom(step.get("result_bytes", 0) // 2).hex()

@@ -7,7 +7,7 @@ from marshmallow import ValidationError, fields, validate, validates_schema
 from cogdx.common.types import Json
 from cogdx.io.parameters.values import OneOrMany
 from cogdx.io.reading import cells, names
-from cogdx.io.schemas import Strict, about, choice
+from cogdx.io.request_fields import Strict, about, choice
 
 ENCODINGS = (
     *(f"windows-{page}" for page in range(1250, 1259)),

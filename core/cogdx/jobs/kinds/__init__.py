@@ -35,14 +35,6 @@ KINDS: dict[str, Kind[Any]] = {
 """By the name of the command, and of the library's function, that runs each."""
 
 
-def commands() -> tuple[str, ...]:
-    return tuple(KINDS)
-
-
-def by_command(command: str) -> Kind[Any]:
-    return KINDS[command]
-
-
 def by_name() -> dict[str, Kind[Any]]:
     """The kinds by the name that a job gives as its `kind`."""
     return {kind.name: kind for kind in KINDS.values()}

@@ -10,7 +10,8 @@ from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json
 from cogdx.estimation.fitting import plan
-from cogdx.io.schemas import ModelSchema, about
+from cogdx.io.model_schemas import ModelSchema
+from cogdx.io.request_fields import about
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Part, Request
 from cogdx.jobs.kinds import fit
@@ -18,8 +19,8 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
 from cogdx.model.specification import EFFECTS, LINKS, NAMED_MODELS, Q_LEVELS, Model
 from cogdx.statistics import result_tables
-from cogdx.statistics.comparison import ComparisonResult, Fitted, compare
 from cogdx.statistics.fit_result import FitResult
+from cogdx.statistics.model_comparison import ComparisonResult, Fitted, compare
 
 MOST_MODELS = 100
 ALL_MODELS = [

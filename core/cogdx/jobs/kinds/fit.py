@@ -10,8 +10,9 @@ from cogdx.common.progress import Progress
 from cogdx.common.types import Json
 from cogdx.estimation.fitting import Plan, estimate, memory_needed, plan, unconstrained
 from cogdx.io import document, reading
-from cogdx.io.schemas import EstimationSchema, ModelSchema, Strict, Thresholds, about, choice, whole
-from cogdx.io.score_settings import remember
+from cogdx.io.model_schemas import EstimationSchema, ModelSchema, Thresholds
+from cogdx.io.request_fields import Strict, about, choice, whole
+from cogdx.io.score_settings import with_score_settings
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Part, Request
 from cogdx.model.calibration import Calibration
@@ -104,7 +105,7 @@ def fit_sample(
         asked, thresholds_of(profiles.attributes, thresholds), spec.get("expected_mastery", {}), classified
     )
     result = build_result(fitted, ml, sample, model, profiles, settings, progress)
-    return Outcome(result, remember(fitted.calibration, spec, sample), profiles)
+    return Outcome(result, with_score_settings(fitted.calibration, spec, sample), profiles)
 
 
 def _to_classify(spec: Json, responses: Responses) -> Responses:

@@ -10,7 +10,8 @@ from cogdx.common.records import doc
 from cogdx.common.types import Json, Tables
 from cogdx.io import reading
 from cogdx.io.model_report import ModelReport
-from cogdx.io.schemas import ModelSchema, Strict
+from cogdx.io.model_schemas import ModelSchema
+from cogdx.io.request_fields import Strict
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.model.design import build_design

@@ -21,7 +21,7 @@ from cogdx.jobs.live_scores import ResponseReader, ScoringSchema, score, with_gr
 from cogdx.model.calibration import Calibration
 from cogdx.model.reading_summary import ReadingSummary
 from cogdx.scoring.classify import thresholds_of
-from cogdx.statistics.algebra import plain, ratio
+from cogdx.statistics.matrices import plain, ratio
 
 
 class ScoreRequest(ScoringSchema):

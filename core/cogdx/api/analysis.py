@@ -23,8 +23,8 @@ from cogdx.diagnostics.q_results import ValidationResult
 from cogdx.diagnostics.selection_results import SelectionResult
 from cogdx.jobs import kinds
 from cogdx.jobs.kinds.score import ScoreResult
-from cogdx.statistics.comparison import ComparisonResult
 from cogdx.statistics.fit_result import FitResult
+from cogdx.statistics.model_comparison import ComparisonResult
 
 
 def fit(
