@@ -9,5 +9,7 @@ These words recur:
   an index into it. Expected counts have the same layout.
 - A *point* is the vector of all parameters that EM moves, and a *coordinate* is an index into it.
 
+A score of -1 is a missing answer.
+
 Kernels often cast an index to an unsigned type, which spares it numba's test for a negative index.
 """

@@ -18,8 +18,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending
-from numba.core import cgutils, types
+from numba import extending, types
 from numba.extending import models, overload, register_model
 
 from cogdx.common.types import Floats
@@ -172,7 +171,7 @@ def _split(_: Any, value: Any) -> Any:
         exponent = builder.ashr(builder.sub(raw, root_half), integers([52] * WIDTH))
         mantissa = builder.bitcast(builder.sub(raw, builder.shl(exponent, integers([52] * WIDTH))), _VECTOR)
         short = builder.trunc(exponent, ir.VectorType(ir.IntType(32), WIDTH))
-        return cgutils.pack_array(builder, [mantissa, builder.sitofp(short, _VECTOR)])
+        return context.make_tuple(builder, signature.return_type, [mantissa, builder.sitofp(short, _VECTOR)])
 
     return types.UniTuple(_lanes, 2)(_lanes), code
 
@@ -186,7 +185,7 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
 
         return _lanes(*[side if side == _lanes else types.float64 for side in (left, right)]), code
 
-    options: Any = {"forceinline": True, "_nrt": False}
+    options: Any = {"forceinline": True, "_nrt": False}  # as `jit.inner` has them
 
     @overload(operation, jit_options=options)
     def _(left, right):  # type: ignore[no-untyped-def]  # numba compares annotations with the implementation's

@@ -4,7 +4,6 @@ import numpy as np
 
 from cogdx.common.types import Floats, Ints
 from cogdx.engine.jit import kernel
-from cogdx.model.data import MISSING
 
 
 @kernel
@@ -31,5 +30,5 @@ def draw_answers(
             for below in range(widths[j] - 1):
                 left -= probabilities[row + below]
                 score += left >= 0
-            scores[i, j] = score if uniforms[j, i] >= missing else MISSING
+            scores[i, j] = score if uniforms[j, i] >= missing else -1
         offset += widths[j] << position
