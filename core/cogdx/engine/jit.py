@@ -7,12 +7,13 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
@@ -85,6 +86,19 @@ def _temporary_copy(folder: Path) -> Path:
             else:
                 shutil.copyfile(path, copy / path.relative_to(folder))
     return copy
+
+
+def on_compiling(tell: Callable[[], None]) -> AbstractContextManager[None]:
+    """Within it, `tell` is called whenever a function starts to compile, but not when one is loaded from the cache."""
+
+    class Listener(event.Listener):
+        def on_start(self, _: Any) -> None:
+            tell()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    return event.install_listener("numba:compile", Listener())
 
 
 def compiled_mark() -> Path:

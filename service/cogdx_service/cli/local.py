@@ -1,16 +1,15 @@
 """Runs a job in this process."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from numba.core import event
 
 from cogdx.api.result import Result
 from cogdx.common.progress import Progress
 from cogdx.common.threads import set_threads
 from cogdx.common.types import Json
+from cogdx.engine import jit
 from cogdx.io import document
 from cogdx.io.export import responses_to_csv, to_csv
 from cogdx.jobs import in_process
@@ -30,7 +29,16 @@ class LocalJob:
     def __init__(self, kind: Kind, request: Json, progress: Progress, threads: int | None, quiet: bool) -> None:
         if threads:
             set_threads(threads)
-        with _notice_of_compiling(progress, quiet):
+        is_told = quiet
+
+        def tell() -> None:
+            nonlocal is_told
+            if not is_told:
+                is_told = True
+                say("Compiling for this machine. It can take a minute, and is done only once.")
+            progress({"stage": "compiling"})
+
+        with jit.on_compiling(tell):
             outcome = in_process.run(kind, request, progress).outcome
         self._finished = Result(kind, outcome)
         self.result, self.result_json = outcome.result, self._finished.to_dict()
@@ -50,23 +58,3 @@ class LocalJob:
 
     def person_page(self, person: str) -> bytes:
         return self._finished.to_html(person).encode()
-
-
-@contextmanager
-def _notice_of_compiling(progress: Progress, quiet: bool) -> Iterator[None]:
-    """Tell the user when numba starts to compile. It sends no event for a function that it loads from the cache."""
-
-    class Notice(event.Listener):
-        given = quiet
-
-        def on_start(self, _: Any) -> None:
-            if not self.given:
-                self.given = True
-                say("Compiling for this machine. It can take a minute, and is done only once.")
-            progress({"stage": "compiling"})
-
-        def on_end(self, _: Any) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Notice()):
-        yield
