@@ -301,3 +301,52 @@ def test_true_or_false_answers_are_not_taken_for_their_marks():
         read(long(response=answer, oikein=SCORE))
     with refusal("'correct' or 'response'"):
         read(long(response=answer, correct=lambda n, person, item, score: int(item != "i2")))
+
+
+@pytest.mark.parametrize("save", [{"orient": "records"}, {"orient": "records", "lines": True}])
+def test_a_key_among_json_records_is_no_person(save):
+    def saved(**rows):
+        return pd.read_csv(io.StringIO(wide("CB".__getitem__, **rows))).to_json(**save)
+
+    sample = read(saved(top="KEY,B,B,B\n"), key=KEY)
+    assert (sample.responses.scores.tolist(), sample.reading.dropped) == (SCORES, {"summary": 1})
+    with refusal("'Oikeat'", "looks like a key"):
+        read(saved(foot="Oikeat,B,B,B\n"), key=KEY)
+    with refusal("no id"):
+        read(saved(top=",B,B,B\n"), key=KEY)
+    assert len(scores(saved(top="s9,B,B,B\n"), key=KEY)) == 7
+
+
+def test_every_row_of_the_json_form_is_a_persons():
+    assert read({"persons": ["KEY", *IDS], "scores": [[1, 1, 1], *SCORES]}).responses.persons[0] == "KEY"
+
+
+@pytest.mark.parametrize(("place", "row"), [("top", "'row1'"), ("foot", "'row7'")])
+@pytest.mark.parametrize(("ids", "label"), [(NAMES, ""), (IDS, ""), (IDS, "Oikeat")])
+def test_a_key_with_no_label_is_named_where_the_persons_have_names(ids, label, place, row):
+    text = wide("CB".__getitem__, ids, **{place: f"{label},B,B,B\n"})
+    with refusal(row, "looks like a key"):
+        read(text.replace("id,", "nimi,"), key=KEY)
+    with refusal("looks like a key" if label else "no id"):
+        read(text, key=KEY)
+
+
+@pytest.mark.parametrize(
+    ("header", "ids", "top"),
+    [
+        ("nimi", NAMES, "Gus,1,1,1"),
+        ("nimi", NAMES, ",1,0,1"),
+        ("sex", "fmfmfm", ",1,1,1"),
+        ("note", [""] * 6, ",1,1,1"),
+    ],
+)
+def test_a_first_pupil_who_is_perfect_or_unnamed_stays(header, ids, top):
+    assert len(scores(wide(ids=ids, top=top + "\n").replace("id,", header + ","))) == 7
+
+
+def test_a_perfect_key_among_the_names_of_a_long_file_is_named():
+    text = long(student_id=lambda n, *_: NAMES[n // 3], score=SCORE)
+    with refusal("'Key'", "looks like a key"):
+        read(text + "Key,i1,1\nKey,i2,1\nKey,i3,1\n")
+    for rows in ("Key,i1,1\nKey,i2,0\nKey,i3,1\n", "Gus,i1,1\nGus,i2,1\nGus,i3,1\n"):
+        assert len(scores(text + rows)) == 7

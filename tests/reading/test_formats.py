@@ -14,7 +14,7 @@ import pytest
 import rdata
 
 from cogdx import LimitError
-from cogdx.io.reading import read_table
+from cogdx.io.reading import read_table, size_limits
 from tests.reading.helpers import CLEAN, PERSONS, SCORES, read, refusal, scores, upload, workbook
 
 FRAME = pd.read_csv(io.StringIO(CLEAN), dtype={"id": object})
@@ -173,3 +173,20 @@ def test_a_parquet_files_lists_are_passed_over():
 
 def test_strings_of_answers_may_come_before_their_counts():
     assert scores("pattern,n\n001,2\n110,1\n", frequency="n") == [[0, 0, 1], [0, 0, 1], [1, 1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"), [(1, "1,000,006 or more rows"), (100_000, "limit is 1,048,576")], ids=["persons", "sheet"]
+)
+def test_an_ods_sheet_is_held_to_the_limits_on_rows(rows, words):
+    cell = '<table:table-cell office:value-type="float" office:value="1"/>'
+    far = f'<table:table-row table:number-rows-repeated="{rows}">{cell}</table:table-row>'
+    with size_limits.persons_at_most(100_000, "Send fewer."), refusal(words, error=LimitError):
+        read(ods(CLEAN, far))
+
+
+def test_an_xlsx_sheet_has_no_more_rows_than_excel_allows():
+    with zipfile.ZipFile(io.BytesIO(workbook(s=[["id", "i1"], ["a", 1]]))) as book:
+        parts = {name: book.read(name).replace(b'<row r="2"', b'<row r="1048577"') for name in book.namelist()}
+    with refusal("1,048,577 or more rows in a sheet", error=LimitError):
+        read(zipped(parts))

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -27,45 +28,39 @@ class Attempts:
         self.id_column = id_column = next(iter(layout.id_columns), None)
         if id_column is not None and layout.item_column is not None:
             size_limits.check_ids([len(table.columns[id_column].coded()[1])])
-        self.rows: Ints | None = None  # positions in the table, or None while all are in use
+        self.table = table  # less the rows that were dropped
         self.ids = names.numbered("row", len(table)) if id_column is None else table.columns[id_column].texts()
         if id_column is not None and table.origin.get("escaped"):
             self.ids = list(map(cells.unescaped, self.ids))
         self.dropped: dict[str, int] = {}
         self.used = {id_column}  # the columns that were read
         self.decimal_comma = table.origin.get("delimiter") == ";"
-        # Programs write JSON, so whatever it gives as an id is one.
-        is_typed = table.origin["format"] != "json"
-        for reason, rows in [*(self._other_rows(items) if is_typed else ()), *layout.unusable.items()]:
-            self.drop(rows if self.rows is None else rows[self.rows], reason)
+        # Programs write the JSON form, so each of its rows is a person's. In any JSON, any text is an id.
+        kept = np.ones(len(table), bool)
+        for reason, rows in [*(() if table.holds else self._other_rows(items)), *layout.unusable.items()]:
+            self.drop(rows[kept], reason)
+            kept &= ~rows
         if id_column is not None:
-            self._refuse_nameless(table.names[id_column], _BLANK_IDS if is_typed else {""})
+            self._refuse_nameless(table.names[id_column], {""} if table.origin["format"] == "json" else _BLANK_IDS)
             names.check(self.ids, "id")
         if "seconds" in read:
             self._keep_within(*read["seconds"])
 
     def column(self, position: int) -> Column:
         self.used.add(position)
-        return self.peek(position)
-
-    def peek(self, position: int) -> Column:
-        """A column's rows that are in use. Unlike `column`, this leaves it among the ignored columns."""
-        column = self.layout.table.columns[position]
-        return column if self.rows is None else column.take(self.rows)
+        return self.table.columns[position]
 
     def drop(self, unwanted: Bools, reason: str) -> None:
         if count := int(np.count_nonzero(unwanted)):
             self.dropped[reason] = self.dropped.get(reason, 0) + count
-            kept = np.flatnonzero(~unwanted)
-            self.rows = kept if self.rows is None else self.rows[kept]
-            self.ids = list(map(self.ids.__getitem__, kept.tolist()))
+            self.table, self.ids = self.table.take(~unwanted), list(compress(self.ids, (~unwanted).tolist()))
         if not self.ids:
             counts = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in self.dropped.items())
             raise InputError(f"No persons are left after dropping rows ({counts}). Check the file and `read`.")
 
     def _other_rows(self, items: Sequence[int]) -> list[tuple[str, Bools]]:
         """Empty rows; labelled ones; and the header, where it is repeated because files were joined."""
-        table, ids = self.layout.table, None if self.id_column is None else self.ids
+        table, ids = self.table, None if self.id_column is None else self.ids
         empty, summary = np.zeros((2, len(table)), bool)
         summary[other_rows.labelled(table, ids, items)] = True
         title = table.names[self.id_column or 0]
@@ -89,29 +84,27 @@ class Attempts:
         position = self.layout.column(self.read, "time", _TIME_COLUMNS)
         if position is None:
             raise InputError("`read.seconds` needs a column of time taken. Name it in `read.time`.", "read.seconds")
-        title = self.layout.table.names[position]
         column = self.column(position)
-        taken = times.seconds(column, title, self.decimal_comma)
+        taken = times.seconds(column, self.table.names[position], self.decimal_comma)
         blank = column.map(cells.is_blank, bool)
         self._refuse(np.isnan(taken) & ~blank, position, "a time: write seconds, 0:14:05, or 14 mins 5 secs", "seconds")
-        if self.layout.item_column is not None:
-            self.check_constant(taken, "time", "seconds")
-        self.drop(blank, "no_time")
-        taken = taken[~blank]
+        self._check_constant(taken, "time", "seconds")
         short = taken < (least or 0)
-        self.drop(short, "too_short")
-        if most is not None:
-            self.drop(taken[~short] > most, "too_long")
+        self.drop(blank, "no_time")
+        self.drop(short[~blank], "too_short")
+        self.drop(taken[~blank & ~short] > (np.inf if most is None else most), "too_long")
 
     def _refuse(self, faulty: Bools, position: int, wanted: str, setting: str) -> None:
         if faulty.any():
             row = int(np.argmax(faulty))
-            cell, title = cells.quote(self.column(position).cell(row)), self.layout.table.names[position]
+            cell, title = cells.quote(self.column(position).cell(row)), self.table.names[position]
             fault = f"Person {cells.quote(self.ids[row])} has {cell} in column {title!r}, which is not {wanted}."
             raise InputError(f"{fault} Correct it, or remove the row.", f"read.{setting}")
 
-    def check_constant(self, values: Floats | Ints, what: str, setting: str) -> None:
+    def _check_constant(self, values: Floats | Ints, what: str, setting: str) -> None:
         """In a long file, what belongs to a person must be the same in all their rows."""
+        if self.layout.item_column is None:
+            return
         persons = Codes().encode(self.ids)
         first = values[np.unique(persons, return_index=True)[1]][persons]
         differs = (values != first) & ~(np.isnan(values) & np.isnan(first))
@@ -125,13 +118,14 @@ class Attempts:
         if position is None:
             return None
         codes, levels = self.column(position).coded()
-        is_parsed = self.layout.table.columns[position].is_numeric
+        is_parsed = self.table.columns[position].is_numeric
         values = np.array(levels if is_parsed else cells.amounts(levels, self.read[setting], self.decimal_comma), float)
         # Within this range, sums of squares neither overflow nor vanish.
         usable, wanted = (values == 0) | (values >= 1e-100) & (values <= 1e100), "0, or a number from 1e-100 to 1e100"
         if setting == "frequency":
             usable, wanted = usable & (values == np.rint(values)), "a whole number from 0 up"
         self._refuse(~usable[codes], position, f"a {setting}: {wanted}", setting)
+        self._check_constant(values[codes], setting, setting)
         return values[codes]
 
     def groups(self) -> tuple[Ints | None, tuple[str, ...]]:
@@ -147,18 +141,24 @@ class Attempts:
         with blame("read.group"):
             size_limits.check(len(groups), GROUPS, f"groups in column {self.read['group']!r}", "Merge some.")
         names.check(groups, "group")
-        return np.array([groups.index(spelling[_group_code(label)]) for label in labels])[codes], tuple(groups)
+        members = np.array([groups.index(spelling[_group_code(label)]) for label in labels])[codes]
+        self._check_constant(members, "group", "group")
+        return members, tuple(groups)
 
-    def repeats(self, keys: Ints, merit: Callable[[], Ints]) -> Bools:
-        """The rows that lose to another of the same key, under `read.repeats`. Of equal bests, the first is kept."""
-        rule = self.read["repeats"]
-        shared = np.flatnonzero(np.bincount(keys)[keys] > 1)
+    def drop_repeats(self, keys: Ints, merit: Callable[[], Ints], items: Column | None = None) -> Bools:
+        """Keep one row of each key, under `read.repeats`, and say which were kept. Of equal bests, it is the first."""
+        rule, shared = self.read.get("repeats"), np.flatnonzero(np.bincount(keys)[keys] > 1)
+        if rule is None:
+            item = f" for item {cells.quote(items.cell(shared[0]))}" if items else ""
+            fault = f"Person {cells.quote(self.ids[shared[0]])} has more than one row{item}."
+            remedy = "Set `read.repeats` to `first`, `last` or `best`. For different persons, set `read.id` instead."
+            raise InputError(f"{fault} {remedy}", "read.repeats")
         if nobody := next(filter(_NOBODY.fullmatch, {self.ids[row] for row in shared}), None):
             fault = f"Several rows have the id {nobody!r}, which names nobody, so they may be different persons'."
             raise InputError(f"{fault} Give each person an id, or remove the rows.", "read.repeats")
         position = self.layout.column(self.read, "order", _ORDER_COLUMNS)
         position = self._date_column(shared, keys[shared]) if position is None else position
-        title = "" if position is None else self.layout.table.names[position]
+        title = "" if position is None else self.table.names[position]
         readings = [shared] if position is None else times.orders(self.column(position).take(shared), title)
         merits = merit()[shared] if rule == "best" else np.zeros(len(shared))
         choices = []
@@ -171,12 +171,13 @@ class Attempts:
         if any((losers != choices[0]).any() for losers in choices):
             fault = f"Which attempt is kept depends on whether the day or the month comes first in column {title!r}."
             raise InputError(f"{fault} Write the dates as 2026-03-02 09:00.", "read.order")
-        return choices[0]
+        self.drop(choices[0], "repeated")
+        return ~choices[0]
 
     def _date_column(self, shared: Ints, keys: Ints) -> int | None:
         """The first column, of any name, that holds dates which differ between the rows of one key."""
-        for position in range(len(self.layout.table.names)):
-            codes, levels = self.peek(position).take(shared).coded()
+        for position in range(len(self.table.names)):
+            codes, levels = self.table.columns[position].take(shared).coded()
             dates = (times.DATE.match(cells.text(level)) for level in levels if not cells.is_blank(level))
             if any(map(cells.is_word, levels)) and all(dates) and roles.varies(codes, keys):
                 return position

@@ -4,17 +4,26 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+from pyarrow import compute
+from pyarrow import csv as arrow_csv
+
 from cogdx.common.errors import InputError
-from cogdx.io.reading import arrow_columns, cells, grid
-from cogdx.io.reading.table import Column, Origin, Table
+from cogdx.common.types import Ints
+from cogdx.io.reading import cells, grid, names, size_limits
+from cogdx.io.reading.table import Codes, Column, Origin, Table, look_up
 
 _QUOTED = rb'"(?:[^"]++|"")*+"'
+_INSIDE = rb"[^%b\r\n]"  # any character that does not end a cell, given the delimiter
 _LINE_END = re.compile(rb"\r\n?|\n|\Z")
+_POOL = pa.system_memory_pool()  # Arrow's own allocator would keep what it frees.
+_Block = tuple[Ints, Any]  # part of a column: each cell's code, and an Arrow array of what the codes stand for
 
 
 def read_delimited(data: bytes, encoding: str) -> Table:
@@ -47,19 +56,14 @@ def _unpadded(data: bytes, delimiter: str) -> bytes:
     if delimiter == " ":
         return re.sub(rb"(?<![^ \r\n])(%b)|(?<![^\r\n]) +| +(?![^ \r\n])" % _QUOTED, rb"\1", data)
     if b'"' in data and (b'" ' in data or b' "' in data):
-        inside = _inside(delimiter)
+        inside = _INSIDE % delimiter.encode()
         return re.sub(rb"(?<!%b) *+(%b) *+(?!%b)" % (inside, _QUOTED, inside), rb"\1", data)
     return data
 
 
-def _inside(delimiter: str) -> bytes:
-    """A pattern for any character that does not end a cell."""
-    return rb"[^%b\r\n]" % delimiter.encode()
-
-
 def _check_quotes(data: bytes, start: int, delimiter: str) -> None:
     """A quote that opens a cell must close at the end of one. Arrow would let it swallow the rows that follow."""
-    inside = _inside(delimiter)
+    inside = _INSIDE % delimiter.encode()
     sound = re.compile(rb'(?:[^"]++|(?<=%b)"|%b(?!%b))*+' % (inside, _QUOTED, inside))
     if b'"' in data and (match := sound.match(data, start)) and match.end() < len(data):
         raise _unreadable(_line_number(data, match.end()), "a quote is not closed where its cell ends")
@@ -80,7 +84,7 @@ def _rows(data: bytes, delimiter: str) -> Any:
 
 def _usual_width(rows: Sequence[list[str]]) -> tuple[int, int]:
     """How many rows have the commonest width above 1, and that width."""
-    return max(((count, width) for width, count in Counter(map(len, rows)).items() if width > 1), default=(0, 0))
+    return max(((times, width) for width, times in Counter(map(len, rows)).items() if width > 1), default=(0, 0))
 
 
 def _delimiter(data: bytes) -> str:
@@ -99,20 +103,88 @@ def _delimiter(data: bytes) -> str:
 def _columns(data: bytes, start: int, delimiter: str, header: list[str], usual: int) -> list[Column]:
     """`usual` is the commonest number of cells in a row, which exceeds the header's if delimiters end each line."""
     width, padded = len(header), header + [""] * (usual - len(header))
+    places: list[int] = []  # for each uneven row that is kept, the number of even rows above it
+    filled_out: list[list[str]] = []
+    fault, skipped = None, count(1)
 
-    def mend(text: str) -> list[str]:
+    def set_aside(uneven: Any) -> str:
         """A note or a lone id is filled out. In any other uneven row, scores may have slipped into wrong columns."""
-        row = next(_rows(text.encode(), delimiter))
+        nonlocal fault
+        row, place = next(_rows(uneven.text.encode(), delimiter)), uneven.number - next(skipped)
         if len(row) != width and "".join(row[width if len(row) > width else 1 :]).strip():
-            found = re.compile(rb"(?<![^\r\n])%b(?![^\r\n])" % re.escape(text.encode())).search(data, start)
-            raise InputError(
+            found = re.compile(rb"(?<![^\r\n])%b(?![^\r\n])" % re.escape(uneven.text.encode())).search(data, start)
+            fault = (
                 f"Line {_line_number(data, found.start() if found else start)}, which starts with "
                 f"{cells.quote(row[0])}, has {len(row)} cells where the header has {width}. "
                 "Give every row a cell for each column, empty where there is no value."
             )
-        return (row + [""] * len(padded))[: len(padded)] if "".join(row).strip() else []
+        elif "".join(row).strip():
+            places.append(place)
+            filled_out.append(row + [""] * (width - len(row)))
+        return "error" if fault else "skip"
 
-    columns = arrow_columns.parse(memoryview(data)[start:], delimiter, padded, mend)
+    try:
+        columns = _parse(memoryview(data)[start:], delimiter, padded, set_aside)
+    except pa.ArrowInvalid as error:
+        raise InputError(fault or f"The file cannot be read as CSV ({str(error)[:200]}). Save it again.") from None
     if any(column.map(cells.text, bool).any() for column in columns[width:]):
         return _columns(data, start, delimiter, header, width)  # This finds and names the row that is too long.
+    for j, (codes, levels) in enumerate(columns[:width] if places else ()):
+        coder = Codes({level: code for code, level in enumerate(levels or ())})
+        added = coder.encode([row[j] for row in filled_out])
+        columns[j] = Column(np.insert(codes.astype(added.dtype), places, added), list(coder))
     return columns[:width]
+
+
+def _parse(text: memoryview, delimiter: str, header: Sequence[str], on_uneven: Callable[[Any], str]) -> list[Column]:
+    # A long file's blocks are smaller, so that too many persons are found with less memory.
+    is_long, fields = names.is_long(header), names.numbered("column", len(header))
+    block_bytes = size_limits.LINE_BYTES // (4 if is_long else 1)
+    options = (
+        arrow_csv.ReadOptions(use_threads=False, block_size=block_bytes, column_names=fields),
+        arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_uneven),
+        arrow_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(fields, pa.string())),
+    )
+    columns: list[list[_Block]] = [[] for _ in header]
+    ids = [blocks for blocks, name in zip(columns, header, strict=True) if names.fold(name) in names.ID_COLUMNS]
+    for number, batch in enumerate(arrow_csv.open_csv(pa.BufferReader(text), *options, _POOL) if text else (), 1):
+        for blocks, strings in zip(columns, batch.columns, strict=True):
+            blocks.append(_coded(strings))
+        # Counting after 1, 2, 4... blocks keeps the work in proportion to the file.
+        if is_long and number.bit_count() == 1:
+            size_limits.check_ids(len(_merged_levels(blocks)[1]) for blocks in ids)
+    return [_joined(columns.pop(0)) for _ in header]
+
+
+def _coded(strings: Any) -> _Block:
+    _, offsets, characters = strings.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(strings) + 1)
+    lengths = np.diff(ends)
+    if lengths.max(initial=0) > 1:
+        return _hashed(strings)
+    # A score or a choice is nearly always one character, which is its own code. Hashing them takes five times as long.
+    codes = np.zeros(len(strings), np.uint8)
+    codes[lengths > 0] = np.frombuffer(characters, np.uint8, ends[-1])
+    top = int(codes.max(initial=0))
+    starts, ascii_codes = np.r_[0, : top + 1].astype(np.int32), bytes(range(1, top + 1))
+    return codes, pa.StringArray.from_buffers(top + 1, pa.py_buffer(starts), pa.py_buffer(ascii_codes))
+
+
+def _hashed(strings: Any) -> _Block:
+    encoded = compute.dictionary_encode(strings, memory_pool=_POOL)
+    codes = np.frombuffer(encoded.indices.buffers()[1], np.int32, len(strings))
+    return codes.astype(np.min_scalar_type(len(encoded.dictionary))), encoded.dictionary
+
+
+def _merged_levels(blocks: list[_Block]) -> _Block:
+    return _hashed(pa.concat_arrays([levels for _, levels in blocks], _POOL))
+
+
+def _joined(blocks: list[_Block]) -> Column:
+    """One column from its blocks, each of which has codes of its own."""
+    if not blocks:
+        return Column(np.empty(0, np.uint8), [])
+    recoded, merged = _merged_levels(blocks)
+    tables = np.split(recoded, np.cumsum([len(levels) for _, levels in blocks[:-1]], dtype=int))
+    codes = [look_up(table, codes) for table, (codes, _) in zip(tables, blocks, strict=True)]
+    return Column(np.concatenate(codes), merged.to_pylist())

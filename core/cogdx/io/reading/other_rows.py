@@ -109,22 +109,33 @@ def _is_unique(column: Column, row: int) -> bool:
 
 
 def check_edges(ids: list[str], others: Sequence[Column], scores: NDArray[np.int8], choices: Sequence[Column]) -> None:
-    """Refuse a row at the top or the foot that may be a key, full marks or labels, though its id does not prove it."""
-    usual = ids[2:-2][:_EDGE_ROWS]
-    is_uniform = len(set(map(len, usual))) == 1 or len({_DIGITS.sub("", id) for id in usual}) == 1
-    has_codes = len(ids) > 5 and is_uniform and all(map(_DIGITS.search, usual))
-    for inwards in ((0, 1), (-1, -2)) if len(ids) > 2 else ():
-        for row in inwards:
-            written = [ids[row], *(cells.text(column.cell(row)) for column in others)]
-            name = next((cell for cell in written if _NAME.fullmatch(_words(cell))), "")
-            is_filler = re.fullmatch("0{4,}|9{4,}", ids[row]) and ids[row + 1].lstrip("0") != "1"
-            is_odd = has_codes and (is_filler or not _DIGITS.search(ids[row]))
+    """Refuse a row at the top or the foot that may be a key, full marks or labels, though its id does not prove it.
+
+    Where there is no column of ids, the `others`, which are no items, may hold names.
+    """
+    for inwards in (slice(_EDGE_ROWS), slice(-1, -_EDGE_ROWS, -1)) if len(ids) > 2 else ():
+        columns = [column.take(inwards).texts() for column in others] or [ids[inwards]]
+        naming = [texts for texts in columns if 2 * len(set(texts)) > len(texts)]
+        for depth, row in enumerate(range(len(ids))[inwards][:2]):
+            name = next((texts[depth] for texts in columns if _NAME.fullmatch(_words(texts[depth]))), "")
+            is_odd = bool(naming) and all(_is_odd(texts, depth) for texts in naming)
             is_extreme = (name or is_odd) and _is_extreme(scores, row, lowest=_words(name) == "min")
-            if is_extreme or (len(ids) > 5 and _holds_labels(choices, row, bool(is_odd))):
+            if is_extreme or (len(ids) > 5 and _holds_labels(choices, row, is_odd)):
                 fault = f"The row {cells.quote(name or ids[row])} may be a person's, but looks like a key or labels."
                 raise InputError(f"{fault} If it is no person's, remove it. If it is, rename it or move it inwards.")
             if not (name or is_odd):
                 break
+
+
+def _is_odd(ids: list[str], row: int) -> bool:
+    """Whether an id is blank where the others are not, or is a word or a filler where they are uniform codes."""
+    usual = ids[2:-2] or ids[row + 1 :]
+    if not ids[row]:
+        return all(usual)
+    is_uniform = len({_DIGITS.sub("", id) for id in usual}) == 1 or len(set(map(len, usual))) == 1
+    is_filler = bool(re.fullmatch("0{4,}|9{4,}", ids[row])) and ids[row + 1].lstrip("0") != "1"
+    has_codes = len(ids) > 5 and is_uniform and all(map(_DIGITS.search, usual))
+    return has_codes and (is_filler or not _DIGITS.search(ids[row]))
 
 
 def _is_extreme(scores: NDArray[np.int8], row: int, lowest: bool) -> bool:

@@ -14,8 +14,6 @@ from cogdx.io.reading.marking import Rule, score_column, score_columns
 from cogdx.io.reading.table import Codes, Column
 from cogdx.model.data import MISSING, Responses
 
-_REPEATS = "Set `read.repeats` to `first`, `last` or `best`."
-
 
 def read_wide(attempts: Attempts, positions: Sequence[int | None], rules: list[Rule]) -> Responses:
     """`positions` holds each item's column."""
@@ -24,20 +22,15 @@ def read_wide(attempts: Attempts, positions: Sequence[int | None], rules: list[R
         return [None if position is None else attempts.column(position) for position in positions]
 
     if attempts.id_column is not None and len(set(attempts.ids)) < len(attempts.ids):
-        if "repeats" not in attempts.read:
-            fault = f"Person {cells.quote(names.repeated(attempts.ids))} has more than one row."
-            raise InputError(f"{fault} {_REPEATS} For different persons, set `read.id` instead.", "read.repeats")
         keys = Codes().encode(attempts.ids)
-        losers = attempts.repeats(keys, lambda: score_columns(columns(), rules, attempts.ids).clip(0).sum(axis=1))
-        attempts.drop(losers, "repeated")
+        attempts.drop_repeats(keys, lambda: score_columns(columns(), rules, attempts.ids).clip(0).sum(axis=1))
     size_limits.check_sample(len(attempts.ids), len(rules))
-    kept = columns()
+    kept, table = columns(), attempts.table
     scores = score_columns(kept, rules, attempts.ids)
-    table = attempts.layout.table
-    if attempts.layout.name == "wide" and table.origin["format"] != "json":
+    if attempts.layout.name == "wide" and not table.holds:
         choices = [column for column, rule in zip(kept, rules, strict=True) if column and rule.key]
-        others = [] if attempts.id_column is not None else sorted(set(range(len(table.names))) - set(positions))[:4]
-        other_rows.check_edges(attempts.ids, list(map(attempts.peek, others)), scores, choices)
+        others = [column for j, column in enumerate(table.columns) if j not in positions][:4]
+        other_rows.check_edges(attempts.ids, others if attempts.id_column is None else [], scores, choices)
     if attempts.read.get("complete"):
         incomplete = scores.min(axis=1) < 0
         attempts.drop(incomplete, "incomplete")
@@ -84,9 +77,6 @@ def read_long(attempts: Attempts, item_column: int, score_position: int, rules: 
     size_limits.check_sample(len(coder), len(rules))
     first = np.unique(persons, return_index=True)[1]
     weights, (groups, group_names) = attempts.amounts("weight"), attempts.groups()
-    for values, what in ((weights, "weight"), (groups, "group")):
-        if values is not None:
-            attempts.check_constant(values, what, what)
     ids = list(coder)
     items = items_of(attempts.column(item_column), names_of_items)[0]
     unnamed, unanswered = (attempts.column(j).map(cells.is_blank, bool) for j in (item_column, score_position))
@@ -100,15 +90,12 @@ def read_long(attempts: Attempts, item_column: int, score_position: int, rules: 
     places = persons * len(rules) + items
     if (np.diff(np.sort(places)) == 0).any():
         keys = np.unique(places, return_inverse=True)[1]
-        if "repeats" not in attempts.read:
-            row = int(np.argmax(np.bincount(keys)[keys] > 1))
-            person, item = cells.quote(attempts.ids[row]), cells.quote(names_of_items[items[row]])
-            raise InputError(f"Person {person} has more than one row for item {item}. {_REPEATS}", "read.repeats")
-        losers = attempts.repeats(keys, lambda: answers)
-        attempts.drop(losers, "repeated")
-        places, answers = places[~losers], answers[~losers]
+        kept = attempts.drop_repeats(keys, lambda: answers, Column(items, names_of_items))
+        places, answers = places[kept], answers[kept]
     scores = np.full((len(ids), len(rules)), MISSING, np.int8)
     scores.ravel()[places] = answers
+    if attempts.layout.name == "long":
+        other_rows.check_edges(ids, [], scores, [])
     weights, groups = None if weights is None else weights[first], None if groups is None else groups[first]
     responses = Responses(names_of_items, ids, scores, weights, groups, group_names)
     if not attempts.read.get("complete"):
