@@ -1,5 +1,6 @@
 """Input past a limit is refused before it is parsed."""
 
+import csv
 import io
 import tracemalloc
 
@@ -32,9 +33,7 @@ def test_an_oversized_file_takes_little_memory(name):
 @pytest.mark.parametrize("name", FOR_A_LIVE_ROUTE)
 def test_the_callers_own_limit_is_counted_while_reading(name):
     with size_limits.persons_at_most(100_000, "Send fewer."):
-        # The last is within the limit on rows, so its 56 MB are decoded before its persons are counted.
-        most = 200e6 if "too many persons" in name else 64e6
-        assert peak_of_refusing(FOR_A_LIVE_ROUTE[name](), "Send fewer.") < most
+        assert peak_of_refusing(FOR_A_LIVE_ROUTE[name](), "Send fewer.") < 64e6
 
 
 def test_a_requests_body_and_a_parquet_file_are_counted_too():
@@ -78,3 +77,18 @@ def test_a_large_sheet_is_held_to_the_callers_limit_before_it_is_opened():
     book.save(file := io.BytesIO())
     with size_limits.persons_at_most(100_000, "Send fewer."):
         assert peak_of_refusing(file.getvalue(), "1,000,000 or more rows") < 16e6
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_a_long_csvs_persons_are_counted_by_their_own_column(quoting, monkeypatch):
+    def saved(persons):
+        rows = np.arange(12_000)
+        notes = [f"a;b;{row}\nc;d;{row}" for row in rows]
+        columns = {"id": rows, "note; free": notes, "username": rows % persons, "item": rows // persons, "score": 1}
+        return io.BytesIO(b"Title\n" + pd.DataFrame(columns).to_csv(sep=";", index=False, quoting=quoting).encode())
+
+    monkeypatch.setattr(counting, "_BLOCK_BYTES", 10_007)
+    with size_limits.persons_at_most(300, "Send fewer."):
+        counting.check_text(saved(300), is_json=False)
+        with refusal("or more persons", error=LimitError):
+            counting.check_text(saved(6000), is_json=False)

@@ -12,7 +12,7 @@ from cogdx.common.limits import GROUPS
 from cogdx.common.types import Bools, Floats, Ints, Json
 from cogdx.io.reading import cells, names, other_rows, roles, size_limits, times
 from cogdx.io.reading.layouts import Layout
-from cogdx.io.reading.table import Codes, Column
+from cogdx.io.reading.table import Column, encode
 
 _BLANK_IDS = {"", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "None", ".", "-"}  # Na and Nan are names.
 _NOBODY = re.compile(r"\W+|-9+|(?!Nan?$)(?i:n\W?a\W?|nan|null|none|missing|unknown|anon(ym\w*)?|guest)")
@@ -27,7 +27,7 @@ class Attempts:
         self.layout, self.read, table = layout, read, layout.table
         self.id_column = id_column = next(iter(layout.id_columns), None)
         if id_column is not None and layout.item_column is not None:
-            size_limits.check_ids([len(table.columns[id_column].coded()[1])])
+            size_limits.check_sample(len(table.columns[id_column].coded()[1]) - size_limits.OTHER_ROWS, 0)
         self.table = table  # less the rows that were dropped
         self.ids = names.numbered("row", len(table)) if id_column is None else table.columns[id_column].texts()
         if id_column is not None and table.origin.get("escaped"):
@@ -105,7 +105,7 @@ class Attempts:
         """In a long file, what belongs to a person must be the same in all their rows."""
         if self.layout.item_column is None:
             return
-        persons = Codes().encode(self.ids)
+        persons = encode(self.ids)[0]
         first = values[np.unique(persons, return_index=True)[1]][persons]
         differs = (values != first) & ~(np.isnan(values) & np.isnan(first))
         if differs.any():

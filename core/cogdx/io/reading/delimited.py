@@ -17,7 +17,7 @@ from pyarrow import csv as arrow_csv
 from cogdx.common.errors import InputError
 from cogdx.common.types import Ints
 from cogdx.io.reading import cells, grid, names, size_limits
-from cogdx.io.reading.table import Codes, Column, Origin, Table, look_up
+from cogdx.io.reading.table import Column, Origin, Table, encode, look_up
 
 _QUOTED = rb'"(?:[^"]++|"")*+"'
 _INSIDE = rb"[^%b\r\n]"  # any character that does not end a cell, given the delimiter
@@ -46,7 +46,7 @@ def read_delimited(data: bytes, encoding: str) -> Table:
         header = header[:-1]  # Delimiters end the line.
     start = max((end.end() for end in islice(_LINE_END.finditer(data), lines[first + named])), default=0)
     _check_quotes(data, start, delimiter)
-    columns = _columns(data, start, delimiter, header, usual)
+    columns = _columns(data, start, delimiter, len(header), usual)
     origin = Origin(format="csv", encoding=encoding, delimiter=delimiter, escaped=b"'" in data)
     return grid.table_of(header, first + 1 if named else None, columns, origin)
 
@@ -100,9 +100,8 @@ def _delimiter(data: bytes) -> str:
     return " " if len(spaced) > max(2 * _usual_width(heads[best])[0], len(split) // 2) and " " in split[0] else best
 
 
-def _columns(data: bytes, start: int, delimiter: str, header: list[str], usual: int) -> list[Column]:
+def _columns(data: bytes, start: int, delimiter: str, width: int, usual: int) -> list[Column]:
     """`usual` is the commonest number of cells in a row, which exceeds the header's if delimiters end each line."""
-    width, padded = len(header), header + [""] * (usual - len(header))
     places: list[int] = []  # for each uneven row that is kept, the number of even rows above it
     filled_out: list[list[str]] = []
     fault, skipped = None, count(1)
@@ -124,36 +123,29 @@ def _columns(data: bytes, start: int, delimiter: str, header: list[str], usual: 
         return "error" if fault else "skip"
 
     try:
-        columns = _parse(memoryview(data)[start:], delimiter, padded, set_aside)
+        columns = _parse(memoryview(data)[start:], delimiter, max(width, usual), set_aside)
     except pa.ArrowInvalid as error:
         raise InputError(fault or f"The file cannot be read as CSV ({str(error)[:200]}). Save it again.") from None
     if any(column.map(cells.text, bool).any() for column in columns[width:]):
-        return _columns(data, start, delimiter, header, width)  # This finds and names the row that is too long.
+        return _columns(data, start, delimiter, width, width)  # This finds and names the row that is too long.
     for j, (codes, levels) in enumerate(columns[:width] if places else ()):
-        coder = Codes({level: code for code, level in enumerate(levels or ())})
-        added = coder.encode([row[j] for row in filled_out])
-        columns[j] = Column(np.insert(codes.astype(added.dtype), places, added), list(coder))
+        recoded, levels = encode([*(levels or ()), *(row[j] for row in filled_out)])
+        columns[j] = Column(np.insert(recoded[codes], places, recoded[-len(places) :]), levels)
     return columns[:width]
 
 
-def _parse(text: memoryview, delimiter: str, header: Sequence[str], on_uneven: Callable[[Any], str]) -> list[Column]:
-    # A long file's blocks are smaller, so that too many persons are found with less memory.
-    is_long, fields = names.is_long(header), names.numbered("column", len(header))
-    block_bytes = size_limits.LINE_BYTES // (4 if is_long else 1)
+def _parse(text: memoryview, delimiter: str, width: int, on_uneven: Callable[[Any], str]) -> list[Column]:
+    fields = names.numbered("column", width)
     options = (
-        arrow_csv.ReadOptions(use_threads=False, block_size=block_bytes, column_names=fields),
+        arrow_csv.ReadOptions(use_threads=False, block_size=size_limits.LINE_BYTES, column_names=fields),
         arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_uneven),
         arrow_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(fields, pa.string())),
     )
-    columns: list[list[_Block]] = [[] for _ in header]
-    ids = [blocks for blocks, name in zip(columns, header, strict=True) if names.fold(name) in names.ID_COLUMNS]
-    for number, batch in enumerate(arrow_csv.open_csv(pa.BufferReader(text), *options, _POOL) if text else (), 1):
+    columns: list[list[_Block]] = [[] for _ in fields]
+    for batch in arrow_csv.open_csv(pa.BufferReader(text), *options, _POOL) if text else ():
         for blocks, strings in zip(columns, batch.columns, strict=True):
             blocks.append(_coded(strings))
-        # Counting after 1, 2, 4... blocks keeps the work in proportion to the file.
-        if is_long and number.bit_count() == 1:
-            size_limits.check_ids(len(_merged_levels(blocks)[1]) for blocks in ids)
-    return [_joined(columns.pop(0)) for _ in header]
+    return [_joined(columns.pop(0)) for _ in fields]
 
 
 def _coded(strings: Any) -> _Block:
@@ -176,15 +168,11 @@ def _hashed(strings: Any) -> _Block:
     return codes.astype(np.min_scalar_type(len(encoded.dictionary))), encoded.dictionary
 
 
-def _merged_levels(blocks: list[_Block]) -> _Block:
-    return _hashed(pa.concat_arrays([levels for _, levels in blocks], _POOL))
-
-
 def _joined(blocks: list[_Block]) -> Column:
     """One column from its blocks, each of which has codes of its own."""
     if not blocks:
         return Column(np.empty(0, np.uint8), [])
-    recoded, merged = _merged_levels(blocks)
+    recoded, merged = _hashed(pa.concat_arrays([levels for _, levels in blocks], _POOL))
     tables = np.split(recoded, np.cumsum([len(levels) for _, levels in blocks[:-1]], dtype=int))
     codes = [look_up(table, codes) for table, (codes, _) in zip(tables, blocks, strict=True)]
     return Column(np.concatenate(codes), merged.to_pylist())

@@ -66,12 +66,10 @@ def _parquet(data: bytes) -> dict[str, Any]:
     size_limits.check_bytes(sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups)))
     # Text is left in its dictionaries, and whole numbers with gaps stay whole, so that a long id keeps its digits.
     file = pyarrow.parquet.ParquetFile(io.BytesIO(data), read_dictionary=flat)
-    if names.is_long(flat):
-        ids: dict[str, set[Any]] = {name: set() for name in flat if names.fold(name) in names.ID_COLUMNS}
-        for batch in file.iter_batches(columns=list(ids), use_threads=False) if ids else ():
-            for name, seen in ids.items():
-                seen.update(batch[name].unique().to_pylist())
-            size_limits.check_ids(map(len, ids.values()))
+    if about.num_rows > size_limits.most_persons() and (ids := [flat[j] for j in names.may_be_ids(flat)]):
+        seen: list[set[Any]] = [set() for _ in ids]
+        for batch in file.iter_batches(columns=ids, use_threads=False):
+            size_limits.check_ids(seen, (column.unique().to_pylist() for column in batch.columns))
     table = file.read(flat, use_threads=False)
     return {"": table.to_pandas(integer_object_nulls=True, use_threads=False)}
 

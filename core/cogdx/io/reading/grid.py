@@ -8,7 +8,7 @@ from typing import Any
 
 from cogdx.common.errors import InputError
 from cogdx.io.reading import cells, names, size_limits
-from cogdx.io.reading.table import Column, Origin, Table
+from cogdx.io.reading.table import Column, Origin, Table, encode
 
 HEAD_ROWS = 60  # among which the header is looked for
 ANSWER_STRING = re.compile(r"[-\d.*A-H]{3,}")  # a person's answers with nothing between them, as in 10110
@@ -78,7 +78,7 @@ def _holds_names(row: list[str]) -> bool:
 def columns_of(rows: Sequence[Sequence[Any]], width: int) -> list[Column]:
     """Rows of one width, as coded columns."""
     size_limits.check_table(len(rows), width)
-    return [Column(*Column.of([row[j] for row in rows]).coded()) for j in range(width)]
+    return [Column(*encode([row[j] for row in rows])) for j in range(width)]
 
 
 def table_of(first: Sequence[Any], header_row: int | None, columns: Sequence[Column], origin: Origin) -> Table:

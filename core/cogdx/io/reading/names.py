@@ -17,6 +17,7 @@ ID_COLUMNS = (
     *("participantid", "participant", "candidateid", "candidate", "userid", "subjectid", "idstud"),
     *("learnerid", "pupilid", "anonstudentid"),
 )
+LAST_RESORT_IDS = ("username", "user", "learner", "pupil", "email", "emailaddress", "studentname", "name")
 ITEM_COLUMNS = (
     *("item", "items", "itemid", "itemname", "question", "questionid", "questionname", "problemid", "problem"),
     *("problemname", "taskid", "task", "exerciseid", "exercise", "exerid"),
@@ -45,6 +46,12 @@ def find(names: Sequence[str], folded: Iterable[str]) -> int | None:
 def is_long(header: Sequence[str]) -> bool:
     """Whether the table may have a row for each answer, as far as its header can say."""
     return find(header, ITEM_COLUMNS) is not None
+
+
+def may_be_ids(header: Sequence[str]) -> list[int]:
+    """The columns in which a long table may name its persons, if it has a usual column of ids."""
+    found = [j for j, name in enumerate(header) if fold(name) in ID_COLUMNS + LAST_RESORT_IDS]
+    return found if find(header, ID_COLUMNS) is not None else []
 
 
 def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:

@@ -11,7 +11,7 @@ from cogdx.common.types import Floats, Ints
 from cogdx.io.reading import cells, names, other_rows, size_limits
 from cogdx.io.reading.attempts import Attempts
 from cogdx.io.reading.marking import Rule, score_column, score_columns
-from cogdx.io.reading.table import Codes, Column
+from cogdx.io.reading.table import Column, encode
 from cogdx.model.data import MISSING, Responses
 
 
@@ -22,7 +22,7 @@ def read_wide(attempts: Attempts, positions: Sequence[int | None], rules: list[R
         return [None if position is None else attempts.column(position) for position in positions]
 
     if attempts.id_column is not None and len(set(attempts.ids)) < len(attempts.ids):
-        keys = Codes().encode(attempts.ids)
+        keys = encode(attempts.ids)[0]
         attempts.drop_repeats(keys, lambda: score_columns(columns(), rules, attempts.ids).clip(0).sum(axis=1))
     size_limits.check_sample(len(attempts.ids), len(rules))
     kept, table = columns(), attempts.table
@@ -72,12 +72,10 @@ def read_long(attempts: Attempts, item_column: int, score_position: int, rules: 
         raise InputError("A long file needs a column of persons. Name it in `read.id`.", "read.id")
     names_of_items = tuple(rule.item for rule in rules)
     # Numbered first, so that a person who answered only other items is kept.
-    coder = Codes()
-    persons = coder.encode(attempts.ids).astype(np.int64)
-    size_limits.check_sample(len(coder), len(rules))
+    persons, ids = encode(attempts.ids)
+    size_limits.check_sample(len(ids), len(rules))
     first = np.unique(persons, return_index=True)[1]
     weights, (groups, group_names) = attempts.amounts("weight"), attempts.groups()
-    ids = list(coder)
     items = items_of(attempts.column(item_column), names_of_items)[0]
     unnamed, unanswered = (attempts.column(j).map(cells.is_blank, bool) for j in (item_column, score_position))
     if (nameless := unnamed & ~unanswered & (items < 0)).any():
@@ -87,7 +85,7 @@ def read_long(attempts: Attempts, item_column: int, score_position: int, rules: 
     persons, items = persons[items >= 0], items[items >= 0]
     answers = _scores(attempts.column(score_position), items, rules, attempts.ids)
 
-    places = persons * len(rules) + items
+    places = persons.astype(np.int64) * len(rules) + items
     if (np.diff(np.sort(places)) == 0).any():
         keys = np.unique(places, return_inverse=True)[1]
         kept = attempts.drop_repeats(keys, lambda: answers, Column(items, names_of_items))

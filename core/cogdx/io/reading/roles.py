@@ -9,7 +9,6 @@ from cogdx.common.types import Ints
 from cogdx.io.reading import cells, names
 from cogdx.io.reading.table import Column, Table
 
-_LAST_RESORT_IDS = ("username", "user", "learner", "pupil", "email", "emailaddress", "studentname", "name")
 _ANSWERS = ("answer", "choice", "resp", "response", "value")
 _PERSON = re.compile(r"(student|person|learner|pupil|candidate|matric\w*)(number|no|nr|code)|username|email(address)?")
 MARK = re.compile(
@@ -29,7 +28,7 @@ def id_columns(table: Table, free: dict[str, int], is_long: bool) -> list[int]:
     """Among the `free` columns, by their folded names. A name such as `student_id` comes before a bare `id`."""
     found = [free[name] for name in names.ID_COLUMNS if name in free]
     if is_long and set(found) <= {free.get("id")}:
-        found += [free[name] for name in _LAST_RESORT_IDS if name in free][:1]
+        found += [free[name] for name in names.LAST_RESORT_IDS if name in free][:1]
     if len(found) < 2:
         return found
     found = [j for j in found if table.columns[j].map(cells.is_blank, bool).mean() < 0.5] or found[:1]

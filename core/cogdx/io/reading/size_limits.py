@@ -1,8 +1,9 @@
 """What the reader refuses before it takes the memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 from cogdx.common import limits
 from cogdx.common.errors import LimitError
@@ -34,6 +35,10 @@ def persons_at_most(most: int, remedy: str) -> Iterator[None]:
         _persons.reset(token)
 
 
+def most_persons() -> int:
+    return _persons.get()[0]
+
+
 def check(count: int, limit: int, what: str, remedy: str) -> None:
     if count > limit:
         raise LimitError(f"There are {count:,} {what}, and the limit is {limit:,}. {remedy}")
@@ -53,9 +58,12 @@ def check_sample(persons: int, items: int) -> None:
     check(persons * items, CELLS, "cells of persons by items", remedy)
 
 
-def check_ids(counts: Iterable[int]) -> None:
-    """`counts` are the distinct values so far in each column that may hold ids. A row's number would overstate them."""
-    check_sample(min(counts, default=0) - OTHER_ROWS, 0)
+def check_ids(seen: Sequence[set[Any]], more: Iterable[Iterable[Any]]) -> None:
+    """Add `more` values to those `seen` in each column that may hold ids. The column with the fewest counts."""
+    for ids, values in zip(seen, more, strict=True):
+        if len(ids) <= most_persons() + OTHER_ROWS:  # A column of row numbers would take much memory.
+            ids.update(values)
+    check_sample(min(map(len, seen), default=0) - OTHER_ROWS, 0)
 
 
 def check_bytes(size: int, data_format: str | None = None) -> None:

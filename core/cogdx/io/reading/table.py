@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any, Literal, NamedTuple, TypedDict
 
 import msgspec
@@ -17,19 +18,13 @@ from cogdx.model.data import Sample
 FORMAT_VERSION = 1
 
 
-class Codes(dict[Any, int]):
-    """Numbers distinct values in the order in which they are met."""
-
-    def __missing__(self, value: Any) -> int:
-        code = self[value] = len(self)
-        return code
-
-    def encode(self, values: Iterable[Any]) -> Ints:
-        try:
-            codes = np.fromiter(map(self.__getitem__, values), np.int32)
-        except TypeError:
-            raise InputError("A cell holds a list or an object. Give one number or text in each cell.") from None
-        return codes.astype(np.min_scalar_type(len(self)))
+def encode(values: Sequence[Any]) -> tuple[Ints, list[Any]]:
+    """Each value's code, and the distinct values in the order in which they are met."""
+    try:
+        codes = dict(zip(dict.fromkeys(values), count()))
+    except TypeError:
+        raise InputError("A cell holds a list or an object. Give one number or text in each cell.") from None
+    return np.fromiter(map(codes.__getitem__, values), np.min_scalar_type(len(codes)), len(values)), list(codes)
 
 
 def look_up(table: NDArray[Any], codes: Ints) -> NDArray[Any]:
@@ -79,8 +74,7 @@ class Column(NamedTuple):
         if self.is_numeric:
             levels = np.unique(self.values)
             return np.searchsorted(levels, self.values), levels.tolist()
-        codes = Codes()
-        return codes.encode(self.values.tolist()), list(codes)
+        return encode(self.values.tolist())
 
     def map(self, function: Any, dtype: Any) -> NDArray[Any]:
         codes, levels = self.coded()
