@@ -350,3 +350,15 @@ def test_a_perfect_key_among_the_names_of_a_long_file_is_named():
         read(text + "Key,i1,1\nKey,i2,1\nKey,i3,1\n")
     for rows in ("Key,i1,1\nKey,i2,0\nKey,i3,1\n", "Gus,i1,1\nGus,i2,1\nGus,i3,1\n"):
         assert len(scores(text + rows)) == 7
+
+
+@pytest.mark.parametrize("pattern", ["{}_r", "oikein {}"])
+def test_a_mark_of_an_unknown_name_beside_its_answer_is_named(pattern):
+    answers = pd.DataFrame([[n % 3, (n + 1) % 3, n // 2 % 3] for n in range(6)], IDS, list(KEY))
+    text = answers.join((answers == 1).astype(int).rename(columns=pattern.format)).to_csv()
+    with refusal(f"'i1' or '{pattern.format('i1')}'", "read.top_score"):
+        read(text)
+    assert scores(text, top_score=2) == answers.to_numpy().tolist()
+    assert scores(text, key=dict.fromkeys(KEY, 1)) == (answers == 1).to_numpy().tolist()
+    for unrelated in (pd.DataFrame([[n % 2] * 3 for n in range(6)], IDS, list(KEY)), answers.clip(upper=1)):
+        assert scores(answers.join(unrelated.rename(columns=pattern.format)).to_csv()) == answers.to_numpy().tolist()

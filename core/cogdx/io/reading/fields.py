@@ -30,25 +30,21 @@ _LABELS = {"items": _array(_NAME, "The columns' names."), "persons": _array(_NAM
 _DATASET = _object(["dataset"], dataset=_NAME | about("The id of a stored dataset."))
 _VECTOR = _array({"type": "integer", "enum": [0, 1]})
 _NEEDS = {"additionalProperties": {"anyOf": [_VECTOR, _array(_VECTOR), _array(_NAME)]}, "type": "object"}
+_SCORES = _object(["scores"], **_LABELS, scores=_ROWS | about("A row for each person. Null is a missing answer."))
+_ANSWERS = _object(["answers"], **_LABELS, answers=_ROWS | about("Raw choices, which need an answer key."))
+_ITEMS = _NEEDS | about("By item: one q-vector, one for each step, or the names of its attributes.")
 
 
 class ResponsesField(fields.Raw):
-    def __init__(self, description: str = "The persons' scores or choices, or a dataset.", **settings: Any) -> None:
-        scores = _object(
-            ["scores"], **_LABELS, scores=_ROWS | about("A row for each person. Null is a missing answer.")
-        )
-        answers = _object(["answers"], **_LABELS, answers=_ROWS | about("Raw choices, which need an answer key."))
-        metadata = about(description, oneOf=[scores, answers, _DATASET])
-        super().__init__(metadata=metadata | settings.pop("metadata", {}), **settings)
+    def __init__(self, description: str = "The persons' scores or choices, or a dataset.", **options: Any) -> None:
+        metadata = about(description, oneOf=[_SCORES, _ANSWERS, _DATASET])
+        super().__init__(metadata=metadata | options.pop("metadata", {}), **options)
 
 
 class QMatrixField(fields.Raw):
-    def __init__(
-        self, description: str = "The attributes that each item needs, or a dataset.", **settings: Any
-    ) -> None:
-        items = _NEEDS | about("By item: one q-vector, one for each step, or the names of its attributes.")
-        forms = [_object(["items"], attributes=_array(_NAME), items=items), _DATASET]
-        super().__init__(metadata=about(description, oneOf=forms) | settings.pop("metadata", {}), **settings)
+    def __init__(self, description: str = "The attributes that each item needs, or a dataset.", **options: Any) -> None:
+        metadata = about(description, oneOf=[_object(["items"], attributes=_array(_NAME), items=_ITEMS), _DATASET])
+        super().__init__(metadata=metadata | options.pop("metadata", {}), **options)
 
 
 class _Code(fields.Field[Any]):

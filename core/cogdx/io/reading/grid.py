@@ -20,9 +20,10 @@ def find_header(head: Sequence[Sequence[Any]]) -> tuple[int, bool]:
     rows = [(index, texts) for index, row in enumerate(head) if (texts := _trimmed(row))]
     if not rows:
         raise InputError("The file is empty. Give one with a header and a row for each person or item.")
-    fullest = max(_filled(texts) for _, texts in rows)
+    filled = {index: len(texts) - texts.count("") for index, texts in rows}
+    fullest = max(filled.values())
     narrow = {index for (index, row), (_, below) in pairwise(rows) if fullest == 2 and _is_half_named(row, below)}
-    full = [(index, texts) for index, texts in rows if 2 * _filled(texts) > fullest or index in narrow]
+    full = [(index, texts) for index, texts in rows if 2 * filled[index] > fullest or index in narrow]
     index, texts = next((row for row, (_, below) in pairwise(full) if not _is_title(row[1], below)), full[-1])
     if _is_answer_string(texts, rows[-1][1]):
         return index, False
@@ -60,10 +61,6 @@ def _has_number(texts: list[str]) -> bool:
 
 def _trimmed(row: Sequence[Any]) -> list[str]:
     return list(dropwhile(not_, reversed(cells.texts(row))))[::-1]
-
-
-def _filled(texts: list[str]) -> int:
-    return len(texts) - texts.count("")
 
 
 def _holds_names(row: list[str]) -> bool:

@@ -94,9 +94,8 @@ def _of_records(records: Any) -> Table:
     if dict in set(map(type, records[0].values())):
         records = list(map(_flattened, records))
     header = list(dict.fromkeys(chain.from_iterable(records)))
-    size_limits.check(
-        len(records) * len(header), size_limits.SHEET_CELLS, "cells in the records", "Send `scores`, or CSV."
-    )
+    count = len(records) * len(header)
+    size_limits.check(count, size_limits.SHEET_CELLS, "cells in the records", "Send `scores`, or CSV.")
     return _of_rows([list(map(record.get, header)) for record in records], header)
 
 

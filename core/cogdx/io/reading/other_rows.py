@@ -132,7 +132,7 @@ def _is_odd(ids: list[str], row: int) -> bool:
     usual = ids[2:-2] or ids[row + 1 :]
     if not ids[row]:
         return all(usual)
-    is_uniform = len({_DIGITS.sub("", id) for id in usual}) == 1 or len(set(map(len, usual))) == 1
+    is_uniform = len(set(map(len, usual))) == 1 or len({_DIGITS.sub("", id) for id in usual}) == 1
     is_filler = bool(re.fullmatch("0{4,}|9{4,}", ids[row])) and ids[row + 1].lstrip("0") != "1"
     has_codes = len(ids) > 5 and is_uniform and all(map(_DIGITS.search, usual))
     return has_codes and (is_filler or not _DIGITS.search(ids[row]))

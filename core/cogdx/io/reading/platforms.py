@@ -196,9 +196,8 @@ def _google_forms(table: Table) -> Export | None:
 
 def _microsoft_forms(table: Table) -> Export | None:
     """An export starts with the row's number, two times, the email address and the name."""
-    questions = (
-        _forms(table, r"[^\W\d][\w ]{0,30}?(?: [-\u2013:]|:) (.+)") if names.fold(table.names[0]) == "id" else []
-    )
+    has_numbers = names.fold(table.names[0]) == "id"
+    questions = _forms(table, r"[^\W\d][\w ]{0,30}?(?: [-\u2013:]|:) (.+)") if has_numbers else []
     return Export(table, questions) if questions and questions[0].position > 5 else None
 
 

@@ -133,9 +133,8 @@ def _of_lists(rows: list[_Row], attributes: Sequence[str] | None = None) -> Stat
     _check_attributes(attributes)
     if unknown := [name for name in found if name not in attributes]:
         raise InputError(f"An item needs {names.listed(unknown)}, which is not among `attributes`. Add or correct it.")
-    return _of_rows(
-        [(item, step, [int(name in needs) for name in attributes]) for item, step, needs in rows], attributes
-    )
+    vectors = [(item, step, [int(name in needs) for name in attributes]) for item, step, needs in rows]
+    return _of_rows(vectors, attributes)
 
 
 def _of_table(table: Table) -> StatedQMatrix:

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Floats, Ints
-from cogdx.io.reading import cells, names, other_rows, size_limits
+from cogdx.io.reading import cells, names, other_rows, roles, size_limits
 from cogdx.io.reading.attempts import Attempts
 from cogdx.io.reading.marking import Rule, score_column, score_columns
 from cogdx.io.reading.table import Column, encode
@@ -29,8 +28,13 @@ def read_wide(attempts: Attempts, positions: Sequence[int | None], rules: list[R
     scores = score_columns(kept, rules, attempts.ids)
     if attempts.layout.name == "wide" and not table.holds:
         choices = [column for column, rule in zip(kept, rules, strict=True) if column and rule.key]
-        others = [column for j, column in enumerate(table.columns) if j not in positions][:4]
-        other_rows.check_edges(attempts.ids, others if attempts.id_column is None else [], scores, choices)
+        free = sorted(set(range(len(table.names))).difference(positions))
+        others = [table.columns[j] for j in free[:4] if attempts.id_column is None]
+        other_rows.check_edges(attempts.ids, others, scores, choices)
+        for j, rule, top in zip(positions, rules, scores.max(axis=0).tolist(), strict=True):
+            if j is not None and top > 1 and not rule.steps and (mark := roles.mark_of(table, j, free)) is not None:
+                fault = f"The scores may be in column {table.names[j]!r} or {table.names[mark]!r}."
+                raise InputError(f"{fault} Remove the other, or confirm the first by `read.top_score`.")
     if attempts.read.get("complete"):
         incomplete = scores.min(axis=1) < 0
         attempts.drop(incomplete, "incomplete")
@@ -83,7 +87,10 @@ def read_long(attempts: Attempts, item_column: int, score_position: int, rules: 
         raise InputError(f"Person {person} has an answer with no item. Name the item in every row.")
     attempts.drop(items < 0, "other_item")
     persons, items = persons[items >= 0], items[items >= 0]
-    answers = _scores(attempts.column(score_position), items, rules, attempts.ids)
+    column, answers = Column(*attempts.column(score_position).coded()), np.empty(len(items), np.int8)
+    ends = np.cumsum(np.bincount(items, minlength=len(rules)))
+    for rule, rows in zip(rules, np.split(np.argsort(items, kind="stable"), ends[:-1]), strict=True):
+        answers[rows] = score_column(column.take(rows), rule, Column(persons[rows], ids).cell)
 
     places = persons.astype(np.int64) * len(rules) + items
     if (np.diff(np.sort(places)) == 0).any():
@@ -105,12 +112,3 @@ def read_long(attempts: Attempts, item_column: int, score_position: int, rules: 
         return responses
     present, groups = np.unique(responses.groups, return_inverse=True)
     return replace(responses, groups=groups, group_names=tuple(group_names[group] for group in present))
-
-
-def _scores(column: Column, items: Ints, rules: list[Rule], ids: Sequence[str]) -> NDArray[np.int8]:
-    column = Column(*column.coded())
-    scores = np.empty(len(items), np.int8)
-    ends = np.cumsum(np.bincount(items, minlength=len(rules)))
-    for rule, rows in zip(rules, np.split(np.argsort(items, kind="stable"), ends[:-1]), strict=True):
-        scores[rows] = score_column(column.take(rows), rule, lambda row, rows=rows: ids[rows[row]])  # type: ignore[misc]
-    return scores

@@ -64,6 +64,17 @@ def rivals_of_row_number(table: Table, id: int, free: dict[str, int], item: int 
     return [j for j in rivals if holds_persons(table.columns[j])]
 
 
+def mark_of(table: Table, answer: int, free: Sequence[int]) -> int | None:
+    """A column named after a wide table's `answer`, such as `Q1_r`, that is 1 for one answer and 0 for the rest."""
+    named_after = re.compile(r"{0}\D.*|.*\D{0}".format(re.escape(names.fold(table.names[answer]))))
+    for j in (j for j in free if named_after.fullmatch(names.fold(table.names[j]))):
+        given, marks = (table.columns[each].map(cells.number, float) for each in (answer, j))
+        right, wrong = (set(given[(marks == mark) & (given >= 0)]) for mark in (1, 0))
+        if len(right) == 1 < len(wrong) and right.isdisjoint(wrong) and np.nanmax(marks) == 1:
+            return j
+    return None
+
+
 def score_columns(table: Table, free: dict[str, int], keys: Sequence[int], has_key: bool) -> list[int]:
     """In a long table, whose columns of items and persons are `keys`. A mark comes before the answer that earned it."""
     answers = [free[name] for name in _ANSWERS if name in free]
