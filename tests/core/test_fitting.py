@@ -215,8 +215,7 @@ def test_thresholds_and_calls_that_no_answer_bears_on():
     fitted = fit((responses, q_matrix), estimation={}, thresholds={"a1": 0.9})
     result, persons = fitted.to_dict(), fitted.outcome.profiles.to_list()
     assert result["persons"] == 299
-    rates = twin.averaged_posterior(result, cogdx.document.dump(fitted.outcome.calibration), responses)[0]
-    assert list(persons[0]["mastery"].values()) == pytest.approx(rates @ twin.digits(result))
+    assert persons[0]["mastery"] == pytest.approx({each["name"]: each["mastery"] for each in result["attributes"]})
     assert (persons[0]["undetermined"], persons[0]["no_answers"]) == (["a0", "a1", "a2"], True)
     assert (persons[1]["undetermined"], persons[1]["answered"]) == (["a1", "a2"], {"a0": 1, "a1": 0, "a2": 0})
     for person in persons:

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from cogdx import reports
+from cogdx.common.display import plain
 from cogdx.common.errors import InputError
 from cogdx.common.progress import no_progress
 from cogdx.common.records import FrozenDict, Record
@@ -132,7 +133,7 @@ class _Figures(Mapping[str, "Figure"]):
         return len(self._plots)
 
     def __repr__(self) -> str:
-        return "\n".join(f"{name}: {plot.caption}" for name, plot in self._plots.items()) or "No plots."
+        return "\n".join(f"{name}: {plain(plot.caption)}" for name, plot in self._plots.items()) or "No plots."
 
 
 def run(kind: Kind[R], arguments: Mapping[str, Any]) -> Result[R]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from cogdx.common import threads
+from cogdx.common import bits, threads
 from cogdx.common.errors import InputError
 from cogdx.common.types import Floats
 from cogdx.engine import posterior_kernels as kernels
@@ -56,6 +56,10 @@ def classify(
         fill_p_values(*surprises, scores, masks[rows, kernels.MAP_PROFILE].copy(), p_values[rows])
 
     threads.spread(classify_chunk, range(0, persons, CHUNK))
+    if calibration.draws and (blank := ~answered.any(axis=1)).any():
+        # The mean over the draws differs a little from the estimated rates, which are those that a result reports.
+        digits = bits.digits(np.arange(len(design.allowed)), len(cuts))
+        mastery[blank] = (scorer.profile_weights @ digits)[groups[blank]]
     return Profiles(
         design.attributes,
         responses.persons,
