@@ -8,7 +8,7 @@ info: {description: 'Calibrate a diagnostic test, tell which skills each person 
 
     Every error is RFC 9457 problem JSON. A key is needed once the operator has made one.
 
-    ', title: cogdx, version: 0.1.0.dev0}
+    ', title: cogdx, version: 0.2.0.dev0}
 security:
 - key: []
 - {}

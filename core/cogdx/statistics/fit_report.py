@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, partial
-from math import fsum
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -206,7 +205,9 @@ class _Statistics:
             **self._m2._asdict() if self._m2 else {},
             srmsr=residuals.srmsr if residuals else None,
             chance_srmsr=residuals.chance_srmsr if residuals else None,
-            effective_persons=fsum(weights) ** 2 / fsum(weights**2) if self.observed.weighted else None,
+            effective_persons=round(float(weights.sum() ** 2 / (weights @ weights)), 2)
+            if self.observed.weighted
+            else None,
         )
 
     def standard_errors(self) -> tuple[Errors, ErrorMethod] | None:
