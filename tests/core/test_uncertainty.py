@@ -8,6 +8,7 @@ from scipy.special import expit, softmax
 
 import cogdx
 from benchmarks.probabilities import draw_profiles, draw_test, fit, unusual_item
+from benchmarks.well_built import generate
 from cogdx.estimation import uncertainty
 from cogdx.estimation.fitting import estimate
 from cogdx.estimation.item_prior import ItemPrior
@@ -132,6 +133,13 @@ def test_shrinking_brings_the_weights_near_the_truth_whatever_its_form(populatio
 
     assert loss() < loss(estimation={"method": "ml", "starts": 1}) - 0.1
     assert loss() < loss(model={"structure": "higher_order"}) + (-0.5 if population == "chains" else 0.1)
+
+
+@pytest.mark.parametrize("seed", [103, 105, 162])
+def test_a_fit_converges_quickly_where_the_prior_all_but_rules_out_profiles(seed):
+    test = generate(np.random.default_rng(seed), 2000, 7, "chained", top=1 + seed % 2)
+    estimation = cogdx.fit(*test.inputs(), report=[]).result.estimation
+    assert estimation.converged and estimation.iterations < 100
 
 
 def test_a_coin_toss_is_not_made_to_look_like_the_other_items():

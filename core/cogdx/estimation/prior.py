@@ -18,7 +18,7 @@ from cogdx.estimation.objective import Objective
 ROUND_ITERATIONS = (100, 6, 6)
 """The pilot takes at most so many iterations before each update of the items' prior."""
 PSEUDO_PERSONS = 1.0
-"""The total pseudo-count of each reduced profile's scores under a bounded rule, and of a parametric structure."""
+"""Spread evenly over each group's profiles, and over each reduced profile's scores under a bounded rule."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,9 @@ def learn_prior(objective: Objective, point: Floats, report: Callable[[EmRun], N
         point = EmRun(pilot, point, plain_steps=1).advance(0.5, 100, report).point
         pilot, point = weight_prior.add_pairs(pilot, point, report)
         items.update(point, objective.item_scratch.factors)
-        objective.shrink_weights(pilot.weights_at(point), weight_prior.choose_strength(pilot))
+        target, strength = pilot.weights_at(point), weight_prior.choose_strength(pilot)
+        # The pilot all but rules out profiles that break a chain, and EM stalls on pseudo-counts so near 0.
+        objective.shrink_weights(strength * target + PSEUDO_PERSONS / target.shape[1], strength + PSEUDO_PERSONS)
         point = objective.with_items_of(point, np.sqrt(objective.prior.class_shares))
     return LearnedPrior(items, objective.prior.persons * objective.prior.profile_shares), point
 
