@@ -17,12 +17,14 @@ from cogdx.estimation.objective import Objective
 from cogdx.model.calibration import Draws
 
 ENOUGH_ANSWERS = 250
-"""From this many answers for each coefficient, averaging would change the claimed accuracy by about .002 or less."""
+"""From this many answers for each coefficient, no draws are taken, and persons are classified at the estimates."""
 MIN_DRAWS, MAX_DRAWS = 16, 64
 FEW_ANSWERS = 20
 """Up to this many answers for each coefficient, the most draws are taken. Beyond it, draws differ less."""
 BURN_IN, THINNING = 40, 6
 """The chain's steps before the first draw, and between two draws."""
+GIBBS_EVERY = 3
+"""The means of the items' prior are drawn anew once in this many steps."""
 BUDGET = 4e8
 """The chain's work, in the units of `Inference.cost`. With many attributes it takes fewer draws, closer together."""
 DECIMALS = 4
@@ -50,10 +52,11 @@ def draw_calibrations(
     for draw in range(count):
         progress({"stage": "averaging", "done": draw, "total": count})
         steps = thinning if draw else BURN_IN * thinning // THINNING
+        # Each normal vector serves two steps in a row, so the last is carried over.
         normals = np.vstack([normals[-1], rng.standard_normal((steps, chain.size))])
         for step, noise in enumerate((normals[:-1] + normals[1:]) / np.sqrt(2)):
             run.take_noisy_step(noise)
-            if step % 3 == 1:
+            if step % GIBBS_EVERY == 1:
                 chain.prior.means[:] = draw_means(run.point)
         shifts[draw] = (run.point - start).round(DECIMALS)
     tilts = shifts[:, chain.population.first :].reshape(count, -1, chain.population.size)
