@@ -123,7 +123,7 @@ def test_anchors_and_thinly_answered_items_keep_their_parameters(first):
 def test_new_items_join(first):
     sample, _ = first
     items = dict(list(sample.q_matrix.items.items())[:6])
-    short = replace(sample.responses, items=tuple(items), scores=sample.responses.scores[:, :6].copy())
+    short = replace(sample.responses, items=tuple(items), answers=sample.responses.scores[:, :6].copy())
     live = run([Sample(short, QMatrix(sample.q_matrix.attributes, items))])
     outcome = run([draw(truth(), 3000, np.random.default_rng(10))], live)
     assert outcome.report.drift.new_items == tuple(sample.q_matrix.items)[6:]

@@ -97,7 +97,7 @@ def test_the_wald_test_against_a_plain_regression(link, step, steepness):
     outcome, table = each.outcomes[0], truth.probabilities[each.position][bits.reduce(profiles, item.attributes)]
     others = responses.scores.copy()
     others[:, each.position] = -1
-    posterior = np.vstack([block for _, block, _ in posterior_blocks(truth, replace(responses, scores=others))])
+    posterior = np.vstack([block for _, block, _ in posterior_blocks(truth, replace(responses, answers=others))])
     met, y = table @ (outcome[1:] >= 0), outcome[scores + 1]
     chances = posterior[y >= 0][:, Observed(truth, responses).scorer.class_of] * met
     chances /= chances.sum(axis=1, keepdims=True)

@@ -43,7 +43,7 @@ def draw(calibration, persons, rng, reverse=None, missing=0.0):
 
 
 def with_scores(sample, scores):
-    return replace(sample, responses=replace(sample.responses, persons=[""] * len(scores), scores=scores))
+    return replace(sample, responses=replace(sample.responses, persons=[""] * len(scores), answers=scores))
 
 
 def form(sample, prefix=""):

@@ -120,7 +120,7 @@ def _purified(fits: MlFits, sample: Sample, freed: list[int]) -> tuple[Coordinat
             vectors[name] = steps
             models[name] = replace(model, rule=ItemModel.rule) if item.shape.rule.shares else model
             column_of[name] = np.where(responses.groups == group, column_of[item.name], np.int8(MISSING))
-    split = replace(responses, items=tuple(vectors), scores=np.stack([column_of[name] for name in vectors], axis=1))
+    split = replace(responses, items=tuple(vectors), answers=np.stack([column_of[name] for name in vectors], axis=1))
     fitted = fits.refit(Sample(split, QMatrix(design.attributes, vectors)), replace(design.model, items=models))
     return Coordinates(Observed(fitted.calibration, split)), names
 

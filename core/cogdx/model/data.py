@@ -1,15 +1,16 @@
 """Checked input: a Q-matrix, scored responses, and the two together. `cogdx.io.reading` makes them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cogdx.common.types import Floats, Ints, Json
+from cogdx.model.answers import MISSING as MISSING
+from cogdx.model.answers import Answers
 from cogdx.model.reading_summary import ReadingSummary
-
-MISSING = -1
 
 
 @dataclass(frozen=True)
@@ -32,27 +33,80 @@ class QMatrix:
 
 
 @dataclass(frozen=True)
+class Covariate:
+    """A characteristic of persons."""
+
+    name: str
+    values: Floats
+    """(rows,) numbers, or indices into `categories`; NaN where it is missing."""
+    categories: tuple[str, ...] = ()
+    """Empty for a numeric covariate. The first is the reference."""
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """A survey's replicate weights."""
+
+    weights: Floats
+    """(rows, replicates) each column stands in for `Responses.weights`."""
+    factor: float
+    """An estimate's variance is this times the sum of the replicates' squared deviations from it."""
+
+
+@dataclass(frozen=True)
 class Responses:
+    """A row is one person or, with occasions, one person at one occasion, so that `persons` repeats ids."""
+
     items: tuple[str, ...]
     persons: Sequence[str]
-    scores: NDArray[np.int8]
-    """(persons, items), from 0 up, or MISSING."""
+    answers: Answers
+    """(rows, items)."""
     weights: Floats | None = None
-    """(persons,) as the user gave them: finite, not negative, not yet scaled."""
+    """(rows,) as the user gave them: finite, not negative, not yet scaled."""
     groups: Ints | None = None
-    """(persons,) indices into `group_names`, which are sorted."""
+    """(rows,) indices into `group_names`, which are sorted."""
     group_names: tuple[str, ...] = ()
+    occasions: Ints | None = None
+    """(rows,) indices into `occasion_names`, which run from first to last. A person has at most one row at each, and
+    the same weight, group and cluster in all. Rows come in any order."""
+    occasion_names: tuple[str, ...] = ()
+    covariates: tuple[Covariate, ...] = ()
+    clusters: Ints | None = None
+    """(rows,) the sampled school or class, numbered from 0."""
+    replicates: Replicates | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.answers, np.ndarray):
+            object.__setattr__(self, "answers", Answers.from_dense(self.answers))
+
+    @cached_property
+    def scores(self) -> NDArray[np.int8]:
+        """(rows, items), from 0 up, or MISSING."""
+        return self.answers.dense()
 
     def take(self, rows: Ints) -> "Responses":
-        """The persons at these positions."""
-        return Responses(
-            self.items,
-            [self.persons[row] for row in rows.tolist()],
-            self.scores[rows],
-            None if self.weights is None else self.weights[rows],
-            None if self.groups is None else self.groups[rows],
-            self.group_names,
+        """The rows at these positions."""
+        arrays = {name: getattr(self, name) for name in ("weights", "groups", "occasions", "clusters")}
+        return replace(
+            self,
+            persons=[self.persons[row] for row in rows.tolist()] if len(self.persons) else (),
+            answers=self.answers.take(rows),
+            covariates=tuple(replace(each, values=each.values[rows]) for each in self.covariates),
+            replicates=self.replicates and replace(self.replicates, weights=self.replicates.weights[rows]),
+            **{name: values[rows] for name, values in arrays.items() if values is not None},
         )
+
+    def columns_of(self, items: Iterable[str]) -> Ints:
+        """Each named item's column of the answers, or -1 if it has none."""
+        column_of = {name: j for j, name in enumerate(self.items)}
+        return np.array([column_of.get(name, -1) for name in items], np.int64)
+
+    def select(self, items: Iterable[str]) -> "Responses":
+        """The answers to these items, in this order. One that the responses lack has no answers."""
+        names = tuple(items)
+        if names == self.items:
+            return self
+        return replace(self, items=names, answers=self.answers.select(self.columns_of(names)))
 
 
 @dataclass(frozen=True)

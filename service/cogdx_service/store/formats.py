@@ -1,10 +1,11 @@
 """Samples and profiles as chunks of persons, and a chunk as bytes.
 
-The bytes are MessagePack: a version, a header, and each array's type, shape and contents.
+The bytes are MessagePack: a version, a header, and each array's type, shape and contents. Version 1
+held a sample's answers as the dense array `scores`.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any
 
 import msgspec
@@ -12,12 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cogdx.common.types import Ints, Json
-from cogdx.model.data import QMatrix, Responses, Sample
+from cogdx.model.answers import Answers
+from cogdx.model.data import Covariate, QMatrix, Replicates, Responses, Sample
 from cogdx.model.reading_summary import ReadingSummary
 from cogdx.scoring.profiles import Profiles
 from cogdx_service.common.encoding import encode
 
-VERSION = 1
+VERSION = 2
 CHUNK_PERSONS = 4096
 _EXTRA = "extra."
 
@@ -29,20 +31,24 @@ class Chunk:
     header: Json
     persons: Sequence[str]
     arrays: dict[str, NDArray[Any]]
+    answers: Answers | None = None
 
-    def take(self, rows: Ints) -> "Chunk":
+    def take(self, rows: Ints | slice) -> "Chunk":
+        persons = self.persons[rows] if isinstance(rows, slice) else [self.persons[row] for row in rows.tolist()]
         arrays = {name: array[rows] for name, array in self.arrays.items()}
-        return Chunk(self.header, [self.persons[row] for row in rows.tolist()], arrays)
+        return Chunk(self.header, persons, arrays, None if self.answers is None else self.answers.take(rows))
 
     def split(self) -> Iterator["Chunk"]:
         """At least one chunk, so that the header is kept."""
         for start in range(0, max(len(self.persons), 1), CHUNK_PERSONS):
-            rows = slice(start, start + CHUNK_PERSONS)
-            yield Chunk(self.header, self.persons[rows], {name: array[rows] for name, array in self.arrays.items()})
+            yield self.take(slice(start, start + CHUNK_PERSONS))
 
     def to_columns(self) -> Json:
         arrays = {name: _pack(array) for name, array in self.arrays.items()}
-        data = msgspec.msgpack.encode({"version": VERSION, "header": encode(self.header), "arrays": arrays})
+        document = {"version": VERSION, "header": encode(self.header), "arrays": arrays}
+        if (answers := self.answers) is not None:
+            document["answers"] = [*map(_pack, (answers.starts, answers.items, answers.scores)), answers.width]
+        data = msgspec.msgpack.encode(document)
         return {"size": len(self.persons), "persons": encode(list(self.persons)).decode(), "data": data}
 
 
@@ -65,12 +71,18 @@ def check_version(document: Json) -> Json:
 def from_columns(persons: str, data: bytes) -> Chunk:
     document = check_version(msgspec.msgpack.decode(data))
     arrays = {name: _unpack(*packed) for name, packed in document["arrays"].items()}
-    return Chunk(msgspec.json.decode(document["header"]), msgspec.json.decode(persons), arrays)
+    answers = Answers.from_dense(arrays.pop("scores")) if "scores" in arrays else None
+    if "answers" in document:
+        starts, items, scores, width = document["answers"]
+        answers = Answers(_unpack(*starts), _unpack(*items), _unpack(*scores), width)
+    return Chunk(msgspec.json.decode(document["header"]), msgspec.json.decode(persons), arrays, answers)
 
 
 def join(chunks: Sequence[Chunk]) -> Chunk:
     arrays = {name: np.concatenate([chunk.arrays[name] for chunk in chunks]) for name in chunks[0].arrays}
-    return replace(chunks[0], persons=[person for chunk in chunks for person in chunk.persons], arrays=arrays)
+    persons = [person for chunk in chunks for person in chunk.persons]
+    answers = [chunk.answers for chunk in chunks if chunk.answers is not None]
+    return Chunk(chunks[0].header, persons, arrays, Answers.stack(answers) if answers else None)
 
 
 def _arrays_of(record: Responses | Profiles) -> dict[str, NDArray[Any]]:
@@ -85,16 +97,38 @@ def of_sample(sample: Sample) -> Chunk:
         "steps": sample.q_matrix.items,
         "items": responses.items,
         "group_names": responses.group_names,
+        "occasion_names": responses.occasion_names,
+        "covariates": [[each.name, each.categories] for each in responses.covariates],
+        "replicate_factor": responses.replicates and responses.replicates.factor,
         "reading": sample.reading,
         "warnings": sample.warnings,
     }
-    return Chunk(header, responses.persons, _arrays_of(responses))
+    arrays = _arrays_of(responses) | {f"covariate.{each.name}": each.values for each in responses.covariates}
+    if responses.replicates:
+        arrays["replicates"] = responses.replicates.weights
+    return Chunk(header, responses.persons, arrays, responses.answers)
 
 
 def to_sample(chunk: Chunk) -> Sample:
-    header = chunk.header
+    header, arrays = chunk.header, dict(chunk.arrays)
+    assert chunk.answers is not None
+    covariates = tuple(
+        Covariate(name, arrays.pop(f"covariate.{name}"), tuple(categories))
+        for name, categories in header.get("covariates", ())
+    )
+    replicates = Replicates(arrays.pop("replicates"), header["replicate_factor"]) if "replicates" in arrays else None
+    responses = Responses(
+        tuple(header["items"]),
+        chunk.persons,
+        chunk.answers,
+        group_names=tuple(header["group_names"]),
+        occasion_names=tuple(header.get("occasion_names", ())),
+        covariates=covariates,
+        replicates=replicates,
+        **arrays,
+    )
     return Sample(
-        Responses(tuple(header["items"]), chunk.persons, group_names=tuple(header["group_names"]), **chunk.arrays),
+        responses,
         QMatrix(tuple(header["attributes"]), {item: tuple(steps) for item, steps in header["steps"].items()}),
         ReadingSummary.from_dict(header["reading"]),
         tuple(header["warnings"]),
