@@ -1,5 +1,10 @@
 """What the service's features add to jobs. Their periodic work is listed in `cogdx_worker.scheduler`."""
 
+from typing import Any
+
+import msgspec
+from sqlalchemy import Row
+
 from cogdx.jobs import kinds
 from cogdx.jobs.kind import Kind
 from cogdx_service.assessments import runs
@@ -15,3 +20,9 @@ INTERNAL_KINDS = (runs.KIND,)
 def all_kinds() -> dict[str, Kind]:
     """Every kind of job that the service can hold, by name."""
     return kinds.by_name() | {kind.name: kind for kind in INTERNAL_KINDS}
+
+
+def result_of(job: Row) -> tuple[Kind[Any], Any]:
+    """The kind and the typed result of a job that has succeeded."""
+    kind = all_kinds()[job.kind]
+    return kind, kind.load_result(msgspec.json.decode(job.result))

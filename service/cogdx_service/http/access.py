@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
@@ -88,11 +88,14 @@ def admit() -> None:
     view = current_app.view_functions.get(request.endpoint or "")
     scopes = getattr(view, "scopes", ("full",)) if view and request.blueprint != "swagger_ui" else ()
     if not scopes:
-        if _on_loopback() and _foreign_header() and _keyring.callers() is None:
-            _keyless_caller()
+        if _on_loopback() and _foreign_header():
+            keyless_caller()
         return
-    callers = _keyring.callers()
-    caller = _keyless_caller() if callers is None and _on_loopback() else _key_holder(callers or {})
+    enter(keyless_caller() or _bearer(), scopes)
+
+
+def enter(caller: Caller, scopes: Sequence[str]) -> None:
+    """Act for the caller in the rest of this request, unless they lack the scope or are past a limit."""
     logs.note(tenant=caller.tenant, key_id=caller.key_id)
     g.tenant, g.scope = caller.tenant, caller.scope
     require(*scopes)
@@ -127,15 +130,23 @@ def require(*scopes: str) -> None:
         raise Problem("forbidden", f"This key's scope is {g.scope!r}. Use a key whose scope is {needed}.")
 
 
-def _key_holder(callers: dict[str, Caller]) -> Caller:
+def key_holder(digest: str) -> Caller | None:
+    """The holder of the key with this digest, unless it is unknown or revoked."""
+    return (_keyring.callers() or {}).get(digest)
+
+
+def _bearer() -> Caller:
     scheme, _, key = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() == "bearer" and (caller := callers.get(keys.digest(key.strip()))):
+    if scheme.lower() == "bearer" and (caller := key_holder(keys.digest(key.strip()))):
         return caller
     detail = "Send a valid key as `Authorization: Bearer KEY`. The operator makes one with `cogdx keys create`."
     raise Problem("unauthorized", detail, headers={"WWW-Authenticate": "Bearer"})
 
 
-def _keyless_caller() -> Caller:
+def keyless_caller() -> Caller | None:
+    """Whoever calls a service on loopback that has no keys. It is None where a key is needed."""
+    if not _on_loopback() or _keyring.callers() is not None:
+        return None
     if header := _foreign_header():
         raise Problem(
             "forbidden",

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
-import msgspec
 from flask import Response, url_for
 from flask_smorest import Blueprint
 
@@ -28,9 +27,7 @@ class TableList(Record):
 
 
 def _result(id: str) -> tuple[Kind[Any], Any]:
-    job = jobs.succeeded(access.tenant(), id)
-    kind = registry.all_kinds()[job.kind]
-    return kind, kind.load_result(msgspec.json.decode(job.result))
+    return registry.result_of(jobs.succeeded(access.tenant(), id))
 
 
 @blueprint.route("/report")

@@ -12,8 +12,7 @@ from cogdx.io import document
 from cogdx.jobs import kinds
 from cogdx.jobs.live_scores import ResponseReader, ScoringSchema
 from cogdx_service.assessments import live_scoring
-from cogdx_service.http import access, bodies, idempotency, replies, shapes, waiting
-from cogdx_service.routes import submit
+from cogdx_service.http import access, bodies, idempotency, replies, shapes, submission, waiting
 from cogdx_service.store import freshness, jobs, model_documents
 from cogdx_service.store.stored_sources import StoredSources
 
@@ -88,7 +87,7 @@ def score_by_fit(id: str) -> Response:
         body = bodies.load(ScoringSchema, INPUTS)
     calibration = live_scoring.calibration_of(tenant, id)
     if sources_for(body):
-        job = submit.create(_SCORE, claim, lambda: {**body, "model": id})
+        job = submission.create(_SCORE, claim, lambda: {**body, "model": id})
         waiting.wait_if_asked(tenant, job.id)
         # Always 202, so that a 200 here has one shape.
         return replies.new_job(jobs.get(tenant, job.id), 202)

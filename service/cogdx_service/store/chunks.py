@@ -47,7 +47,7 @@ def _may_hold(person: str) -> ColumnElement[bool]:
     return chunks.c.persons.contains(encode(person).decode(), autoescape=True)
 
 
-def _sizes(job_id: str, role: Role) -> list[int]:
+def sizes(job_id: str, role: Role) -> list[int]:
     return list(database.query(select(chunks.c.size).where(_of(job_id, role)).order_by(chunks.c.position)).scalars())
 
 
@@ -65,7 +65,7 @@ def _load(job_id: str, role: Role, position: int) -> Chunk:
 
 def each(job_id: str, role: Role) -> Iterator[Chunk]:
     """The chunks in order. No connection is held between chunks, so a slow download blocks nothing."""
-    for position in range(max(len(_sizes(job_id, role)), 1)):
+    for position in range(max(len(sizes(job_id, role)), 1)):
         yield _load(job_id, role, position)
 
 
@@ -76,7 +76,7 @@ def whole(job_id: str, role: Role) -> Chunk:
 def page(job_id: str, role: Role, offset: int, limit: int) -> tuple[list[Chunk], int]:
     """Up to `limit` persons from `offset` on, and how many there are in all."""
     found, start = [], 0
-    for position, size in enumerate(_sizes(job_id, role)):
+    for position, size in enumerate(sizes(job_id, role)):
         if start < offset + limit and offset < start + size:
             chunk = _load(job_id, role, position)
             found.append(chunk.take(np.arange(max(offset - start, 0), min(offset + limit - start, len(chunk.persons)))))
