@@ -1,8 +1,21 @@
-"""The schema of datasets, assessments, tombstones and idempotency keys."""
+"""The schema of datasets, assessments and their records, tombstones and idempotency keys."""
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Integer, LargeBinary, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    true,
+)
 
 from cogdx_service.store.tables import JsonText, metadata
 
@@ -42,6 +55,8 @@ assessments = Table(
     Column("definition", JsonText, nullable=False),
     # Every item that it ever had, by name. A stored answer refers to an item by its position here.
     Column("top_scores", JsonText, nullable=False),
+    # By item, the `key` that it was last corrected to, and the `revision` at which. Null if there are none.
+    Column("corrections", JsonText),
     Index("assessments_by_name", "tenant", "name", unique=True),
     Index("assessments_due", "next_run_at"),
 )
@@ -56,6 +71,44 @@ attempts = Table(
     Column("answered_at", Double, nullable=False),
     # An array of `answers.ANSWER`.
     Column("answers", LargeBinary, nullable=False),
+    # A list with each answer's raw choice or null. It is null if no answer has one.
+    Column("choices", JsonText),
+    # Whether its client gave a time. If not, its answers are dated as they arrived.
+    Column("is_dated", Boolean, nullable=False, server_default=true()),
+)
+
+# The answers that came as xAPI statements, by which a repeat is known and a voided one is undone. A statement that was
+# voided before it arrived has only its id.
+statements = Table(
+    "statements",
+    metadata,
+    _assessment(primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("is_voided", Boolean, nullable=False),
+    Column("person", Text),
+    Column("attempt", Text),
+    # One `answers.ANSWER`.
+    Column("answer", LargeBinary),
+    Column("choice", JsonText),
+    Index("statements_of_person", "assessment_id", "person"),
+)
+
+rosters = Table(
+    "rosters",
+    metadata,
+    _assessment(primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("updated_at", Double, nullable=False),
+)
+
+members = Table(
+    "roster_members",
+    metadata,
+    Column("assessment_id", Text, primary_key=True),
+    Column("roster", Text, primary_key=True),
+    Column("person", Text, primary_key=True),
+    ForeignKeyConstraint(["assessment_id", "roster"], ["rosters.assessment_id", "rosters.name"], ondelete="CASCADE"),
+    Index("rosters_of_person", "assessment_id", "person"),
 )
 
 exclusions = Table(
