@@ -131,7 +131,7 @@ def with_groups(calibration: Calibration, responses: Responses, group: str | lis
 
 def score(calibration: Calibration, responses: Responses, request: Json) -> Profiles:
     """Profiles for a table, with any next items in the columns `next_item_1`, `next_information_1` and so on."""
-    profiles = classify(calibration, responses, _thresholds(calibration, request))
+    profiles = classify(calibration, responses, requested_thresholds(calibration, request))
     if not request.get("next_items"):
         return profiles
     positions, information = next_items(calibration, responses, request["next_items"])
@@ -144,7 +144,7 @@ def score(calibration: Calibration, responses: Responses, request: Json) -> Prof
 
 def score_as_records(calibration: Calibration, responses: Responses, request: Json) -> list[msgspec.Struct]:
     """Profiles for a reply, with any next items in each person's list `next_items`."""
-    profiles = classify(calibration, responses, _thresholds(calibration, request))
+    profiles = classify(calibration, responses, requested_thresholds(calibration, request))
     if not request.get("next_items"):
         return profiles.records()
     items = calibration.design.items
@@ -156,7 +156,7 @@ def score_as_records(calibration: Calibration, responses: Responses, request: Js
     return profiles.records(next_items=chosen)
 
 
-def _thresholds(calibration: Calibration, request: Json) -> float | dict[str, float]:
+def requested_thresholds(calibration: Calibration, request: Json) -> float | dict[str, float]:
     """An attribute that the request does not name keeps the calibration's."""
     own, given = calibration.thresholds, request.get("thresholds")
     if not isinstance(given, dict):

@@ -18,7 +18,9 @@ from cogdx.jobs.live_scores import ResponseReader
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix
 from cogdx.scoring.classify import THRESHOLD
-from cogdx_service.assessments import schedules
+from cogdx.scoring.serving import Pool
+from cogdx_service.assessments import retirement, schedules
+from cogdx_service.assessments.excluded import Excluded
 from cogdx_service.common.encoding import encode
 from cogdx_service.common.problems import Problem, not_found
 from cogdx_service.store import database, freshness, model_documents, reserve, tables
@@ -44,6 +46,7 @@ class AssessmentState:
     id: str
     tenant: str
     reader: ResponseReader
+    """It knows every item that the assessment ever had."""
     top_scores: dict[str, int]
     """The top score of every item that it ever had."""
     zone: tzinfo
@@ -51,6 +54,9 @@ class AssessmentState:
     """The number of the live calibration."""
     calibration: Calibration | None
     calibration_id: str
+    pool: Pool | None
+    """The items that may be offered next, once there is a live calibration."""
+    excluded: Excluded
 
 
 def batch_size(items: Sized) -> int:
@@ -90,16 +96,32 @@ def _state_in(_period: Hashable, tenant: str, name: str) -> AssessmentState:
 def _state(tenant: str, name: str, _id: str, _edition: int, live: int | None, model: str | None) -> AssessmentState:
     assessment = get(tenant, name)
     definition, calibration = assessment.definition, model and model_documents.find(tenant, model)
+    pool = None
+    if calibration:
+        calibration = replace(calibration, thresholds=thresholds_for(calibration, definition.get("thresholds")))
+        pool = Pool(calibration, retirement.in_service(definition), **definition.get("serving", {}))
+    q_matrix = q_matrix_of(assessment)
+    # An item that has no q-vectors any more is still accepted.
+    others = {item: (0,) * top for item, top in assessment.top_scores.items() if item not in q_matrix.items}
     return AssessmentState(
         assessment.id,
         tenant,
-        ResponseReader(q_matrix_of(assessment), definition.get("read", {})),
+        ResponseReader(replace(q_matrix, items=q_matrix.items | others), definition.get("read", {})),
         assessment.top_scores,
         schedules.zone_of(definition["schedule"]),
         live,
-        replace(calibration, thresholds=definition.get("thresholds", THRESHOLD)) if calibration else None,
+        calibration or None,
         model or "",
+        pool,
+        Excluded.of(assessment),
     )
+
+
+def thresholds_for(calibration: Calibration, thresholds: float | dict[str, float] | None) -> float | dict[str, float]:
+    """The thresholds without those of attributes that were added after the calibration was made."""
+    if isinstance(thresholds, dict):
+        return {name: cut for name, cut in thresholds.items() if name in calibration.design.attributes}
+    return thresholds or THRESHOLD
 
 
 def q_matrix_of(assessment: Assessment) -> QMatrix:
@@ -128,6 +150,11 @@ def revise(connection: Connection, id: str) -> None:
     change(connection, id, revision=assessments.c.revision + 1)
 
 
+def redefine(connection: Connection, id: str) -> None:
+    """Note that scores have changed too, so that every process reads the assessment's state again."""
+    change(connection, id, revision=assessments.c.revision + 1, edition=assessments.c.edition + 1)
+
+
 def put(tenant: str, name: str, definition: Json) -> bool:
     """Make an assessment or replace its definition, and return whether it is new."""
     blank = {"edition": 0, "revision": 0, "calibrated_revision": 0, "definition": {}, "top_scores": {}}
@@ -135,10 +162,13 @@ def put(tenant: str, name: str, definition: Json) -> bool:
     with database.write() as connection:
         connection.execute(database.upsert(assessments).values(row).on_conflict_do_nothing())
         old = lock(connection, tenant, name)
-        values: Json = {"definition": definition, "edition": old.edition + 1}
+        top_scores = {item: len(steps) for item, steps in definition["q_matrix"]["items"].items()}
+        if _is_in_use(connection, old):
+            _check_change(old, top_scores, definition["q_matrix"]["attributes"])
+            top_scores, definition = old.top_scores | top_scores, retirement.with_retired(old.definition, definition)
+        values: Json = {"definition": definition, "edition": old.edition + 1, "top_scores": top_scores}
         if old.definition.get("schedule") != definition["schedule"]:
             values["next_run_at"] = schedules.next_run(definition["schedule"], database.time_in(connection))
-        values["top_scores"] = _top_scores(connection, old, definition["q_matrix"])
         if old.revision and not runs_alike(old.definition, definition):
             values["revision"] = old.revision + 1
         # Text is compared, since the order of the items counts.
@@ -148,29 +178,32 @@ def put(tenant: str, name: str, definition: Json) -> bool:
 
 
 def runs_alike(first: Json, second: Json) -> bool:
-    """Whether two definitions differ at most in their schedule."""
-    return first | {"schedule": None} == second | {"schedule": None}
+    """Whether two definitions differ only in what a run does not read."""
+    unread = dict.fromkeys(("schedule", "serving"))
+    return first | unread == second | unread
 
 
-def _top_scores(connection: Connection, old: Assessment, q_matrix: Json) -> dict[str, int]:
-    """The top scores of the old and new items. Raises a conflict if stored data would change their meaning."""
-    tops = {item: len(steps) for item, steps in q_matrix["items"].items()}
-    if old.live is None and not connection.scalar(select(exists().where(attempts.c.assessment_id == old.id))):
-        return tops
-    for item, top in tops.items():
+def _is_in_use(connection: Connection, assessment: Assessment) -> bool:
+    has_attempts = select(exists().where(attempts.c.assessment_id == assessment.id))
+    return bool(assessment.live or connection.scalar(has_attempts))
+
+
+def _check_change(old: Assessment, top_scores: dict[str, int], attributes: list[str]) -> None:
+    """Raise a conflict if what is stored would change its meaning."""
+    for item, top in top_scores.items():
         if old.top_scores.get(item, top) != top:
             detail = (
                 f"Item {item!r} has a top score of {old.top_scores[item]}, which cannot become {top} now that it is in "
                 "use. Give the changed item a new name."
             )
             raise Problem("conflict", detail, "q_matrix")
-    if old.live and (attributes := old.definition["q_matrix"]["attributes"]) != list(q_matrix["attributes"]):
+    earlier = old.definition["q_matrix"]["attributes"]
+    if old.live and attributes[: len(earlier)] != earlier:
         detail = (
-            f"The live calibration has the attributes {names.listed(attributes)}, and a profile's digits are in that "
-            "order. Keep them so, or make a new assessment."
+            f"The assessment has the attributes {names.listed(earlier)}, and a profile's digits are in that order. "
+            "Keep them so and add any new ones after them, or make a new assessment."
         )
         raise Problem("conflict", detail, "q_matrix")
-    return old.top_scores | tops
 
 
 def remove(tenant: str, name: str) -> None:

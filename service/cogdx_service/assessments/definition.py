@@ -14,6 +14,7 @@ from cogdx.jobs.recalibration import GatesSchema
 from cogdx.model.design import build_design
 from cogdx.model.specification import Model
 from cogdx.scoring.classify import THRESHOLD, thresholds_of
+from cogdx.scoring.serving import SEED_SHARE
 from cogdx_service.assessments import schedules
 
 
@@ -25,6 +26,17 @@ class ScheduleSchema(Strict):
     )
     timezone = fields.String(
         load_default="UTC", metadata=about("The time zone of the schedule, such as `Europe/Vienna`.")
+    )
+
+
+class ServingSchema(Strict):
+    seed_share = fields.Float(
+        validate=validate.Range(0, 1),
+        metadata=about(f"The share of `next_items` that are new items, if there are any. The default is {SEED_SHARE}."),
+    )
+    max_exposure = fields.Float(
+        validate=validate.Range(0, 1, min_inclusive=False),
+        metadata=about("The largest share of persons to whom one item is ever offered. The default is 1."),
     )
 
 
@@ -50,6 +62,13 @@ class DefinitionSchema(Strict):
         metadata=about("Calibrate on the answers of this many days. On all by default."),
     )
     gates = fields.Nested(GatesSchema)
+    serving = fields.Nested(ServingSchema, metadata=about("How `next_items` are chosen."))
+    link_attempts = fields.Boolean(
+        metadata=about(
+            "Whether a person's earlier attempts count towards their present mastery, as they do by default. With "
+            "false, each attempt is a stranger to the last."
+        )
+    )
 
 
 def checked(body: Json, sources: Sources) -> tuple[Json, tuple[str, ...]]:

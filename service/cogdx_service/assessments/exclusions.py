@@ -1,4 +1,4 @@
-"""Exclusions: an item and a range of time, whose answers an assessment's runs leave out."""
+"""Exclusions: an item and a range of time, whose answers an assessment's runs and scores leave out."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ Exclusion = Row
 def add(connection: Connection, id: str, tenant: str, name: str, **values: str | float | None) -> Exclusion:
     """Add one with the `item`, `starts_at` and `ends_at`. An end that is None is open."""
     owner = assessments.lock(connection, tenant, name).id
-    assessments.revise(connection, owner)
+    assessments.redefine(connection, owner)
     return connection.execute(
         insert(exclusions).values(id=id, assessment_id=owner, **values).returning(exclusions)
     ).one()
@@ -39,4 +39,4 @@ def remove(connection: Connection, tenant: str, name: str, id: str) -> None:
     owner = assessments.lock(connection, tenant, name).id
     if not connection.execute(delete(exclusions).filter_by(assessment_id=owner, id=id)).rowcount:
         raise not_found("exclusion", id)
-    assessments.revise(connection, owner)
+    assessments.redefine(connection, owner)

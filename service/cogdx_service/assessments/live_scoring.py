@@ -1,15 +1,22 @@
 """Scores that are answered in their request, by a fit or by an assessment's live calibration."""
 
+import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import Any
 
-from cogdx.common.errors import LimitError
+import numpy as np
+
+from cogdx.common.errors import InputError, LimitError
 from cogdx.common.types import Json
 from cogdx.io.reading import names, size_limits
-from cogdx.jobs.live_scores import ResponseReader, cost_per_person, score_as_records, with_groups
+from cogdx.jobs.live_scores import ResponseReader, cost_per_person, requested_thresholds, score_as_records, with_groups
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses, Sample
+from cogdx.scoring.classify import THRESHOLD, classify, thresholds_of
+from cogdx.scoring.serving import Offer
+from cogdx_service.assessments.assessments import AssessmentState, thresholds_for
 from cogdx_service.common import slots
 from cogdx_service.common.problems import Problem
 from cogdx_service.common.settings import settings
@@ -59,12 +66,55 @@ def check_cost(calibration: Calibration, id: str, persons: int, body: Json, reme
         )
 
 
+def turn_to_score(
+    tenant: str, calibration: Calibration, id: str, persons: int, body: Json
+) -> AbstractContextManager[object]:
+    """A costly request waits for a turn, so that many of them cannot take every core."""
+    check_cost(calibration, id, persons, body)
+    cost = persons * cost_per_person(calibration, body.get("next_items", 0))
+    return slots.heavy_work(tenant) if cost > MOST_COST / 200 else nullcontext()
+
+
 def profiles(tenant: str, calibration: Calibration, id: str, responses: Responses, body: Json) -> tuple[Any, ...]:
-    """Score the persons. A costly request waits for a turn, so that many of them cannot take every core."""
-    check_cost(calibration, id, len(responses.scores), body)
-    cost = len(responses.scores) * cost_per_person(calibration, body.get("next_items", 0))
-    with slots.heavy_work(tenant) if cost > MOST_COST / 200 else nullcontext():
+    """Score the persons by a fit."""
+    with turn_to_score(tenant, calibration, id, len(responses.answers), body):
         return tuple(score_as_records(calibration, with_groups(calibration, responses, body.get("group")), body))
+
+
+def assessment_profiles(test: AssessmentState, responses: Responses, body: Json) -> tuple[Any, ...]:
+    """Score the persons by the live calibration, and choose any next items among those in service."""
+    assert test.calibration
+    with turn_to_score(test.tenant, test.calibration, test.calibration_id, len(responses.answers), body):
+        found = classify(test.calibration, responses, thresholds(test, body))
+        return tuple(found.records(**next_items(test, responses, body)))
+
+
+def thresholds(test: AssessmentState, body: Json) -> float | dict[str, float]:
+    """The request's thresholds laid over the assessment's, for the attributes of the live calibration."""
+    assert test.calibration
+    thresholds_of(test.reader.q_matrix.attributes, body.get("thresholds", THRESHOLD))
+    return thresholds_for(test.calibration, requested_thresholds(test.calibration, body))
+
+
+def next_items(test: AssessmentState, responses: Responses, body: Json) -> dict[str, list[list[Offer]]]:
+    """Each row's field `next_items`, if the request asks for it. An item that is excluded at present is not offered."""
+    if not (test.pool and (count := body.get("next_items"))):
+        return {}
+    return {"next_items": test.pool.offers(responses, count, test.excluded.items_at(time.time()))}
+
+
+def score_unstored(test: AssessmentState, sample: Sample, body: Json) -> tuple[tuple[Any, ...], tuple[str, ...]]:
+    """The profiles and warnings for responses that are not stored. They are taken to be given now."""
+    responses, said = sample.responses, warnings(sample)
+    if test.pool and test.pool.max_exposure < 1 and body.get("next_items") and sample.reading.id is None:
+        detail = "serving.max_exposure goes by the persons' ids. Give `persons`, or name their column in read.id."
+        raise InputError(detail, "responses")
+    if excluded := sorted(test.excluded.items_at(time.time())):
+        is_excluded = np.isin(responses.answers.items, responses.columns_of(excluded))
+        if met := [responses.items[j] for j in np.unique(responses.answers.items[is_excluded])]:
+            said += (f"These items are excluded at present, and did not count: {names.listed(met)}.",)
+        responses = replace(responses, answers=responses.answers.where(~is_excluded))
+    return assessment_profiles(test, responses, body), said
 
 
 def left_out(items: Sequence[str]) -> list[str]:

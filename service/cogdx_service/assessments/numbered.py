@@ -72,10 +72,10 @@ def promote(connection: Connection, assessment: Assessment, number: int) -> Row:
 def _check_suits(assessment: Assessment, model: Calibration) -> None:
     """Refuse a calibration that could not score the assessment's responses."""
     attributes, items = assessment.definition["q_matrix"]["attributes"], model.design.q_matrix.items
-    if list(model.design.attributes) != attributes:
+    if list(model.design.attributes) != attributes[: len(model.design.attributes)]:
         raise InputError(
             f"That calibration has the attributes {names.listed(model.design.attributes)}, and the assessment has "
-            f"{names.listed(attributes)}. They must be the same, in the same order, since a profile's digits follow it."
+            f"{names.listed(attributes)}. It may lack only the last ones, since a profile's digits follow their order."
         )
     if not items.keys() & assessment.definition["q_matrix"]["items"].keys():
         raise InputError(

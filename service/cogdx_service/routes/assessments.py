@@ -22,6 +22,7 @@ from cogdx_service.assessments import (
     definition,
     live_scoring,
     receiving,
+    retirement,
 )
 from cogdx_service.assessments.definition import DefinitionSchema
 from cogdx_service.common.encoding import Moment, timestamp
@@ -115,6 +116,9 @@ class Assessment(AssessmentSummary):
     model: Setting = UNSET
     read: Setting = UNSET
     estimation: Setting = UNSET
+    serving: Setting = UNSET
+    link_attempts: Annotated[bool, doc("Whether earlier attempts count towards present mastery.")] = True
+    retired: Annotated[tuple[str, ...], doc("The items that have left the Q-matrix, whose answers still count.")] = ()
     thresholds: Annotated[float | Mapping[str, float] | UnsetType, doc("The cuts, if they were given.")] = UNSET
     warnings: Annotated[tuple[str, ...] | UnsetType, doc("After a PUT, any doubts about its Q-matrix.")] = UNSET
 
@@ -133,7 +137,7 @@ def _summary(row: assessments.Assessment) -> AssessmentSummary:
 
 def _show(name: str, warnings: tuple[str, ...] = ()) -> Assessment:
     row = assessments.get(access.tenant(), name)
-    shown = {**_summary(row).to_dict(), "attempts": answers.count(row), **row.definition}
+    shown = {**_summary(row).to_dict(), "attempts": answers.count(row), **retirement.as_given(row.definition)}
     return Assessment.from_dict(shown | ({"warnings": warnings} if warnings else {}))
 
 
@@ -152,7 +156,8 @@ def list_assessments(query: Json) -> Response:
 def put_assessment(name: str) -> Response:
     """Make an assessment, or replace its definition
 
-    Its responses and calibrations stay. Items may join and leave, but an item's top score cannot change.
+    Its responses and calibrations stay. Items may join and retire, and attributes may be added at the end. An item's
+    top score cannot change.
     """
     body = bodies.load(DefinitionSchema, ("q_matrix",))
     checked, warnings = definition.checked(body, StoredSources(access.tenant()))
@@ -200,7 +205,7 @@ def append_responses(name: str) -> Response:
     profiles = None
     if calibration:
         responses = answers.so_far(test, append.persons, append.attempts)
-        profiles = live_scoring.profiles(test.tenant, calibration, test.calibration_id, responses, body)
+        profiles = live_scoring.assessment_profiles(test, responses, body)
     return replies.json(Appended(len(append.persons), changed, profiles, test.live, (*append.warnings, *warnings)))
 
 
@@ -224,5 +229,5 @@ def score_by_assessment(name: str) -> Response:
     if test.calibration is None:
         detail = f"Assessment {name!r} has no live calibration yet. Append responses and run one, or put a fit live."
         raise Problem("conflict", detail)
-    profiles = live_scoring.profiles(test.tenant, test.calibration, test.calibration_id, sample.responses, body)
-    return replies.json(AssessmentScores(profiles, test.live, live_scoring.warnings(sample)))
+    profiles, warnings = live_scoring.score_unstored(test, sample, body)
+    return replies.json(AssessmentScores(profiles, test.live, warnings))

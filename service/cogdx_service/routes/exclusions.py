@@ -16,7 +16,7 @@ from cogdx_service.common.encoding import Moment, timestamp
 from cogdx_service.http import access, bodies, idempotency, replies, shapes
 
 blueprint = Blueprint(
-    "Exclusions", __name__, url_prefix="/v1/assessments/<name>", description="Keep faulty answers out of later runs."
+    "Exclusions", __name__, url_prefix="/v1/assessments/<name>", description="Keep faulty answers from counting."
 )
 
 
@@ -56,7 +56,7 @@ def _show(row: exclusions.Exclusion) -> Exclusion:
 @blueprint.doc(parameters=[idempotency.HEADER])
 @blueprint.response(201, shapes.schema_of(Exclusion))
 def create_exclusion(name: str) -> Response:
-    """Leave an item's answers in a range of time out of later runs
+    """Leave an item's answers in a range of time out of scores and later runs
 
     The answers stay stored. A time with no offset is in the schedule's time zone.
     """
@@ -82,6 +82,6 @@ def list_exclusions(name: str) -> Response:
 @blueprint.route("/exclusions/<id:id>", methods=["DELETE"])
 @blueprint.response(204)
 def delete_exclusion(name: str, id: str) -> Response:
-    """Delete an exclusion, so that later runs use those answers again"""
+    """Delete an exclusion, so that those answers count again"""
     exclusions.remove(access.tenant(), name, id)
     return replies.nothing()

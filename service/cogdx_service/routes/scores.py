@@ -29,7 +29,9 @@ class NextItem(Record):
     """An item that the person has not answered, and that would tell much about them."""
 
     item: Annotated[str, doc("The item's name.")]
-    information: Annotated[float, doc("What its answer is expected to tell about the profile, in bits.")]
+    information: Annotated[
+        float | None, doc("What its answer is expected to tell about the profile, in bits. Null for a new item.")
+    ]
 
 
 class ScoredProfile(shapes.Profile, kw_only=True):
