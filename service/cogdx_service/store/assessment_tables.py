@@ -77,14 +77,13 @@ attempts = Table(
     Column("is_dated", Boolean, nullable=False, server_default=true()),
 )
 
-# The answers that came as xAPI statements, by which a repeat is known and a voided one is undone. A statement that was
-# voided before it arrived has only its id.
+# The answers that came as xAPI statements, by which a repeat is known and a voided one is undone. A voided statement
+# has only its id.
 statements = Table(
     "statements",
     metadata,
     _assessment(primary_key=True),
     Column("id", Text, primary_key=True),
-    Column("is_voided", Boolean, nullable=False),
     Column("person", Text),
     Column("attempt", Text),
     # One `answers.ANSWER`.

@@ -22,7 +22,6 @@ def upgrade() -> None:
         "statements",
         _assessment(),
         Column("id", Text, primary_key=True),
-        Column("is_voided", Boolean, nullable=False),
         Column("person", Text),
         Column("attempt", Text),
         Column("answer", LargeBinary),
