@@ -1,6 +1,6 @@
 """Scored answers as a sparse matrix, so that time and memory follow the answers given."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -41,13 +41,14 @@ class Answers:
     @classmethod
     def from_triples(cls, rows: Ints, items: Ints, scores: Ints, shape: tuple[int, int]) -> Self:
         """From entries in any order. Of those in one cell the last counts, and a negative score is no answer."""
-        cells = rows.astype(np.int64) * shape[1] + items
+        cells = rows.astype(np.int64) * shape[1]
+        cells += items
         kept = scores >= 0
         if not (cells[1:] > cells[:-1]).all():
             order = cells.argsort(kind="stable")
             cells, rows, items, scores, kept = cells[order], rows[order], items[order], scores[order], kept[order]
             kept[:-1] &= cells[1:] != cells[:-1]
-        starts = _starts(np.bincount(rows[kept], minlength=shape[0]))
+        starts = rows[kept].searchsorted(np.arange(shape[0] + 1))
         return cls(starts, items[kept].astype(np.int32, copy=False), scores[kept].astype(np.int8, copy=False), shape[1])
 
     @classmethod
@@ -68,6 +69,11 @@ class Answers:
     def is_complete(self) -> bool:
         return len(self.scores) == len(self) * self.width
 
+    @property
+    def arrays(self) -> tuple[Ints, Ints, Ints]:
+        """`starts`, `items` and `scores`, as kernels take them."""
+        return self.starts, self.items, self.scores
+
     def counts(self) -> Ints:
         """(rows,) the number of answers in each row."""
         return self.starts[1:] - self.starts[:-1]
@@ -84,6 +90,24 @@ class Answers:
         """(items,) the number of answers to each item, or the sum of the (rows,) weights of those who gave them."""
         return np.bincount(self.items, None if weights is None else self.by_entry(weights), self.width)
 
+    def highest(self) -> NDArray[np.int8]:
+        """(items,) the highest score on each, or MISSING if nobody answered it."""
+        if self.is_complete:
+            return self.scores.reshape(self.shape).max(axis=0, initial=MISSING)
+        highest = np.full(self.width, MISSING, np.int8)
+        np.maximum.at(highest, self.items, self.scores)
+        return highest
+
+    def tally(self) -> Ints:
+        """(items, scores) how many have each score on each item, up to the highest score of all."""
+        size = int(self.scores.max(initial=0)) + 1
+        return np.bincount(self.items * size + self.scores, minlength=self.width * size).reshape(self.width, size)
+
+    def column(self, item: int) -> tuple[Ints, NDArray[np.int8]]:
+        """The rows that answered one item, and their scores. This reads every entry."""
+        positions = np.flatnonzero(self.items == item)
+        return self.starts.searchsorted(positions, "right") - 1, self.scores[positions]
+
     def take(self, rows: Ints | slice) -> "Answers":
         """These rows, in this order. A slice, whose step must be 1, shares the entries."""
         if isinstance(rows, slice):
@@ -91,6 +115,10 @@ class Answers:
             starts = self.starts[first : stop + 1]
             entries = slice(starts[0], starts[-1])
             return Answers(starts - starts[0], self.items[entries], self.scores[entries], self.width)
+        if self.is_complete:
+            scores = self.scores.reshape(self.shape).take(rows, axis=0).ravel()
+            items = np.tile(np.arange(self.width, dtype=np.int32), len(rows))
+            return Answers(np.arange(len(rows) + 1) * self.width, items, scores, self.width)
         counts = self.starts[rows + 1] - self.starts[rows]
         starts = _starts(counts)
         positions = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
@@ -107,12 +135,17 @@ class Answers:
             return self
         new_column = np.full(self.width + 1, -1, np.int32)
         new_column[columns] = np.arange(len(columns))
-        items = new_column[self.items]
-        scores = np.where(items >= 0, self.scores, np.int8(MISSING))
-        if (np.diff(columns[columns >= 0]) > 0).all():
-            return Answers(self.starts, items, scores, len(columns)).where(items >= 0)
-        kept = items >= 0
-        return Answers.from_triples(self.rows()[kept], items[kept], scores[kept], (len(self), len(columns)))
+        return self.renumber(new_column[:-1], len(columns))
+
+    def renumber(self, new_column: Ints, width: int) -> "Answers":
+        """With each column moved to its `new_column`, or left out for -1. The time follows the entries alone."""
+        moved = Answers(self.starts, new_column.take(self.items).astype(np.int32, copy=False), self.scores, width)
+        if moved.items.min(initial=0) < 0:
+            moved = moved.where(moved.items >= 0)
+        falls = np.flatnonzero(moved.items[1:] < moved.items[:-1]) + 1
+        if (moved.starts[moved.starts.searchsorted(falls)] == falls).all():
+            return moved
+        return Answers.from_triples(moved.rows(), moved.items, moved.scores, moved.shape)
 
     def dense(self) -> NDArray[np.int8]:
         """(rows, items) scores, or MISSING, in a new array. Take a block of rows first, unless the items are few."""
@@ -128,6 +161,24 @@ class Answers:
         for first in range(0, len(self), size):
             rows = slice(first, min(first + size, len(self)))
             yield rows, self.take(rows).dense()
+
+
+class Alignment:
+    """Puts answers in the columns of one test. It remembers the last columns met, so that a live score is quick."""
+
+    def __init__(self, items: Iterable[str]) -> None:
+        self.position = {name: j for j, name in enumerate(items)}
+        self._last: tuple[Sequence[str], Ints | None] = (tuple(self.position), None)
+
+    def __call__(self, items: Sequence[str], answers: Answers) -> Answers:
+        """The answers, whose columns are these `items`, with the test's items as their columns."""
+        known, new_column = self._last
+        if items is not known:
+            new_column = np.array([self.position.get(name, -1) for name in items], np.int32)
+            if np.array_equal(new_column, np.arange(len(self.position))):
+                new_column = None
+            self._last = items, new_column
+        return answers if new_column is None else answers.renumber(new_column, len(self.position))
 
 
 def _starts(counts: Ints) -> NDArray[np.int64]:

@@ -1,0 +1,126 @@
+"""Passes over all the answers: the range of each item's scores, and the hashes by which patterns are sorted."""
+
+import numpy as np
+
+from cogdx.common.types import Floats, Ints
+from cogdx.engine.jit import inner, kernel
+from cogdx.model.answers import Answers
+
+
+def score_ranges(answers: Answers, weights: Floats | None) -> list[list[int]]:
+    """Each item's lowest and highest score among persons who count; the highest is -1 if nobody answered."""
+    return _score_ranges(*answers.arrays, answers.width, _or_ones(weights, answers)).tolist()
+
+
+def item_signatures(answers: Answers, weights: Floats | None) -> list[int]:
+    """A hash of each item's answers by persons who count. It does not depend on the order of the rows or the items."""
+    return _item_signatures(*answers.arrays, answers.width, _or_ones(weights, answers)).tolist()
+
+
+def distinct_rows(answers: Answers, order: Ints, weights: Floats | None, groups: Ints) -> tuple[Ints, Floats, int]:
+    """One row for each pattern of answers in each group, and its total weight, in an order that the patterns set.
+
+    `order` lists the columns in canonical order. Rows with the same items answered lie together, so that a block
+    skips the other booklets. The third value counts the persons who have an answer and a weight.
+    """
+    keys = _row_keys(*answers.arrays, order, groups)
+    # Sums of floats depend on their order, so equal patterns are sorted by weight too.
+    by_key = keys.argsort() if weights is None else np.lexsort((weights, keys))
+    return _merge(*answers.arrays, _or_ones(weights, answers), keys, by_key)
+
+
+def _or_ones(weights: Floats | None, answers: Answers) -> Floats:
+    return np.ones(len(answers)) if weights is None else weights
+
+
+@inner
+def _hash(value: np.uint64) -> np.uint64:
+    value = (value ^ (value >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
+    return value ^ (value >> np.uint64(29))
+
+
+@inner
+def _entries(starts: Ints, row: int) -> range:
+    """Unsigned indices spare numba its check for negative ones."""
+    return range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
+
+
+@kernel
+def _score_ranges(starts: Ints, items: Ints, scores: Ints, width: int, weights: Floats) -> Ints:
+    seen = np.zeros(width, np.int64)  # a bit for each score
+    for row in range(len(weights)):
+        if weights[row]:
+            for entry in _entries(starts, row):
+                seen[np.uint32(items[entry])] |= 1 << scores[entry]
+    ranges = np.empty((width, 2), np.int64)
+    for item in range(width):
+        lowest, highest = 255, -1
+        while seen[item] >> (highest + 1):
+            highest += 1
+            if seen[item] >> highest & 1:
+                lowest = min(lowest, highest)
+        ranges[item, 0], ranges[item, 1] = lowest, highest
+    return ranges
+
+
+@kernel
+def _item_signatures(starts: Ints, items: Ints, scores: Ints, width: int, weights: Floats) -> Ints:
+    signatures = np.zeros(width, np.uint64)
+    for row in range(len(weights)):
+        if weights[row]:
+            points = 1
+            for entry in _entries(starts, row):
+                points += (scores[entry] + 1) * (scores[entry] + 1)
+            hashed = _hash(np.uint64(points))
+            for entry in _entries(starts, row):
+                signatures[np.uint32(items[entry])] += np.uint64(scores[entry] + 1) * hashed
+    return signatures
+
+
+@kernel
+def _row_keys(starts: Ints, items: Ints, scores: Ints, order: Ints, groups: Ints) -> Ints:
+    """From the top: 6 bits of group, 18 of a hash of the items answered, and 40 of a hash of the answers."""
+    factors = np.zeros(len(order), np.uint64)
+    for position in range(len(order)):
+        factors[order[position]] = _hash(_hash(np.uint64(position + 1)))
+    keys = np.zeros(len(groups), np.uint64)
+    for row in range(len(groups)):
+        booklet = answers = np.uint64(0)
+        for entry in _entries(starts, row):
+            factor = factors[np.uint32(items[entry])]
+            booklet += factor
+            answers += np.uint64(scores[entry] + 1) * factor
+        keys[row] = np.uint64(groups[row]) << np.uint64(58) | _hash(booklet) >> np.uint64(46) << np.uint64(40)
+        keys[row] |= _hash(answers) >> np.uint64(24)
+    return keys
+
+
+@inner
+def _are_equal(starts: Ints, items: Ints, scores: Ints, row: int, other: int) -> bool:
+    count = starts[row + 1] - starts[row]
+    if count != starts[other + 1] - starts[other]:
+        return False
+    is_equal = True
+    for offset in range(count):
+        own, others = np.uint64(starts[row] + offset), np.uint64(starts[other] + offset)
+        is_equal &= (items[own] == items[others]) & (scores[own] == scores[others])
+    return is_equal
+
+
+@kernel
+def _merge(
+    starts: Ints, items: Ints, scores: Ints, weights: Floats, keys: Ints, order: Ints
+) -> tuple[Ints, Floats, int]:
+    """Merge equal rows, which `order` puts next to each other. Returns what `distinct_rows` does."""
+    rows, sums = np.zeros(len(order), np.int64), np.zeros(len(order))
+    count = persons = 0
+    for row in order:
+        if weights[row] == 0 or starts[row] == starts[row + 1]:
+            continue
+        last = rows[count - 1]
+        if not (count and keys[row] == keys[last] and _are_equal(starts, items, scores, row, last)):
+            rows[count] = row
+            count += 1
+        sums[count - 1] += weights[row]
+        persons += 1
+    return rows[:count], sums[:count], persons
