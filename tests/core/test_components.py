@@ -7,7 +7,7 @@ import pytest
 
 import cogdx
 from cogdx import InputError, document
-from cogdx.common import bits
+from cogdx.common import bits, radix
 from cogdx.engine.inference import Inference, TreeInference
 from cogdx.engine.lanes import ABSENT
 from cogdx.estimation.em_run import EmRun
@@ -92,13 +92,14 @@ def test_they_are_simulated(added, test):
 
 
 def test_structures_know_which_others_they_contain(added):
-    each = {name: structure((0, 0, 0)) for name, structure in STRUCTURES.items()}
+    each = {name: structure((0, 0, 0), (2, 2, 2)) for name, structure in STRUCTURES.items()}
     within = {name: {other for other in each if other != name and each[name].contains(each[other])} for name in each}
     assert within == {
-        "saturated": {"independent", "chain", "loglinear", "higher_order"},
+        "saturated": {"independent", "chain", "loglinear", "higher_order", "sequential"},
         "loglinear": {"independent", "chain"},
         "chain": {"independent"},
-        "higher_order": {"independent"},
+        "higher_order": {"independent", "sequential"},
+        "sequential": {"independent", "higher_order"},
         "independent": set(),
     }
 
@@ -108,10 +109,10 @@ class DenseInference(Inference):
 
     cost = 1
 
-    def __init__(self, units, prerequisites, blocks, groups):
-        self.class_of, self.blocks, self.places, first = np.arange(1 << len(prerequisites)), blocks, [], 0
+    def __init__(self, units, prerequisites, levels, blocks, groups):
+        self.class_of, self.blocks, self.places, first = np.arange(np.prod(levels)), blocks, [], 0
         for unit in units:
-            cells = np.frombuffer(unit.labels, np.int32)[bits.reduce(self.class_of, bits.members(unit.mask))]
+            cells = np.frombuffer(unit.labels, np.int32)[radix.reduce(self.class_of, unit.attributes, levels)]
             self.places.append(first + cells * unit.categories)
             first += unit.cells * unit.categories
 

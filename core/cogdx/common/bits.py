@@ -1,4 +1,4 @@
-"""Profiles and q-vectors as integers: attribute k is bit k, and digit k of the written profile."""
+"""Q-vectors and other sets of attributes as integers, in which attribute k is bit k."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
@@ -15,7 +15,11 @@ def mask_of(digits: Iterable[int]) -> int:
 @lru_cache(maxsize=4096)
 def members(mask: int) -> tuple[int, ...]:
     """The attributes in a mask, in order."""
-    return tuple(k for k in range(mask.bit_length()) if mask >> k & 1)
+    found = []
+    while mask:
+        found.append(mask.bit_length() - 1)
+        mask ^= 1 << found[-1]
+    return tuple(reversed(found))
 
 
 def digits(profiles: Ints, attributes: int) -> Ints:

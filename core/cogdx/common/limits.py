@@ -1,6 +1,9 @@
 """What the core refuses, whatever the interface."""
 
 ATTRIBUTES = 16
+LEVELS = 9
+PROFILES = 65_536
+"""Of a test under exact inference, and of one item's own attributes under any."""
 ITEMS = 5_000
 PERSONS = 10_000_000
 TOP_SCORE = 20

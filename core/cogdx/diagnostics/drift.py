@@ -154,10 +154,10 @@ class _Cohort:
         """The new answers' expected counts. Earlier answers go to copies of their items, and so only inform them."""
         design, earlier = fitted.design, np.where(self.is_new, np.int8(MISSING), self.scores)
         twinned = np.flatnonzero((earlier >= 0).any(axis=0))
-        twins = [replace(design.items[j], name=f"{self.names[j]}\0earlier") for j in twinned]
-        doubled = replace(fitted, design=replace(design, items=(*design.items, *twins)))
+        twins = {f"{self.names[j]}\0earlier": self.names[j] for j in twinned}
+        doubled = replace(fitted, design=design.with_copies(twins))
         scores = np.hstack([np.where(self.is_new, self.scores, np.int8(MISSING)), earlier[:, twinned]])
-        counts = expected_counts(doubled, Responses((*self.names, *(twin.name for twin in twins)), (), scores)).items
+        counts = expected_counts(doubled, Responses((*self.names, *twins), (), scores)).items
         return {name: counts[self.position[name]] for name in self.tested}
 
 

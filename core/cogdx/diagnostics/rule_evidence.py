@@ -105,7 +105,7 @@ def _cells(shape: Shape) -> _Cells:
 
 @lru_cache(maxsize=2048)
 def _rule_design(shape: Shape, rule: str) -> _RuleDesign:
-    simpler, cells = Shape(replace(shape.model, rule=rule), shape.steps, shape.prerequisites), _cells(shape)
+    simpler, cells = replace(shape, model=replace(shape.model, rule=rule)), _cells(shape)
     kept = [c for c, term in enumerate(simpler.reported) if term.subset and term.step - 1 in cells.steps]
     # Equal probabilities are so on any scale, and on their own scale the test is most powerful near 0 and 1.
     scale = SCALES[simpler.rule.scale] if simpler.rule.terms == "main" else IDENTITY

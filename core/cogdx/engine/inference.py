@@ -31,8 +31,15 @@ class Inference(ABC):
     """If set, the compiled loop runs the tree's E-step on these itself, without a call of `expect` from Python."""
 
     @abstractmethod
-    def __init__(self, units: Sequence[UnitCells], prerequisites: Sequence[int], blocks: Blocks, groups: int) -> None:
-        """Takes the test's units, a mask of each attribute's prerequisites, the responses and the number of groups."""
+    def __init__(
+        self,
+        units: Sequence[UnitCells],
+        prerequisites: Sequence[int],
+        levels: Sequence[int],
+        blocks: Blocks,
+        groups: int,
+    ) -> None:
+        """Takes the units, each attribute's prerequisites and levels, the responses and the number of groups."""
 
     @abstractmethod
     def expect(self, probabilities: Floats, weights: Floats, sums: Floats) -> None:
@@ -46,8 +53,15 @@ class Inference(ABC):
 class TreeInference(Inference):
     """Exact inference over all classes, with the likelihoods multiplied in the order of `tree`."""
 
-    def __init__(self, units: Sequence[UnitCells], prerequisites: Sequence[int], blocks: Blocks, groups: int) -> None:
-        self.tree, self.blocks, self.groups = build_tree(units, prerequisites), blocks, groups
+    def __init__(
+        self,
+        units: Sequence[UnitCells],
+        prerequisites: Sequence[int],
+        levels: Sequence[int],
+        blocks: Blocks,
+        groups: int,
+    ) -> None:
+        self.tree, self.blocks, self.groups = build_tree(units, prerequisites, levels), blocks, groups
         self.class_of = self.tree.class_of
         count, places = len(blocks.groups), place_count(self.tree.units)
         self.cost = count * int(self.tree.nodes[-1, END]) + len(blocks.entry_unit) * places // len(units)
@@ -80,5 +94,5 @@ class TreeInference(Inference):
 @cache
 def placeholder_tree() -> tuple[Tree, estep.Scratch]:
     """What `em.iterate` is given when it runs no E-step. With None in their place, numba would compile it again."""
-    tree = build_tree([UnitCells(mask=1, labels=np.arange(2, dtype=np.int32).tobytes(), cells=2, categories=2)], [0])
+    tree = build_tree([UnitCells((0,), np.arange(2, dtype=np.int32).tobytes(), cells=2, categories=2)], [0], [2])
     return tree, estep.make_scratch(tree, 1)

@@ -2,7 +2,7 @@
 
 For a profile a with features x(a), a log-linear model has weights w(a) proportional to exp(x(a)'b). A higher-order
 model has w(a) proportional to sum_q d_q prod_k P(a_k | t_q), over a grid of abilities t_q with normal densities d_q,
-where the logit of P(a_k = 1 | t) is intercept_k + slope_k t.
+where each step up an attribute's levels, given the step before, has the logit intercept_step + slope_k t.
 """
 
 import math
@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogdx.common.types import Floats
+from cogdx.common.types import Floats, Ints
 from cogdx.engine import algebra
 from cogdx.engine.jit import inner, kernel
 from cogdx.engine.response import MIN_PROBABILITY
 
 SATURATED, LOGLINEAR, HIGHER_ORDER = range(3)
+NOT_TRIED, FAILED, PASSED = -1, 0, 1
+"""What a profile says of one step up an attribute's levels."""
 
 ABILITIES = np.linspace(-5, 5, 41)
 """The points at which a higher-order ability is integrated."""
@@ -27,7 +29,9 @@ class StructureArrays(NamedTuple):
 
     family: int
     features: Floats
-    """(profiles, parameters) if log-linear. If higher-order, their digits, with intercepts before slopes."""
+    """(profiles, parameters) if log-linear. If higher-order, (profiles, steps) one of the three outcomes."""
+    slopes: Ints
+    """(steps,) if higher-order, the index of each step's slope among the parameters. The intercepts come first."""
     offsets: Floats
     """(profiles,) added to the log weights of a log-linear model: 0, or a row of `Population.offsets`."""
     precision: float
@@ -37,7 +41,7 @@ class StructureArrays(NamedTuple):
     jacobian: Floats
     """Scratch: (profiles, parameters) the derivatives of the log weights."""
     mastery: Floats
-    """Scratch: (2 x attributes + 1, abilities)."""
+    """Scratch: (2 x steps + 1, abilities)."""
 
 
 @inner
@@ -45,7 +49,7 @@ def fill_weights(structure: StructureArrays, parameters: Floats, differentiate: 
     """Fill the structure's `weights`, and with `differentiate` its `jacobian`."""
     features, weights, jacobian, mastery = structure.features, structure.weights, structure.jacobian, structure.mastery
     profiles, width = features.shape
-    points = len(ABILITIES)
+    points, slopes = len(ABILITIES), structure.slopes
     if structure.family == LOGLINEAR:
         largest = -math.inf
         for profile in range(profiles):
@@ -58,27 +62,31 @@ def fill_weights(structure: StructureArrays, parameters: Floats, differentiate: 
     else:
         for k in range(width):
             for q in range(points):
-                odds = math.exp(min(max(parameters[k] + parameters[width + k] * ABILITIES[q], -40.0), 40.0))
+                odds = math.exp(min(max(parameters[k] + parameters[slopes[k]] * ABILITIES[q], -40.0), 40.0))
                 mastery[2 * k, q], mastery[2 * k + 1, q] = 1 / (1 + odds), odds / (1 + odds)
         joint = mastery[2 * width]
         for profile in range(profiles):
             for q in range(points):
                 joint[q] = DENSITY[q]
             for k in range(width):
-                probability = mastery[2 * k + int(features[profile, k])]
-                for q in range(points):
-                    joint[q] *= probability[q]
+                if features[profile, k] != NOT_TRIED:
+                    probability = mastery[2 * k + int(features[profile, k])]
+                    for q in range(points):
+                        joint[q] *= probability[q]
             weight = MIN_PROBABILITY
             for q in range(points):
                 weight += joint[q]
             weights[profile] = weight
+            for i in range(width, jacobian.shape[1] if differentiate else 0):
+                jacobian[profile, i] = 0.0
             for k in range(width if differentiate else 0):
                 by_intercept = by_slope = 0.0
-                for q in range(points):
+                for q in range(0 if features[profile, k] == NOT_TRIED else points):
                     residual = joint[q] * (features[profile, k] - mastery[2 * k + 1, q])
                     by_intercept += residual
                     by_slope += residual * ABILITIES[q]
-                jacobian[profile, k], jacobian[profile, width + k] = by_intercept / weight, by_slope / weight
+                jacobian[profile, k] = by_intercept / weight
+                jacobian[profile, slopes[k]] += by_slope / weight
     total = 0.0
     for profile in range(profiles):
         total += weights[profile]

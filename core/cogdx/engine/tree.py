@@ -1,8 +1,9 @@
 """The tree that sets the order in which the E-step multiplies likelihoods.
 
 A person's likelihood for a profile a is a product over the units, L(a) = prod_j P_j(x_j | a). Computed directly, that
-takes one multiplication for each unit and each of 2^K profiles. But a unit depends on few attributes, and so does a
-product of a few units. Units on A, on B and on both have a product that takes 4 values, however large K is.
+takes one multiplication for each unit and each profile. But a unit depends on few attributes, and so does a
+product of a few units. Units on A, on B and on both have a product that takes 4 values if those attributes have two
+levels, however many others there are.
 
 So the product is bracketed as a binary tree. A leaf holds the units that have the same cells. A node has one *slot*
 for each value that its product can take, and a slot s of a join is the product of one slot of each child:
@@ -35,10 +36,10 @@ PLACE, CATEGORIES, CELLS, LEAF = range(4)
 class UnitCells(NamedTuple):
     """What the E-step knows of a unit."""
 
-    mask: int
-    """Its attributes."""
+    attributes: tuple[int, ...]
+    """In rising order."""
     labels: bytes
-    """As int32, the cell of each reduced profile, or -1 for one that is ruled out."""
+    """As int32, the cell of each reduced profile in mixed radix, or -1 for one that is ruled out."""
     cells: int
     categories: int
 
@@ -73,14 +74,14 @@ def place_count(table: Ints) -> int:
     return int(table[-1, PLACE] + table[-1, CATEGORIES] * table[-1, CELLS])
 
 
-def build_tree(units: Sequence[UnitCells], prerequisites: Sequence[int]) -> Tree:
-    leaves: dict[tuple[int, bytes], int] = {}
-    leaf_of = np.array([leaves.setdefault((unit.mask, unit.labels), len(leaves)) for unit in units], np.int32)
+def build_tree(units: Sequence[UnitCells], prerequisites: Sequence[int], levels: Sequence[int]) -> Tree:
+    leaves: dict[tuple[tuple[int, ...], bytes], int] = {}
+    leaf_of = np.array([leaves.setdefault((unit.attributes, unit.labels), len(leaves)) for unit in units], np.int32)
     if len(leaves) == 1:  # the root always has two children
-        leaves[0, bytes(4)] = 1
-    masks = np.array([mask for mask, _ in leaves])
+        leaves[(), bytes(4)] = 1
+    masks = np.array([sum([1 << k for k in attributes]) for attributes, _ in leaves])
     all_labels = np.frombuffer(bytearray(b"".join([labels for _, labels in leaves])), np.int32)
-    nodes, factors, class_of = _join_all(masks, all_labels, np.array(prerequisites))
+    nodes, factors, class_of = _join_all(masks, all_labels, np.array(prerequisites), np.array(levels))
     return Tree(np.column_stack([unit_table(units), leaf_of]), nodes, *_link(nodes, factors), class_of)
 
 
@@ -98,27 +99,31 @@ def _bit_count(mask: int) -> int:
 
 
 @inner
-def _reduce(profile: int, mask: int) -> int:
-    """The profile's bits that are in the mask, packed together."""
-    reduced, bit = 0, 1
-    while mask:
-        if profile & mask & -mask:
-            reduced |= bit
-        mask &= mask - 1
-        bit <<= 1
-    return reduced
+def _fill_reduced(mask: int, part: int, levels: Ints, reduced: Ints) -> None:
+    """For each reduced profile on the attributes of `mask`, the reduced profile on a `part` of them."""
+    reduced[0], size, stride = 0, 1, 1
+    for k in range(len(levels)):
+        if mask >> k & 1:
+            for i in range(size, size * levels[k]):
+                reduced[i] = reduced[i - size] + stride * (part >> k & 1)
+            size *= levels[k]
+            stride *= levels[k] if part >> k & 1 else 1
 
 
 @inner
-def _is_allowed(profile: int, mask: int, prerequisites: Ints) -> bool:
-    lacking = 0
-    for k in range(len(prerequisites)):
-        lacking |= (profile >> k & 1) * prerequisites[k] & mask & ~profile
-    return lacking == 0
+def _fill_lacking(mask: int, prerequisites: Ints, levels: Ints, raised: Ints, lacking: Ints) -> None:
+    """For each reduced profile on `mask`, the attributes above their lowest level and the prerequisites they lack."""
+    raised[0], lacking[0], size = 0, 0, 1
+    for k in range(len(levels)):
+        if mask >> k & 1:
+            for i in range(size, size * levels[k]):
+                raised[i] = raised[i - size] | 1 << k
+                lacking[i] = (lacking[i - size] | prerequisites[k] & mask) & ~raised[i]
+            size *= levels[k]
 
 
 @inner
-def _next_pair(masks: Ints, sizes: Ints, joined: Ints, nodes: int) -> tuple[int, int]:
+def _next_pair(masks: Ints, sizes: Ints, profiles_of: Ints, joined: Ints, nodes: int) -> tuple[int, int]:
     """The smallest node that has no parent yet, and the partner with which its join should be smallest."""
     first, second, least = -1, -1, 1 << 62
     for node in range(nodes):
@@ -126,7 +131,7 @@ def _next_pair(masks: Ints, sizes: Ints, joined: Ints, nodes: int) -> tuple[int,
             first = node
     for node in range(nodes):
         if not joined[node] and node != first:
-            size = min(1 << _bit_count(masks[first] | masks[node]), sizes[first] * sizes[node])
+            size = min(profiles_of[masks[first] | masks[node]], sizes[first] * sizes[node])
             cost = size * 32 - _bit_count(masks[first] & masks[node])
             if cost < least:
                 second, least = node, cost
@@ -134,20 +139,18 @@ def _next_pair(masks: Ints, sizes: Ints, joined: Ints, nodes: int) -> tuple[int,
 
 
 @inner
-def _join(
-    left: Ints, right: Ints, masks: tuple[int, int], prerequisites: Ints, latest: Ints, found: Ints, own: Ints
-) -> int:
+def _join(left: Ints, right: Ints, work: Ints, latest: Ints, found: Ints, own: Ints) -> int:
     """Fill `own` with the join's slot for each reduced profile, given the children's. Returns the number of slots.
 
+    The first three rows of `work` hold each one's reduced profile on either child, and the prerequisites that it lacks.
     Each row of `found` receives a slot's left and right factor, and a link to the previous slot with the same left
     factor. `latest` holds the heads of these linked lists. Links count from 1, and 0 ends a list.
     """
-    mask = masks[0] | masks[1]
-    profile = size = 0
+    size = 0
     for reduced in range(len(own)):
         entry = 0
-        if _is_allowed(profile, mask, prerequisites):
-            a, b = left[_reduce(profile, masks[0])], right[_reduce(profile, masks[1])]
+        if not work[2, reduced]:
+            a, b = left[work[0, reduced]], right[work[1, reduced]]
             entry = latest[a]
             while entry and found[entry - 1, 1] != b:
                 entry = found[entry - 1, 2]
@@ -156,14 +159,17 @@ def _join(
                 found[entry - 1, 0], found[entry - 1, 1], found[entry - 1, 2] = a, b, latest[a]
                 latest[a] = entry
         own[reduced] = entry - 1
-        profile = (profile - mask) & mask
     return size
 
 
 @kernel
-def _join_all(leaf_masks: Ints, leaf_labels: Ints, prerequisites: Ints) -> tuple[Ints, Ints, Ints]:
+def _join_all(leaf_masks: Ints, leaf_labels: Ints, prerequisites: Ints, levels: Ints) -> tuple[Ints, Ints, Ints]:
     """Returns the nodes, each slot's two factors as positions within the children, and each profile's class."""
-    leaves = len(leaf_masks)
+    profiles_of = np.ones(1 << len(levels), np.int64)
+    for k in range(len(levels)):
+        for mask in range(1 << k):
+            profiles_of[mask | 1 << k] = profiles_of[mask] * levels[k]
+    work, leaves = np.zeros((4, profiles_of[-1]), np.int32), len(leaf_masks)
     count = 2 * leaves - 1
     masks, sizes, joined = np.zeros(count, np.int64), np.zeros(count, np.int64), np.zeros(count, np.int64)
     nodes = np.zeros((count, 5), np.int32)
@@ -174,18 +180,20 @@ def _join_all(leaf_masks: Ints, leaf_labels: Ints, prerequisites: Ints) -> tuple
         left = right = address = -1
         if node < leaves:
             masks[node] = leaf_masks[node]
-            own = leaf_labels[place : place + (1 << _bit_count(masks[node]))]
+            own = leaf_labels[place : place + profiles_of[masks[node]]]
             place += len(own)
             for label in own:
                 sizes[node] = max(sizes[node], label + 1)
         else:
-            left, right = _next_pair(masks, sizes, joined, node)
+            left, right = _next_pair(masks, sizes, profiles_of, joined, node)
             joined[left] = joined[right] = 1
             masks[node] = masks[left] | masks[right]
-            own = np.zeros(1 << _bit_count(masks[node]), np.int32)
+            own = np.zeros(profiles_of[masks[node]], np.int32)
             found, latest = np.zeros((len(own), 3), np.int32), np.zeros(sizes[left], np.int32)
-            both = masks[left], masks[right]
-            sizes[node] = _join(labels[left], labels[right], both, prerequisites, latest, found, own)
+            _fill_reduced(masks[node], masks[left], levels, work[0])
+            _fill_reduced(masks[node], masks[right], levels, work[1])
+            _fill_lacking(masks[node], prerequisites, levels, work[3], work[2])
+            sizes[node] = _join(labels[left], labels[right], work, latest, found, own)
             if node == count - 1:
                 address = 0
             elif sizes[node] == sizes[right]:
@@ -203,14 +211,15 @@ def _join_all(leaf_masks: Ints, leaf_labels: Ints, prerequisites: Ints) -> tuple
         nodes[node, LEFT], nodes[node, RIGHT] = left, right
         slots += sizes[node]
 
-    places, class_of = np.zeros((slots, 2), np.int32), np.zeros(1 << len(prerequisites), np.int32)
+    places, class_of = np.zeros((slots, 2), np.int32), np.zeros(profiles_of[-1], np.int32)
     for node in range(leaves, count):
         for entry in range(sizes[node]):
             for side in range(2):
                 places[nodes[node, FIRST] + entry, side] = factors[node - leaves][entry, side]
+    _fill_reduced(len(profiles_of) - 1, masks[-1], levels, work[0])
+    _fill_lacking(len(profiles_of) - 1, prerequisites, levels, work[3], work[2])
     for profile in range(len(class_of)):
-        allowed = _is_allowed(profile, len(class_of) - 1, prerequisites)
-        class_of[profile] = labels[-1][_reduce(profile, masks[-1])] if allowed else -1
+        class_of[profile] = -1 if work[2, profile] else labels[-1][work[0, profile]]
     return nodes, places, class_of
 
 

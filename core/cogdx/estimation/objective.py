@@ -40,7 +40,7 @@ class Objective:
         columns = patterns.columns[[entry.position for entry in layout.item_units]]
         spans = np.array([entry.unit.span for entry in layout.item_units])
         self.blocks = packing.pack(patterns.scores, patterns.rows, patterns.weights, patterns.groups, columns, spans)
-        self.inference = inference(layout.cells, design.prerequisites, self.blocks, groups)
+        self.inference = inference(layout.cells, design.prerequisites, design.levels, self.blocks, groups)
 
         self.classes = self.inference.class_of[design.allowed].astype(np.int32, copy=False)
         """The class of each allowed profile."""

@@ -9,11 +9,12 @@ then has a closed form.
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from itertools import accumulate
+from math import prod
 from operator import or_
 
 import numpy as np
 
-from cogdx.common import bits
+from cogdx.common import bits, radix
 from cogdx.common.types import Floats, Ints
 from cogdx.engine.response import CONTINUATION, LINKS, SCALES
 from cogdx.engine.tree import UnitCells
@@ -45,7 +46,7 @@ class Unit:
     places: Ints
     """(the item's reduced profiles x scores,) the place of each among the unit's, from 1; or 0 if it has none."""
     levels: Floats
-    """(cells, steps) the share of a step's attributes that a cell's profiles hold, on average, scaled to 0 to 1."""
+    """(cells, steps) how much of a step's attributes a cell's profiles hold, on average, scaled to 0 to 1."""
 
     @property
     def cells(self) -> int:
@@ -66,6 +67,7 @@ class Rows:
     lengths: Ints
     terms: Ints
     signs: Floats
+    """The entries that are not 0."""
     bounds: Floats
     used: tuple[int, ...]
     """The item's terms that it depends on."""
@@ -92,8 +94,8 @@ def angles(shape: Shape) -> Ints:
 
 def cells_of(item: Item, unit: Unit) -> UnitCells:
     """One of the item's units, as the E-step knows it."""
-    mask = sum([1 << item.attributes[k] for k in unit.attributes])
-    return UnitCells(mask, unit.labels, unit.cells, len(unit.steps) + 1)
+    attributes = tuple([item.attributes[k] for k in unit.attributes])
+    return UnitCells(attributes, unit.labels, unit.cells, len(unit.steps) + 1)
 
 
 def is_stepwise(shape: Shape) -> bool:
@@ -112,14 +114,14 @@ def _unit(shape: Shape, steps: tuple[int, ...]) -> Unit:
     profiles = np.arange(len(shape.allowed))
     needs = [shape.steps[t] for t in steps]
     attributes = bits.members(reduce(or_, needs))
-    rows = np.packbits(shape.matrix[:, steps].reshape(len(profiles), -1) > 0, axis=1)
+    rows = shape.matrix[:, steps].reshape(len(profiles), -1).astype(np.float32)
     seen: dict[bytes, int] = {}
     cell_of = np.full(len(profiles), -1, np.int32)
     cell_of[shape.allowed] = [seen.setdefault(row.tobytes(), len(seen)) for row in rows[shape.allowed]]
     cells, kept = cell_of[shape.allowed], profiles[shape.allowed]
-    labels = np.full(1 << len(attributes), -1, np.int32)
-    labels[bits.reduce(kept, attributes)] = cells
-    held = np.stack([np.bincount(cells, np.bitwise_count(kept & mask)) for mask in needs], axis=1)
+    labels = np.full(prod(shape.levels[k] for k in attributes), -1, np.int32)
+    labels[radix.reduce(kept, attributes, shape.levels)] = cells
+    held = np.stack([np.bincount(cells, _attributes_held(shape, t)[kept]) for t in steps], axis=1)
     means = held / np.bincount(cells)[:, None]
     levels = (means - means.min(axis=0)) / np.ptp(means, axis=0)
     categories = np.minimum(np.arange(len(shape.steps) + 1) - steps[0], len(steps))
@@ -127,32 +129,44 @@ def _unit(shape: Shape, steps: tuple[int, ...]) -> Unit:
     return Unit(steps, attributes, labels.tobytes(), cell_of, kept[np.unique(cells, True)[1]], places.ravel(), levels)
 
 
+def _attributes_held(shape: Shape, step: int) -> Floats:
+    """(reduced profiles,) the sum of x over the step's attributes."""
+    held, tops = shape.held(step)
+    return (held / tops)[:, bits.members(shape.steps[step])].sum(axis=1)
+
+
+def _knot_cells(shape: Shape, unit: Unit) -> Ints:
+    """The cell of each combination of the shape's `knots`, with one axis for each attribute; -1 if it is ruled out."""
+    return unit.cell_of.reshape(shape.levels, order="F")[np.ix_(*shape.knots)]
+
+
 @lru_cache(maxsize=1024)
 def rows_of(shape: Shape, unit: Unit, monotone: bool) -> Rows:
     """The unit's predictors, and the constraints that keep its probabilities valid and, if asked, monotone."""
-    predictors = shape.matrix[unit.examples][:, unit.steps].astype(np.int8)
-    flat = predictors.reshape(-1, len(shape.terms))
-    constraints: list[tuple[Ints, float, float]] = []
+    predictors = shape.matrix[unit.examples][:, unit.steps]
+    flat, grid = predictors.reshape(-1, len(shape.terms)), _knot_cells(shape, unit)
+    extremes = predictors[np.unique(grid[grid >= 0])]
+    constraints: list[tuple[Floats, float, float]] = []
     if shape.rule.shares == "attributes":
         # Each attribute's guess and its chance of no slip are probabilities, whatever they multiply to.
         for k in unit.attributes:
-            own = np.array([term.subset == 1 << k for term in shape.terms], np.int8)
-            guess = own * np.array([term.kind == "intercept" for term in shape.terms], np.int8)
+            own = np.array([term.subset == 1 << k for term in shape.terms], float)
+            guess = own * np.array([term.kind == "intercept" for term in shape.terms], float)
             constraints.append((-np.stack([guess, own]), MARGIN, FRACTION_TO_BOUNDARY))
     elif shape.rule.scale == "log":
-        constraints.append((-flat, MARGIN, FRACTION_TO_BOUNDARY))
+        constraints.append((-extremes, MARGIN, FRACTION_TO_BOUNDARY))
     elif shape.rule.scale == "identity":
-        constraints += [(flat, MARGIN, FRACTION_TO_BOUNDARY), (-flat, MARGIN - 1, FRACTION_TO_BOUNDARY)]
+        constraints += [(extremes, MARGIN, FRACTION_TO_BOUNDARY), (-extremes, MARGIN - 1, FRACTION_TO_BOUNDARY)]
     if shape.model.link == "cumulative" and len(unit.steps) > 1:
-        constraints.append((predictors[:, :-1] - predictors[:, 1:], GAP, FRACTION_TO_BOUNDARY))
+        constraints.append((extremes[:, :-1] - extremes[:, 1:], GAP, FRACTION_TO_BOUNDARY))
     if monotone:
-        profiles = np.arange(len(shape.allowed))
         for k in unit.attributes:
-            pairs = np.unique(np.stack([unit.cell_of, unit.cell_of[profiles | 1 << k]], axis=1), axis=0)
+            along = np.moveaxis(grid, k, 0)
+            pairs = np.unique(np.stack([along[:-1].ravel(), along[1:].ravel()], axis=1), axis=0)
             lower, upper = pairs[(pairs >= 0).all(axis=1)].T
             constraints.append((predictors[upper] - predictors[lower], 0.0, 1.0))
     distinct = {
-        (row.tobytes(), least, share): row
+        ((row + 0.0).astype(np.float32).tobytes(), least, share): row  # adding 0 turns -0 into 0
         for rows, least, share in constraints
         for row in rows.reshape(-1, len(shape.terms))
         if row.any()
@@ -164,7 +178,7 @@ def rows_of(shape: Shape, unit: Unit, monotone: bool) -> Rows:
         SCALES[shape.rule.scale],
         np.bincount(row, minlength=len(matrix)),
         term.astype(np.int32),
-        matrix[row, term].astype(float),
+        matrix[row, term],
         np.array([(0.0, 0.0)] * len(flat) + [key[1:] for key in distinct]),
         tuple(np.flatnonzero(flat.any(axis=0)).tolist()),
     )

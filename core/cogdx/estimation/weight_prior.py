@@ -13,6 +13,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from cogdx.common import radix
 from cogdx.common.types import Floats
 from cogdx.estimation.em_run import EmRun
 from cogdx.estimation.objective import Objective
@@ -34,11 +35,12 @@ MAX_OWN_SHARE = 0.05
 def one_trait(objective: Objective, around: Floats | None = None) -> Objective:
     """The objective with a `Tilt` of these (groups, allowed profiles) weights in place of its own structure.
 
-    Its pseudo-counts make each number of mastered attributes equally common, and so do the default weights.
+    Its pseudo-counts make each sum of the attributes' levels equally common, and so do the default weights.
     """
-    mastered = np.bitwise_count(np.flatnonzero(objective.design.allowed))
+    design = objective.design
+    mastered = radix.digits(design.levels)[design.allowed].sum(axis=1)
     base = np.tile(1 / np.bincount(mastered)[mastered], (objective.patterns.group_count, 1))
-    tilted = objective.around(base if around is None else around, Tilt(objective.design.prerequisites))
+    tilted = objective.around(base if around is None else around, Tilt(design.prerequisites, design.levels))
     tilted.shrink_weights(base, TRAIT_PERSONS)
     return tilted
 
@@ -47,7 +49,7 @@ class _CentredPairs(LogLinear):
     """With features that are centred, an interaction hardly moves the mastery rates."""
 
     def features(self) -> Floats:
-        return self._products(self._digits() - 0.5)
+        return self._products(0.5)
 
 
 def add_pairs(trait: Objective, point: Floats, report: Callable[[EmRun], None]) -> tuple[Objective, Floats]:
@@ -57,7 +59,7 @@ def add_pairs(trait: Objective, point: Floats, report: Callable[[EmRun], None]) 
     the number of them that the data determine. It is near 0 where one trait is enough.
     """
     weights = trait.weights_at(point)
-    pairs = trait.around(weights, _CentredPairs(trait.design.prerequisites))
+    pairs = trait.around(weights, _CentredPairs(trait.design.prerequisites, trait.design.levels))
     pairs.shrink_weights(weights, 1.0)
     point, variance, population = pairs.with_items_of(point), 1.0, pairs.population
     iterations = int(np.clip(PAIR_BUDGET / pairs.structure_cost, MIN_PAIR_ITERATIONS, MAX_PAIR_ITERATIONS))

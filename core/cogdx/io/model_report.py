@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec.structs import force_setattr
 
 from cogdx.common.records import Record, doc
+from cogdx.model.levels import Levels
 
 
 class ItemModelReport(Record):
@@ -24,6 +25,7 @@ class ModelReport(ItemModelReport, omit_defaults=True):
     items: Annotated[Mapping[str, ItemModelReport] | None, doc("The items with a model of their own, if any.")] = None
     hierarchy: Annotated[tuple[tuple[str, ...], ...], doc("Pairs of prerequisite and dependent, if any.")] = ()
     structure: Annotated[str, doc("The model of the profile weights. It is left out if saturated.")] = "saturated"
+    levels: Annotated[Levels, doc("The attributes' levels, if the request stated them.")] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

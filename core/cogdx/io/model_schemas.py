@@ -1,10 +1,12 @@
 """The parts of a request that say which model to fit, how to fit it, and where to call a person a master."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
-from marshmallow import fields, validate
+from marshmallow import ValidationError, fields, validate
 
+from cogdx.common import limits
 from cogdx.io.request_fields import Strict, about, choice, seed, whole
 from cogdx.model.specification import EFFECTS, LINKS, Q_LEVELS, RULE_NAMES
 from cogdx.model.structures import STRUCTURES
@@ -37,6 +39,37 @@ class Thresholds(fields.Field[float | dict[str, float]]):
         return self._cut.deserialize(value)
 
 
+class LevelsField(fields.Field[Any]):
+    """A number of levels or a list of their names, for all attributes or for each named one."""
+
+    _remedy = f"Give a number of levels from 2 to {limits.LEVELS}, or a list of that many different names."
+    _name = fields.String(validate=validate.Length(1, 64))
+
+    def __init__(self) -> None:
+        count = {"type": "integer", "minimum": 2, "maximum": limits.LEVELS}
+        names = {"type": "array", "items": {"type": "string"}, "minItems": 2, "maxItems": limits.LEVELS}
+        metadata = about(
+            f"An attribute's ordered levels: a number from 2 to {limits.LEVELS}, or their names from the lowest up. "
+            "Give one for all attributes, or one for each by name. The default is 2, or what the Q-matrix implies.",
+            oneOf=[count, names, {"type": "object", "additionalProperties": {"oneOf": [count, names]}}],
+        )
+        super().__init__(metadata=metadata)
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> Any:
+        if isinstance(value, Mapping):
+            return fields.Dict(fields.String(), fields.Function(deserialize=self._scale)).deserialize(value)
+        return self._scale(value)
+
+    def _scale(self, value: Any) -> int | list[str]:
+        if isinstance(value, list | tuple):
+            names = [self._name.deserialize(name.strip() if isinstance(name, str) else name) for name in value]
+            if 2 <= len(set(names)) == len(names) <= limits.LEVELS:
+                return names
+        elif isinstance(value, Integral) and 2 <= int(value) <= limits.LEVELS:
+            return int(value)
+        raise ValidationError(self._remedy)
+
+
 class ItemModelSchema(Strict):
     rule = choice(RULE_NAMES, "The rule, which says what effects a step has, or a named model. The default is `lcdm`.")
     link = choice(LINKS, "How the steps make the scores of a graded item. The default is `continuation`.")
@@ -60,6 +93,7 @@ class ModelSchema(ItemModelSchema):
         metadata=about("Pairs of `[prerequisite, dependent]` attributes. Profiles that break one are ruled out."),
     )
     structure = choice(STRUCTURES, "The model of the profile weights. The default is `saturated`.")
+    levels = LevelsField()
 
 
 class EstimationSchema(Strict):

@@ -1,12 +1,13 @@
 """Checked input: a Q-matrix, scored responses, and the two together. `cogdx.io.reading` makes them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cogdx.common import bits
 from cogdx.common.types import Floats, Ints, Json
 from cogdx.model.answers import MISSING as MISSING
 from cogdx.model.answers import Answers
@@ -19,12 +20,41 @@ class QMatrix:
 
     attributes: tuple[str, ...]
     items: dict[str, tuple[int, ...]]
+    needed_levels: dict[str, tuple[tuple[int, ...], ...]] = field(default_factory=dict)
+    """The items that need a level above 1: for each step, the level that it needs of each attribute in its mask.
+
+    If there are any, the other items need level 1. If there are none, each level raises the chance of success.
+    """
+
+    def needs(self, item: str) -> tuple[tuple[int, ...], ...]:
+        """For each of the item's steps, its entries that are not 0, in the order of the attributes."""
+        return self.needed_levels.get(item) or tuple((1,) * mask.bit_count() for mask in self.items[item])
+
+    def take(self, items: Iterable[str]) -> "QMatrix":
+        """These items alone, in this order."""
+        return self.renamed({name: name for name in items})
+
+    def renamed(self, originals: Mapping[str, str]) -> "QMatrix":
+        """An item for each key, with the q-vectors of the item that its value names."""
+        needed = {name: self.needed_levels[old] for name, old in originals.items() if old in self.needed_levels}
+        return QMatrix(self.attributes, {name: self.items[old] for name, old in originals.items()}, needed)
+
+    def repeated(self, times: Mapping[str, int]) -> "QMatrix":
+        """With the named items' q-vectors repeated, as when an item's one q-vector serves each of its steps."""
+        items = {name: steps * times.get(name, 1) for name, steps in self.items.items()}
+        needed = {name: steps * times.get(name, 1) for name, steps in self.needed_levels.items()}
+        return QMatrix(self.attributes, items, needed)
 
     def to_dict(self) -> Json:
         """As a request writes it."""
-        width = range(len(self.attributes))
-        vectors = {name: [[step >> k & 1 for k in width] for step in steps] for name, steps in self.items.items()}
+        vectors = {name: list(map(self._vector, steps, self.needs(name))) for name, steps in self.items.items()}
         return {"attributes": list(self.attributes), "items": vectors}
+
+    def _vector(self, mask: int, needed: tuple[int, ...]) -> list[int]:
+        vector = [0] * len(self.attributes)
+        for k, level in zip(bits.members(mask), needed, strict=True):
+            vector[k] = level
+        return vector
 
     def to_short_dict(self) -> Json:
         """The same, with a bare q-vector for an item of one step."""

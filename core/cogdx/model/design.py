@@ -1,21 +1,23 @@
 """A test's design: each item's shape, and where its coefficients lie in the test's one vector."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache, reduce
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
+from math import prod
 from operator import or_
 
 import numpy as np
 
-from cogdx.common import bits, limits
+from cogdx.common import bits, display, limits
 from cogdx.common.errors import InputError, LimitError
 from cogdx.common.types import Bools, Ints
 from cogdx.model.data import QMatrix
+from cogdx.model.levels import level_counts, level_names
 from cogdx.model.rules import Term
 from cogdx.model.shape import Shape, shape_of
-from cogdx.model.specification import ItemModel, Model
+from cogdx.model.specification import Model
 from cogdx.model.structures import STRUCTURES, Structure
 
 
@@ -25,7 +27,7 @@ class Item:
 
     name: str
     attributes: tuple[int, ...]
-    """The item's own attributes: bit i of a reduced profile is the i-th of these."""
+    """The item's own attributes: digit i of a reduced profile is the i-th of these."""
     shape: Shape
     columns: tuple[int, ...]
     """For each of the shape's terms, its index among the test's coefficients."""
@@ -41,35 +43,68 @@ class Design:
 
     q_matrix: QMatrix
     model: Model
-    items: tuple[Item, ...]
     size: int
     """The number of coefficients."""
     prerequisites: tuple[int, ...]
     """For each attribute, a mask of all that it requires, directly or not."""
+    levels: tuple[int, ...]
+    """Each attribute's number of levels."""
+    batches: list[tuple[Shape, list[int], Ints]] = field(compare=False, repr=False)
+    """The items grouped by shape: each shape, the positions of its items, and their (items, terms) columns."""
+    batch_attributes: list[Ints] = field(compare=False, repr=False)
+    """For each of `batches`, (items, the shape's attributes) which of the test's attributes those are."""
 
     @property
     def attributes(self) -> tuple[str, ...]:
         return self.q_matrix.attributes
 
     @cached_property
+    def item_names(self) -> tuple[str, ...]:
+        return tuple(self.q_matrix.items)
+
+    @cached_property
+    def items(self) -> tuple[Item, ...]:
+        """The items one by one. With many, `batches` is the faster view."""
+        found, names = {}, self.item_names
+        for (shape, positions, columns), attributes in zip(self.batches, self.batch_attributes, strict=True):
+            for j, own, terms in zip(positions, attributes.tolist(), columns.tolist(), strict=True):
+                found[j] = Item(names[j], tuple(own), shape, tuple(terms))
+        return tuple(found[j] for j in range(len(found)))
+
+    @cached_property
+    def has_levels(self) -> bool:
+        """Whether any attribute has more than two levels."""
+        return max(self.levels) > 2
+
+    @cached_property
+    def level_names(self) -> tuple[tuple[str, ...], ...]:
+        """The user's names for each attribute's levels, which are empty where none were given."""
+        return level_names(self.attributes, self.model.levels)
+
+    @cached_property
+    def profile_count(self) -> int:
+        """The number of combinations of levels, with those that a hierarchy rules out. It can be astronomical."""
+        return prod(self.levels)
+
+    @cached_property
     def structure(self) -> Structure:
         """The model of the profile weights."""
-        return STRUCTURES[self.model.structure](self.prerequisites)
+        return STRUCTURES[self.model.structure](self.prerequisites, self.levels)
 
     @cached_property
     def allowed(self) -> Bools:
         """(profiles,) those that the hierarchy allows."""
         return self.structure.allowed
 
-    @cached_property
-    def batches(self) -> list[tuple[Shape, list[int], Ints]]:
-        """The items grouped by shape: each shape, the positions of its items, and their (items, terms) columns."""
-        positions: dict[int, list[int]] = {}
-        for j, item in enumerate(self.items):
-            positions.setdefault(id(item.shape), []).append(j)
-        return [
-            (self.items[js[0]].shape, js, np.array([self.items[j].columns for j in js])) for js in positions.values()
-        ]
+    def with_copies(self, originals: Mapping[str, str]) -> "Design":
+        """With a further item for each key, which shares the coefficients of the item that its value names."""
+        every = {name: name for name in self.item_names} | dict(originals)
+        models = {name: self.model.items[old] for name, old in every.items() if old in self.model.items}
+        larger = build_design(self.q_matrix.renamed(every), replace(self.model, items=models))
+        columns_of = {item.name: item.columns for item in self.items}
+        columns = [columns_of[old] for old in every.values()]
+        batches = [(shape, js, np.array([columns[j] for j in js])) for shape, js, _ in larger.batches]
+        return replace(larger, size=self.size, batches=batches)
 
 
 def build_design(q_matrix: QMatrix, model: Model) -> Design:
@@ -81,34 +116,37 @@ def build_design(q_matrix: QMatrix, model: Model) -> Design:
                 f"model.items.{name}",
             )
     prerequisites = close_hierarchy(q_matrix.attributes, model.hierarchy)
-    shared: dict[Hashable, int] = {}
-    size = 0
-    items, checked = [], set()
-    for name, q_vectors in q_matrix.items.items():
-        own, shape = _reduced(model.of(name), q_vectors, prerequisites)
-        if id(shape) not in checked:
-            checked.add(id(shape))
-            _check_shape(name, shape)
-        if shape.rule.shares:
-            columns = []
-            for term in shape.terms:
-                columns.append(shared.setdefault(_sharing_key(name, shape, own, term), size))
-                size += columns[-1] == size
-        else:
-            columns = list(range(size, size + len(shape.terms)))
-            size += len(columns)
-        items.append(Item(name, own, shape, tuple(columns)))
-    return Design(q_matrix, model, tuple(items), size, prerequisites)
+    levels = level_counts(q_matrix, model.levels)
+    names, needed = list(q_matrix.items), q_matrix.needed_levels
+    alike: dict[Hashable, list[int]] = {}
+    for j, (name, masks) in enumerate(q_matrix.items.items()):
+        # Python's hash of an integer repeats every 61 bits, so the highest bit is added to tell wide masks apart.
+        alike.setdefault((masks, masks[0].bit_length(), needed.get(name), model.items.get(name)), []).append(j)
+    by_shape: dict[Shape, tuple[list[int], list[tuple[int, ...]]]] = {}
+    for js in alike.values():
+        own, shape = _reduced(q_matrix, model, names[js[0]], prerequisites, levels)
+        if shape not in by_shape:
+            _check_shape(names[js[0]], shape)
+            by_shape[shape] = [], []
+        by_shape[shape][0].extend(js)
+        by_shape[shape][1].extend([own] * len(js))
+    positions = {shape: sorted(js) for shape, (js, _) in by_shape.items()}
+    attributes = [np.array(own)[np.argsort(js)] for js, own in by_shape.values()]
+    columns, size = _number_coefficients(positions, attributes)
+    batches = list(zip(positions, positions.values(), columns, strict=True))
+    return Design(q_matrix, model, size, prerequisites, levels, batches, attributes)
 
 
 def close_hierarchy(attributes: Sequence[str], hierarchy: Sequence[Sequence[str]]) -> tuple[int, ...]:
     """The transitive closure of the hierarchy: for each attribute, a mask of all that it requires."""
     requires: dict[str, list[str]] = {}
+    index = {name: k for k, name in enumerate(attributes)}
     for prerequisite, dependent in hierarchy:
         for name in (prerequisite, dependent):
-            if name not in attributes:
+            if name not in index:
                 raise InputError(
-                    f"model.hierarchy names {name!r}, which is not an attribute. Use one of: {', '.join(attributes)}.",
+                    f"model.hierarchy names {name!r}, which is not an attribute. "
+                    f"The attributes are {display.listing(attributes, 20)}.",
                     "model.hierarchy",
                 )
         requires.setdefault(dependent, []).append(prerequisite)
@@ -116,7 +154,7 @@ def close_hierarchy(attributes: Sequence[str], hierarchy: Sequence[Sequence[str]
     try:
         for name in TopologicalSorter(requires).static_order():
             for prerequisite in requires.get(name, ()):
-                masks[name] |= masks[prerequisite] | 1 << attributes.index(prerequisite)
+                masks[name] |= masks[prerequisite] | 1 << index[prerequisite]
     except CycleError as error:
         raise InputError(
             f"model.hierarchy has a cycle: {' before '.join(error.args[1])}. Remove one of its pairs.",
@@ -125,14 +163,19 @@ def close_hierarchy(attributes: Sequence[str], hierarchy: Sequence[Sequence[str]
     return tuple(masks.values())
 
 
-@lru_cache(maxsize=1024)
 def _reduced(
-    model: ItemModel, q_vectors: tuple[int, ...], prerequisites: tuple[int, ...]
+    q_matrix: QMatrix, model: Model, name: str, prerequisites: tuple[int, ...], levels: tuple[int, ...]
 ) -> tuple[tuple[int, ...], Shape]:
     """An item's own attributes, and its shape over them."""
-    own = bits.members(reduce(or_, q_vectors))
-    steps = tuple(_within(vector, own) for vector in q_vectors)
-    return own, shape_of(model, steps, tuple(_within(prerequisites[k], own) for k in own))
+    masks = q_matrix.items[name]
+    own = bits.members(reduce(or_, masks))
+    steps = [
+        dict(zip(bits.members(m), needs, strict=True)) for m, needs in zip(masks, q_matrix.needs(name), strict=True)
+    ]
+    vectors = tuple([tuple([step.get(k, 0) for k in own]) for step in steps])
+    required = tuple([prerequisites[k] and _within(prerequisites[k], own) for k in own])
+    counts = tuple([levels[k] for k in own])
+    return own, shape_of(model.of(name), vectors, required, counts, bool(q_matrix.needed_levels))
 
 
 def _within(mask: int, attributes: tuple[int, ...]) -> int:
@@ -140,26 +183,59 @@ def _within(mask: int, attributes: tuple[int, ...]) -> int:
     return sum((mask >> k & 1) << position for position, k in enumerate(attributes))
 
 
-def _sharing_key(name: str, shape: Shape, own: tuple[int, ...], term: Term) -> Hashable:
+def _number_coefficients(positions: Mapping[Shape, list[int]], attributes: list[Ints]) -> tuple[list[Ints], int]:
+    """Each batch's (items, terms) columns, and the number of coefficients. They are numbered item by item."""
+    counts = np.zeros(sum(map(len, positions.values())), np.int64)
+    sharing = {}
+    for (shape, js), own in zip(positions.items(), attributes, strict=True):
+        if shape.rule.shares:
+            sharing |= {j: (shape, tuple(row)) for j, row in zip(js, own.tolist(), strict=True)}
+        else:
+            counts[js] = len(shape.terms)
+    # A shared coefficient lies with the first item that has it: at that item's position, and an offset from its first.
+    place_of: dict[Hashable, tuple[int, int]] = {}
+    places = {}
+    for j, (shape, members) in sorted(sharing.items()):
+        keys, known = [_sharing_key(j, shape, members, term) for term in shape.terms], len(place_of)
+        places[j] = [place_of.setdefault(key, (j, len(place_of) - known)) for key in keys]
+        counts[j] = len(place_of) - known
+    firsts, columns = counts.cumsum() - counts, []
+    for shape, js in positions.items():
+        if shape.rule.shares:
+            owners, offsets = np.moveaxis(np.array([places[j] for j in js]), -1, 0)
+            columns.append(firsts[owners] + offsets)
+        else:
+            columns.append(firsts[js, None] + np.arange(len(shape.terms)))
+    return columns, int(counts.sum())
+
+
+def _sharing_key(position: int, shape: Shape, own: tuple[int, ...], term: Term) -> Hashable:
     """Terms with equal keys are one coefficient, whichever item they belong to."""
     if shape.rule.shares == "attributes":
         return own[term.subset.bit_length() - 1], term.kind
-    return (own, term) if term.step else (name, term)
+    return (own, term) if term.step else (position, term)
 
 
 def _check_shape(name: str, shape: Shape) -> None:
-    width = len(shape.prerequisites)
+    width, profiles = len(shape.levels), prod(shape.levels)
+    fewer = "fewer attributes or levels" if max(shape.levels) > 2 else "fewer attributes"
+    if profiles > limits.PROFILES:
+        raise LimitError(
+            f"Item {name!r} needs {width} attributes, whose levels combine in more than the limit of "
+            f"{limits.PROFILES:,} ways for one item. Give it {fewer}, or split it into steps that are scored as items.",
+            "q_matrix",
+        )
     # This is tested first, because merely listing the terms of such an item would take too long.
     far_too_large = shape.rule.terms == "every" and 1 << max(map(int.bit_count, shape.steps)) > limits.ITEM_PARAMETERS
     if (
         far_too_large
         or len(shape.reported) > limits.ITEM_PARAMETERS
-        or len(shape.reported) * len(shape.steps) << width > limits.DESIGN_CELLS
+        or len(shape.reported) * len(shape.steps) * profiles > limits.DESIGN_CELLS
     ):
         raise LimitError(
             f"Item {name!r}, with {width} attributes and a top score of {len(shape.steps)}, is too large for rule "
             f"{shape.model.rule!r}: the limits are {limits.ITEM_PARAMETERS:,} coefficients and "
-            f"{limits.DESIGN_CELLS:,} design cells for one item. Give it fewer attributes, or a simpler rule such as "
+            f"{limits.DESIGN_CELLS:,} design cells for one item. Give it {fewer}, or a simpler rule such as "
             "'dina' in model.items.",
             "q_matrix",
         )

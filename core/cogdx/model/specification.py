@@ -5,8 +5,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
+
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
+from cogdx.model.levels import Levels, as_levels
 from cogdx.model.rules import RULES
 
 LINKS = ("continuation", "adjacent", "cumulative")
@@ -58,6 +61,7 @@ class Model:
     hierarchy: tuple[tuple[str, str], ...] = ()
     """Pairs of prerequisite and dependent."""
     structure: str = DEFAULT_STRUCTURE
+    levels: Levels = None
 
     @classmethod
     def from_dict(cls, model: Json) -> "Model":
@@ -65,7 +69,7 @@ class Model:
         default = ItemModel().overridden(model, "model")
         items = {name: default.overridden(own, f"model.items.{name}") for name, own in model.get("items", {}).items()}
         hierarchy = tuple((first, second) for first, second in model.get("hierarchy", ()))
-        return cls(default, items, hierarchy, model.get("structure", DEFAULT_STRUCTURE))
+        return cls(default, items, hierarchy, model.get("structure", DEFAULT_STRUCTURE), as_levels(model.get("levels")))
 
     def to_dict(self) -> Json:
         model: Json = dict(vars(self.default))
@@ -75,6 +79,8 @@ class Model:
             model["hierarchy"] = [list(pair) for pair in self.hierarchy]
         if self.structure != DEFAULT_STRUCTURE:
             model["structure"] = self.structure
+        if self.levels:
+            model["levels"] = msgspec.json.decode(msgspec.json.encode(self.levels))
         return model
 
     def of(self, item: str) -> ItemModel:

@@ -20,11 +20,11 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from cogdx.common import bits
-from cogdx.common.types import Bools, Floats
+from cogdx.common import bits, radix
+from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine.response import MIN_PROBABILITY
 from cogdx.engine.structure_kernels import ABILITIES as ABILITIES
-from cogdx.engine.structure_kernels import HIGHER_ORDER, LOGLINEAR, SATURATED, StructureArrays, weigh
+from cogdx.engine.structure_kernels import HIGHER_ORDER, LOGLINEAR, NOT_TRIED, SATURATED, StructureArrays, weigh
 
 
 class StructureTerm(NamedTuple):
@@ -32,16 +32,21 @@ class StructureTerm(NamedTuple):
 
     kind: Literal["intercept", "main", "interaction", "slope"]
     attributes: tuple[int, ...]
+    level: int = 1
+    """For an intercept or a main effect, the level to which it is the step up."""
 
 
-def allowed_profiles(prerequisites: tuple[int, ...]) -> Bools:
-    """(profiles,) whether each holds the prerequisites of all its attributes, given as one mask for each attribute."""
-    profiles = np.arange(1 << len(prerequisites))
-    allowed = np.ones(len(profiles), bool)
-    for k, needs in enumerate(prerequisites):
-        if needs:
-            allowed &= (profiles >> k & 1 == 0) | (profiles & needs == needs)
-    return allowed
+def allowed_profiles(prerequisites: tuple[int, ...], levels: tuple[int, ...]) -> Bools:
+    """(profiles,) whether every attribute that is above its lowest level has prerequisites that are above theirs."""
+    if not any(prerequisites):
+        return np.ones(prod(levels), bool)
+    digits = radix.digits(levels)
+    return np.asarray((_is_open(digits, prerequisites) | (digits == 0)).all(axis=1))
+
+
+def _is_open(digits: Ints, prerequisites: tuple[int, ...]) -> Bools:
+    """(profiles, attributes) whether all of the attribute's prerequisites are above their lowest level."""
+    return np.column_stack([digits[:, list(bits.members(needs))].all(axis=1) for needs in prerequisites])
 
 
 class Structure(ABC):
@@ -54,8 +59,8 @@ class Structure(ABC):
     simulated_as: ClassVar[str | None] = None
     """The named population that a simulation draws from by default. With None, it calls `random_weights`."""
 
-    def __init__(self, prerequisites: tuple[int, ...]) -> None:
-        self.prerequisites = prerequisites
+    def __init__(self, prerequisites: tuple[int, ...], levels: tuple[int, ...]) -> None:
+        self.prerequisites, self.levels = prerequisites, levels
         self.attributes = len(prerequisites)
 
     @property
@@ -89,12 +94,12 @@ class Structure(ABC):
     @cached_property
     def allowed(self) -> Bools:
         """(profiles,) those that the hierarchy allows."""
-        return allowed_profiles(self.prerequisites)
+        return allowed_profiles(self.prerequisites, self.levels)
 
     @property
     def parameter_count(self) -> int:
         """The degrees of freedom that one group's weights take."""
-        return min(len(self.terms), int(self.allowed.sum()) - 1)
+        return self._count_allowed(len(self.terms) + 1) - 1
 
     def initial_parameters(self) -> Floats:
         """(parameters,) where a fit starts."""
@@ -117,15 +122,30 @@ class Structure(ABC):
         spreads = [0.5 if term.kind == "interaction" else 1.0 for term in self.terms]
         return self.weights_and_jacobian(self.initial_parameters() + rng.normal(0, spreads))[0]
 
-    def _digits(self) -> Floats:
-        """(allowed profiles, attributes) of zeros and ones."""
-        return bits.digits(np.flatnonzero(self.allowed), self.attributes).astype(float)
+    def _has_profiles_of(self, other: "Structure") -> bool:
+        return (other.prerequisites, other.levels) == (self.prerequisites, self.levels)
+
+    def _count_allowed(self, most: int) -> int:
+        """The number of allowed profiles, or `most` if there are more. No more than that are listed."""
+        raised = [0]
+        # An attribute has more prerequisites than any of them has, so they come before it.
+        for k in sorted(range(self.attributes), key=lambda k: self.prerequisites[k].bit_count()):
+            needs = self.prerequisites[k]
+            raised += [mask | 1 << k for mask in raised if mask & needs == needs] * (self.levels[k] - 1)
+            if len(raised) >= most:
+                return most
+        return len(raised)
+
+    def _step_terms(self, kind: Literal["intercept", "main"]) -> list[StructureTerm]:
+        """One term for each step up each attribute's levels."""
+        return [StructureTerm(kind, (k,), level) for k, count in enumerate(self.levels) for level in range(1, count)]
 
     def _form(self, family: int, features: Floats) -> StructureArrays:
         size, points = len(self.terms), len(ABILITIES)
-        scratch = np.zeros(len(features)), np.zeros((len(features), size)), np.zeros((size + 1, points))
-        offsets = np.zeros(len(features))
-        return StructureArrays(family, np.ascontiguousarray(features), offsets, self.prior_precision, *scratch)
+        owners = radix.steps(self.levels)[0]
+        scratch = np.zeros(len(features)), np.zeros((len(features), size)), np.zeros((2 * len(owners) + 1, points))
+        features, offsets = np.ascontiguousarray(features, float), np.zeros(len(features))
+        return StructureArrays(family, features, len(owners) + owners, offsets, self.prior_precision, *scratch)
 
 
 class Saturated(Structure):
@@ -143,11 +163,14 @@ class Saturated(Structure):
         return self._form(SATURATED, np.zeros((0, 0)))
 
     def contains(self, other: Structure) -> bool:
-        return not (other.allowed & ~self.allowed).any()
+        return other.levels == self.levels and not (other.allowed & ~self.allowed).any()
 
 
 class LogLinear(Structure):
-    """The log of a profile's weight is a sum of main effects and interactions, by default those of all pairs."""
+    """The log of a profile's weight is a sum of main effects and interactions, by default those of all pairs.
+
+    Each step up an attribute's levels has a main effect. An interaction is linear in each attribute's level.
+    """
 
     def interactions(self) -> Iterable[tuple[int, ...]]:
         """The sets of attributes that have an interaction."""
@@ -155,25 +178,30 @@ class LogLinear(Structure):
 
     @cached_property
     def terms(self) -> tuple[StructureTerm, ...]:
-        mains = [StructureTerm("main", (k,)) for k in range(self.attributes)]
+        mains = self._step_terms("main")
         # An interaction of an attribute with its prerequisite would repeat the term without the prerequisite.
         kept = [own for own in self.interactions() if not any(self.prerequisites[a] >> b & 1 for a in own for b in own)]
         return (*mains, *[StructureTerm("interaction", own) for own in kept])
 
     def features(self) -> Floats:
         """(allowed profiles, parameters): the log weights are this times the parameters, plus a constant."""
-        return self._products(self._digits())
+        return self._products(0.0)
 
-    def _products(self, values: Floats) -> Floats:
-        """From (profiles, attributes) values, the (profiles, parameters) product of those in each term."""
-        by_attribute = np.ascontiguousarray(values.T)
-        return np.array([prod(by_attribute[k] for k in term.attributes) for term in self.terms]).T
+    def _products(self, centre: float) -> Floats:
+        """The features, with each factor of each term measured from `centre`."""
+        digits = radix.digits(self.levels)[self.allowed].T
+        fractions = np.ascontiguousarray(radix.fractions(self.levels)[self.allowed].T) - centre
+        columns = [
+            (digits[own[0]] >= level) - centre if kind == "main" else prod(fractions[k] for k in own)
+            for kind, own, level in self.terms
+        ]
+        return np.array(columns).T
 
     def kernel_form(self) -> StructureArrays:
         return self._form(LOGLINEAR, self.features())
 
     def contains(self, other: Structure) -> bool:
-        if not isinstance(other, LogLinear) or other.prerequisites != self.prerequisites:
+        if not isinstance(other, LogLinear) or not self._has_profiles_of(other):
             return False
         own = np.column_stack([self.features(), np.ones(self.allowed.sum())])
         return bool(np.linalg.matrix_rank(np.hstack([own, other.features()])) == np.linalg.matrix_rank(own))
@@ -189,7 +217,7 @@ class Independent(LogLinear):
 
 
 class Tilt(LogLinear):
-    """A main effect for each attribute, and one interaction that all pairs share.
+    """A main effect for each step up an attribute's levels, and one interaction that all pairs share.
 
     Multiplied into given weights, its parameters move the mastery rates and the association of all attributes together.
     Alone, it is the log-linear form of one trait on which the attributes load equally. No request names it.
@@ -199,11 +227,12 @@ class Tilt(LogLinear):
 
     @cached_property
     def terms(self) -> tuple[StructureTerm, ...]:
-        return (*Independent(self.prerequisites).terms, StructureTerm("interaction", tuple(range(self.attributes))))
+        return (*self._step_terms("main"), StructureTerm("interaction", tuple(range(self.attributes))))
 
     def features(self) -> Floats:
-        digits = self._digits()
-        return np.column_stack([digits, (digits.sum(axis=1) - self.attributes / 2) ** 2 / self.attributes])
+        held = radix.fractions(self.levels).sum(axis=1)
+        together = (held - self.attributes / 2) ** 2 / self.attributes
+        return np.column_stack([radix.reached(self.levels), together])[self.allowed]
 
     def apply(self, parameters: Floats, weights: Floats) -> Floats:
         """(groups, parameters) multiplied into (groups, profiles) weights, which again sum to 1."""
@@ -215,7 +244,11 @@ class Tilt(LogLinear):
 
 
 class HigherOrder(Structure):
-    """Attributes are independent given one normal ability, in which each one's logit of mastery is linear."""
+    """Attributes are independent given one normal ability.
+
+    Each step up an attribute's levels, given the step before, has a logit that is linear in the ability. A step has
+    its own intercept, and an attribute has one slope. Under a hierarchy the allowed profiles' weights are renormalized.
+    """
 
     # Pseudo-persons alone do not keep a single slope finite.
     prior_precision = 1 / 3**2
@@ -223,29 +256,38 @@ class HigherOrder(Structure):
 
     @cached_property
     def terms(self) -> tuple[StructureTerm, ...]:
-        intercepts = [StructureTerm("intercept", (k,)) for k in range(self.attributes)]
-        return (*intercepts, *[StructureTerm("slope", (k,)) for k in range(self.attributes)])
+        return (*self._step_terms("intercept"), *[StructureTerm("slope", (k,)) for k in range(self.attributes)])
 
     def kernel_form(self) -> StructureArrays:
-        return self._form(HIGHER_ORDER, self._digits())
+        digits, (owners, levels) = radix.digits(self.levels)[self.allowed], radix.steps(self.levels)
+        is_tried = (digits[:, owners] >= levels - 1) & self._can_rise(digits)[:, owners]
+        return self._form(HIGHER_ORDER, np.where(is_tried, digits[:, owners] >= levels, NOT_TRIED))
+
+    def _can_rise(self, digits: Ints) -> Bools:
+        """(profiles, attributes) whether the ability decides the attribute's level."""
+        return np.ones(digits.shape, bool)
 
     def initial_parameters(self) -> Floats:
-        return np.repeat([0.0, 1.0], self.attributes)
+        """At an ability of 0, an attribute's levels are equally common."""
+        owners, levels = radix.steps(self.levels)
+        return np.concatenate([np.log(np.array(self.levels)[owners] - levels), np.ones(self.attributes)])
 
     def reported_parameters(self, parameters: Floats) -> Floats:
         """Reversing the ability gives the same weights, so it is reported as rising with mastery."""
-        intercepts, slopes = np.hsplit(parameters, 2)
+        intercepts, slopes = np.hsplit(parameters, [-self.attributes])
         return np.hstack([intercepts, np.where(slopes.sum(axis=1, keepdims=True) < 0, -slopes, slopes)])
 
     def contains(self, other: Structure) -> bool:
-        return other.prerequisites == self.prerequisites and isinstance(other, type(self) | Independent)
+        if not self._has_profiles_of(other) or not isinstance(other, HigherOrder | Independent):
+            return False
+        return not any(self.prerequisites) or _is_renormalized(other) == _is_renormalized(self)
 
     def contains_at_boundary(self, other: Structure) -> bool:
         """Independence has slopes of 0, where the ability's direction is lost."""
         return isinstance(other, Independent) or super().contains_at_boundary(other)
 
     def why_unidentified(self) -> str | None:
-        if (profiles := int(self.allowed.sum())) > len(self.terms):
+        if (profiles := self._count_allowed(len(self.terms) + 1)) > len(self.terms):
             return None
         return (
             f"A higher-order structure has {len(self.terms)} parameters here, more than the weights of {profiles} "
@@ -258,9 +300,26 @@ class HigherOrder(Structure):
         return None
 
 
+class Sequential(HigherOrder):
+    """As `HigherOrder`, but an attribute stays at its lowest level unless its prerequisites are above theirs.
+
+    The ruled-out profiles then have no weight to renormalize (Zhan, Ma, Jiao & Ding 2020).
+    """
+
+    simulated_as = None
+
+    def _can_rise(self, digits: Ints) -> Bools:
+        return _is_open(digits, self.prerequisites)
+
+
+def _is_renormalized(structure: Structure) -> bool:
+    return not isinstance(structure, Sequential)
+
+
 STRUCTURES: dict[str, type[Structure]] = {
     "saturated": Saturated,
     "independent": Independent,
     "loglinear": LogLinear,
     "higher_order": HigherOrder,
+    "sequential": Sequential,
 }

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from cogdx.common import bits
+from cogdx.common import radix
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import estep, packing, posterior_kernels
 from cogdx.engine.packing import Blocks
@@ -33,7 +33,7 @@ class Scorer:
         self.design = design = calibration.design
         self.group_names = calibration.group_names
         self.units = [units.whole(item.shape) for item in design.items]
-        self.tree = build_tree(list(map(units.cells_of, design.items, self.units)), design.prerequisites)
+        self.tree = build_tree(list(map(units.cells_of, design.items, self.units)), design.prerequisites, design.levels)
         self.class_of: Ints = self.tree.class_of
         """(profiles,) -1 for one that is ruled out."""
         self.classes = class_count(self.tree)
@@ -65,7 +65,7 @@ class Scorer:
             cells = own[:, :, units.whole(shape).examples].reshape(len(own), len(positions), -1)
             tables.update(zip(positions, cells.swapaxes(0, 1), strict=True))
         probabilities = np.hstack([tables[position] for position in range(len(tables))])
-        tilt, estimated = Tilt(self.design.prerequisites), self.profile_weights[: len(self._shares)]
+        tilt, estimated = Tilt(self.design.prerequisites, self.design.levels), self.profile_weights[: len(self._shares)]
         weights = [self._by_class(_with_pooled(tilt.apply(own, estimated), self._shares)) for own in self._draws.tilts]
         return np.vstack([self.probabilities, probabilities]), np.array([self.weights, *weights])
 
@@ -90,7 +90,7 @@ class Scorer:
 
     def reduced(self, position: int) -> Ints:
         """(classes,) a reduced profile of this item in each; all of a class's have the same probabilities."""
-        return bits.reduce(self.examples, self.design.items[position].attributes)
+        return radix.reduce(self.examples, self.design.items[position].attributes, self.design.levels)
 
     def columns(self, responses: Responses) -> Ints:
         """(items,) each one's column of the scores, or -1."""

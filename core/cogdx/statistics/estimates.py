@@ -132,7 +132,7 @@ def structure_parameters(
     return tuple(
         StructureParameter(group, kind, tuple(names[k] for k in term), next(estimate), next(se))
         for group in calibration.group_names or [None]
-        for kind, term in structure.terms
+        for kind, term, _ in structure.terms
     )
 
 

@@ -19,6 +19,7 @@ from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.model.data import QMatrix
 from cogdx.model.design import close_hierarchy
+from cogdx.model.levels import level_counts
 from cogdx.model.rules import RULES
 from cogdx.model.specification import ItemModel, Model
 from cogdx.model.structures import STRUCTURES, Structure
@@ -69,7 +70,7 @@ class _ItemType(NamedTuple):
 def check(q_matrix: QMatrix, model: Model, groups: int = 1) -> Identifiability:
     names = q_matrix.attributes
     needs = close_hierarchy(names, model.hierarchy) if model.hierarchy else (0,) * len(names)
-    structure = STRUCTURES[model.structure](needs)
+    structure = STRUCTURES[model.structure](needs, level_counts(q_matrix, model.levels))
     plain = Counter([steps for name, steps in q_matrix.items.items() if name not in model.items])
     special = Counter([(q_matrix.items[name], own) for name, own in model.items.items() if name in q_matrix.items])
     items = [_item_type(steps, model.default, copies, needs) for steps, copies in plain.items()]

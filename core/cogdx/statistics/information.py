@@ -192,7 +192,7 @@ def _prior_curvature(coordinates: Coordinates, prior: LearnedPrior) -> Floats:
     for own, counts in zip(coordinates.weights, prior.profile_counts, strict=True):
         if own.slopes is None:
             curvature[own.span, own.span] = _shrinkage_curvature(
-                Tilt(design.prerequisites), counts, classes, own.classes
+                Tilt(design.prerequisites, design.levels), counts, classes, own.classes
             )
         else:
             curvature[own.span, own.span] = own.slopes.T * np.bincount(classes, counts) @ own.slopes
