@@ -78,7 +78,7 @@ def test_a_stored_json_q_matrix_declares_what_the_file_did():
     [
         (PLAIN.replace("i2,0,1", "i2,0,0"), ["'i2'", "zeros"]),
         ("item,add,carry\ni1,1,0\n", ["No item measures", "'carry'"]),
-        (PLAIN.replace("i2,0,1", "i2,0,2"), ["'i2'", "'2'", "'carry'"]),
+        (PLAIN.replace("i2,0,1", "i2,0,9"), ["'i2'", "'9'", "'carry'"]),
         (PLAIN.replace("i2,0,1", "i2,,1"), ["'i2'", "nothing", "'add'"]),
         (PLAIN.replace("i2", "i1"), ["'i1'", "twice", "category"]),
         (PLAIN.replace("carry", "add"), ["'add'", "twice"]),

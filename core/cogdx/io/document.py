@@ -233,7 +233,7 @@ def _named_terms(shape: Shape, attributes: tuple[str, ...]) -> tuple[_Key, ...]:
 
 
 def _structure_terms(design: Design) -> list[_Key]:
-    return [(1, tuple(design.attributes[k] for k in term), kind) for kind, term in design.structure.terms]
+    return [(level, tuple(design.attributes[k] for k in term), kind) for kind, term, level in design.structure.terms]
 
 
 def _population(calibration: Calibration, row: int) -> Json:

@@ -125,7 +125,7 @@ def structure_parameters(
     names, structure = calibration.design.attributes, calibration.design.structure
     values = structure.reported_parameters(calibration.structure_parameters)
     if calibration.group_names and has_rate is not None:
-        known = [[row[list(term)].all() for _, term in structure.terms] for row in has_rate]
+        known = [[row[list(term)].all() for _, term, _ in structure.terms] for row in has_rate]
         values = np.where(known, values, np.nan)
     estimate = _each(values.ravel())
     se = _each(None if errors is None else np.where(np.isnan(values.ravel()), np.nan, errors))

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cogdx.common import limits
+from cogdx.common import bits, limits
 from cogdx.common.errors import InputError, blame
 from cogdx.io.reading import cells, files, json_input, names, other_rows
 from cogdx.io.reading.cells import quote
@@ -84,25 +85,31 @@ def _check_attributes(attributes: Sequence[str]) -> None:
         raise InputError(f"The attribute {quote(names.repeated(attributes))} is listed twice. Rename or remove one.")
 
 
-def _mask(vector: Any, what: str, attributes: Sequence[str]) -> int:
+def _levels(vector: Any, what: str, attributes: Sequence[str]) -> list[int]:
     if not isinstance(vector, list | tuple) or len(vector) != len(attributes):
         raise InputError(f"{what} needs q-vectors of {len(attributes)} zeros and ones, one per attribute.")
-    if None in (entries := list(map(_entry, vector))):
-        k = entries.index(None)
+    entries = [level for cell in vector if (level := _level(cell)) is not None]
+    if len(entries) < len(vector):
+        k = list(map(_level, vector)).index(None)
         found = "nothing" if _is_empty(vector[k]) else quote(vector[k])
-        raise InputError(f"{what} has {found} for attribute {quote(attributes[k])}. Write 0 or 1.")
+        remedy = f"Write 0 or 1, or the level that it needs, up to {limits.LEVELS - 1}."
+        raise InputError(f"{what} has {found} for attribute {quote(attributes[k])}. {remedy}")
     if not any(entries):
         raise InputError(f"{what} has a q-vector of zeros. Mark an attribute that it needs, or remove it.")
-    return sum(1 << k for k, entry in enumerate(entries) if entry)
+    return entries
 
 
 def _is_empty(cell: Any) -> bool:
     return type(cell) is not int and cells.is_blank(cell) and not cells.is_error(cell)
 
 
-def _entry(cell: Any) -> int | None:
+def _level(cell: Any) -> int | None:
     value = cell if type(cell) is int else _TICKS.get(cells.text(cell).lower(), cells.number(cell))
-    return int(value == 1) if value in (0, 1) else None
+    return int(value) if value is not None and value in range(limits.LEVELS) else None
+
+
+def _entry(cell: Any) -> int | None:
+    return level if (level := _level(cell)) in (0, 1) else None
 
 
 def _of_form(form: Any) -> StatedQMatrix:
@@ -185,7 +192,7 @@ def _of_table(table: Table) -> StatedQMatrix:
         attributes = [title for j, title in enumerate(titles) if j not in remarks]
         rows = list(zip(items, steps, zip(*columns, strict=True), strict=True))
         stated = _of_rows(rows, attributes if has_names else names.numbered("a", len(columns)))
-    warnings = table.doubts("The Q-matrix", [*stated.q_matrix.attributes, *items])
+    warnings = [*stated.warnings, *table.doubts("The Q-matrix", [*stated.q_matrix.attributes, *items])]
     if ignored:
         warnings.append(f"The Q-matrix's column {names.listed(ignored)} was not taken for an attribute.")
     return stated._replace(named=is_named, warnings=warnings, labels=table.origin.get("labels", ()))
@@ -244,7 +251,7 @@ def _of_rows(rows: list[_Row], attributes: Sequence[str]) -> StatedQMatrix:
     if not rows or not attributes:
         raise InputError("The Q-matrix is empty. Give it a row for each item and a column for each attribute.")
     _check_attributes(attributes)
-    found: dict[str, dict[float | None, int]] = {}
+    found: dict[str, dict[float | None, list[int]]] = {}
     item = ""
     for number, (name, written, vector) in enumerate(rows, 1):
         step = None if cells.is_blank(written) else cells.number(written) or 0
@@ -254,7 +261,7 @@ def _of_rows(rows: list[_Row], attributes: Sequence[str]) -> StatedQMatrix:
         what = f"Item {quote(item)}" if step is None else f"Step {cells.text(written)} of item {quote(item)}"
         if step in found.setdefault(item, {}):
             raise InputError(f"{what} is listed twice. Remove one, or number the steps in a column `category`.")
-        found[item][step] = _mask(vector, what, attributes)
+        found[item][step] = _levels(vector, what, attributes)
     check(len(found), limits.ITEMS, "items in the Q-matrix", f"Split the test. {_NOT_RESPONSES}")
     names.check(list(found), "item")
     by_category = frozenset(item for item, vectors in found.items() if list(vectors) != [None])
@@ -262,5 +269,36 @@ def _of_rows(rows: list[_Row], attributes: Sequence[str]) -> StatedQMatrix:
         check(len(found[item]), limits.TOP_SCORE, f"steps in item {quote(item)}", "Merge some scores.")
         if found[item].keys() != set(range(1, len(found[item]) + 1)):
             raise InputError(f"The steps of item {quote(item)} must be numbered 1 to {len(found[item])}, with no gaps.")
-    masks = {item: tuple(mask for _, mask in sorted(vectors.items())) for item, vectors in found.items()}
-    return StatedQMatrix(QMatrix(tuple(attributes), masks), by_category)
+    steps = {item: [vector for _, vector in sorted(vectors.items())] for item, vectors in found.items()}
+    masks = {item: tuple(map(bits.mask_of, vectors)) for item, vectors in steps.items()}
+    needed = {
+        item: tuple(tuple(filter(None, vector)) for vector in vectors)
+        for item, vectors in steps.items()
+        if max(map(max, vectors)) > 1
+    }
+    q_matrix = QMatrix(tuple(attributes), masks, needed)
+    return StatedQMatrix(q_matrix, by_category, warnings=_doubt_levels(q_matrix))
+
+
+def _doubt_levels(q_matrix: QMatrix) -> list[str]:
+    """An entry above 1 may be a slip of the finger, or stand in a column of marks that is no attribute."""
+    needing: dict[int, set[str]] = {}
+    for item, steps in q_matrix.needed_levels.items():
+        for mask, needed in zip(q_matrix.items[item], steps, strict=True):
+            for k in compress(bits.members(mask), [level > 1 for level in needed]):
+                needing.setdefault(k, set()).add(item)
+    warnings = []
+    for k, items in sorted(needing.items()):
+        name = quote(q_matrix.attributes[k])
+        others_suffice = all(mask & ~(1 << k) for steps in q_matrix.items.values() for mask in steps)
+        if others_suffice and all(mask >> k & 1 for steps in q_matrix.items.values() for mask in steps):
+            warnings.append(
+                f"The Q-matrix's column {name} has no 0, so it was read as an attribute that every item needs, at the "
+                "level written. If it holds marks or difficulties, remove it."
+            )
+        elif len(items) == 1:
+            warnings.append(
+                f"Only item {quote(min(items))} has an entry above 1 for {name}, which gives that attribute more than "
+                "two levels. If it is a slip, write 1."
+            )
+    return warnings

@@ -45,7 +45,7 @@ def declared_steps(q_matrix: QMatrix, by_category: Collection[str], read: Json) 
 def with_steps(q_matrix: QMatrix, steps: Sequence[int | None]) -> QMatrix:
     """An item with one q-vector takes it at every step."""
     items = zip(q_matrix.items.items(), steps, strict=True)
-    return QMatrix(q_matrix.attributes, {item: q * (top or 1) if len(q) == 1 else q for (item, q), top in items})
+    return q_matrix.repeated({item: top for (item, q), top in items if top and len(q) == 1})
 
 
 def declare_top_scores(q_matrix: QMatrix, read: Json | None) -> QMatrix:
