@@ -3,14 +3,14 @@
 from typing import Any, NoReturn
 
 import flask_smorest
-from flask import Flask, Response
+from flask import Flask, Response, current_app, request
 from flask_swagger_ui import get_swaggerui_blueprint
 from marshmallow import ValidationError
 
 from cogdx.common.errors import InputError
+from cogdx.io.reading import names
 from cogdx_service import routes
-from cogdx_service.http import access, application, errors, replies
-from cogdx_service.http.openapi import Api
+from cogdx_service.http import access, application, errors, openapi, replies
 from cogdx_service.store.database import ID_PATTERN
 
 
@@ -19,9 +19,10 @@ def create_app() -> Flask:
     app = Flask("cogdx", static_folder=None)
     application.set_up(app)
     app.before_request(access.admit)
+    app.before_request(_refuse_unknown_query)
     app.register_error_handler(Exception, _explain)
 
-    api = app.extensions["api"] = Api(app)
+    api = app.extensions["api"] = openapi.Api(app)
     api.register_converter(application.IdConverter, lambda _: {"type": "string", "pattern": f"^{ID_PATTERN}$"})
     for blueprint in routes.blueprints():
         api.register_blueprint(blueprint)
@@ -29,6 +30,15 @@ def create_app() -> Flask:
     viewer = {"app_name": "cogdx", "validatorUrl": None, "layout": "BaseLayout"}
     app.register_blueprint(get_swaggerui_blueprint("/docs", "/openapi.json", viewer))
     return app
+
+
+def _refuse_unknown_query() -> None:
+    """A route takes the query parameters that the OpenAPI document gives it, and no others."""
+    if request.query_string and request.url_rule and request.url_rule.rule.startswith("/v1/"):
+        known = openapi.query_parameters(current_app, request.url_rule.rule, request.method)
+        if unknown := [name for name in request.args if name not in known]:
+            takes = f"This route takes {names.listed(known)}." if known else "This route takes no query."
+            raise InputError(f"The query's {names.listed(unknown)} is unknown. {takes}", unknown[0])
 
 
 @flask_smorest.Blueprint.ARGUMENTS_PARSER.error_handler

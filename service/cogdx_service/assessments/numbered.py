@@ -21,6 +21,7 @@ from cogdx_service.store.assessment_tables import numbered
 from cogdx_service.store.database import now
 from cogdx_service.store.stored_sources import StoredSources
 from cogdx_service.store.tables import calibrations as models
+from cogdx_service.webhooks import outbox
 
 
 class CalibrationSummary(Record):
@@ -62,11 +63,15 @@ def summaries(assessment: Assessment) -> Select:
 
 
 def promote(connection: Connection, assessment: Assessment, number: int) -> Row:
+    """Make one of the locked assessment's calibrations the live one, and tell the webhooks if it was not."""
     assessments.change(connection, assessment.id, live=number)
     promoting = update(numbered).where(_numbered(assessment, number)).values(promoted_at=now())
-    if row := connection.execute(promoting.returning(numbered)).first():
-        return row
-    raise not_found("calibration", str(number))
+    if not (row := connection.execute(promoting.returning(numbered)).first()):
+        raise not_found("calibration", str(number))
+    if number != assessment.live:
+        data = show(assessment.name, row, number).to_dict() | {"replaced": assessment.live}
+        outbox.publish(connection, assessment.tenant, "calibration.promoted", data)
+    return row
 
 
 def _check_suits(assessment: Assessment, model: Calibration) -> None:

@@ -24,7 +24,7 @@ from cogdx_service.assessments.assessments import Assessment
 from cogdx_service.common import logs
 from cogdx_service.common.encoding import encode, timestamp
 from cogdx_service.common.problems import not_found
-from cogdx_service.queue import lifecycle
+from cogdx_service.queue import lifecycle, tallies
 from cogdx_service.store import assessment_tables as tables
 from cogdx_service.store import database, model_documents
 from cogdx_service.store.database import now
@@ -185,6 +185,7 @@ def record(connection: Connection, job: Row, outcome: Outcome | None) -> None:
     connection.execute(update(jobs).where(jobs.c.id == job.id).values(result=result))
     _note_run(connection, assessment.id, job.id, "succeeded", f"Calibration {row.number} is {shown.status}.")
     if reasons:
+        tallies.add(connection, NAME, "held")
         outbox.publish(connection, job.tenant, "calibration.held", shown.to_dict())
 
 

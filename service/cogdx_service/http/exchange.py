@@ -1,4 +1,4 @@
-"""The id of a request, its line in the log, and the headers that every reply has."""
+"""The id of a request, its line in the log, its count, and the headers that every reply has."""
 
 import logging
 import re
@@ -8,6 +8,7 @@ import time
 from flask import Response, g, request
 
 from cogdx_service.common import logs
+from cogdx_service.queue import request_tallies
 
 _REQUEST_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
 
@@ -28,15 +29,18 @@ def begin() -> None:
 
 
 def end(response: Response) -> Response:
+    # The rule, and not the path, which may hold a person's id.
+    route = request.url_rule.rule if request.url_rule else None
+    seconds = time.perf_counter() - g.started
+    request_tallies.count(request.method, route, response.status_code, seconds)
     logs.event(
         "request",
         logging.INFO if request.path.startswith("/v1/") else logging.DEBUG,
         method=request.method,
-        # The rule, and not the path, which may hold a person's id.
-        route=request.url_rule and request.url_rule.rule,
+        route=route,
         id=(request.view_args or {}).get("id"),
         status=response.status_code,
-        seconds=round(time.perf_counter() - g.started, 4),
+        seconds=round(seconds, 4),
     )
     for name, value in common_headers(g.request_id).items():
         response.headers.setdefault(name, value)

@@ -80,6 +80,13 @@ def document(app: Flask) -> Json:
     return {key: spec[key] for key in ("openapi", "info", "security", "tags", "paths", "components")}
 
 
+def query_parameters(app: Flask, rule: str, method: str) -> list[str]:
+    """The names that the document gives to a route's query."""
+    path = app.extensions["api"].spec.to_dict()["paths"][flask_smorest.spec.plugins.FlaskPlugin.flaskpath2openapi(rule)]
+    parameters = path.get("get" if method == "HEAD" else method.lower(), {}).get("parameters", ())
+    return [each["name"] for each in parameters if each["in"] == "query"]
+
+
 def _simplify_arrays(node: Any) -> None:
     """Give every array one schema in `items`. Client generators refuse a tuple's form, and drop an array with none."""
     if isinstance(node, dict):

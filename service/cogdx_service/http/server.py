@@ -11,6 +11,7 @@ from gunicorn.app.base import BaseApplication
 
 from cogdx_service.common.settings import settings
 from cogdx_service.http.connections import Worker
+from cogdx_service.queue import request_tallies
 
 THREADS = 2000
 """The most in one API process. They start as they are needed, so a slow client takes nothing that others lack."""
@@ -46,6 +47,8 @@ class Server(BaseApplication):
             "graceful_timeout": STOP_SECONDS,
             "control_socket_disable": True,
             "logger_class": Logger,
+            "post_worker_init": lambda worker: request_tallies.start_saving(),
+            "worker_exit": lambda arbiter, worker: request_tallies.save_now(),
         }
         for name, value in options.items():
             self.cfg.set(name, value)

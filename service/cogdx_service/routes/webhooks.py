@@ -1,4 +1,4 @@
-"""Addresses that are told of finished jobs and held calibrations."""
+"""Addresses that are told of finished jobs, and of calibrations that are held or promoted."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal

@@ -13,12 +13,14 @@ from cogdx_service.common import logs
 from cogdx_service.common.encoding import encode, timestamp
 from cogdx_service.common.problems import logged_if_it_fails
 from cogdx_service.common.settings import settings
+from cogdx_service.queue import tallies
 from cogdx_service.store import database
+from cogdx_service.store.assessment_tables import assessments
 from cogdx_service.store.database import now
 from cogdx_service.store.tables import outbox, webhooks
 from cogdx_service.webhooks import sending
 
-EVENTS = ("job.finished", "calibration.held")
+EVENTS = ("job.finished", "calibration.held", "calibration.promoted")
 DELAYS = (2, 5, 30, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400)
 """Seconds before each retry."""
 KEEP_DAYS = 30
@@ -45,6 +47,8 @@ def publish(connection: Connection, tenant: str, event: str, data: object) -> No
 def job_finished(connection: Connection, job: Row, _: Outcome | None) -> None:
     # An error's detail may name a person, so only its type leaves the service.
     data = {"id": job.id, "kind": job.kind, "status": job.status, "error": job.error and job.error["type"]}
+    if owner := job.context.get("assessment"):
+        data["assessment"] = connection.scalar(select(assessments.c.name).filter_by(id=owner))
     publish(connection, job.tenant, "job.finished", data)
 
 
@@ -99,6 +103,10 @@ def _deliver(webhook: Row, message: Row) -> bool:
             connection.execute(update(webhooks).filter_by(id=webhook.id).values(paused_until=now() + pause))
         sent = update(outbox).filter_by(id=message.id, attempts=message.attempts)
         connection.execute(sent.values(error=error, due_at=due_at, delivered_at=None if error else now()))
+        if error:
+            tallies.add(connection, "webhook", "failed")
+            if due_at is None:
+                tallies.add(connection, "webhook", "abandoned")
     logs.event("webhook sent", tenant=webhook.tenant, webhook=webhook.id, attempt=message.attempts, error=error)
     return not error
 
