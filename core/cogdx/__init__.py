@@ -6,7 +6,7 @@ Each kind of job is a function here, named as its command is. Begin with `help(c
 from importlib.metadata import version
 
 from cogdx import document
-from cogdx.api.analysis import compare, dif, fit, score, select, validate
+from cogdx.api.analysis import compare, dif, fit, predict, score, select, validate
 from cogdx.api.arguments import (
     AssumedItems,
     Combinations,
@@ -32,6 +32,7 @@ from cogdx.diagnostics.q_results import ValidationResult
 from cogdx.diagnostics.selection_results import SelectionResult
 from cogdx.jobs.kinds.generate import GenerationResult
 from cogdx.jobs.kinds.identify import IdentificationResult
+from cogdx.jobs.kinds.predict import PredictionResult
 from cogdx.jobs.kinds.score import ScoreResult
 from cogdx.simulation.study_result import SimulationResult
 from cogdx.statistics.fit_result import FitResult
@@ -56,6 +57,7 @@ __all__ = [
     "ItemModelOptions",
     "LimitError",
     "ModelOptions",
+    "PredictionResult",
     "ReadOptions",
     "Result",
     "ScoreResult",
@@ -76,6 +78,7 @@ __all__ = [
     "forms",
     "generate",
     "identify",
+    "predict",
     "score",
     "screen",
     "select",

@@ -22,6 +22,7 @@ from cogdx.diagnostics.dif_results import DifResult
 from cogdx.diagnostics.q_results import ValidationResult
 from cogdx.diagnostics.selection_results import SelectionResult
 from cogdx.jobs import kinds
+from cogdx.jobs.kinds.predict import PredictionResult
 from cogdx.jobs.kinds.score import ScoreResult
 from cogdx.statistics.fit_result import FitResult
 from cogdx.statistics.model_comparison import ComparisonResult
@@ -112,6 +113,39 @@ def score(
         ['Ann']
     """
     return run(kinds.score.KIND, locals())
+
+
+def predict(
+    responses: Data,
+    fit: Fit,
+    targets: Data,
+    *,
+    read: ReadOptions | None = None,
+    group: str | Sequence[str | None] | None = None,
+    progress: Progress | None = None,
+) -> Result[PredictionResult]:
+    """Predict persons' scores on items that they have not answered, and judge the model by the true ones.
+
+    Args:
+        responses: The answers that the persons have given, as `score` takes them.
+        fit: The calibration: a fit, a model document, or the path of one.
+        targets: A row for each prediction, with the columns `id` and `item`. A column `score` holds the true scores,
+            where they are known.
+        read: How to read the responses and the targets. By default they are scored as the fit's were.
+        group: If the fit had groups, the group of everybody or of each person. Without one, the groups are pooled.
+        progress: A function that is told how far the job has got, as for `fit`.
+
+    Returns:
+        The expected scores in `tables["predictions"]`, in the targets' order, and their accuracy in `result.held_out`.
+
+    Example:
+        >>> fit = cogdx.fit("examples/responses.csv", "examples/q.csv", report=[])
+        >>> ann = {"items": ["Q01", "Q02"], "persons": ["Ann"], "scores": [[1, 0]]}
+        >>> predictions = cogdx.predict(ann, fit, [{"id": "Ann", "item": "Q03"}]).tables["predictions"]
+        >>> 0 < predictions["expected"].item() < 1
+        True
+    """
+    return run(kinds.predict.KIND, locals())
 
 
 def compare(

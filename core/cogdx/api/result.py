@@ -58,7 +58,11 @@ class Result(in_process.FinishedJob[R]):
         """The result as data frames, by name, the most useful first."""
         import pandas as pd
 
-        return {name: pd.DataFrame(rows) for name, rows in self.kind.tables(self.result).items()}
+        tables = {name: pd.DataFrame(rows) for name, rows in self.kind.tables(self.result).items()}
+        if (predictions := self.outcome.predictions) is None:
+            return tables
+        frame = pd.DataFrame(predictions)
+        return {"predictions": frame.astype({"score": "Int64"} if "score" in frame else {}), **tables}
 
     @property
     def profiles(self) -> "pd.DataFrame":

@@ -5,12 +5,13 @@ the files and looks up what the request refers to, which gives a `Request`. `run
 or later in a worker. `cogdx.jobs.kinds.fit` is the kind to read first.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import msgspec
 from marshmallow import Schema
+from numpy.typing import NDArray
 
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
@@ -18,6 +19,7 @@ from cogdx.estimation.fitting import Plan
 from cogdx.io.sources import Sources
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
+from cogdx.model.targets import Targets
 from cogdx.scoring.profiles import Profiles
 
 R = TypeVar("R")
@@ -26,7 +28,7 @@ R = TypeVar("R")
 
 @dataclass(frozen=True)
 class Request:
-    """A checked request that refers to nothing outside itself. Persons' data are in `sample` and nowhere else."""
+    """A checked request that refers to nothing outside itself. Persons' data are only in `sample` and `targets`."""
 
     spec: Json
     sample: Sample | None = None
@@ -34,6 +36,9 @@ class Request:
     """An estimate of the most bytes that one worker needs."""
     plan: Plan | None = None
     """The design that `prepare` built, for `run` to use again. It is not stored with a queued job."""
+    calibration: Calibration | None = None
+    """The calibration whose document is in `spec`, for `run` to use again. It is not stored either."""
+    targets: Targets | None = None
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,8 @@ class Outcome(Generic[R]):
     """Generated data, to download or keep as a dataset."""
     files: dict[str, bytes] = field(default_factory=dict)
     """Further downloads, by file name."""
+    predictions: Mapping[str, NDArray[Any]] | None = None
+    """A table with a row for each target, by column. The first is `person`."""
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from cogdx.scoring.profiles import Profiles
 MOST_NEXT_ITEMS = 100
 
 
-class _Group(fields.Field[str | list[str | None]]):
+class Group(fields.Field[str | list[str | None]]):
     def __init__(self, description: str) -> None:
         forms = [{"type": "string"}, {"type": "array", "items": {"type": ["string", "null"]}}]
         super().__init__(metadata=about(description, oneOf=forms))
@@ -44,7 +44,7 @@ class ScoringSchema(Strict):
     read = fields.Nested(reading.ReadSchema)
     thresholds = Thresholds()
     next_items = whole(0, MOST_NEXT_ITEMS, "Also name this many of the most informative unanswered items.")
-    group = _Group("For a fit with groups, one group for all or one for each person. By default groups are pooled.")
+    group = Group("For a fit with groups, one group for all or one for each person. By default groups are pooled.")
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from cogdx.jobs.kinds import (
     forms,
     generate,
     identify,
+    predict,
     score,
     screen,
     select,
@@ -21,6 +22,7 @@ from cogdx.jobs.kinds import (
 KINDS: dict[str, Kind[Any]] = {
     "fit": fit.KIND,
     "score": score.KIND,
+    "predict": predict.KIND,
     "compare": compare.KIND,
     "validate": validate.KIND,
     "select": select.KIND,

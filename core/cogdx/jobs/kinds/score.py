@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from marshmallow import fields
@@ -24,8 +24,9 @@ from cogdx.scoring.classify import thresholds_of
 from cogdx.statistics.matrices import plain, ratio
 
 
-class ScoreRequest(ScoringSchema):
-    model = fields.Raw(
+def calibration_field() -> fields.Raw:
+    """A request's field for `resolve_calibration`."""
+    return fields.Raw(
         required=True,
         metadata=about(
             "The calibration: a model document, or on a server the id of a fit or of an imported model. "
@@ -33,6 +34,10 @@ class ScoreRequest(ScoringSchema):
             oneOf=[{"type": "string"}, {"type": "object"}],
         ),
     )
+
+
+class ScoreRequest(ScoringSchema):
+    model = calibration_field()
 
 
 class ScoredAttribute(Record):
@@ -55,33 +60,37 @@ class ScoreResult(Record):
 
 
 def prepare(request: Json, sources: Sources) -> Request:
-    model = request["model"]
-    model = model["fit"] if isinstance(model, dict) and model.keys() == {"fit"} else model
-    calibration = _calibration(model, sources)
+    calibration, id = resolve_calibration(request, "model", sources)
     sample = ResponseReader.of(calibration).sample(request, sources)
     responses = with_groups(calibration, sample.responses, request.get("group"))
     attributes = calibration.design.attributes
     thresholds_of(attributes, request.get("thresholds", calibration.thresholds))
     spec: Json = {name: request[name] for name in ("thresholds", "next_items") if name in request}
-    spec |= {"model": document.dump(calibration), "id": model if type(model) is str and not sources.files else None}
+    spec |= {"model": document.dump(calibration), "id": id}
     bytes_per_person = 300 + 2 * len(responses.items) + 24 * len(attributes) + 64 * request.get("next_items", 0)
-    return Request(spec, replace(sample, responses=responses), len(responses.scores) * bytes_per_person)
+    memory = len(responses.answers) * bytes_per_person
+    return Request(spec, replace(sample, responses=responses), memory, calibration=calibration)
 
 
-def _calibration(model: Any, sources: Sources) -> Calibration:
+def resolve_calibration(request: Json, field: str, sources: Sources) -> tuple[Calibration, str | None]:
+    """The calibration in a request's field, and its id if it has one."""
+    model = request[field]
+    model = model["fit"] if isinstance(model, dict) and model.keys() == {"fit"} else model
     try:
         if isinstance(model, Upload):
-            return document.decode(model.data)
-        return document.load(model) if isinstance(model, dict) else sources.calibration(model)
+            return document.decode(model.data), None
+        if isinstance(model, dict):
+            return document.load(model), None
+        return sources.calibration(model), None if sources.files else model
     except InputError as error:
-        raise type(error)(f"The model: {error.detail}", "model") from None
+        raise type(error)(f"The {field}: {error.detail}", field) from None
 
 
 def run(request: Request, progress: Progress) -> Outcome[ScoreResult]:
     spec, sample = request.spec, request.sample
     assert sample
     progress({"stage": "classifying"})
-    profiles = score(document.load(spec["model"]), sample.responses, spec)
+    profiles = score(request.calibration or document.load(spec["model"]), sample.responses, spec)
     width, persons = len(profiles.attributes), max(len(profiles), 1)
     counts = np.bincount(profiles.profile[profiles.is_complete], minlength=1 << width)
     # A product sums a few long columns several times faster than a mean does.

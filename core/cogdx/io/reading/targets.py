@@ -1,0 +1,96 @@
+"""The targets of a prediction: a long table of persons and items, with or without the true scores."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cogdx.common.errors import InputError, blame
+from cogdx.common.types import Ints, Json
+from cogdx.io.reading import cells, marking, names, roles
+from cogdx.io.reading.inputs import as_table
+from cogdx.io.reading.table import Column, Table
+from cogdx.io.sources import Sources
+from cogdx.model.answers import MISSING
+from cogdx.model.data import QMatrix
+from cogdx.model.targets import Targets
+
+
+def read_targets(source: Any, q_matrix: QMatrix, read: Json, sources: Sources | None) -> Targets:
+    """`read` is that of the responses. Its columns are used where the targets have them too."""
+    with blame("targets"):
+        table = as_table(source, sources, {"encoding": read.get("encoding")})
+        person_column, item_column, score_column = _columns(table, read)
+        persons = _names(table, person_column, "id")
+        written = _names(table, item_column, "item")
+        known = list(q_matrix.items)
+        positions = np.array([-1 if j is None else j for j in _match(written.levels or (), known)])[written.values]
+        items = np.where(positions < 0, np.array(written.cells(), object), np.array(known, object)[positions])
+        scores = np.full(len(table), MISSING, np.int8)
+        if score_column is not None:
+            rows, tops = np.flatnonzero(positions >= 0), [len(steps) for steps in q_matrix.items.values()]
+            rules = marking.rules_for(known, tops, read, None)
+            scores[rows] = _scores(table.columns[score_column].take(rows), positions[rows], rules, persons.take(rows))
+        return Targets(persons.cells(), items, scores)
+
+
+def _columns(table: Table, read: Json) -> tuple[int, int, int | None]:
+    """The positions of the persons, the items and any scores."""
+    named = {key: names.match([read[key]], table.names)[0] for key in ("id", "item", "score") if key in read}
+    item = named.get("item")
+    item = names.find(table.names, names.ITEM_COLUMNS) if item is None else item
+    free = {names.fold(name): j for j, name in enumerate(table.names) if j != item and j not in named.values()}
+    persons = (
+        [] if not len(table) else [j] if (j := named.get("id")) is not None else roles.id_columns(table, free, True)
+    )
+    if item is None or not persons:
+        found = f"the columns {names.listed(table.names)}" if len(table) else "no rows"
+        raise InputError(f"The targets have {found}. Give a row for each prediction, with the columns `id` and `item`.")
+    free = {name: j for name, j in free.items() if j not in persons}
+    stated = named.get("score")
+    scores = roles.score_columns(table, free, [item, persons[0]], "key" in read) if stated is None else [stated]
+    for columns, what, setting in ((persons, "persons", "id"), (scores, "scores", "score")):
+        if len(columns) > 1:
+            either = " or ".join(cells.quote(table.names[j]) for j in columns)
+            raise InputError(f"The targets' {what} may be in column {either}. Set `read.{setting}`.", f"read.{setting}")
+    return persons[0], item, next(iter(scores), None)
+
+
+def _names(table: Table, position: int, what: str) -> Column:
+    """A column of names, coded, with each name as text."""
+    codes, levels = table.columns[position].coded()
+    texts = cells.texts(levels)
+    if table.origin.get("escaped"):
+        texts = list(map(cells.unescaped, texts))
+    if "" in texts:
+        row = np.argmax(codes == texts.index("")) + 1
+        raise InputError(f"Row {row} of the targets has no {what}. Fill it in, or remove the row.")
+    names.check(texts, what)
+    return Column(codes, texts)
+
+
+def _match(written: Sequence[str], items: Sequence[str]) -> list[int | None]:
+    """Each name's position among the items. As in a long file of responses, an item may be spelled many ways."""
+    exact = {item: j for j, item in enumerate(items)}
+    if exact.keys() >= set(written):
+        return [exact[name] for name in written]
+    folded = {names.fold(item): j for j, item in enumerate(items)}
+    return [exact.get(name, folded.get(names.fold(name)) if len(folded) == len(items) else None) for name in written]
+
+
+def _scores(column: Column, items: Ints, rules: Sequence[marking.Rule], persons: Column) -> NDArray[np.int8]:
+    """Each distinct pair of an item and a cell is scored once. A blank is an unknown score, and never a wrong one."""
+    codes, levels = column.coded()
+    _, firsts, pairs = np.unique(items * len(levels) + codes, return_index=True, return_inverse=True)
+    found = []
+    for row, j, code in zip(firsts.tolist(), items[firsts].tolist(), codes[firsts].tolist(), strict=True):
+        rule, cell = rules[j], levels[code]
+        try:
+            found.append(MISSING if cells.is_blank(cell) else rule.score(cell))
+            if found[-1] > (rule.steps or 1):
+                raise marking.Unscorable(f"The item's top score is {rule.steps}. {marking.MISSING_REMEDY}")
+        except marking.Unscorable as error:
+            who, item = cells.quote(persons.cell(row)), cells.quote(rule.item)
+            raise InputError(f"In the targets, person {who} has {cells.quote(cell)} on item {item}. {error}") from None
+    return np.array(found, np.int8)[pairs]

@@ -1,0 +1,215 @@
+"""A prediction: each person's expected score on other items, and how well the model predicts scores that are known."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+from marshmallow import fields, pre_load
+from numpy.typing import NDArray
+
+from cogdx.common.display import count
+from cogdx.common.errors import InputError
+from cogdx.common.progress import Progress
+from cogdx.common.records import Record, doc
+from cogdx.common.types import Bools, Floats, Ints, Json, Tables
+from cogdx.io import document, reading
+from cogdx.io.reading import names
+from cogdx.io.reading.table import encode
+from cogdx.io.reading.targets import read_targets
+from cogdx.io.request_fields import Strict, about
+from cogdx.io.sources import Sources
+from cogdx.jobs.kind import Kind, Outcome, Request
+from cogdx.jobs.kinds import score
+from cogdx.jobs.live_scores import Group, ResponseReader, with_groups
+from cogdx.model.answers import Answers
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import Responses
+from cogdx.model.reading_summary import ReadingSummary
+from cogdx.model.targets import Targets
+from cogdx.scoring.prediction import expected_scores
+from cogdx.statistics import held_out
+from cogdx.statistics.held_out import HeldOut, Predicted
+
+BYTES_PER_TARGET, BYTES_PER_ANSWER = 600, 30
+
+
+class PredictionRequest(Strict):
+    responses = reading.ResponsesField("The answers that the persons have given, to any of the items.", required=True)
+    fit = score.calibration_field()
+    targets = fields.Raw(
+        required=True,
+        metadata=about(
+            "A row for each prediction, with the columns `id` and `item`, and `score` to judge it. In JSON: a list "
+            "of such records, the columns by name, or a dataset.",
+            oneOf=[{"type": "array", "items": {"type": "object"}}, {"type": "object"}],
+        ),
+    )
+    read = fields.Nested(reading.ReadSchema)
+    group = Group("For a fit with groups, one group for all or one for each person. By default groups are pooled.")
+
+    @pre_load
+    def _accept_model(self, request: Any, **_: Any) -> Any:
+        """A request for scores calls the calibration `model`, so that name is taken too."""
+        if isinstance(request, dict) and "fit" not in request:
+            return {"fit" if name == "model" else name: value for name, value in request.items()}
+        return request
+
+
+class PredictionResult(Record):
+    """A summary of the predictions. They name persons, so they are in the job's table `predictions`."""
+
+    targets: Annotated[int, doc("The number of targets.")]
+    predicted: Annotated[int, doc("How many of them have a prediction: those whose item is calibrated.")]
+    from_population: Annotated[int, doc("How many predictions are the population's, as the person has no answers.")]
+    calibration: Annotated[str | None, doc("The calibration's id, or null if the request gave a model document.")]
+    held_out: Annotated[HeldOut | None, doc("How well the true scores were predicted. Null if no target has one.")]
+    reading: Annotated[ReadingSummary, doc("How the responses were read.")]
+    warnings: Annotated[tuple[str, ...], doc("What needs attention, such as targets that could not be predicted.")]
+
+
+def prepare(request: Json, sources: Sources) -> Request:
+    calibration, id = score.resolve_calibration(request, "fit", sources)
+    reader = ResponseReader.of(calibration)
+    sample = reader.sample(request, sources)
+    responses = with_groups(calibration, sample.responses, request.get("group"))
+    read = calibration.read | request.get("read", {})
+    targets = read_targets(request["targets"], reader.q_matrix, read, sources)
+    if reader.q_matrix.items.keys().isdisjoint(targets.items):
+        found, known = (names.listed(list(dict.fromkeys(each))) for each in (targets.items, reader.q_matrix.items))
+        raise InputError(f"The targets have the items {found}, but the test's are {known}. Use those.", "targets")
+    memory = BYTES_PER_TARGET * len(targets.persons) + BYTES_PER_ANSWER * len(responses.answers.scores)
+    spec = {"model": document.dump(calibration), "id": id}
+    return Request(spec, replace(sample, responses=responses), memory, targets=targets, calibration=calibration)
+
+
+def run(request: Request, progress: Progress) -> Outcome[PredictionResult]:
+    sample, targets = request.sample, request.targets
+    assert sample
+    assert targets
+    progress({"stage": "predicting"})
+    calibration = request.calibration or document.load(request.spec["model"])
+    known = calibration.design.q_matrix.items
+    responses = sample.responses.select(known)
+    rows, items = _rows_of(responses, targets), _positions(list(known), targets.items.tolist())
+    is_known, is_personal = items >= 0, (items >= 0) & np.append(responses.answers.counts() > 0, False)[rows]
+
+    baseline = _population_chances(calibration, items)
+    chances = baseline.copy()
+    chances[is_personal] = expected_scores(calibration, responses, rows[is_personal], items[is_personal])
+    is_scored = is_known & (targets.scores >= 0)
+    is_repeat = is_scored & is_personal & _is_answered(responses.answers, rows, items)
+    judged = np.flatnonzero(is_scored & ~is_repeat)
+    tops = np.array([len(steps) for steps in known.values()])[items[judged]]
+    predicted = Predicted(chances[judged], targets.scores[judged], tops, np.ones(len(judged)))
+
+    basis = _basis(calibration, targets, is_known, is_personal)
+    result = PredictionResult(
+        targets=len(items),
+        predicted=is_known.sum(),
+        from_population=(is_known & ~is_personal).sum(),
+        calibration=request.spec["id"],
+        held_out=held_out.judge(predicted, baseline[judged], encode(targets.persons)[0][judged])
+        if len(judged)
+        else None,
+        reading=sample.reading,
+        warnings=(*sample.warnings, *_warnings(targets, basis, int(is_repeat.sum()))),
+    )
+    return Outcome(result, predictions=_table(targets, chances, basis))
+
+
+def _positions(known: Any, wanted: Any) -> Ints:
+    """Each wanted name's last position among the known, or -1."""
+    position = {name: j for j, name in enumerate(known)}
+    return np.array([position.get(name, -1) for name in wanted], np.int64)
+
+
+def _rows_of(responses: Responses, targets: Targets) -> Ints:
+    """(targets,) each person's row of the responses, or -1. With occasions it is the row of their latest."""
+    if responses.occasions is None:
+        return _positions(responses.persons, targets.persons)
+    order = responses.occasions.argsort(kind="stable")
+    return np.append(order, -1)[_positions([responses.persons[row] for row in order], targets.persons)]
+
+
+def _population_chances(calibration: Calibration, items: Ints) -> Floats:
+    """(targets, scores) for a person with no answers. An item that is -1 has NaN."""
+    distinct, which = np.unique(items, return_inverse=True)
+    known, every = distinct.clip(0), tuple(calibration.design.q_matrix.items)
+    nobody = Responses(every, [""], Answers.from_dense(np.full((1, len(every)), -1)))
+    chances = expected_scores(calibration, nobody, np.zeros_like(known), known)
+    return np.where(distinct[:, None] < 0, np.nan, chances)[which]
+
+
+def _is_answered(answers: Answers, rows: Ints, items: Ints) -> Bools:
+    return np.isin(rows * answers.width + items, answers.rows().astype(np.int64) * answers.width + answers.items)
+
+
+def _basis(calibration: Calibration, targets: Targets, is_known: Bools, is_personal: Bools) -> NDArray[np.object_]:
+    """(targets,) what each prediction rests on, or why there is none."""
+    basis, unused = np.array(["population", "answers"], object)[is_personal.astype(int)], dict(calibration.unused)
+    basis[~is_known] = ["item_left_out" if name in unused else "item_unknown" for name in targets.items[~is_known]]
+    return basis
+
+
+def _table(targets: Targets, chances: Floats, basis: NDArray[np.object_]) -> dict[str, NDArray[Any]]:
+    table = {"person": np.array(targets.persons, object), "item": targets.items}
+    table |= {"expected": chances @ np.arange(chances.shape[1]), "basis": basis}
+    if (targets.scores >= 0).any():
+        table["score"] = np.where(targets.scores >= 0, targets.scores, np.array(None))
+    if chances.shape[1] > 2:
+        table |= {f"probability_{score}": column for score, column in enumerate(chances.T)}
+    return table
+
+
+def _warnings(targets: Targets, basis: NDArray[np.object_], repeats: int) -> list[str]:
+    warnings = []
+    for reason, words in (("item_unknown", "is not in the test"), ("item_left_out", "was left out of the fit")):
+        if items := targets.items[basis == reason].tolist():
+            listed = names.listed(list(dict.fromkeys(items)))
+            warnings.append(f"{count(len(items), 'target')} got no prediction, as the item {words}: {listed}.")
+    if strangers := int((basis == "population").sum()):
+        warnings.append(
+            f"{count(strangers, 'target')} got the population's expected score, as the person has no answers in the "
+            "responses. Ids must match exactly."
+        )
+    if repeats:
+        warnings.append(
+            f"`held_out` leaves out {count(repeats, 'target')} whose answer is in the responses too. Take such "
+            "answers out of the responses, and out of the fit, to judge them."
+        )
+    return warnings
+
+
+def tables(result: PredictionResult) -> Tables:
+    if not (found := result.held_out):
+        return {}
+    rows = {"model": found, "item alone": found.baseline}
+    return {
+        "held_out": [
+            {"predicted_by": name, "auc": each.auc, "accuracy": each.accuracy, "log_loss": each.log_loss}
+            for name, each in rows.items()
+        ],
+        "calibration": [each.to_dict() for each in found.calibration],
+    }
+
+
+KIND = Kind(
+    name="prediction",
+    route="predictions",
+    summary="Predict persons' scores on items that they have not answered, and judge the model by the true ones.",
+    request=PredictionRequest,
+    result=PredictionResult,
+    example={
+        "responses": score.KIND.example["responses"],
+        "fit": score.KIND.example["model"],
+        "targets": [
+            {"id": "p1", "item": "i3", "score": 0},
+            {"id": "p2", "item": "i3", "score": 1},
+            {"id": "p2", "item": "i1", "score": None},
+        ],
+    },
+    prepare=prepare,
+    run=run,
+    tables=tables,
+    inputs=("responses", "fit", "targets"),
+)
