@@ -33,6 +33,7 @@ PUBLIC = {"/", "/docs/", "/docs/{path}", "/openapi.json", "/livez", "/healthz"}
 SCORING = {("POST", "/v1/fits/{id}/scores"), ("POST", "/v1/assessments/{name}/scores")}
 THINGS = {
     r"/v1/jobs/\{id\}/(files|responses|dataset)": {"id": "generated", "name": "file"},
+    r"/v1/jobs/\{id\}/predictions": {"id": "predicted"},
     r"/v1/(jobs|fits)/": {"id": "fit", "name": "table", "person": "person"},
     r"/v1/datasets/": {"id": "dataset"},
     r"/v1/models/": {"id": "model"},
@@ -57,6 +58,7 @@ def make_things(client, receiver):
     things["webhook"] = made("/v1/webhooks", {"url": receiver})
     things["fit"] = client.run("fits", json=FIT)["id"]
     things["generated"] = client.run((kind := kinds.KINDS["generate"]).route, json=kind.example)["id"]
+    things["predicted"] = client.run("predictions", json=kinds.KINDS["predict"].example)["id"]
     things["dataset"] = made("/v1/datasets", {"responses": FIT["responses"]})
     things["model"] = made("/v1/models", client.get(f"/v1/fits/{things['fit']}/model").json())
     address = f"/v1/assessments/{things['assessment']}"

@@ -58,6 +58,12 @@ def q_matrix_rows(q_matrix: Json) -> list[Json]:
     ]
 
 
+def rows_of(columns: Mapping[str, NDArray[Any]]) -> list[Json]:
+    """Columns by name as rows."""
+    values = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in values]
+
+
 def columns_of(rows: Sequence[Json]) -> list[str]:
     """Every key of the rows, in the order first seen."""
     return list(dict.fromkeys(name for row in rows for name in row))

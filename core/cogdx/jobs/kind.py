@@ -20,7 +20,7 @@ from cogdx.io.sources import Sources
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
 from cogdx.model.targets import Targets
-from cogdx.scoring.profiles import Profiles
+from cogdx.scoring.deferred_profiles import AnyProfiles
 
 R = TypeVar("R")
 """The type of a result: a `Record`, or plain JSON for a part, which no client is promised."""
@@ -48,7 +48,7 @@ class Outcome(Generic[R]):
     result: R
     """Its numbers are finite, and it names no person."""
     calibration: Calibration | None = None
-    profiles: Profiles | None = None
+    profiles: AnyProfiles | None = None
     sample: Sample | None = None
     """Generated data, to download or keep as a dataset."""
     files: dict[str, bytes] = field(default_factory=dict)

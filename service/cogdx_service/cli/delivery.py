@@ -16,6 +16,7 @@ from cogdx.common.types import Json, Tables
 from cogdx.io.export import to_csv
 from cogdx.jobs.kind import Kind
 from cogdx.reports import summary
+from cogdx.scoring.deferred_profiles import FEW_ATTRIBUTES
 from cogdx_service.cli.printing import print_paragraphs, print_table
 from cogdx_service.cli.terminal import Failure, Refusal, as_json, print_json_with_list, print_warnings, say
 from cogdx_service.common.encoding import encode
@@ -23,8 +24,11 @@ from cogdx_service.common.encoding import encode
 SHOWN_TABLES = 3
 SHOWN_ROWS = 40
 
-Maker = Callable[[], bytes]
-"""Makes a file's contents, which is done only if the file is wanted."""
+_LISTS = {"score": ("profiles", "persons"), "prediction": ("predictions", "targets")}
+"""A result names no person, but persons are all that these kinds are for: each one's list, and its field of size."""
+
+Maker = Callable[[], bytes | Iterable[bytes]]
+"""Makes a file's contents, whole or in pieces, which is done only if the file is wanted."""
 
 
 class Finished(Protocol):
@@ -38,8 +42,8 @@ class Finished(Protocol):
     note: str
     """Where else it can be found, if anywhere."""
 
-    def profiles(self, most: int) -> Iterator[list[Any]]:
-        """The first persons, a page at a time, as msgspec encodes them."""
+    def listed(self, name: str, most: int) -> Iterator[list[Any]]:
+        """The first of the job's `profiles` or `predictions`, a page at a time, as msgspec encodes them."""
 
     def person_page(self, person: str) -> bytes: ...
 
@@ -53,10 +57,20 @@ class Outputs:
     html: Path | None
     person: str | None
     save_profiles: Path | None
+    save_predictions: Path | None
     save_model: Path | None
     save_data: Path | None
     out: Path | None
     quiet: bool
+
+    @property
+    def _saved(self) -> dict[str, Path | None]:
+        return {
+            "profiles.csv": self.save_profiles,
+            "predictions.csv": self.save_predictions,
+            "model.json": self.save_model,
+            "responses.csv": self.save_data,
+        }
 
     def check(self, inputs: Iterable[Path]) -> None:
         """Refuse before the job runs, so that no result is lost and no input overwritten."""
@@ -67,7 +81,7 @@ class Outputs:
         if self.out and self.out.exists() and any(self.out.iterdir()):
             raise Refusal(f"--out {self.out} is not empty. Name a new directory, so that nothing is overwritten.")
         read, written = list(inputs), set()
-        for path in filter(None, (self.html, self.save_profiles, self.save_model, self.save_data)):
+        for path in filter(None, (self.html, *self._saved.values())):
             if not path.parent.is_dir() and path.parent != self.out:
                 raise Refusal(f"{path} cannot be written, as there is no directory {path.parent}. Make it first.")
             if path.exists() and any(map(path.samefile, read)):
@@ -83,7 +97,8 @@ class Outputs:
             try:
                 data = make()
                 path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(data)
+                with path.open("wb") as file:
+                    file.writelines([data] if isinstance(data, bytes) else data)
             except OSError as error:
                 failures.append(Failure(f"{path} could not be written: {error.strerror}."))
             except (Failure, InputError) as error:
@@ -117,26 +132,24 @@ class Outputs:
                 yield self.out / "tables" / f"{name}.csv", partial(to_csv, rows)
         if self.html:
             yield self.html, made["report.html"] if self.person is None else partial(job.person_page, self.person)
-        saved = {"profiles.csv": self.save_profiles, "model.json": self.save_model, "responses.csv": self.save_data}
-        for name, path in saved.items():
+        for name, path in self._saved.items():
             if path:
                 yield path, made.get(name, partial(_absent, path, name, list(made)))
 
     def _print(self, kind: Kind, job: Finished) -> None:
-        # A result names no person, but persons are all that scoring is for.
-        lists_persons = kind.name == "score"
-        if self.json and lists_persons:
-            print_json_with_list(job.result_json, "profiles", job.profiles(job.result.persons))
+        listed, size = _LISTS.get(kind.name, ("", ""))
+        if self.json and listed:
+            print_json_with_list(job.result_json, listed, job.listed(listed, job.result_json[size]))
         elif self.json:
             click.echo(as_json(job.result_json), nl=False)
         elif self.tables or not self.quiet:
             tables = kind.tables(job.result)
             sizes = {name: len(rows) for name, rows in tables.items()}
-            if lists_persons:
-                sizes["profiles"] = job.result.persons
-                wanted = sizes["profiles"] if {"all", "profiles"} & set(self.tables) else SHOWN_ROWS
-                pages = (msgspec.json.decode(encode(page)) for page in job.profiles(wanted))
-                tables = {"profiles": [_person_row(person) for page in pages for person in page], **tables}
+            if listed:
+                sizes[listed] = job.result_json[size]
+                wanted = sizes[listed] if {"all", listed} & set(self.tables) else SHOWN_ROWS
+                rows = [row for page in job.listed(listed, wanted) for row in msgspec.json.decode(encode(page))]
+                tables = {listed: list(map(_person_row, rows)) if listed == "profiles" else rows, **tables}
             if self.tables:
                 _print_chosen(tables, self.tables)
             else:
@@ -145,7 +158,13 @@ class Outputs:
 
 
 def _person_row(person: Json) -> Json:
+    """With more attributes than fit across a terminal, it names those that the person met in place of a column each."""
     mastery = {f"P({name})": chance for name, chance in person["mastery"].items()}
+    if len(mastery) > FEW_ATTRIBUTES:
+        met = sorted((name for name, answers in person["answered"].items() if answers), key=person["mastery"].get)
+        weakest = {name: person["mastery"][name] for name in met[:3]}
+        others = {key: value for key, value in person.items() if key.startswith(("misfit", "next_item"))}
+        return {"person": person["person"], "attributes_met": len(met), "weakest": weakest, **others}
     shown = ("profile", "undetermined", "misfit", "next_item")
     rest = {key: value for key, value in person.items() if key.startswith(shown)}
     return {"person": person["person"], **mastery, **rest}

@@ -21,6 +21,7 @@ _OPTIONS = (
     click.Option(["--html"], type=_FILE, help="Write the report, as one self-contained page."),
     click.Option(["--person"], metavar="ID", help="With --html, write this person's skill report instead."),
     click.Option(["--save-profiles"], type=_FILE, help="Write every person's mastery as CSV."),
+    click.Option(["--save-predictions"], type=_FILE, help="Write every prediction as CSV."),
     click.Option(["--save-model"], type=_FILE, help="Write the calibration as a model document."),
     click.Option(["--save-data"], type=_FILE, help="Write generated responses as CSV."),
     click.Option(["--out"], type=_FOLDER, help="Write all that the job makes to this new or empty directory."),

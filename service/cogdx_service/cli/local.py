@@ -11,14 +11,15 @@ from cogdx.common.threads import set_threads
 from cogdx.common.types import Json
 from cogdx.engine import jit
 from cogdx.io import document
-from cogdx.io.export import responses_to_csv, to_csv
+from cogdx.io.export import responses_to_csv, rows_of, to_csv
 from cogdx.jobs import in_process
 from cogdx.jobs.kind import Kind
+from cogdx.scoring.deferred_profiles import pieces
 from cogdx_service.cli.delivery import Maker
 from cogdx_service.cli.terminal import as_json, say
 
 _PAGE = 1024
-"""Persons who are encoded at a time: few enough to stay in the processor's cache."""
+"""Rows that are encoded at a time: few enough to stay in the processor's cache."""
 
 
 class LocalJob:
@@ -44,17 +45,25 @@ class LocalJob:
         self.result, self.result_json = outcome.result, self._finished.to_dict()
         self.files: dict[str, Maker] = {name: data.__bytes__ for name, data in outcome.files.items()}
         if (profiles := outcome.profiles) is not None:
-            self.files["profiles.csv"] = lambda: to_csv(profiles.columns())
+            self.files["profiles.csv"] = lambda: (
+                to_csv(piece.columns(), header=not place) for place, (_, piece) in enumerate(pieces(profiles))
+            )
+        if (predictions := outcome.predictions) is not None:
+            self.files["predictions.csv"] = lambda: to_csv(predictions)
         if (calibration := outcome.calibration) is not None:
             self.files["model.json"] = lambda: as_json(document.dump(calibration))
         if (sample := outcome.sample) is not None:
             self.files["responses.csv"] = lambda: responses_to_csv(sample.responses)
 
-    def profiles(self, most: int) -> Iterator[list[Any]]:
-        profiles = self._finished.outcome.profiles
-        assert profiles is not None
-        rows = np.arange(min(most, len(profiles)))
-        return (profiles.take(rows[start : start + _PAGE]).records() for start in range(0, len(rows), _PAGE))
+    def listed(self, name: str, most: int) -> Iterator[list[Any]]:
+        profiles, predictions = self._finished.outcome.profiles, self._finished.outcome.predictions or {}
+        size = len(predictions["person"]) if profiles is None else len(profiles)
+        for start in range(0, min(most, size), _PAGE):
+            rows = np.arange(start, min(start + _PAGE, most, size))
+            if profiles is None:
+                yield rows_of({title: column[rows] for title, column in predictions.items()})
+            else:
+                yield profiles.take(rows).records()
 
     def person_page(self, person: str) -> bytes:
         return self._finished.to_html(person).encode()

@@ -108,6 +108,9 @@ class RemoteJob:
         if job["status"] != "succeeded":
             raise _failure(job["error"] or {"detail": f"Job {self.id} was {job['status']}."})
         self.result_json: Json = job["result"]
+        if more := job.get("more_items"):
+            pages = self._pages(f"/v1/jobs/{quote(self.id)}/items", "items", more["total"])
+            self.result_json["items"] = [item for page in pages for item in page]
         self.result = kind.load_result(self.result_json)
         self.note = f"Job {self.id} is kept on the server. Its report: {service.url}/v1/jobs/{quote(self.id)}/report"
         self.files: dict[str, Maker] = {
@@ -115,8 +118,10 @@ class RemoteJob:
             Path(name).name: partial(service.fetch, "/v1/" + address.partition("/v1/")[2])
             for name, address in job["downloads"].items()
         }
-        if model := self.files.get("model.json"):
-            self.files["model.json"] = lambda: as_json(msgspec.json.decode(model()))
+        if "model.json" in self.files:
+            self.files["model.json"] = lambda: as_json(
+                service.json(f"/v1/fits/{quote(self.id)}/model", needed="version")
+            )
 
     def _follow(self, job: Json, progress: Progress) -> Json:
         path = f"/v1/jobs/{quote(self.id)}"
@@ -134,10 +139,16 @@ class RemoteJob:
             raise Failure(f"{error.message} The job was accepted, as {self._service.url}{path}") from None
         return job
 
-    def profiles(self, most: int) -> Iterator[list[Any]]:
-        for offset in range(0, most, _PAGE):
-            query = f"offset={offset}&limit={min(most - offset, _PAGE)}"
-            yield self._service.json(f"/v1/fits/{quote(self.id)}/profiles?{query}", needed="profiles")["profiles"]
+    def listed(self, name: str, most: int) -> Iterator[list[Any]]:
+        return self._pages(f"/v1/{'fits' if name == 'profiles' else 'jobs'}/{quote(self.id)}/{name}", name, most)
+
+    def _pages(self, path: str, name: str, most: int) -> Iterator[list[Any]]:
+        """The first entries of a list. The service may give a page fewer than were asked for."""
+        offset = 0
+        while offset < most:
+            reply = self._service.json(f"{path}?offset={offset}&limit={min(most - offset, _PAGE)}", needed=name)
+            yield reply[name]
+            offset = offset + len(reply[name]) if reply["next"] else most
 
     def person_page(self, person: str) -> bytes:
         return self._service.fetch(f"/v1/fits/{quote(self.id)}/persons/{quote(person, safe='')}/report")

@@ -100,7 +100,7 @@ def _end(connection: Connection, job: Job, end: Outputs | Problem | None) -> Non
     if job.parent_id:
         _count_part(connection, job.parent_id)
         return
-    chunks.drop(connection, job.id, "input")
+    chunks.drop_request(connection, job.id)
     if job.parts:
         _drop_parts(connection, job.id, keep_fits=isinstance(end, Outputs))
     for hook in FINISH_HOOKS:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import msgspec
 from sqlalchemy import Row
 
 from cogdx.jobs import kinds
 from cogdx.jobs.kind import Kind
 from cogdx_service.assessments import runs
+from cogdx_service.store import result_items
 from cogdx_service.webhooks import outbox
 
 FINISH_HOOKS = (outbox.job_finished, runs.record)
@@ -25,4 +25,4 @@ def all_kinds() -> dict[str, Kind]:
 def result_of(job: Row) -> tuple[Kind[Any], Any]:
     """The kind and the typed result of a job that has succeeded."""
     kind = all_kinds()[job.kind]
-    return kind, kind.load_result(msgspec.json.decode(job.result))
+    return kind, kind.load_result(result_items.whole_result(job))

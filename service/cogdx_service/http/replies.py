@@ -15,7 +15,7 @@ from cogdx_service.common import slots
 from cogdx_service.common.encoding import encode, timestamp
 from cogdx_service.common.problems import DATABASE_AWAY, Problem
 from cogdx_service.http.waiting import wait_if_asked
-from cogdx_service.store import database, jobs
+from cogdx_service.store import database, jobs, result_items
 
 
 def json(body: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -66,6 +66,13 @@ def listing(name: str, rows: Select, show: Callable[[Row], Any], query: Json, by
     return json({name: list(map(show, found[:limit])), "next": following})
 
 
+def following(query: Json, listed: int, total: int) -> str | None:
+    """The address of the next page, for a `shapes.page_query` that gave this many entries."""
+    if (end := query["offset"] + listed) >= total:
+        return None
+    return url_for(str(request.endpoint), **(request.view_args or {}), offset=end, limit=query["limit"])
+
+
 def job_summary(job: Row) -> Json:
     return {
         "id": job.id,
@@ -88,11 +95,19 @@ def _downloads(id: str, outputs: Json) -> dict[str, str]:
         found["profiles.csv"] = url_for("Profiles.download_profiles", id=id)
     if outputs["sample"]:
         found["responses.csv"] = url_for("Results.download_responses", id=id)
+    if outputs.get("predictions"):
+        found["predictions.csv"] = url_for("Results.download_table", id=id, name="predictions")
     return found | {name: url_for("Results.download_file", id=id, name=name) for name in outputs["files"]}
 
 
 def job(row: Row, status: int = 200) -> Response:
-    return json({**job_summary(row), "result": msgspec.Raw(row.result) if row.result else None}, status)
+    body = {**job_summary(row), "result": msgspec.Raw(row.result) if row.result else None}
+    if total := result_items.total(row):
+        body["more_items"] = {
+            "total": total,
+            "next": url_for("Results.list_items", id=row.id, offset=result_items.PAGE),
+        }
+    return json(body, status)
 
 
 def new_job(row: Row, status: int) -> Response:

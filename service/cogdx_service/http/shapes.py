@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any
 
-from marshmallow import fields, validate
+from marshmallow import Schema, fields, validate
 from msgspec import UNSET, Meta, Struct, UnsetType, defstruct
 
 from cogdx.common.records import Record, doc
@@ -46,6 +46,15 @@ class ListQuery(Strict):
     )
 
 
+def page_query(what: str) -> type[Schema]:
+    """The query of a list that is read by position."""
+    query: Json = {
+        "offset": in_query(0, 2**31, 0, f"How many {what} to pass over."),
+        "limit": in_query(1, 10_000, 1000, f"The most {what} to list."),
+    }
+    return Strict.from_dict(query, name=f"{what.title()}Query")
+
+
 class Problem(Record):
     """An error, as RFC 9457 describes it."""
 
@@ -83,7 +92,20 @@ class JobSummary(Record):
     downloads: Annotated[Mapping[str, str], doc("The address of each file that the job made, by the file's name.")]
 
 
-class Job(JobSummary):
+class MoreItems(Record):
+    """Where the rest of a result's `items` are."""
+
+    total: Annotated[int, doc("How many items the result has in all.")]
+    next: Annotated[str, doc("The address of the page that follows those in the result.")]
+
+
+class _WithItems(JobSummary, kw_only=True):
+    more_items: Annotated[
+        MoreItems | UnsetType, doc("Present if the result has over 5,000 items. Its `items` are then the first 1,000.")
+    ] = UNSET
+
+
+class Job(_WithItems):
     """A job of any kind, with its result."""
 
     result: Annotated[
@@ -101,7 +123,7 @@ def job_schema(kind: Kind[Any]) -> Json:
 def _job_of(name: str, result: Any) -> type[Struct]:
     """Cached, since two classes of one name would be two components."""
     field = Annotated[result, doc("The result, or null until the job succeeds.")]
-    return defstruct(name, [("result", field)], bases=(JobSummary,))
+    return defstruct(name, [("result", field)], bases=(_WithItems,))
 
 
 class Profile(Record):

@@ -1,4 +1,4 @@
-"""Erasing a person from jobs: from unfinished requests, profiles, the assignments of forms, and errors."""
+"""Erasing a person from jobs: from unfinished requests, profiles, predictions, forms and errors."""
 
 from dataclasses import replace
 from typing import Any
@@ -59,7 +59,7 @@ def _from_chunk(connection: Connection, place: chunks.Place, person: str) -> boo
         return False
     overwriting.request_rebuild()
     chunks.rewrite(connection, place, chunk.take(np.flatnonzero([each not in wanted for each in chunk.persons])))
-    if place.role == "input":
+    if place.role in chunks.REQUEST_ROLES:
         # A worker holds its input in memory, so the job starts again.
         lifecycle.restart(connection, place.job_id)
     return True

@@ -38,6 +38,9 @@ class Submission:
         check_memory(request)
         rows = chunks.rows_of("input", formats.of_sample(request.sample)) if request.sample else []
         stored = {"version": formats.VERSION, "spec": request.spec, "memory": request.memory, "has_sample": bool(rows)}
+        if request.targets:
+            rows += chunks.rows_of("targets", formats.of_targets(request.targets))
+            stored["has_targets"] = True
         return cls(stored, rows)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any
 
 import msgspec
-from flask import Response, request, url_for
+from flask import Response, request
 from flask_smorest import Blueprint
 from marshmallow import RAISE, fields
 
@@ -12,7 +12,7 @@ from cogdx import reports
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io.export import to_csv
-from cogdx.io.request_fields import Strict, about, choice
+from cogdx.io.request_fields import about, choice
 from cogdx_service.common import slots
 from cogdx_service.common.problems import Problem
 from cogdx_service.completion import registry
@@ -22,9 +22,11 @@ from cogdx_service.store import chunks, formats, jobs
 blueprint = Blueprint("Profiles", __name__, url_prefix="/v1/fits/<id:id>", description="Who has mastered what.")
 
 
-class ProfilesQuery(Strict):
-    offset = shapes.in_query(0, 2**31, 0, "How many persons to pass over.")
-    limit = shapes.in_query(1, 10_000, 1000, "The most persons to list.")
+MOST_CELLS = 160_000
+"""The most persons x attributes on one page, which keeps it to a few megabytes."""
+
+
+class ProfilesQuery(shapes.page_query("persons")):  # type: ignore[misc]
     person = fields.String(metadata=about("List only the person with this id."))
     format = choice(("json", "csv"), "`csv`, like `Accept: text/csv`, gives every person at once.")
 
@@ -49,11 +51,10 @@ def list_profiles(query: Json, id: str) -> Response:
         return _csv(id, [_person(id, query["person"])] if "person" in query else None)
     if "person" in query:
         return replies.json(ProfilePage(_listed([_person(id, query["person"])]), 1, None))
-    end = query["offset"] + query["limit"]
     with slots.heavy_work(access.tenant()):
-        found, total = chunks.page(id, "profiles", query["offset"], query["limit"])
-        following = url_for(".list_profiles", id=id, offset=end, limit=query["limit"]) if end < total else None
-        return replies.json(ProfilePage(_listed(found), total, following))
+        limit = min(query["limit"], MOST_CELLS // _attribute_count(id))
+        found, total = chunks.page(id, "profiles", query["offset"], limit)
+        return replies.json(ProfilePage(_listed(found), total, replies.following(query, limit, total)))
 
 
 @blueprint.route("/profiles.csv")
@@ -73,6 +74,11 @@ def get_person_report(id: str, person: str) -> Response:
         (profile,) = formats.to_profiles(_person(id, person)).to_list()
         result = registry.all_kinds()[job.kind].load_result(msgspec.json.decode(job.result))
         return replies.html(reports.render_person(result, profile))
+
+
+def _attribute_count(id: str) -> int:
+    first = chunks.page(id, "profiles", 0, 1)[0]
+    return len(first[0].header["attributes"]) if first else 1
 
 
 def _person(id: str, person: str) -> formats.Chunk:

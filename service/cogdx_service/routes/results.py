@@ -5,17 +5,19 @@ from typing import Annotated, Any
 
 from flask import Response, url_for
 from flask_smorest import Blueprint
+from marshmallow import RAISE
+from msgspec import UNSET, UnsetType
 
 from cogdx import reports
 from cogdx.common.records import Record, doc
-from cogdx.common.types import Tables
-from cogdx.io.export import responses_to_csv, to_csv
+from cogdx.common.types import Json, Tables
+from cogdx.io.export import responses_to_csv, rows_of, to_csv
 from cogdx.jobs.kind import Kind
 from cogdx_service.common import slots
 from cogdx_service.common.problems import Problem
 from cogdx_service.completion import registry
 from cogdx_service.http import access, replies, shapes
-from cogdx_service.store import chunks, formats, jobs, outputs
+from cogdx_service.store import chunks, formats, jobs, outputs, result_items
 
 blueprint = Blueprint("Results", __name__, url_prefix="/v1/jobs/<id:id>", description="Download what a job made.")
 
@@ -24,6 +26,32 @@ class TableList(Record):
     """The tables of a job's result."""
 
     tables: Annotated[Mapping[str, str], doc("The address of each table as CSV, by the table's name.")]
+
+
+class ItemPage(Record):
+    """A page of a result's items."""
+
+    items: Annotated[tuple[Json, ...], doc("The items, in the order and the form of the result's `items`.")]
+    total: Annotated[int, doc("How many items there are on all the pages.")]
+    next: shapes.NextPage
+
+
+class Prediction(Record):
+    """One target's prediction. If the test has graded items, `probability_0` and so on give each score's."""
+
+    person: Annotated[str, doc("The person's id.")]
+    item: Annotated[str, doc("The item's name.")]
+    expected: Annotated[float | None, doc("The expected score. Null if the item has no parameters.")]
+    basis: Annotated[str, doc("`answers` or `population`; or why there is none: `item_unknown` or `item_left_out`.")]
+    score: Annotated[int | UnsetType | None, doc("The true score. Absent if no target has one.")] = UNSET
+
+
+class PredictionPage(Record):
+    """A page of a job's predictions."""
+
+    predictions: Annotated[tuple[Prediction, ...], doc("The predictions, in the order of the targets.")]
+    total: Annotated[int, doc("How many there are on all the pages.")]
+    next: shapes.NextPage
 
 
 def _result(id: str) -> tuple[Kind[Any], Any]:
@@ -38,6 +66,33 @@ def get_report(id: str) -> Response:
         return replies.html(reports.render(*_result(id)))
 
 
+@blueprint.route("/items")
+@blueprint.arguments(shapes.page_query("items"), location="query", unknown=RAISE)
+@blueprint.response(200, shapes.schema_of(ItemPage))
+def list_items(query: Json, id: str) -> Response:
+    """List the result's items, a page at a time"""
+    job = jobs.succeeded(access.tenant(), id)
+    with slots.heavy_work(access.tenant()):
+        items, total = result_items.page(job, query["offset"], query["limit"])
+        return replies.json({"items": items, "total": total, "next": replies.following(query, len(items), total)})
+
+
+@blueprint.route("/predictions")
+@blueprint.arguments(shapes.page_query("predictions"), location="query", unknown=RAISE)
+@blueprint.response(200, shapes.schema_of(PredictionPage))
+def list_predictions(query: Json, id: str) -> Response:
+    """List a prediction's expected scores, in the order of its targets"""
+    jobs.holding("predictions", access.tenant(), id)
+    with slots.heavy_work(access.tenant()):
+        found, total = chunks.page(id, "predictions", query["offset"], query["limit"])
+        rows = [row for chunk in found for row in rows_of(formats.to_table(chunk))]
+        return replies.json({"predictions": rows, "total": total, "next": replies.following(query, len(rows), total)})
+
+
+def _has_predictions(id: str) -> bool:
+    return bool(jobs.succeeded(access.tenant(), id, with_result=False).outputs.get("predictions"))
+
+
 def _tables(id: str) -> Tables:
     with slots.heavy_work(access.tenant()):
         kind, result = _result(id)
@@ -48,13 +103,17 @@ def _tables(id: str) -> Tables:
 @blueprint.response(200, shapes.schema_of(TableList))
 def list_tables(id: str) -> Response:
     """List the result's tables"""
-    return replies.json(TableList({name: url_for(".download_table", id=id, name=name) for name in _tables(id)}))
+    names = [*(["predictions"] if _has_predictions(id) else []), *_tables(id)]
+    return replies.json(TableList({name: url_for(".download_table", id=id, name=name) for name in names}))
 
 
 @blueprint.route("/tables/<name>.csv")
 @blueprint.response(200, shapes.TEXT, content_type="text/csv")
 def download_table(id: str, name: str) -> Response:
     """Download one table as CSV"""
+    if name == "predictions" and _has_predictions(id):
+        pieces = enumerate(map(formats.to_table, chunks.each(id, "predictions")))
+        return replies.download("predictions.csv", (to_csv(table, header=not place) for place, table in pieces))
     if name not in (tables := _tables(id)):
         raise Problem("not-found", f"Job {id} has no table {name!r}. Its tables are: {', '.join(tables)}.")
     return replies.download(f"{name}.csv", to_csv(tables[name]))

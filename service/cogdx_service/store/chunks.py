@@ -7,14 +7,17 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select, update
 
 from cogdx.common.types import Json
+from cogdx.scoring.deferred_profiles import pieces
 from cogdx_service.common.encoding import encode
 from cogdx_service.common.problems import not_found
-from cogdx_service.store import database, formats
+from cogdx_service.store import database, formats, job_files
 from cogdx_service.store.formats import Chunk
 from cogdx_service.store.tables import chunks
 
-Role = Literal["input", "profiles", "sample"]
-"""`input` is the request's responses, which are kept until the job ends. `sample` is generated responses."""
+Role = Literal["input", "targets", "profiles", "sample", "predictions"]
+"""`sample` is generated responses."""
+REQUEST_ROLES: tuple[Role, ...] = ("input", "targets")
+"""The request's responses and a prediction's targets, which are kept only until the job ends."""
 
 
 class Place(NamedTuple):
@@ -35,8 +38,8 @@ def save(connection: Connection, tenant: str, job_id: str, rows: list[Json]) -> 
         connection.execute(insert(chunks).values(tenant=tenant, job_id=job_id), rows)
 
 
-def drop(connection: Connection, job_id: str, role: Role) -> None:
-    connection.execute(delete(chunks).where(_of(job_id, role)))
+def drop_request(connection: Connection, job_id: str) -> None:
+    connection.execute(delete(chunks).where(chunks.c.job_id == job_id, chunks.c.role.in_(REQUEST_ROLES)))
 
 
 def _of(job_id: str, role: Role) -> ColumnElement[bool]:
@@ -63,10 +66,19 @@ def _load(job_id: str, role: Role, position: int) -> Chunk:
     raise not_found("job", job_id)
 
 
+def _classified(job_id: str, role: Role, chunk: Chunk) -> Iterator[Chunk]:
+    """The chunk itself or, if it holds deferred profiles, those profiles in pieces."""
+    if role != "profiles" or chunk.answers is None:
+        yield chunk
+        return
+    for _, profiles in pieces(formats.to_deferred(chunk, job_files.calibration(job_id))):
+        yield formats.of_profiles(profiles)
+
+
 def each(job_id: str, role: Role) -> Iterator[Chunk]:
     """The chunks in order. No connection is held between chunks, so a slow download blocks nothing."""
     for position in range(max(len(sizes(job_id, role)), 1)):
-        yield _load(job_id, role, position)
+        yield from _classified(job_id, role, _load(job_id, role, position))
 
 
 def whole(job_id: str, role: Role) -> Chunk:
@@ -79,7 +91,8 @@ def page(job_id: str, role: Role, offset: int, limit: int) -> tuple[list[Chunk],
     for position, size in enumerate(sizes(job_id, role)):
         if start < offset + limit and offset < start + size:
             chunk = _load(job_id, role, position)
-            found.append(chunk.take(np.arange(max(offset - start, 0), min(offset + limit - start, len(chunk.persons)))))
+            rows = np.arange(max(offset - start, 0), min(offset + limit - start, len(chunk.persons)))
+            found += _classified(job_id, role, chunk.take(rows))
         start += size
     return found, start
 
@@ -90,7 +103,7 @@ def find(job_id: str, role: Role, person: str) -> Chunk | None:
     for position in positions:
         chunk = _load(job_id, role, position)
         if person in chunk.persons:
-            return chunk.take(np.array([chunk.persons.index(person)]))
+            return next(_classified(job_id, role, chunk.take(np.array([chunk.persons.index(person)]))))
     return None
 
 

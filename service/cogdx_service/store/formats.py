@@ -1,10 +1,10 @@
-"""Samples and profiles as chunks of persons, and a chunk as bytes.
+"""Samples, profiles, targets and predictions as chunks of persons, and a chunk as bytes.
 
 The bytes are MessagePack: a version, a header, and each array's type, shape and contents. Version 1
 held a sample's answers as the dense array `scores`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -14,8 +14,11 @@ from numpy.typing import NDArray
 
 from cogdx.common.types import Ints, Json
 from cogdx.model.answers import Answers
+from cogdx.model.calibration import Calibration
 from cogdx.model.data import Covariate, QMatrix, Replicates, Responses, Sample
 from cogdx.model.reading_summary import ReadingSummary
+from cogdx.model.targets import Targets
+from cogdx.scoring.deferred_profiles import DeferredProfiles
 from cogdx.scoring.profiles import Profiles
 from cogdx_service.common.encoding import encode
 
@@ -144,3 +147,37 @@ def to_profiles(chunk: Chunk) -> Profiles:
     own = {name: array for name, array in chunk.arrays.items() if not name.startswith(_EXTRA)}
     extra = {name.removeprefix(_EXTRA): array for name, array in chunk.arrays.items() if name not in own}
     return Profiles(tuple(chunk.header["attributes"]), chunk.persons, extra=extra, **own)
+
+
+def of_deferred(profiles: DeferredProfiles) -> Chunk:
+    """The answers, which are far smaller than the profiles that they give. The calibration is stored apart."""
+    responses = profiles.responses
+    arrays = {_EXTRA + name: array for name, array in profiles.extra.items()}
+    arrays |= {} if responses.groups is None else {"groups": responses.groups}
+    header = {"thresholds": profiles.thresholds, "group_names": responses.group_names}
+    return Chunk(header, responses.persons, arrays, responses.answers)
+
+
+def to_deferred(chunk: Chunk, calibration: Calibration) -> DeferredProfiles:
+    assert chunk.answers is not None
+    items, names = tuple(calibration.design.q_matrix.items), tuple(chunk.header["group_names"])
+    responses = Responses(items, chunk.persons, chunk.answers, None, chunk.arrays.get("groups"), names)
+    extra = {name.removeprefix(_EXTRA): array for name, array in chunk.arrays.items() if name.startswith(_EXTRA)}
+    return DeferredProfiles(calibration, responses, chunk.header["thresholds"], extra)
+
+
+def of_targets(targets: Targets) -> Chunk:
+    return Chunk({}, targets.persons, {"items": targets.items, "true_scores": targets.scores})
+
+
+def to_targets(chunk: Chunk) -> Targets:
+    return Targets(chunk.persons, chunk.arrays["items"], chunk.arrays["true_scores"])
+
+
+def of_table(columns: Mapping[str, NDArray[Any]]) -> Chunk:
+    """From columns by name, of which one is `person`."""
+    return Chunk({}, columns["person"].tolist(), {name: own for name, own in columns.items() if name != "person"})
+
+
+def to_table(chunk: Chunk) -> dict[str, NDArray[Any]]:
+    return {"person": np.array(chunk.persons, object), **chunk.arrays}

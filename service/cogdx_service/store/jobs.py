@@ -16,6 +16,11 @@ FINAL = ("succeeded", "failed", "cancelled")
 STATUSES = (*UNFINISHED, *FINAL)
 SUMMARY = [column for column in jobs.c if column.name not in ("result", "request", "state")]
 """The columns of a job that are always small."""
+_ABSENCES = {
+    "profiles": "classified no persons",
+    "sample": "generated no responses",
+    "predictions": "predicted nothing",
+}
 
 
 def own(tenant: str | BindParameter[str], id: str | BindParameter[str]) -> ColumnElement[bool]:
@@ -44,10 +49,10 @@ def succeeded(tenant: str, id: str, with_result: bool = True) -> Row:
 
 
 def holding(role: chunks.Role, tenant: str, id: str, with_result: bool = False) -> Row:
-    """A job that has succeeded and left profiles, or a generated sample."""
+    """A job that has succeeded and left profiles, predictions or a generated sample."""
     job = succeeded(tenant, id, with_result)
-    if not job.outputs[role]:
-        missing = "classified no persons" if role == "profiles" else "generated no responses"
+    if not job.outputs.get(role):
+        missing = _ABSENCES[role]
         raise Problem("not-found", f"Job {id} is a {job.kind}, and {missing}. Its `downloads` list what it made.")
     return job
 
@@ -80,7 +85,8 @@ def stored_request(id: str) -> tuple[Request, Json]:
         raise not_found("job", id)
     stored = formats.check_version(row.request)
     sample = formats.to_sample(chunks.whole(id, "input")) if stored["has_sample"] else None
-    return Request(stored["spec"], sample, stored["memory"]), row.state
+    targets = formats.to_targets(chunks.whole(id, "targets")) if stored.get("has_targets") else None
+    return Request(stored["spec"], sample, stored["memory"], targets=targets), row.state
 
 
 def finished_parts(id: str) -> list[Part]:
