@@ -17,6 +17,7 @@ from cogdx.engine.tree import CELLS, END, FIRST
 from cogdx.estimation.em_run import EmRun
 from cogdx.estimation.objective import Objective
 from cogdx.estimation.patterns import find_patterns
+from cogdx.estimation.population import ProfileWeights
 from cogdx.estimation.starts import Starts
 from cogdx.io.reading import read_sample
 from cogdx.jobs.in_process import LocalSources
@@ -39,7 +40,7 @@ def peak_mb(folder: Path, options: dict) -> float:
 def objective_of(folder: Path) -> Objective:
     sample = read_sample(folder / "responses.csv", folder / "q.csv", {}, LocalSources())
     design = build_design(sample.q_matrix, Model())
-    return Objective(design, find_patterns(design, sample.responses), monotone=False, closed_form=True)
+    return Objective(ProfileWeights(design), find_patterns(design, sample.responses), monotone=False, closed_form=True)
 
 
 def iteration_seconds(objective: Objective) -> float:
@@ -49,7 +50,7 @@ def iteration_seconds(objective: Objective) -> float:
 
 def operations(objective: Objective) -> int:
     """The multiplications and additions that an E-step needs for the persons, without the logarithm."""
-    tree, blocks = objective.inference.tree, objective.blocks
+    tree, blocks = objective.inference.tree, objective.inference.blocks
     sizes = tree.nodes[:, END] - tree.nodes[:, FIRST]
     joins = sizes[len(sizes) // 2 + 1 : -1].sum()
     leaves = tree.units[blocks.entry_unit, CELLS].sum()

@@ -8,12 +8,13 @@ import pytest
 import cogdx
 from cogdx import InputError, document
 from cogdx.common import bits, radix
-from cogdx.engine.inference import Inference, TreeInference
+from cogdx.engine.inference import ExactInference
 from cogdx.engine.lanes import ABSENT
 from cogdx.estimation.em_run import EmRun
 from cogdx.estimation.fitting import estimate
 from cogdx.estimation.objective import Objective
 from cogdx.estimation.patterns import find_patterns
+from cogdx.estimation.population import ProfileWeights, pack, unit_cells
 from cogdx.estimation.readout import calibration_at
 from cogdx.estimation.starts import Starts
 from cogdx.model.data import QMatrix, Responses, Sample
@@ -104,12 +105,12 @@ def test_structures_know_which_others_they_contain(added):
     }
 
 
-class DenseInference(Inference):
+class DenseInference(ExactInference):
     """The E-step by its definition, with a class for each profile."""
 
     cost = 1
 
-    def __init__(self, units, prerequisites, levels, blocks, groups):
+    def __init__(self, units, levels, blocks):
         self.class_of, self.blocks, self.places, first = np.arange(np.prod(levels)), blocks, [], 0
         for unit in units:
             cells = np.frombuffer(unit.labels, np.int32)[radix.reduce(self.class_of, unit.attributes, levels)]
@@ -146,6 +147,11 @@ class DenseInference(Inference):
         return np.array(found)
 
 
+class DenseProfileWeights(ProfileWeights):
+    def inference(self, layout, patterns):
+        return DenseInference(unit_cells(self.design, layout), self.design.levels, pack(layout, patterns))
+
+
 def as_sample(test):
     responses, q_matrix = test
     scores = np.nan_to_num(np.array(responses["scores"], float), nan=-1).astype(np.int8)
@@ -156,7 +162,8 @@ def as_sample(test):
 @pytest.mark.parametrize("model", [{}, {"link": "adjacent", "structure": "higher_order"}], ids=str)
 def test_another_inference_drives_the_same_loop_to_the_same_fit(model):
     arguments = as_sample(twin.make_test(4)), Model.from_dict(model), Estimation(starts=1, tolerance=1e-9)
-    tree, dense = (estimate(*arguments, inference=each) for each in (TreeInference, DenseInference))
+    tree = estimate(*arguments)
+    dense = estimate(*arguments, population=DenseProfileWeights(tree.calibration.design))
     assert dense.converged
     np.testing.assert_allclose(dense.prior.profile_counts, tree.prior.profile_counts, rtol=1e-6)
     assert dense.deviance == pytest.approx(tree.deviance, abs=1e-4)
@@ -166,7 +173,9 @@ def test_another_inference_drives_the_same_loop_to_the_same_fit(model):
 def test_shrunk_weights_are_the_expected_counts_plus_the_pseudo_counts():
     sample = as_sample(twin.make_test(5, persons=100))
     design, towards = build_design(sample.q_matrix, Model()), np.arange(1.0, 9)[None] / 36
-    objective = Objective(design, find_patterns(design, sample.responses), monotone=False, closed_form=True)
+    objective = Objective(
+        ProfileWeights(design), find_patterns(design, sample.responses), monotone=False, closed_form=True
+    )
     objective.shrink_weights(towards, 40)
     run = EmRun(objective, Starts(objective).default()).advance(1e-10, 5000, lambda _: None)
     found = calibration_at(objective, run.point)

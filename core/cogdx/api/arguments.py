@@ -92,6 +92,7 @@ class StudyEstimationOptions(TypedDict, total=False):
     """How to estimate a model: the method, the starts, and when to stop."""
 
     method: Literal["map", "ml"]
+    inference: Literal["exact", "approximate"]
     seed: int
     monotone: bool
     stop: Literal["optimum", "paper"]

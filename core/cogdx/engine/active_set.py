@@ -36,9 +36,9 @@ def constrain(items: Items, scratch: ItemScratch, block: int, point: Floats, ste
                 slack, change = -items.bounds[np.uint32(row), 0], 0.0
                 for entry in range(items.row_start[np.uint32(row)], items.row_start[np.uint32(row + 1)]):
                     column = np.uint32(items.columns[np.uint32(columns + items.row_terms[np.uint32(entry)])])
-                    slack += items.row_signs[np.uint32(entry)] * point[column]
+                    slack += items.row_values[np.uint32(entry)] * point[column]
                     if column < end:
-                        change += items.row_signs[np.uint32(entry)] * step[np.uint32(column - first)]
+                        change += items.row_values[np.uint32(entry)] * step[np.uint32(column - first)]
                 margin = change + (slack * items.bounds[np.uint32(row), 1] if slack > 0 else slack)
                 if margin < worst:
                     worst, worst_unit, worst_row = margin, unit, row
@@ -49,7 +49,7 @@ def constrain(items: Items, scratch: ItemScratch, block: int, point: Floats, ste
         for entry in range(items.row_start[worst_row], items.row_start[worst_row + 1]):
             column = np.uint32(items.columns[items.units[worst_unit, COLUMN] + items.row_terms[entry]])
             if column < end:
-                normal[column - first] += items.row_signs[entry]
+                normal[column - first] += items.row_values[entry]
         algebra.forward(factor, normal, n)
         active = _add_constraint(factor, n, basis, triangle, scratch.vectors, multipliers, active, -worst, step)
         if active < 0:

@@ -9,6 +9,7 @@ import numpy as np
 from cogdx.common import threads
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import estep
+from cogdx.engine.lanes import WIDTH
 from cogdx.engine.packing import Blocks
 from cogdx.engine.posterior_kernels import leave_one_out
 from cogdx.engine.tree import END, Tree, UnitCells, build_tree, place_count
@@ -31,26 +32,22 @@ class Inference(ABC):
     """If set, the compiled loop runs the tree's E-step on these itself, without a call of `expect` from Python."""
 
     @abstractmethod
-    def __init__(
-        self,
-        units: Sequence[UnitCells],
-        prerequisites: Sequence[int],
-        levels: Sequence[int],
-        blocks: Blocks,
-        groups: int,
-    ) -> None:
-        """Takes the units, each attribute's prerequisites and levels, the responses and the number of groups."""
-
-    @abstractmethod
     def expect(self, probabilities: Floats, weights: Floats, sums: Floats) -> None:
         """From the probability table and the (groups, classes) weights, fill `sums` as `em.Buffers` describes it."""
+
+
+class ExactInference(Inference):
+    """An inference that has each person's posterior for every class, so that the profile weights can be free."""
+
+    blocks: Blocks
+    """The persons, in the order of `leave_one_out`."""
 
     @abstractmethod
     def leave_one_out(self, probabilities: Floats, weights: Floats, counts: Floats) -> Floats:
         """What `posterior_kernels.leave_one_out` gives for the responses. `map` chooses its shrinkage by it."""
 
 
-class TreeInference(Inference):
+class TreeInference(ExactInference):
     """Exact inference over all classes, with the likelihoods multiplied in the order of `tree`."""
 
     def __init__(
@@ -61,6 +58,7 @@ class TreeInference(Inference):
         blocks: Blocks,
         groups: int,
     ) -> None:
+        """Takes the units, each attribute's prerequisites and levels, the responses and the number of groups."""
         self.tree, self.blocks, self.groups = build_tree(units, prerequisites, levels), blocks, groups
         self.class_of = self.tree.class_of
         count, places = len(blocks.groups), place_count(self.tree.units)
@@ -92,7 +90,9 @@ class TreeInference(Inference):
 
 
 @cache
-def placeholder_tree() -> tuple[Tree, estep.Scratch]:
+def placeholder_tree() -> TreeArguments:
     """What `em.iterate` is given when it runs no E-step. With None in their place, numba would compile it again."""
     tree = build_tree([UnitCells((0,), np.arange(2, dtype=np.int32).tobytes(), cells=2, categories=2)], [0], [2])
-    return tree, estep.make_scratch(tree, 1)
+    none = np.zeros(0, np.int32)
+    blocks = Blocks(none, none, np.zeros((0, WIDTH), np.uint8), np.zeros((0, WIDTH)), none, np.zeros((0, WIDTH), int))
+    return tree, blocks, estep.make_scratch(tree, 1)

@@ -4,14 +4,16 @@ A point holds, in order: an angle for each cell whose M-step has a closed form, 
 anchors' coefficients, and each group's coordinates of the profile weights. A block is a set of coefficients that the
 M-step must estimate together. A cell's probability of passing is the squared sine of its angle, so a probability of 0
 or 1 is an ordinary maximum, where a logit would have to run off to infinity.
+
+The conditional tables of a population, such as the chance of mastery given an ability, are units like any item's.
 """
 
 from typing import NamedTuple
 
 from cogdx.common.types import Floats, Ints
 
-LINK, SCALE, STEPS, CELLS, FIRST_ROW, FIRST_CONSTRAINT, END_CONSTRAINT, COLUMN, PLACE = range(9)
-"""The columns of `Items.units`."""
+LINK, SCALE, STEPS, CELLS, FIRST_ROW, FIRST_CONSTRAINT, END_CONSTRAINT, REACH, COLUMN, PLACE = range(10)
+"""The columns of `Items.units`. A change of 1 in one coefficient moves no logit of the unit by more than REACH."""
 
 
 class Items(NamedTuple):
@@ -28,7 +30,7 @@ class Items(NamedTuple):
     row_start: Ints
     """With the next two, the matrix in compressed sparse row form. A row is a predictor or a constraint."""
     row_terms: Ints
-    row_signs: Floats
+    row_values: Floats
     bounds: Floats
     """(rows, 2) a constraint's least value, and the share of its slack that one step may use."""
 

@@ -11,7 +11,19 @@ import numpy as np
 from cogdx.common.types import Floats
 from cogdx.engine import algebra, response
 from cogdx.engine.active_set import constrain
-from cogdx.engine.item_arrays import CELLS, COLUMN, FIRST_ROW, LINK, PLACE, SCALE, STEPS, Items, ItemScratch, Prior
+from cogdx.engine.item_arrays import (
+    CELLS,
+    COLUMN,
+    FIRST_ROW,
+    LINK,
+    PLACE,
+    REACH,
+    SCALE,
+    STEPS,
+    Items,
+    ItemScratch,
+    Prior,
+)
 from cogdx.engine.jit import inner, kernel
 from cogdx.engine.response import CUMULATIVE, FAIL, GRADIENT, LOGIT, MIN_PROBABILITY, PASS, PREDICTOR, SCORE
 
@@ -46,7 +58,7 @@ def _evaluate_cell(items: Items, unit: int, index: int, point: Floats, cell: Flo
         row = np.uint32(items.units[unit, FIRST_ROW] + index * steps + t)
         predictor = 0.0
         for entry in range(items.row_start[row], items.row_start[row + 1]):
-            predictor += point[_coordinate(items, unit, entry)]
+            predictor += items.row_values[np.uint32(entry)] * point[_coordinate(items, unit, entry)]
         cell[PREDICTOR, t] = predictor
     response.evaluate(items.units[unit, LINK], items.units[unit, SCALE], steps, cell)
 
@@ -72,13 +84,14 @@ def _add_products(
     """Add the weighted products of two rows' terms, both ways round, to a block's lower triangle."""
     start = items.row_start
     for entry in range(start[np.uint32(row)], start[np.uint32(row + 1)]):
-        i = _coordinate(items, unit, entry) - first
+        i, weighted = _coordinate(items, unit, entry) - first, weight * items.row_values[np.uint32(entry)]
         for other in range(
             start[np.uint32(other_row)], entry + 1 if row == other_row else start[np.uint32(other_row + 1)]
         ):
             j = _coordinate(items, unit, other) - first
             if max(i, j) < n:  # otherwise one of them is an anchor's, and fixed
-                matrix[np.uint32(max(i, j) * n + min(i, j))] += weight * (1 + (i == j and row != other_row))
+                product = weighted * items.row_values[np.uint32(other)]
+                matrix[np.uint32(max(i, j) * n + min(i, j))] += product * (1 + (i == j and row != other_row))
 
 
 @inner
@@ -128,7 +141,7 @@ def _accumulate(
                 for entry in range(start[np.uint32(row + t)], start[np.uint32(row + t + 1)]):
                     i = _coordinate(items, unit, entry) - first
                     if i < n:
-                        gradient[np.uint32(i)] += cell[GRADIENT, t]
+                        gradient[np.uint32(i)] += items.row_values[np.uint32(entry)] * cell[GRADIENT, t]
                 for u in range(t + 1):
                     weight = persons * response.information(link, cell, t, u)
                     if weight:
@@ -144,7 +157,7 @@ def _is_safe_step(items: Items, block: int, step: Floats, gradient: Floats) -> b
         move += abs(step[i])
     safe = True
     for unit in items.units[first_unit:end_unit]:
-        safe &= unit[SCALE] == LOGIT and unit[LINK] != CUMULATIVE and move * unit[STEPS] <= SAFE_STEP
+        safe &= unit[SCALE] == LOGIT and unit[LINK] != CUMULATIVE and move * unit[REACH] <= SAFE_STEP
     # A step this short cannot outrun its quadratic model under any link, and its gain would drown in rounding.
     return safe or (
         algebra.dot(gradient, step, end - first) < 1e-9 and algebra.step_fraction(step, end - first, 0.01) == 1

@@ -5,35 +5,30 @@ import numpy as np
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import response
 from cogdx.engine.jit import kernel
-from cogdx.engine.lanes import load, splat, total, where_code
-from cogdx.engine.packing import Blocks
 from cogdx.engine.response import CELL_ROWS, CONTINUATION, LOGIT, PREDICTOR, SCORE
 from cogdx.engine.tree import CATEGORIES, CELLS, PLACE
 
 
 @kernel
-def category_totals(blocks: Blocks, units: int, categories: int) -> Floats:
-    """(units, categories) the weight of the persons who gave each answer."""
-    totals = np.zeros((units, categories))
-    for block in range(len(blocks.groups)):
-        for entry in range(blocks.entry_start[block], blocks.entry_start[block + 1]):
-            for category in range(categories):
-                totals[blocks.entry_unit[entry], category] += total(
-                    where_code(blocks.codes, entry, category, load(blocks.weights, block), splat(0.0))
-                )
+def category_totals(table: Ints, counts: Floats, categories: int) -> Floats:
+    """(units, categories) the expected counts of each unit of a `tree.unit_table`, summed over its cells."""
+    totals = np.zeros((len(table), categories))
+    for unit in range(len(table)):
+        for place in range(table[unit, CELLS] * table[unit, CATEGORIES]):
+            totals[unit, place % table[unit, CATEGORIES]] += counts[table[unit, PLACE] + place]
     return totals
 
 
 @kernel
 def synthetic_counts(
-    table: Ints, totals: Floats, levels: Floats, spreads: Floats, exponents: Floats, noise: Floats
+    table: Ints, places: int, totals: Floats, levels: Floats, spreads: Floats, exponents: Floats, noise: Floats
 ) -> Floats:
     """(places,) counts of one person in each cell, for the units of a `tree.unit_table`.
 
     The logit of passing a step, once it is reached, is that of the whole sample plus
     spread * (level^exponent - 1/2) + noise. A cell's level, from 0 to 1, is its share of the step's attributes.
     """
-    counts = np.zeros(table[-1, PLACE] + table[-1, CATEGORIES] * table[-1, CELLS])
+    counts = np.zeros(places)
     cell, row = np.zeros((CELL_ROWS, totals.shape[1])), 0
     for unit in range(len(table)):
         place, steps = table[unit, PLACE], table[unit, CATEGORIES] - 1

@@ -7,29 +7,32 @@ best. The words unit, cell, class, place and point are defined in the docstring 
 
 from dataclasses import dataclass, replace
 from math import log
-from typing import NamedTuple
 
 import numpy as np
 
-from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress, no_progress
-from cogdx.engine.inference import Inference, TreeInference
-from cogdx.engine.packing import score_ranges
+from cogdx.engine.inference import ExactInference
 from cogdx.estimation import transfer
 from cogdx.estimation.em_run import EmRun
 from cogdx.estimation.multistart import Multistart
 from cogdx.estimation.objective import Objective
 from cogdx.estimation.patterns import Patterns, find_patterns
+from cogdx.estimation.planning import Plan as Plan
+from cogdx.estimation.planning import plan as plan
+from cogdx.estimation.population import PopulationModel, ProfileWeights
 from cogdx.estimation.prior import LearnedPrior, learn_prior
 from cogdx.estimation.readout import calibration_at
 from cogdx.estimation.starts import Starts
+from cogdx.estimation.trait_population import TraitPopulation
 from cogdx.estimation.uncertainty import draw_calibrations
 from cogdx.model.calibration import Calibration
-from cogdx.model.data import QMatrix, Sample
-from cogdx.model.design import Design, build_design
+from cogdx.model.data import Sample
+from cogdx.model.design import Design
 from cogdx.model.specification import Estimation, Model
 
 TOLERANCE = 1e-5
+TOLERANCE_BY_PARAMETER = 2e-4
+"""That of approximate inference. Sampling error alone puts the estimates about 1 for each parameter from the truth."""
 MAX_ITERATIONS = 5_000
 PAPER_TOLERANCE = 0.01
 PAPER_ITERATIONS = 1_000
@@ -54,7 +57,7 @@ class Estimate:
     left_out: dict[str, str]
     """Items that say nothing about anybody, and why."""
     patterns: Patterns
-    inference: type[Inference]
+    population: PopulationModel
 
     @property
     def persons(self) -> int:
@@ -71,36 +74,6 @@ class Estimate:
         return {name: self.deviance + self.parameters * penalty for name, penalty in penalties.items()}
 
 
-class Plan(NamedTuple):
-    """What will be fitted."""
-
-    design: Design
-    left_out: dict[str, str]
-    """Items that say nothing about anybody, and why."""
-
-
-def plan(sample: Sample, model: Model, estimation: Estimation, start: Calibration | None = None) -> Plan:
-    """Build the design. Raises InputError for every fault that can be seen without fitting."""
-    q_matrix, responses = sample.q_matrix, sample.responses
-    ranges = score_ranges(responses.scores, responses.weights)
-    left_out = {
-        name: "nobody answered it" if highest < 0 else f"everybody who answered it scored {highest}"
-        for name, (lowest, highest) in zip(responses.items, ranges, strict=True)
-        if (highest < 0 or lowest == highest) and name not in estimation.anchors
-    }
-    if len(left_out) == len(q_matrix.items) or all(highest < 0 for _, highest in ranges):
-        raise InputError(
-            "No item has two different scores, so there is nothing to calibrate. Send more persons' responses.",
-            "responses",
-        )
-    if left_out:
-        q_matrix = QMatrix(q_matrix.attributes, {n: steps for n, steps in q_matrix.items.items() if n not in left_out})
-        model = replace(model, items={name: own for name, own in model.items.items() if name not in left_out})
-    design = build_design(q_matrix, model)
-    transfer.check(design, start, estimation.anchors)
-    return Plan(design, left_out)
-
-
 def estimate(
     sample: Sample,
     model: Model,
@@ -109,7 +82,7 @@ def estimate(
     progress: Progress = no_progress,
     *,
     planned: Plan | None = None,
-    inference: type[Inference] = TreeInference,
+    population: PopulationModel | None = None,
     with_draws: bool = True,
 ) -> Estimate:
     """Fit the model to the sample.
@@ -118,10 +91,10 @@ def estimate(
     `plan` for these arguments passes it as `planned`. Under `map` the calibration carries draws where its uncertainty
     matters. A caller that will classify nobody by it turns `with_draws` off.
     """
-    design, left_out = planned or plan(sample, model, estimation, start)
-    found = _estimate(
-        design, find_patterns(design, sample.responses), estimation, start, progress, inference, with_draws
-    )
+    design, left_out, is_exact = planned or plan(sample, model, estimation, start)
+    patterns = find_patterns(design, sample.responses)
+    population = population or (ProfileWeights(design) if is_exact else TraitPopulation(design, patterns.group_count))
+    found = _estimate(population, patterns, estimation, start, progress, with_draws)
     unused = tuple((name, len(sample.q_matrix.items[name])) for name in left_out)
     return _with_left_out(found, left_out, unused)
 
@@ -132,15 +105,16 @@ def unconstrained(fitted: Estimate, progress: Progress = no_progress) -> Estimat
         return fitted
     start = fitted.calibration
     settings = replace(fitted.estimation, method="ml", monotone=False, starts=1)
-    found = _estimate(start.design, fitted.patterns, settings, start, progress, fitted.inference)
+    found = _estimate(fitted.population, fitted.patterns, settings, start, progress)
     return _with_left_out(found, fitted.left_out, start.unused)
 
 
 def parameter_count(design: Design, groups: int = 1, anchors: tuple[str, ...] = ()) -> int:
     """The number of parameters that a fit estimates."""
-    held = {column for item in design.items if item.name in anchors for column in item.columns}
+    names = set(anchors)
+    held = {column for item in design.items if item.name in names for column in item.columns} if names else set()
     count = design.size - len(held) + groups * design.structure.parameter_count
-    shared = [item for item in design.items if item.shape.rule.shares == "attributes"]
+    shared = [design.items[j] for shape, js, _ in design.batches if shape.rule.shares == "attributes" for j in js]
     if shared:
         # The guesses of attributes that only ever occur together are known only by their product.
         rows = np.zeros((len(shared), max(item.top_score for item in shared), design.size))
@@ -167,19 +141,20 @@ def _with_left_out(found: Estimate, left_out: dict[str, str], unused: tuple[tupl
 
 
 def _estimate(
-    design: Design,
+    population: PopulationModel,
     patterns: Patterns,
     estimation: Estimation,
     start: Calibration | None,
     progress: Progress,
-    inference: type[Inference],
     with_draws: bool = False,
 ) -> Estimate:
     paper, monotone = estimation.stop == "paper", estimation.is_monotone
-    tolerance = estimation.tolerance or (PAPER_TOLERANCE if paper else TOLERANCE)
     max_iterations = estimation.max_iterations or (PAPER_ITERATIONS if paper else MAX_ITERATIONS)
     closed_form = estimation.method == "ml" and not monotone
-    objective = Objective(design, patterns, monotone, closed_form, estimation.anchors, inference)
+    objective = Objective(population, patterns, monotone, closed_form, estimation.anchors)
+    is_exact = isinstance(objective.inference, ExactInference)
+    usual_tolerance = TOLERANCE if is_exact else TOLERANCE_BY_PARAMETER * objective.layout.free
+    tolerance = estimation.tolerance or (PAPER_TOLERANCE if paper else usual_tolerance)
     starts = Starts(objective)
     point = starts.default() if start is None else transfer.point_near(starts, start, estimation.anchors)
 
@@ -192,23 +167,23 @@ def _estimate(
         is_warm = True
     first = EmRun(objective, point, plain_steps=1 if is_warm else 3, accelerated=not paper)
     search = Multistart(starts, tolerance, max_iterations, report)
-    found = search.run(first, estimation.starts or (1 if paper or start else None), estimation.seed)
+    found = search.run(first, estimation.starts or (1 if paper or start or not is_exact else None), estimation.seed)
     best = found.best
     calibration = calibration_at(objective, best.point)
     # Most rules fit as well with an attribute's two labels swapped. Masters must be those who score higher.
-    if not (monotone or paper or start) and (swapped := transfer.reversed_attributes(calibration)):
+    if is_exact and not (monotone or paper or start) and (swapped := transfer.reversed_attributes(calibration)):
         point = transfer.point_near(starts, calibration, (), swapped)
         relabelled = search.finish(EmRun(objective, point, plain_steps=1))
         if relabelled.loss < best.loss + 0.1:
             best, calibration = relabelled, calibration_at(objective, relabelled.point)
-    if with_draws and learned:
+    if with_draws and learned and is_exact:
         draws = draw_calibrations(objective, learned.items, best.point, starts.totals.sum(), estimation.seed, progress)
         calibration = replace(calibration, draws=draws)
     return Estimate(
         calibration=calibration,
         estimation=estimation,
         deviance=best.deviance,
-        parameters=parameter_count(design, patterns.group_count, estimation.anchors),
+        parameters=parameter_count(population.design, patterns.group_count, estimation.anchors),
         converged=best.converged,
         iterations=found.best.iterations,
         starts=found.starts,
@@ -216,5 +191,5 @@ def _estimate(
         prior=learned,
         left_out={},
         patterns=patterns,
-        inference=inference,
+        population=population,
     )

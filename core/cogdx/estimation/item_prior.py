@@ -171,11 +171,11 @@ class ItemPrior:
             slopes[blocks.coordinates] = own = blocks.patterns * kept[:, None]
             weighted[blocks.coordinates] = self.precisions[blocks.entries] @ own
         covariance = np.linalg.inv(np.diag(MEAN_SDS**-2) + slopes.T @ weighted)
-        root = np.linalg.cholesky(covariance)
+        root, others = np.linalg.cholesky(covariance), self.means * ~slopes.any(axis=1)
 
         def draw(point: Floats) -> Floats:
             expected = covariance @ (MEANS / MEAN_SDS**2 + point[: len(slopes)] @ weighted)
-            return slopes @ (expected + root @ rng.standard_normal(len(PATTERNS)))
+            return others + slopes @ (expected + root @ rng.standard_normal(len(PATTERNS)))
 
         return draw
 

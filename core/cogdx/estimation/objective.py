@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 
 from cogdx.common.types import Floats
-from cogdx.engine import em, packing
-from cogdx.engine.inference import Inference, TreeInference, placeholder_tree
+from cogdx.engine import em
+from cogdx.engine.inference import placeholder_tree
 from cogdx.engine.item_arrays import Prior
 from cogdx.engine.population_step import make_population, profile_weights
 from cogdx.estimation.layout import lay_out
 from cogdx.estimation.patterns import Patterns
-from cogdx.model.design import Design
+from cogdx.estimation.population import PopulationModel
 from cogdx.model.structures import LogLinear, Structure
 
 CALL_COST = 10_000_000
@@ -21,30 +21,26 @@ CALL_COST = 10_000_000
 
 
 class Objective:
-    """Joins the three components for the EM loop: the item models, the population structure and the inference."""
+    """Joins the three components for the EM loop: the item models, the population and the inference."""
 
     def __init__(
         self,
-        design: Design,
+        population_model: PopulationModel,
         patterns: Patterns,
         monotone: bool,
         closed_form: bool,
         anchors: Collection[str] = (),
-        inference: type[Inference] = TreeInference,
     ) -> None:
-        self.design, self.patterns = design, patterns
-        self.layout = layout = lay_out(design, patterns.order, monotone, closed_form, anchors)
+        self.population_model, self.design, self.patterns = population_model, population_model.design, patterns
+        structure, tables = population_model.structure, population_model.tables
+        self.layout = layout = lay_out(self.design, patterns.order, monotone, closed_form, anchors, tables)
         self.item_scratch = layout.make_scratch()
         places, groups = layout.places, patterns.group_count
+        self.inference = population_model.inference(layout, patterns)
 
-        columns = patterns.columns[[entry.position for entry in layout.item_units]]
-        spans = np.array([entry.unit.span for entry in layout.item_units])
-        self.blocks = packing.pack(patterns.scores, patterns.rows, patterns.weights, patterns.groups, columns, spans)
-        self.inference = inference(layout.cells, design.prerequisites, design.levels, self.blocks, groups)
-
-        self.classes = self.inference.class_of[design.allowed].astype(np.int32, copy=False)
+        self.classes = self.inference.class_of[structure.allowed].astype(np.int32, copy=False)
         """The class of each allowed profile."""
-        self._set_structure(design.structure, np.zeros((groups, len(self.classes))))
+        self._set_structure(structure, np.zeros((groups, len(self.classes))))
 
         shares = self._shares(np.ones((groups, len(self.classes))))
         normals = np.zeros(layout.size), np.zeros_like(self.item_scratch.factors)
@@ -59,6 +55,11 @@ class Objective:
         """The number of coordinates in a point."""
         self.structure_cost = offsets.size * (30 + len(structure.terms) ** 2 // 50)
         """The work of a parametric structure's M-step, in the units of `Inference.cost`."""
+
+    @property
+    def has_free_weights(self) -> bool:
+        """Whether there are several classes, each with a weight of its own."""
+        return self.structure.is_saturated and len(self.classes) > 1
 
     def around(self, weights: Floats, structure: LogLinear) -> Self:
         """The same items, data and prior, with these (groups, allowed profiles) weights times a log-linear model."""
@@ -95,7 +96,7 @@ class Objective:
             em.iterate(tree, blocks, scratch, *model, vectors, states, tolerance, iterations, False)
             return
         # The E-step runs outside the loop: the first call prepares its input, and the second takes its sums.
-        tree, scratch = placeholder_tree()
-        em.iterate(tree, self.blocks, scratch, *model, vectors, states, tolerance, 0, False)
+        unused = placeholder_tree()
+        em.iterate(*unused, *model, vectors, states, tolerance, 0, False)
         self.inference.expect(*self.buffers)
-        em.iterate(tree, self.blocks, scratch, *model, vectors, states, tolerance, 1, True)
+        em.iterate(*unused, *model, vectors, states, tolerance, 1, True)

@@ -33,23 +33,15 @@ class Patterns:
     persons: int
 
     @property
-    def scores(self) -> Answers:
-        return self.answers
-
-    @property
-    def columns(self) -> Ints:
-        return np.arange(self.answers.width)
-
-    @property
     def group_count(self) -> int:
         return max(len(self.group_names), 1)
 
 
 def find_patterns(design: Design, responses: Responses) -> Patterns:
     # Items that are left out, and persons with no weight, must not change the order either.
-    answers = responses.select(item.name for item in design.items).answers
+    answers = responses.select(design.item_names).answers
     signatures = pattern_kernels.item_signatures(answers, responses.weights)
-    keys = [(item.attributes, own, item.name) for item, own in zip(design.items, signatures, strict=True)]
+    keys = [(masks, own, name) for (name, masks), own in zip(design.q_matrix.items.items(), signatures, strict=True)]
     order = sorted(range(len(keys)), key=keys.__getitem__)
     groups = np.zeros(len(answers), np.int32) if responses.groups is None else responses.groups.astype(np.int32)
     rows, weights, persons = pattern_kernels.distinct_rows(answers, np.array(order), responses.weights, groups)

@@ -14,6 +14,7 @@ from cogdx.estimation import weight_prior
 from cogdx.estimation.em_run import EmRun
 from cogdx.estimation.item_prior import ItemPrior
 from cogdx.estimation.objective import Objective
+from cogdx.estimation.table_prior import set_table_prior
 
 ROUND_ITERATIONS = (100, 6, 6)
 """The pilot takes at most so many iterations before each update of the items' prior."""
@@ -37,14 +38,16 @@ def learn_prior(objective: Objective, point: Floats, report: Callable[[EmRun], N
     objective.prior = objective.prior._replace(
         means=items.means, precisions=items.precisions, counts=_pseudo_counts(objective), persons=PSEUDO_PERSONS
     )
+    set_table_prior(objective)
     pilot = objective
-    if objective.structure.is_saturated:
+    if objective.has_free_weights:
         pilot = weight_prior.one_trait(objective)
         point = pilot.with_items_of(point)
     for round, iterations in enumerate(ROUND_ITERATIONS):
         point = EmRun(pilot, point, plain_steps=1 if round else 3).advance(1.0, iterations, report).point
         items.update(point, objective.item_scratch.factors)
-    if objective.structure.is_saturated:
+        set_table_prior(objective, point)
+    if objective.has_free_weights:
         point = EmRun(pilot, point, plain_steps=1).advance(0.5, 100, report).point
         pilot, point = weight_prior.add_pairs(pilot, point, report)
         items.update(point, objective.item_scratch.factors)

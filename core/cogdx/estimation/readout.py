@@ -5,6 +5,7 @@ import numpy as np
 from cogdx.common.types import Floats
 from cogdx.engine.tree import PLACE
 from cogdx.estimation import units
+from cogdx.estimation.layout import Layout, UnitBatch
 from cogdx.estimation.objective import Objective
 from cogdx.model import links
 from cogdx.model.calibration import Calibration
@@ -17,24 +18,24 @@ MARGIN = 1e-10
 def calibration_at(objective: Objective, point: Floats) -> Calibration:
     design, layout, population, patterns = objective.design, objective.layout, objective.population, objective.patterns
     coefficients = point[layout.coordinate_of]
-    first_angle: dict[int, int] = {}
-    for entry, place in zip(layout.item_units[: layout.closed_forms], layout.table[:, PLACE].tolist(), strict=False):
-        first_angle.setdefault(entry.position, place // 2)
     for shape, positions, columns in design.batches:
-        closed = [index for index, position in enumerate(positions) if position in first_angle]
-        if closed:
-            firsts = np.array([first_angle[positions[index]] for index in closed])
-            coefficients[columns[closed]] = _closed_coefficients(
-                shape, point[firsts[:, None, None] + units.angles(shape)]
-            )
+        if closed := [batch for batch in layout.batches if batch.shape is shape and _is_closed(layout, batch)]:
+            firsts = layout.table[closed[0].numbers, PLACE] // 2
+            own = columns[np.searchsorted(positions, closed[0].positions)]
+            coefficients[own] = _closed_coefficients(shape, point[firsts[:, None, None] + units.angles(shape)])
 
-    coordinates = point[population.first :].reshape(-1, population.size)
-    weights = np.zeros((len(coordinates), len(design.allowed)))
-    weights[:, design.allowed] = objective.weights_at(point)
+    coordinates, allowed = point[population.first :].reshape(-1, population.size), objective.structure.allowed
+    weights = np.zeros((len(coordinates), len(allowed)))
+    weights[:, allowed] = objective.weights_at(point)
     parameters = None if objective.structure.is_saturated else coordinates.copy()
     sizes = np.bincount(patterns.groups[patterns.rows], patterns.weights, len(coordinates))
     shares = tuple((sizes / sizes.sum()).tolist())
-    return Calibration(design, coefficients, weights, patterns.group_names, shares, parameters)
+    calibration = Calibration(design, coefficients, weights, patterns.group_names, shares, parameters)
+    return objective.population_model.with_tables(calibration, point[layout.table_coordinates])
+
+
+def _is_closed(layout: Layout, batch: UnitBatch) -> bool:
+    return bool(layout.table[batch.numbers[0], PLACE] < 2 * layout.items.angles)
 
 
 def _closed_coefficients(shape: Shape, angles: Floats) -> Floats:

@@ -23,19 +23,30 @@ class Starts:
         layout = objective.layout
         self.base = np.zeros(objective.size)
         """A feasible point, which holds the anchors' values."""
-        for _, item, _ in layout.item_units[layout.closed_forms :]:
-            self.base[layout.coordinate_of[list(item.columns)]] = _flat_coefficients(item.shape)
+        for shape, _, columns in objective.design.batches:
+            coordinates = layout.coordinate_of[columns]
+            if len(coordinates := coordinates[coordinates[:, 0] >= 0]):
+                self.base[coordinates] = _flat_coefficients(shape)
         self.base[: layout.items.angles] = np.pi / 4
+        self.base[layout.table_coordinates] = objective.population_model.table_prior.means
 
     @cached_property
     def _levels(self) -> Floats:
-        return np.concatenate([entry.unit.levels for entry in self.objective.layout.item_units], axis=None)
+        """`Unit.levels` of each of the items' units in turn."""
+        _, categories, cells = self.objective.layout.table.T
+        ends = (cells * (categories - 1)).cumsum()
+        levels = np.zeros(ends[-1])
+        for _, unit, _, numbers in self.objective.layout.batches:
+            levels[ends[numbers, None] + np.arange(-unit.levels.size, 0)] = unit.levels.ravel()
+        return levels
 
     @cached_property
     def totals(self) -> Floats:
-        """(units, categories) the number of persons who gave each."""
-        table = self.objective.layout.table
-        return category_totals(self.objective.blocks, len(table), int(table[:, CATEGORIES].max()))
+        """(units, categories) the number of persons who gave each, which any E-step counts."""
+        table, (probabilities, weights, sums) = self.objective.layout.table, self.objective.buffers
+        probabilities[:], weights[:] = 0.5, 1.0
+        self.objective.inference.expect(probabilities, weights, sums)
+        return category_totals(table, sums, int(table[:, CATEGORIES].max()))
 
     def fix(self, item: Item, coefficients: Floats) -> None:
         """Set an anchor's coefficients in all later starts."""
@@ -67,21 +78,24 @@ class Starts:
     def near(self, tables: dict[int, Floats], weights: Floats | None) -> Floats:
         """The point nearest to some items' (reduced profiles, scores) tables and the (groups, profiles) weights."""
         counts, given = self.objective.layout.counts_of(tables)
-        counts = (
-            1e3 * (counts + 1e-7) if given.all() else np.where(given, 1e3 * (counts + 1e-7), self._default_counts())
-        )
-        return self._point(counts, None if weights is None else weights[:, self.objective.design.allowed] + 1e-12, 40)
+        counts = 1e3 * (counts + 1e-7) * given
+        if not given[: self.objective.layout.item_places].all():
+            counts = np.where(given, counts, self._default_counts())
+        allowed = self.objective.structure.allowed
+        return self._point(counts, None if weights is None else weights[:, allowed] + 1e-12, 40)
 
     def _default_counts(self) -> Floats:
-        table, ones = self.objective.layout.table, np.ones(len(self.objective.layout.item_units))
-        return synthetic_counts(table, self.totals, self._levels, 3 * ones, ones, np.zeros(len(self._levels)))
+        ones = np.ones(len(self.objective.layout.table))
+        return self._counts(3 * ones, ones, np.zeros(len(self._levels)))
 
     def _random_counts(self, rng: np.random.Generator, noise: float) -> Floats:
-        table = self.objective.layout.table
-        spreads, exponents = rng.uniform(1.5, 5, len(table)), rng.lognormal(0, 0.7, len(table))
-        return synthetic_counts(
-            table, self.totals, self._levels, spreads, exponents, rng.normal(0, noise, len(self._levels))
-        )
+        count = len(self.objective.layout.table)
+        spreads, exponents = rng.uniform(1.5, 5, count), rng.lognormal(0, 0.7, count)
+        return self._counts(spreads, exponents, rng.normal(0, noise, len(self._levels)))
+
+    def _counts(self, spreads: Floats, exponents: Floats, noise: Floats) -> Floats:
+        layout = self.objective.layout
+        return synthetic_counts(layout.table, layout.places, self.totals, self._levels, spreads, exponents, noise)
 
     def _random_weights(self, rng: np.random.Generator, noise: float) -> Floats:
         return rng.lognormal(0, noise, (self.objective.patterns.group_count, len(self.objective.population.classes)))

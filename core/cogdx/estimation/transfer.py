@@ -45,17 +45,30 @@ def point_near(starts: Starts, start: Calibration, anchors: Collection[str], swa
 
     For the attributes in the mask `swapped`, masters and non-masters are exchanged.
     """
-    design, old = starts.objective.design, _by_name(start.design)
+    objective, anchors = starts.objective, set(anchors)
+    design, old = objective.design, _by_name(start.design)
     tables = {}
     for position, item in enumerate(design.items):
         if item.name in old and start.design.items[old[item.name]].top_score == item.top_score:
             tables[position] = _table(design, item, start, old[item.name], swapped)
         if item.name in anchors:
             starts.fix(item, _anchor_coefficients(design, item, start, old[item.name]))
-    groups = starts.objective.patterns.group_count
-    weights = start.weights if len(start.weights) == groups else np.tile(start.pooled_weights, (groups, 1))
+    starts.base[objective.layout.table_coordinates] = objective.population_model.table_start(start)
+    if len(objective.classes) == 1:
+        return starts.near(tables, None)
+    groups, weights = objective.patterns.group_count, _profile_weights(start)
+    if len(weights) != groups:
+        weights = np.tile(np.array(start.group_shares) @ weights, (groups, 1))
     profiles = np.arange(len(design.allowed)) ^ swapped
     return starts.near(tables, weights[:, _translated(profiles, range(len(design.attributes)), design, start.design)])
+
+
+def _profile_weights(calibration: Calibration) -> Floats:
+    if calibration.is_exact or calibration.structure_parameters is None:
+        return calibration.weights
+    return np.array(
+        [calibration.design.structure.weights_and_jacobian(row)[0] for row in calibration.structure_parameters]
+    )
 
 
 def reversed_attributes(calibration: Calibration) -> int:
@@ -79,7 +92,7 @@ def _contrasts(shape: Shape) -> Floats:
 
 
 def _by_name(design: Design) -> dict[str, int]:
-    return {item.name: position for position, item in enumerate(design.items)}
+    return {name: position for position, name in enumerate(design.item_names)}
 
 
 def _translated(reduced: Ints, attributes: Sequence[int], design: Design, other: Design) -> Ints:

@@ -60,4 +60,5 @@ def draw_calibrations(
                 chain.prior.means[:] = draw_means(run.point)
         shifts[draw] = (run.point - start).round(DECIMALS)
     tilts = shifts[:, chain.population.first :].reshape(count, -1, chain.population.size)
-    return Draws(shifts[:, objective.layout.coordinate_of], tilts)
+    tables = shifts[:, objective.layout.table_coordinates]
+    return Draws(shifts[:, objective.layout.coordinate_of], tilts, tables if tables.size else None)

@@ -9,7 +9,7 @@ then has a closed form.
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from itertools import accumulate
-from math import prod
+from math import ceil, prod
 from operator import or_
 
 import numpy as np
@@ -66,11 +66,25 @@ class Rows:
     scale: int
     lengths: Ints
     terms: Ints
-    signs: Floats
+    values: Floats
     """The entries that are not 0."""
     bounds: Floats
     used: tuple[int, ...]
     """The item's terms that it depends on."""
+    largest: int = 1
+    """No entry of a predictor is further from 0."""
+
+
+NO_ROWS = Rows(0, 0, np.zeros(0, int), np.zeros(0, np.int32), np.zeros(0), np.zeros((0, 2)), ())
+"""Those of a unit whose M-step has a closed form."""
+
+
+def regression_rows(matrix: Floats) -> Rows:
+    """The rows of a logistic regression with this (cells, terms) design matrix, and no constraints."""
+    row, term = np.nonzero(matrix)
+    entries = np.bincount(row, minlength=len(matrix)), term.astype(np.int32), matrix[row, term].astype(float)
+    used, largest = tuple(range(matrix.shape[1])), ceil(np.abs(matrix).max())
+    return Rows(CONTINUATION, SCALES["logit"], *entries, np.zeros((len(matrix), 2)), used, largest)
 
 
 @lru_cache(maxsize=1024)

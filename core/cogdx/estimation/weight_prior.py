@@ -15,6 +15,7 @@ import numpy as np
 
 from cogdx.common import radix
 from cogdx.common.types import Floats
+from cogdx.engine.inference import ExactInference
 from cogdx.estimation.em_run import EmRun
 from cogdx.estimation.objective import Objective
 from cogdx.model.structures import LogLinear, Tilt
@@ -81,16 +82,17 @@ def choose_strength(objective: Objective) -> float:
     But the persons of the fit are classified by weights that include themselves, so it is raised until that matters
     little. That limit binds only while there are few persons for each profile.
     """
-    probabilities, weights, sums = objective.buffers
-    objective.inference.expect(probabilities, weights, sums)
+    (probabilities, weights, sums), inference = objective.buffers, objective.inference
+    assert isinstance(inference, ExactInference)
+    inference.expect(probabilities, weights, sums)
     counts = sums[len(probabilities) : -1].reshape(weights.shape) * weights
-    by_counts, by_own = objective.inference.leave_one_out(probabilities, weights, counts).swapaxes(0, 1)
+    by_counts, by_own = inference.leave_one_out(probabilities, weights, counts).swapaxes(0, 1)
 
     # A pattern stands for all who gave it, and one of them is left out.
-    persons, classes = objective.blocks.weights, weights.shape[1]
+    persons, classes = inference.blocks.weights, weights.shape[1]
     left_out = np.minimum(persons, 1)
     others = (by_counts - left_out * by_own).clip(0)
-    sizes = counts.sum(axis=1)[objective.blocks.groups, None] - left_out
+    sizes = counts.sum(axis=1)[inference.blocks.groups, None] - left_out
     grid = 2 ** np.arange(0, np.log2(64 * classes), 0.5)
     logliks = np.array([np.vdot(persons, np.log((others + each) / (sizes + each))) for each in grid])
     own_shares = np.array([np.vdot(persons, left_out * by_own / (by_counts + each)) for each in grid]) / persons.sum()

@@ -8,7 +8,7 @@ from marshmallow import ValidationError, fields, validate
 
 from cogdx.common import limits
 from cogdx.io.request_fields import Strict, about, choice, seed, whole
-from cogdx.model.specification import EFFECTS, LINKS, Q_LEVELS, RULE_NAMES
+from cogdx.model.specification import EFFECTS, INFERENCES, LINKS, Q_LEVELS, RULE_NAMES
 from cogdx.model.structures import STRUCTURES
 
 
@@ -98,6 +98,11 @@ class ModelSchema(ItemModelSchema):
 
 class EstimationSchema(Strict):
     method = choice(("map", "ml"), "`map`, the default, adds a weak prior; `ml` is marginal maximum likelihood.")
+    inference = choice(
+        INFERENCES,
+        "`exact` sums over all profiles, and is the default up to 65,536 of them. `approximate` passes messages, with "
+        "one trait over the attributes.",
+    )
     seed = seed()
     monotone = fields.Boolean(
         metadata=about(

@@ -19,6 +19,8 @@ class Draws(NamedTuple):
     """(draws, design.size) what each draw adds to the estimated coefficients."""
     tilts: Floats
     """(draws, groups, attributes + 1) the parameters of each draw's `Tilt` of the estimated weights."""
+    tables: Floats | None = None
+    """(draws, coefficients) what each draw adds to those of the population's conditional tables, if it has any."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,10 @@ class Calibration:
     coefficients: Floats
     """(design.size,) on each rule's own scale, even if the rule reports probabilities."""
     weights: Floats
-    """(groups, profiles) each row sums to 1; a profile that the hierarchy rules out has 0."""
+    """(groups, profiles) each row sums to 1; a profile that the hierarchy rules out has 0.
+
+    Under approximate inference it has no columns, and `structure_parameters` alone describe the population.
+    """
     group_names: tuple[str, ...] = ()
     group_shares: tuple[float, ...] = (1.0,)
     structure_parameters: Floats | None = None
@@ -43,17 +48,27 @@ class Calibration:
     draws: Draws | None = None
     """Where the estimates are uncertain enough to matter, persons' posteriors are averaged over these."""
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether it has a weight for every profile, so that persons are scored by exact inference."""
+        return self.weights.shape[1] > 0
+
     @cached_property
     def pooled_weights(self) -> Floats:
         """(profiles,) the weights of all groups together."""
         return np.array(self.group_shares) @ self.weights
 
     @cached_property
+    def batch_probabilities(self) -> list[Floats]:
+        """For each of the design's batches, (items, reduced profiles, scores) the probability of each score."""
+        return [links.score_probabilities(shape, self.coefficients[own]) for shape, _, own in self.design.batches]
+
+    @cached_property
     def probabilities(self) -> list[Floats]:
         """For each item, (reduced profiles, scores) the probability of each score."""
         tables: dict[int, Floats] = {}
-        for shape, positions, columns in self.design.batches:
-            tables.update(zip(positions, links.score_probabilities(shape, self.coefficients[columns]), strict=True))
+        for (_, positions, _), own in zip(self.design.batches, self.batch_probabilities, strict=True):
+            tables.update(zip(positions, own, strict=True))
         return [tables[j] for j in range(len(tables))]
 
     def native_parameters(self, item: Item) -> NativeParameters:

@@ -15,6 +15,7 @@ from cogdx.model.rules import RULES
 LINKS = ("continuation", "adjacent", "cumulative")
 Q_LEVELS = ("category", "item")
 EFFECTS = ("free", "equal")
+INFERENCES = ("exact", "approximate")
 DEFAULT_STRUCTURE = "saturated"
 
 NAMED_MODELS = {
@@ -62,6 +63,8 @@ class Model:
     """Pairs of prerequisite and dependent."""
     structure: str = DEFAULT_STRUCTURE
     levels: Levels = None
+    names_structure: bool = field(default=False, compare=False)
+    """Whether the request chose the structure. If not, approximate inference takes the one that it needs."""
 
     @classmethod
     def from_dict(cls, model: Json) -> "Model":
@@ -69,7 +72,8 @@ class Model:
         default = ItemModel().overridden(model, "model")
         items = {name: default.overridden(own, f"model.items.{name}") for name, own in model.get("items", {}).items()}
         hierarchy = tuple((first, second) for first, second in model.get("hierarchy", ()))
-        return cls(default, items, hierarchy, model.get("structure", DEFAULT_STRUCTURE), as_levels(model.get("levels")))
+        structure, levels = model.get("structure", DEFAULT_STRUCTURE), as_levels(model.get("levels"))
+        return cls(default, items, hierarchy, structure, levels, "structure" in model)
 
     def to_dict(self) -> Json:
         model: Json = dict(vars(self.default))
@@ -100,6 +104,7 @@ class Estimation:
     max_iterations: int | None = None
     starts: int | None = None
     anchors: tuple[str, ...] = ()
+    inference: str | None = None
 
     @classmethod
     def from_dict(cls, estimation: Json) -> "Estimation":

@@ -1,0 +1,81 @@
+"""What a fit will be, as far as that is known before it runs: its items, its design and its kind of inference."""
+
+from dataclasses import replace
+from math import prod
+from typing import NamedTuple
+
+from cogdx.common import limits
+from cogdx.common.errors import InputError, LimitError
+from cogdx.engine.pattern_kernels import score_ranges
+from cogdx.estimation import transfer
+from cogdx.model import trait
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import QMatrix, Sample
+from cogdx.model.design import Design, build_design
+from cogdx.model.levels import level_counts
+from cogdx.model.specification import Estimation, Model
+from cogdx.model.structures import STRUCTURES, HigherOrder
+
+
+class Plan(NamedTuple):
+    """What will be fitted."""
+
+    design: Design
+    left_out: dict[str, str]
+    """Items that say nothing about anybody, and why."""
+    is_exact: bool
+
+
+def plan(sample: Sample, model: Model, estimation: Estimation, start: Calibration | None = None) -> Plan:
+    """Build the design. Raises InputError for every fault that can be seen without fitting."""
+    q_matrix, exact = sample.q_matrix, is_exact(sample.q_matrix, model, estimation)
+    # In a curriculum many items have few answers, which may well all be right. The prior can estimate such an item.
+    left_out = _left_out(sample, set(estimation.anchors), keeps_constant=not exact and estimation.method == "map")
+    if left_out:
+        q_matrix = q_matrix.take([name for name in q_matrix.items if name not in left_out])
+        model = replace(model, items={name: own for name, own in model.items.items() if name not in left_out})
+    design = build_design(q_matrix, model if exact else with_trait(model))
+    if not exact:
+        trait.parents(design)
+    transfer.check(design, start, estimation.anchors)
+    return Plan(design, left_out, exact)
+
+
+def is_exact(q_matrix: QMatrix, model: Model, estimation: Estimation) -> bool:
+    """Whether inference will be exact. Raises LimitError if that is asked for and there are too many profiles."""
+    is_possible = prod(level_counts(q_matrix, model.levels)) <= limits.PROFILES
+    if estimation.inference == "exact" and not is_possible:
+        raise LimitError(
+            f"These {len(q_matrix.attributes):,} attributes have more than {limits.PROFILES:,} profiles, which is the "
+            "limit of exact inference. Leave estimation.inference out, and it is approximate.",
+            "estimation.inference",
+        )
+    return is_possible and estimation.inference != "approximate"
+
+
+def with_trait(model: Model) -> Model:
+    """The model with the structure that approximate inference fits. Raises InputError if it names another."""
+    if model.names_structure and not issubclass(STRUCTURES[model.structure], HigherOrder):
+        raise InputError(
+            f"model.structure {model.structure!r} needs exact inference, which takes up to {limits.PROFILES:,} "
+            "profiles. Leave model.structure out, and approximate inference fits one trait over the attributes.",
+            "model.structure",
+        )
+    # The two differ only under a hierarchy, where `higher_order` would need a sum over all profiles.
+    return replace(model, structure="sequential") if model.hierarchy else replace(model, structure="higher_order")
+
+
+def _left_out(sample: Sample, anchors: set[str], keeps_constant: bool) -> dict[str, str]:
+    responses = sample.responses
+    ranges = score_ranges(responses.answers, responses.weights)
+    is_anchored = not anchors.isdisjoint(responses.items)
+    if not any(highest >= 0 and (lowest < highest or is_anchored) for lowest, highest in ranges):
+        raise InputError(
+            "No item has two different scores, so there is nothing to calibrate. Send more persons' responses.",
+            "responses",
+        )
+    return {
+        name: "nobody answered it" if highest < 0 else f"everybody who answered it scored {highest}"
+        for name, (lowest, highest) in zip(responses.items, ranges, strict=True)
+        if (highest < 0 or (lowest == highest and not keeps_constant)) and name not in anchors
+    }
