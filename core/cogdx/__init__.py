@@ -6,7 +6,7 @@ Each kind of job is a function here, named as its command is. Begin with `help(c
 from importlib.metadata import version
 
 from cogdx import document
-from cogdx.api.analysis import compare, dif, fit, predict, score, select, validate
+from cogdx.api.analysis import compare, dif, discover, fit, predict, score, select, validate
 from cogdx.api.arguments import (
     AssumedItems,
     Combinations,
@@ -28,6 +28,7 @@ from cogdx.blueprints.domain_factors import ScreeningResult
 from cogdx.blueprints.forms_result import FormsResult
 from cogdx.common.errors import InputError, LimitError
 from cogdx.diagnostics.dif_results import DifResult
+from cogdx.diagnostics.discovery.results import DiscoveryResult
 from cogdx.diagnostics.q_results import ValidationResult
 from cogdx.diagnostics.selection_results import SelectionResult
 from cogdx.jobs.kinds.generate import GenerationResult
@@ -47,6 +48,7 @@ __all__ = [
     "ComparisonResult",
     "Constraints",
     "DifResult",
+    "DiscoveryResult",
     "Domain",
     "EstimationOptions",
     "FitResult",
@@ -73,6 +75,7 @@ __all__ = [
     "blueprint",
     "compare",
     "dif",
+    "discover",
     "document",
     "fit",
     "forms",

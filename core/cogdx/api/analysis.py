@@ -19,6 +19,7 @@ from cogdx.api.arguments import (
 from cogdx.api.result import Result, run
 from cogdx.common.progress import Progress
 from cogdx.diagnostics.dif_results import DifResult
+from cogdx.diagnostics.discovery.results import DiscoveryResult
 from cogdx.diagnostics.q_results import ValidationResult
 from cogdx.diagnostics.selection_results import SelectionResult
 from cogdx.jobs import kinds
@@ -228,6 +229,45 @@ def validate(
         18
     """
     return run(kinds.validate.KIND, locals())
+
+
+def discover(
+    responses: Data,
+    q_matrix: Data | None = None,
+    *,
+    attributes: int | Sequence[int] | None = None,
+    items: Sequence[str] | None = None,
+    q_level: Literal["category", "item"] | None = None,
+    read: ReadOptions | None = None,
+    seed: int | None = None,
+    progress: Progress | None = None,
+) -> Result[DiscoveryResult]:
+    """Find the Q-matrix from the responses, or complete a partial one, with the probability of each cell.
+
+    Args:
+        responses: The scores, as `fit` takes them.
+        q_matrix: What is known of the Q-matrix, if anything. A cell that is None, NaN, blank or "?" is to be found,
+            and so is the row of an item that is left out.
+        attributes: The number of attributes, up to 10, or `[least, most]` to choose it too. The default is the
+            Q-matrix's number, or else `[1, 8]`.
+        items: The items. By default they are all the columns that hold answers.
+        q_level: Whether a graded item has one q-vector ("item") or one for each step ("category"). The default is
+            "item", unless the Q-matrix lists steps that differ.
+        read: How to read the responses, as for `fit`.
+        seed: The random seed. The same seed gives the same result. The default is 1.
+        progress: A function that is told how far the job has got, as for `fit`.
+
+    Returns:
+        A verdict, the Q-matrix as `fit` takes it, and the probability of each cell.
+
+    Example:
+        >>> found = cogdx.discover("examples/responses.csv", attributes=[2, 6]).result
+        >>> found.attributes
+        4
+        >>> cogdx.fit("examples/responses.csv", found.q_matrix, report=[]).result.persons
+        1000
+    """
+    return run(kinds.discover.KIND, locals())
 
 
 def select(

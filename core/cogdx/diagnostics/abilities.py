@@ -34,7 +34,7 @@ class AbilityModel:
     def __init__(self, observed: Observed) -> None:
         self.loadings = _mean_effects(observed)
         """(items, attributes)"""
-        self.answered, self.means, pairs, covariances = _moments(observed)
+        self.answered, self.means, pairs, covariances = score_moments(observed)
         """(groups, items) the weight of the persons who answered, and their mean score."""
         variances = covariances.diagonal() + 1e-9
         root = _factor_root(self.loadings / np.sqrt(variances)[:, None], pairs, covariances, variances)
@@ -100,7 +100,7 @@ def _mean_effects(observed: Observed) -> Floats:
     return loadings
 
 
-def _moments(observed: Observed) -> tuple[Floats, Floats, Floats, Floats]:
+def score_moments(observed: Observed) -> tuple[Floats, Floats, Floats, Floats]:
     """By group and item, the weight that answered and the mean score. By pair of items, the weight that answered both
     and the covariance within groups."""
     groups, items = len(observed.calibration.weights), len(observed.design.items)

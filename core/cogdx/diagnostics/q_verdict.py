@@ -80,7 +80,7 @@ def verdict_of(
         return ValidationVerdict("cannot_tell", (reason,))
     if changed or power < ENOUGH_POWER:
         return ValidationVerdict("cannot_tell", tuple(_for_weak_data(changed, power, stated.persons)))
-    if (srmsr := _excess_srmsr(Observed(stated.calibration, responses))) > MAX_SRMSR:
+    if (srmsr := excess_srmsr(Observed(stated.calibration, responses))) > MAX_SRMSR:
         reason = (
             f"No other q-vector does better, but the model misses the items' correlations by {srmsr:.2f} beyond "
             "chance. An attribute may be missing, one attribute may really be two, or the rule may be wrong."
@@ -122,7 +122,7 @@ def _coinciding(calibration: Calibration) -> list[str]:
     ]
 
 
-def _excess_srmsr(observed: Observed) -> float:
+def excess_srmsr(observed: Observed) -> float:
     """The root mean square gap between the items' observed and implied correlations, beyond sampling error."""
     residuals = pairs.residuals(observed, pairs.pair_sums(observed))
     return max((residuals.srmsr or 0) ** 2 - (residuals.chance_srmsr or 0) ** 2, 0) ** 0.5

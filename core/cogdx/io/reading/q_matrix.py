@@ -1,7 +1,7 @@
 """Q-matrices: a row for each item or step, a list of attributes for each item, or the request's JSON form."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -33,6 +33,7 @@ class StatedQMatrix(NamedTuple):
     named: bool = True
     warnings: Sequence[str] = ()
     labels: Sequence[int] = ()  # a frame's index of numbers, which name the items only if the responses use them too
+    unknown: Mapping[str, tuple[int, ...]] = {}  # in a partial one, by item and step, the cells that stand as 0 for now
 
 
 def read_q_matrix(
@@ -42,8 +43,10 @@ def read_q_matrix(
     return read_stated(q_matrix, sources, encoding, all_measured).q_matrix
 
 
-def read_stated(source: Any, sources: Sources | None, encoding: str | None = None, full: bool = True) -> StatedQMatrix:
-    """With `full`, some item must measure each attribute."""
+def read_stated(
+    source: Any, sources: Sources | None, encoding: str | None = None, full: bool = True, partial: bool = False
+) -> StatedQMatrix:
+    """With `full`, some item must measure each attribute. With `partial`, a blank or `?` is a cell that is unknown."""
     if isinstance(source, QMatrix):
         return StatedQMatrix(source, frozenset(source.items))
     with blame("q_matrix"), persons_at_most(limits.ITEMS * limits.TOP_SCORE, _NOT_RESPONSES):
@@ -54,7 +57,7 @@ def read_stated(source: Any, sources: Sources | None, encoding: str | None = Non
             # A record's list of attributes is read as the same list in a file's cell would be.
             rows = [{key: cells.text(row[key]) for key in row} if type(row) is dict else row for row in value]
             value = json_input.table_of_json(rows)
-        stated = _of_table(value) if isinstance(value, Table) else _of_form(value)
+        stated = _of_table(value, partial) if isinstance(value, Table) else _of_form(value, partial)
         masks, attributes = set().union(*stated.q_matrix.items.values()), stated.q_matrix.attributes
         if full and (unmeasured := [name for k, name in enumerate(attributes) if not any(q >> k & 1 for q in masks)]):
             raise InputError(f"No item measures the attribute {names.listed(unmeasured)}. Mark an item, or remove it.")
@@ -94,13 +97,17 @@ def _levels(vector: Any, what: str, attributes: Sequence[str]) -> list[int]:
         found = "nothing" if _is_empty(vector[k]) else quote(vector[k])
         remedy = f"Write 0 or 1, or the level that it needs, up to {limits.LEVELS - 1}."
         raise InputError(f"{what} has {found} for attribute {quote(attributes[k])}. {remedy}")
-    if not any(entries):
-        raise InputError(f"{what} has a q-vector of zeros. Mark an attribute that it needs, or remove it.")
     return entries
 
 
 def _is_empty(cell: Any) -> bool:
     return type(cell) is not int and cells.is_blank(cell) and not cells.is_error(cell)
+
+
+def _blanked(vector: Any) -> Any:
+    """A row of cells, with each question mark made a blank."""
+    is_row = isinstance(vector, list | tuple)
+    return [None if isinstance(cell, str) and cell.strip() == "?" else cell for cell in vector] if is_row else vector
 
 
 def _level(cell: Any) -> int | None:
@@ -112,7 +119,7 @@ def _entry(cell: Any) -> int | None:
     return level if (level := _level(cell)) in (0, 1) else None
 
 
-def _of_form(form: Any) -> StatedQMatrix:
+def _of_form(form: Any, partial: bool) -> StatedQMatrix:
     if not isinstance(form, dict) or not isinstance(form.get("items"), dict | list):
         raise InputError('A Q-matrix is written {"attributes": ["add", "carry"], "items": {"i1": [1, 0]}}.')
     if unknown := [name for name in form if name not in ("attributes", "items")]:
@@ -126,14 +133,16 @@ def _of_form(form: Any) -> StatedQMatrix:
         value = value.tolist() if isinstance(value, np.ndarray) else value
         is_graded = isinstance(value, list | tuple) and value and isinstance(value[0], list | tuple)
         rows += [(name, step, vector) for step, vector in (enumerate(value, 1) if is_graded else [(None, value)])]
-    if rows and all(type(each) is list and set(map(type, each)) == {str} and _is_remark(each) for *_, each in rows):
-        return _of_lists(rows, attributes)._replace(named=named)
+    given_rows = [(name, step, vector) for name, step, vector in rows if vector or not partial]
+    lists = [_blanked(vector) if partial else vector for *_, vector in given_rows]
+    if lists and all(type(each) is list and set(map(type, each)) == {str} and _is_remark(each) for each in lists):
+        return _of_lists(given_rows, attributes, partial)._replace(named=named)
     if attributes is None:
-        attributes = names.numbered("a", len(rows[0][2]) if rows and isinstance(rows[0][2], list | tuple) else 1)
-    return _of_rows(rows, list(map(cells.text, attributes)))._replace(named=named)
+        attributes = names.numbered("a", len(lists[0]) if lists and isinstance(lists[0], list | tuple) else 1)
+    return _of_rows(rows, list(map(cells.text, attributes)), partial)._replace(named=named)
 
 
-def _of_lists(rows: list[_Row], attributes: Sequence[str] | None = None) -> StatedQMatrix:
+def _of_lists(rows: list[_Row], attributes: Sequence[str] | None, partial: bool) -> StatedQMatrix:
     found = list(dict.fromkeys(name for *_, needed in rows for name in needed))
     if attributes is None:
         attributes = sorted(found, key=int) if all(map(str.isdecimal, found)) else found
@@ -141,15 +150,17 @@ def _of_lists(rows: list[_Row], attributes: Sequence[str] | None = None) -> Stat
     if unknown := [name for name in found if name not in attributes]:
         raise InputError(f"An item needs {names.listed(unknown)}, which is not among `attributes`. Add or correct it.")
     vectors = [(item, step, [int(name in needs) for name in attributes]) for item, step, needs in rows]
-    return _of_rows(vectors, attributes)
+    return _of_rows(vectors, attributes, partial)
 
 
-def _of_table(table: Table) -> StatedQMatrix:
+def _of_table(table: Table, partial: bool) -> StatedQMatrix:
     table = other_rows.without_foot(table)[0]
     check(len(table) * len(table.names), 2_000_000, "cells in the Q-matrix", _NOT_RESPONSES)
     titles, rows = list(table.names), list(zip(*(column.cells() for column in table.columns), strict=True))
     if "header_row" in table.origin:
         rows = [row for row in rows if not all(map(cells.is_blank, row)) and list(row) != titles]
+    if partial:
+        rows = list(map(_blanked, rows))
     if not rows:
         raise InputError(f"The Q-matrix has no rows below its header, {names.listed(titles)}. Give each item one.")
     columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
@@ -179,19 +190,19 @@ def _of_table(table: Table) -> StatedQMatrix:
         columns = list(zip(*vectors, strict=True))
         titles, has_names = names.numbered("a", len(columns)), False
     if listed := _listed(list(zip(items, map(cells.text, steps), strict=True)), titles, columns):
-        stated = _of_lists(listed)
+        stated = _of_lists(listed, None, partial)
     else:
         remarks = [j for j, title in enumerate(titles) if has_names and not _is_attribute(title, columns[j])]
         ignored, columns = [titles[j] for j in remarks], [each for j, each in enumerate(columns) if j not in remarks]
         if not columns:
             remedy = "Give each attribute one, or list each item's attributes in a column `attributes`."
             raise InputError(f"The Q-matrix has no column of 0s and 1s among {names.listed(table.names)}. {remedy}")
-        if not any(_entry(cell) == 0 for column in columns for cell in column):
+        if not partial and not any(_entry(cell) == 0 for column in columns for cell in column):
             # Only the ones are marked. Beside written zeros, a blank is more likely an oversight.
             columns = [[0 if _is_empty(cell) else cell for cell in column] for column in columns]
         attributes = [title for j, title in enumerate(titles) if j not in remarks]
         rows = list(zip(items, steps, zip(*columns, strict=True), strict=True))
-        stated = _of_rows(rows, attributes if has_names else names.numbered("a", len(columns)))
+        stated = _of_rows(rows, attributes if has_names else names.numbered("a", len(columns)), partial)
     warnings = [*stated.warnings, *table.doubts("The Q-matrix", [*stated.q_matrix.attributes, *items])]
     if ignored:
         warnings.append(f"The Q-matrix's column {names.listed(ignored)} was not taken for an attribute.")
@@ -247,11 +258,12 @@ def _parts(name: str, spellings: dict[str, str]) -> list[str]:
     return [spellings[names.fold(name)]]
 
 
-def _of_rows(rows: list[_Row], attributes: Sequence[str]) -> StatedQMatrix:
+def _of_rows(rows: list[_Row], attributes: Sequence[str], partial: bool) -> StatedQMatrix:
     if not rows or not attributes:
         raise InputError("The Q-matrix is empty. Give it a row for each item and a column for each attribute.")
     _check_attributes(attributes)
     found: dict[str, dict[float | None, list[int]]] = {}
+    unknown: dict[tuple[str, float | None], int] = {}
     item = ""
     for number, (name, written, vector) in enumerate(rows, 1):
         step = None if cells.is_blank(written) else cells.number(written) or 0
@@ -261,7 +273,14 @@ def _of_rows(rows: list[_Row], attributes: Sequence[str]) -> StatedQMatrix:
         what = f"Item {quote(item)}" if step is None else f"Step {cells.text(written)} of item {quote(item)}"
         if step in found.setdefault(item, {}):
             raise InputError(f"{what} is listed twice. Remove one, or number the steps in a column `category`.")
+        if partial:
+            vector = _blanked(vector or [None] * len(attributes))
+            if isinstance(vector, list):
+                unknown[item, step] = bits.mask_of(map(_is_empty, vector))
+                vector = [0 if _is_empty(cell) else cell for cell in vector]
         found[item][step] = _levels(vector, what, attributes)
+        if not (partial or any(found[item][step])):
+            raise InputError(f"{what} has a q-vector of zeros. Mark an attribute that it needs, or remove it.")
     check(len(found), limits.ITEMS, "items in the Q-matrix", f"Split the test. {_NOT_RESPONSES}")
     names.check(list(found), "item")
     by_category = frozenset(item for item, vectors in found.items() if list(vectors) != [None])
@@ -277,7 +296,8 @@ def _of_rows(rows: list[_Row], attributes: Sequence[str]) -> StatedQMatrix:
         if max(map(max, vectors)) > 1
     }
     q_matrix = QMatrix(tuple(attributes), masks, needed)
-    return StatedQMatrix(q_matrix, by_category, warnings=_doubt_levels(q_matrix))
+    gaps = {item: tuple(unknown[item, step] for step in sorted(found[item])) for item in found if partial}
+    return StatedQMatrix(q_matrix, by_category, warnings=_doubt_levels(q_matrix), unknown=gaps)
 
 
 def _doubt_levels(q_matrix: QMatrix) -> list[str]:
