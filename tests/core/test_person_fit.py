@@ -6,6 +6,7 @@ import cogdx
 from benchmarks import diagnostic_cases as cases
 from benchmarks import diagnostic_truths as truths
 from cogdx.common import bits
+from cogdx.model.answers import Answers
 from cogdx.model.data import Responses
 from cogdx.scoring import person_fit
 from cogdx.scoring.classify import classify
@@ -30,7 +31,8 @@ def test_the_flag_keeps_its_level(test, missing):
 def test_random_answers_are_flagged(test):
     truth, responses = truth_and_responses(test, 1000)
     tops = [item.top_score + 1 for item in truth.design.items]
-    responses.scores[:] = np.random.default_rng(2).integers(tops, size=responses.scores.shape)
+    scores = np.random.default_rng(2).integers(tops, size=responses.answers.shape)
+    responses = Responses(responses.items, responses.persons, Answers.from_dense(scores))
     assert classify(truth, responses).extra["misfit"].mean() > 0.8
 
 
@@ -41,7 +43,7 @@ def test_against_the_gamma_tail():
         surprise, cumulants = 0, np.zeros(3)
         for item, table, score in zip(truth.design.items, truth.probabilities, scores, strict=True):
             if score >= 0:
-                row = table[bits.reduce(np.array(profile), item.attributes)]
+                row = table[bits.mask_of(profile[list(item.attributes)])]
                 surprise, mean = surprise - np.log(row[score]), -row @ np.log(row)
                 cumulants += mean, row @ (-np.log(row) - mean) ** 2, row @ (-np.log(row) - mean) ** 3
         mean, variance, third = cumulants

@@ -6,7 +6,7 @@ import pytest
 
 import cogdx
 from benchmarks import coverage
-from cogdx.common import bits
+from cogdx.common import bits, radix
 from cogdx.io import document, reading
 from cogdx.io.parameters.values import normal
 from cogdx.model.calibration import Calibration
@@ -66,7 +66,8 @@ def test_one_large_sample(model, profiles, coefficients, weights, groups):
     right = bits.digits(called.profile, 4) == bits.digits(true, 4)
     assert [each["accuracy"] for each in found["attributes"]] == pytest.approx(right.mean(axis=0), abs=0.01)
     assert found["reliability"]["accuracy"] == pytest.approx(right.all(axis=1).mean(), abs=0.012)
-    assert all(truth.design.allowed[each].all() for each in (called.profile, called.map_profile, called.mle_profile))
+    for digits in (called.calls, called.map_profile, called.mle_profile):
+        assert truth.design.allowed[radix.number(digits, called.levels)].all()
 
     stored = document.load(document.dump(result.outcome.calibration))
     responses = reading.read_sample(frame.drop(columns="g", errors="ignore"), Q, {}, None).responses

@@ -5,7 +5,8 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import product
+from itertools import accumulate, product
+from operator import mul
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from cogdx.common.types import Bools, Floats, Ints
 
 
 def strides(levels: Sequence[int]) -> Ints:
-    """(attributes,) what one level of each adds to a profile's number."""
-    return np.cumprod([1, *levels])[:-1]
+    """(attributes,) what one level of each adds to a profile's number. Raises OverflowError past 64 bits."""
+    return np.array([*accumulate(levels[:-1], mul, initial=1)], np.int64)
 
 
 @lru_cache(maxsize=64)
@@ -45,10 +46,16 @@ def at_top(levels: tuple[int, ...]) -> Bools:
     return np.equal(digits(levels), np.array(levels) - 1)
 
 
-def steps(levels: Sequence[int]) -> tuple[Ints, Ints]:
+@lru_cache(maxsize=64)
+def steps(levels: tuple[int, ...]) -> tuple[Ints, Ints]:
     """Every step up an attribute's levels, attribute by attribute: its attribute, and the level that it reaches."""
     attribute, below = np.nonzero(np.arange(max(levels) - 1) < np.array(levels)[:, None] - 1)
     return attribute, below + 1
+
+
+def top_steps(levels: Sequence[int]) -> Ints:
+    """(attributes,) the position among `steps` of the step up to each one's top level."""
+    return np.cumsum(np.array(levels) - 1) - 1
 
 
 def reached(levels: tuple[int, ...]) -> Bools:

@@ -5,6 +5,7 @@ from math import log2
 import numpy as np
 
 from cogdx.common.types import Bools, Floats, Ints
+from cogdx.engine.item_attributes import ItemAttributes
 from cogdx.engine.jit import kernel
 
 TIE = 1e-12
@@ -16,6 +17,7 @@ def choose_items(
     posterior: Floats,
     unanswered: Bools,
     profiles: Ints,
+    needs: ItemAttributes,
     items: Ints,
     probabilities: Floats,
     entropies: Floats,
@@ -24,26 +26,25 @@ def choose_items(
 ) -> None:
     """Fill the last two arrays, (persons, count), with the best unanswered items and their information.
 
-    `profiles` holds one profile of each of the posterior's classes. `items` has a row for each item: its position, its
-    attributes as a mask, its number of scores, and its offsets in `probabilities` and in `entropies`, which holds the
-    entropy of each reduced profile's score. Items with the same attributes lie together, to share their margins.
+    `profiles` is (attributes, classes): the levels of one profile of each of the posterior's classes. `items` has a row
+    for each item: its position, its attributes as a mask, its number of scores, its offsets in `probabilities` and in
+    `entropies`, which holds the entropy of each reduced profile's score, and its number of reduced profiles. Items with
+    the same attributes lie together, to share their margins.
     """
     gains = np.full((len(posterior), len(items)), -1.0)
-    reduced, margins, last_mask, cells = np.zeros(len(profiles), np.int64), np.zeros((0, 0)), 0, 0
+    classes = profiles.shape[1]
+    reduced, margins, last_mask = np.zeros(classes, np.int64), np.zeros((0, 0)), 0
     for row in range(len(items)):
-        item, mask, scores = items[row, 0], items[row, 1], items[row, 2]
+        item, mask, scores, cells = items[row, 0], items[row, 1], items[row, 2], items[row, 5]
         if mask != last_mask:
-            last_mask, cells, bit = mask, 1, 1
+            last_mask = mask
             reduced[:] = 0
-            while bit <= mask:
-                if mask & bit:
-                    for c in range(len(profiles)):
-                        reduced[c] += cells * (profiles[c] & bit > 0)
-                    cells *= 2
-                bit *= 2
+            for entry in range(needs.starts[item], needs.starts[item + 1]):
+                for c in range(classes):
+                    reduced[c] += needs.strides[entry] * profiles[needs.attributes[entry], c]
             margins = np.zeros((len(posterior), cells))
             for i in range(len(posterior)):
-                for c in range(len(profiles)):
+                for c in range(classes):
                     margins[i, reduced[c]] += posterior[i, c]
         for i in range(len(posterior)):
             if not unanswered[i, item]:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from cogdx.common.types import Floats, Ints
+from cogdx.engine.item_attributes import ItemAttributes, reduced_profile
 from cogdx.engine.jit import inner, kernel
 
 SURPRISE, MEAN, VARIANCE, THIRD = range(4)
@@ -12,29 +13,27 @@ SURPRISE, MEAN, VARIANCE, THIRD = range(4)
 
 
 @kernel
-def tabulate_surprises(probabilities: Floats, shapes: Ints, cells: int) -> tuple[Floats, Ints]:
+def tabulate_surprises(probabilities: Floats, shapes: Ints) -> tuple[Floats, Ints]:
     """The `table` and `items` of `fill_p_values`, from the items' flattened (reduced profiles, scores) probabilities.
 
-    `shapes` holds the shape of each item's probabilities, and `cells` is the total of their rows.
+    `shapes` holds the shape of each item's probabilities.
     """
-    table, items, row = np.zeros((len(probabilities) + cells, 4)), np.empty_like(shapes), 0
-    place = 0
+    table, items, row = np.zeros((len(probabilities), 4)), np.empty_like(shapes), 0
     for j in range(len(shapes)):
         scores = shapes[j, 1]
-        items[j, 0], items[j, 1] = row + 1, scores + 1
+        items[j, 0], items[j, 1] = row, scores
         for _ in range(shapes[j, 0]):
             mean = variance = third = 0.0
-            for x in range(scores):
-                table[row + 1 + x, SURPRISE] = -math.log(max(probabilities[place + x], 1e-300))
-                mean += probabilities[place + x] * table[row + 1 + x, SURPRISE]
-            for x in range(scores):
-                excess = table[row + 1 + x, SURPRISE] - mean
-                variance += probabilities[place + x] * excess**2
-                third += probabilities[place + x] * excess**3
-            for x in range(row + 1, row + 1 + scores):
+            for x in range(row, row + scores):
+                table[x, SURPRISE] = -math.log(max(probabilities[x], 1e-300))
+                mean += probabilities[x] * table[x, SURPRISE]
+            for x in range(row, row + scores):
+                excess = table[x, SURPRISE] - mean
+                variance += probabilities[x] * excess**2
+                third += probabilities[x] * excess**3
+            for x in range(row, row + scores):
                 table[x, MEAN], table[x, VARIANCE], table[x, THIRD] = mean, variance, third
-            place += scores
-            row += scores + 1
+            row += scores
     return table, items
 
 
@@ -57,32 +56,27 @@ def _p_value(surprise: float, mean: float, variance: float, third: float) -> flo
 
 @kernel
 def fill_p_values(
-    table: Floats, items: Ints, masks: Ints, columns: Ints, scores: Ints, profiles: Ints, p_values: Floats
+    table: Floats,
+    items: Ints,
+    needs: ItemAttributes,
+    starts: Ints,
+    answered: Ints,
+    scores: Ints,
+    profiles: Ints,
+    p_values: Floats,
 ) -> None:
-    """Fill the (persons,) `p_values`, with NaN for a person with no answers.
+    """Fill the (persons,) `p_values` at the (persons, attributes) `profiles`, with NaN for a person with no answers.
 
-    `table` has, for each item and reduced profile, a row of zeros for a missing answer and then a row for each score.
-    `items` holds each item's row for score 0 in its first profile, and its rows for each profile.
+    `table` has a row for each item, reduced profile and score. `items` holds each item's first row and its number of
+    scores. `starts`, `answered` and `scores` are the arrays of the persons' `Answers`.
     """
-    # Persons far outnumber the profiles that they are given, so each profile's rows are found once.
-    slots = 256 if len(profiles) > 256 else 1
-    held, rows = np.full(slots, -1), np.empty((slots, len(items)), np.int64)
     for i in range(len(profiles)):
-        slot = profiles[i] & (slots - 1)
-        if held[slot] != profiles[i]:
-            held[slot] = profiles[i]
-            for j in range(len(items)):
-                rest, row, stride = masks[j], items[j, 0], items[j, 1]
-                while rest:
-                    row += stride * (profiles[i] & rest & -rest > 0)
-                    rest, stride = rest & (rest - 1), 2 * stride
-                rows[slot, j] = row
         surprise = mean = variance = third = 0.0
-        for j in range(len(items)):
-            if columns[j] >= 0:
-                at = np.uint64(rows[np.uint64(slot), j] + scores[i, np.uint64(columns[j])])
-                surprise += table[at, SURPRISE]
-                mean += table[at, MEAN]
-                variance += table[at, VARIANCE]
-                third += table[at, THIRD]
+        for entry in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            j = np.uint32(answered[entry])
+            at = np.uint64(items[j, 0] + items[j, 1] * reduced_profile(needs, j, profiles, i) + scores[entry])
+            surprise += table[at, SURPRISE]
+            mean += table[at, MEAN]
+            variance += table[at, VARIANCE]
+            third += table[at, THIRD]
         p_values[i] = _p_value(surprise, mean, variance, third) if mean else np.nan

@@ -6,17 +6,17 @@ weights, and average the posterior over them. The first version is the estimate,
 
 import numpy as np
 
-from cogdx.common.types import Floats, Ints
+from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine.estep import TINY, Scratch, likelihoods
 from cogdx.engine.jit import inner, kernel
 from cogdx.engine.lanes import ABSENT, WIDTH, Lanes, load, log, maximum, splat, store, where_code, where_greater
 from cogdx.engine.packing import Blocks
 from cogdx.engine.tree import FIRST, Tree
 
-MAP_CLASS, MAP_PROBABILITY, MLE_CLASS, MASTERY = range(4)
-"""Slots of the scratch lanes. From MASTERY on, four for each attribute: see `_summarize`."""
-PROFILE, MAP_PROFILE, MLE_PROFILE, UNDETERMINED = range(4)
-"""Columns of the masks that `classify_blocks` writes."""
+MAP_CLASS, MAP_PROBABILITY, MLE_CLASS, STEPS = range(4)
+"""Slots of the scratch lanes. From STEPS on, three for each step and one for each attribute: see `_summarize`."""
+CALLS, MAP_PROFILE, MLE_PROFILE = range(3)
+"""The profiles that `classify_blocks` writes."""
 TIE = 1 + 1e-12
 """A later class must pass an earlier one by more than rounding, so that a tie always goes the same way."""
 
@@ -112,23 +112,24 @@ def _summarize(
 ) -> None:
     """Reduce one block's posteriors to the slots of `lanes`.
 
-    Each attribute has four. One sums the posterior probability of the classes whose profiles all hold it. The next two
-    sum that of the classes where only some do, weighted by their share and then in full. The last counts the answered
-    units that measure it.
+    Each step up an attribute's levels has three. One sums the posterior probability of the classes whose profiles all
+    reach it. The next two sum that of the classes where only some do, weighted by their share and then in full. After
+    those, one for each attribute counts the answered units that measure it.
     """
-    attributes, root, zero = classes.shape[1] - 2, tree.nodes[-1, FIRST], splat(0.0)
-    for slot in range(MASTERY + 4 * attributes):
+    steps, root, zero = classes.shape[1] - 2, tree.nodes[-1, FIRST], splat(0.0)
+    counted = STEPS + 3 * steps
+    for slot in range(len(lanes)):
         store(lanes, slot, zero)
     best_probability = best_class = best_likelihood = likeliest = zero
     for c in range(len(classes)):
         likelihood, chance = _likelihood(tree, scratch, root + c), load(posterior, c)
-        probability = chance * classes[c, attributes + 1]
+        probability = chance * classes[c, steps + 1]
         best_class = where_greater(probability, best_probability * TIE, splat(c), best_class)
         best_probability = maximum(probability, best_probability)
         likeliest = where_greater(likelihood, best_likelihood * TIE, splat(c), likeliest)
         best_likelihood = maximum(likelihood, best_likelihood)
-        for k in range(attributes):
-            slot, share = MASTERY + 4 * k, classes[c, k]
+        for step in range(steps):
+            slot, share = STEPS + 3 * step, classes[c, step]
             if share == 1:
                 store(lanes, slot, load(lanes, slot) + chance)
             elif share > 0:
@@ -139,9 +140,25 @@ def _summarize(
     store(lanes, MLE_CLASS, likeliest)
     for entry in range(blocks.entry_start[block], blocks.entry_start[block + 1]):
         answered = where_code(blocks.codes, entry, ABSENT, zero, splat(1.0))
-        for k in range(attributes):
+        for k in range(len(lanes) - counted):
             if unit_masks[blocks.entry_unit[entry]] >> k & 1:
-                store(lanes, MASTERY + 4 * k + 3, load(lanes, MASTERY + 4 * k + 3) + answered)
+                store(lanes, counted + k, load(lanes, counted + k) + answered)
+
+
+@inner
+def call_levels(reached: Floats, owners: Ints, thresholds: Floats, requirements: Ints, calls: Ints) -> None:
+    """Fill one person's (attributes,) `calls` from the (steps,) probabilities that each level is `reached`.
+
+    `owners` holds each step's attribute, and `requirements` every pair of an attribute and one that it requires.
+    """
+    for k in range(len(calls)):
+        calls[k] = 0
+    for step in range(len(owners)):
+        calls[owners[step]] += reached[step] * TIE >= thresholds[owners[step]]
+    # Unequal thresholds could otherwise call an attribute without its prerequisite.
+    for pair in range(len(requirements)):
+        if calls[requirements[pair, 1]] == 0:
+            calls[requirements[pair, 0]] = 0
 
 
 @kernel
@@ -152,23 +169,28 @@ def classify_blocks(
     weights: Floats,
     classes: Floats,
     representatives: Ints,
+    digits: Ints,
     unit_masks: Ints,
-    prerequisites: Ints,
-    thresholds: Floats,
+    owners: Ints,
+    requirements: Ints,
     split_is_arbitrary: bool,
+    thresholds: Floats,
     scratch: Scratch,
-    mastery: Floats,
+    reached: Floats,
     map_probabilities: Floats,
-    masks: Ints,
+    profiles: Ints,
     answered: Ints,
+    undetermined: Bools,
 ) -> None:
-    """Fill the last four arrays at the blocks' rows.
+    """Fill the last five arrays at the blocks' rows. `reached` is (rows, steps), and `profiles` (rows, 3, attributes).
 
-    `classes` and `representatives` come from `summarize_classes`. With `split_is_arbitrary`, the data do not say how a
-    class's weight is split among its profiles, so a call that depends on that split is marked as undetermined.
+    `classes` and `representatives` come from `summarize_classes`, and `digits` holds every profile's levels. With
+    `split_is_arbitrary`, the data do not say how a class's weight is split among its profiles, so a call that depends
+    on that split is marked as undetermined.
     """
-    attributes = len(thresholds)
-    lanes, posterior = np.zeros((MASTERY + 4 * attributes, WIDTH)), np.empty((weights.shape[2], WIDTH))
+    attributes, counted = len(thresholds), STEPS + 3 * len(owners)
+    lanes, posterior = np.zeros((counted + attributes, WIDTH)), np.empty((weights.shape[2], WIDTH))
+    own, calls = np.empty(len(owners)), np.empty(attributes, np.int8)
     for block in range(len(blocks.groups)):
         group = blocks.groups[block]
         _average_posterior(tree, blocks, block, probabilities, weights, scratch, posterior)
@@ -177,55 +199,47 @@ def classify_blocks(
             row = blocks.rows[block, lane]
             if row < 0:
                 break
-            called = undetermined = 0
             for k in range(attributes):
-                slot = MASTERY + 4 * k
-                least = lanes[slot, lane]
-                probability = min(least + lanes[slot + 1, lane], 1.0)
-                mastery[row, k], answered[row, k] = probability, lanes[slot + 3, lane]
-                called |= (probability * TIE >= thresholds[k]) << k
-                depends_on_split = (
-                    split_is_arbitrary
-                    & (least * TIE < thresholds[k])
-                    & (least + lanes[slot + 2, lane] >= thresholds[k])
-                )
-                undetermined |= (depends_on_split | (lanes[slot + 3, lane] == 0)) << k
-            # Unequal thresholds could otherwise call an attribute without its prerequisite.
+                answered[row, k], undetermined[row, k] = lanes[counted + k, lane], lanes[counted + k, lane] == 0
+            for step in range(len(owners)):
+                slot, k = STEPS + 3 * step, owners[step]
+                least, most = lanes[slot, lane], lanes[slot, lane] + lanes[slot + 2, lane]
+                reached[row, step] = own[step] = min(least + lanes[slot + 1, lane], 1.0)
+                undetermined[row, k] |= split_is_arbitrary & (least * TIE < thresholds[k]) & (most >= thresholds[k])
+            call_levels(own, owners, thresholds, requirements, calls)
+            most_probable = representatives[group, int(lanes[MAP_CLASS, lane]), 0]
+            likeliest = representatives[group, int(lanes[MLE_CLASS, lane]), 1]
             for k in range(attributes):
-                if prerequisites[k] & ~called:
-                    called &= ~(1 << k)
-            masks[row, PROFILE], masks[row, UNDETERMINED] = called, undetermined
-            masks[row, MAP_PROFILE] = representatives[group, int(lanes[MAP_CLASS, lane]), 0]
-            masks[row, MLE_PROFILE] = representatives[group, int(lanes[MLE_CLASS, lane]), 1]
+                profiles[row, CALLS, k] = calls[k]
+                profiles[row, MAP_PROFILE, k] = digits[most_probable, k]
+                profiles[row, MLE_PROFILE, k] = digits[likeliest, k]
             map_probabilities[row] = min(lanes[MAP_PROBABILITY, lane], 1.0)
 
 
 @kernel
-def summarize_classes(class_of: Ints, weights: Floats, count: int, attributes: int) -> tuple[Floats, Ints]:
-    """Describe each class, from the (groups, profiles) weights. Returns two arrays, by group and class.
+def summarize_classes(class_of: Ints, weights: Floats, count: int, reached: Bools) -> tuple[Floats, Ints]:
+    """Describe each class, from the (groups, profiles) weights and the (profiles, steps) levels that are reached.
 
-    The first holds the share of the class that has each attribute, then the class's weight, and then the share of its
-    heaviest profile. The second holds that profile, which is reported as the MAP, and the class's lowest profile, which
-    is reported as the MLE.
+    Returns two arrays, by group and class. The first holds the share of the class that reaches each step, then the
+    class's weight, and then the share of its heaviest profile. The second holds that profile, which is reported as the
+    MAP, and the class's lowest profile, which is reported as the MLE.
     """
-    classes, representatives = (
-        np.zeros((len(weights), count, attributes + 2)),
-        np.zeros((len(weights), count, 2), np.int64),
-    )
+    steps = reached.shape[1]
+    classes, representatives = np.zeros((len(weights), count, steps + 2)), np.zeros((len(weights), count, 2), np.int64)
     for group in range(len(weights)):
         for profile in range(len(class_of)):
             if class_of[profile] < 0:
                 continue
             own, weight = classes[group, class_of[profile]], weights[group, profile] + 1e-30
-            if own[attributes] == 0:
+            if own[steps] == 0:
                 representatives[group, class_of[profile], 1] = profile
-            for k in range(attributes):
-                own[k] += weight * (profile >> k & 1)
-            own[attributes] += weight
-            if weight > own[attributes + 1] * TIE:
-                own[attributes + 1], representatives[group, class_of[profile], 0] = weight, profile
+            for step in range(steps):
+                own[step] += weight * reached[profile, step]
+            own[steps] += weight
+            if weight > own[steps + 1] * TIE:
+                own[steps + 1], representatives[group, class_of[profile], 0] = weight, profile
         for own in classes[group]:
-            for k in range(attributes + 2):
-                if k != attributes:
-                    own[k] /= own[attributes]
+            for column in range(steps + 2):
+                if column != steps:
+                    own[column] /= own[steps]
     return classes, representatives

@@ -10,9 +10,10 @@ from operator import or_
 
 import numpy as np
 
-from cogdx.common import bits, display, limits
+from cogdx.common import bits, display, limits, radix
 from cogdx.common.errors import InputError, LimitError
 from cogdx.common.types import Bools, Ints
+from cogdx.engine.item_attributes import ItemAttributes
 from cogdx.model.data import QMatrix
 from cogdx.model.levels import level_counts, level_names
 from cogdx.model.rules import Term
@@ -78,8 +79,27 @@ class Design:
 
     @cached_property
     def level_names(self) -> tuple[tuple[str, ...], ...]:
-        """The user's names for each attribute's levels, which are empty where none were given."""
-        return level_names(self.attributes, self.model.levels)
+        """The names of each attribute's levels. It is empty if every attribute has two unnamed levels."""
+        return level_names(self.attributes, self.model.levels, self.levels)
+
+    @cached_property
+    def item_attributes(self) -> ItemAttributes:
+        """Each item's attributes, as kernels take them."""
+        starts = np.zeros(len(self.item_names) + 1, np.int32)
+        for shape, positions, _ in self.batches:
+            starts[1:][positions] = len(shape.levels)
+        starts = starts.cumsum(dtype=np.int32)
+        attributes, strides = np.empty((2, starts[-1]), np.int32)
+        for (shape, positions, _), own in zip(self.batches, self.batch_attributes, strict=True):
+            entries = starts[positions, None] + np.arange(len(shape.levels))
+            attributes[entries], strides[entries] = own, radix.strides(shape.levels)
+        return ItemAttributes(starts, attributes, strides)
+
+    @cached_property
+    def requirements(self) -> Ints:
+        """(pairs, 2) each attribute with each one that it requires, directly or not."""
+        pairs = [(k, other) for k, needs in enumerate(self.prerequisites) for other in bits.members(needs)]
+        return np.array(pairs, np.int32).reshape(-1, 2)
 
     @cached_property
     def profile_count(self) -> int:

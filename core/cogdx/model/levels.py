@@ -35,9 +35,15 @@ def level_counts(q_matrix: QMatrix, stated: Levels) -> tuple[int, ...]:
     return tuple(counts)
 
 
-def level_names(attributes: Sequence[str], stated: Levels) -> tuple[tuple[str, ...], ...]:
-    """The names of each attribute's levels, which are empty where the model gives none."""
-    return tuple(scale if isinstance(scale, tuple) else () for scale in _scales(attributes, stated))
+def level_names(attributes: Sequence[str], stated: Levels, counts: Sequence[int]) -> tuple[tuple[str, ...], ...]:
+    """The names of each attribute's levels, which are their digits where the model gives none.
+
+    There are none at all if every attribute has two unnamed levels, for results then speak of mastery alone.
+    """
+    scales = [own if isinstance(own, tuple) else () for own in _scales(attributes, stated)]
+    if max(counts) == 2 and not any(scales):
+        return ()
+    return tuple(own or tuple(map(str, range(count))) for own, count in zip(scales, counts, strict=True))
 
 
 def _implied(q_matrix: QMatrix) -> list[int]:

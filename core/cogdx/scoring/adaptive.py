@@ -24,7 +24,7 @@ class NextItems(NamedTuple):
     """(persons, count) in bits."""
 
 
-_Tables = tuple[Ints, Floats, Floats]
+_Tables = tuple[Ints, ItemAttributes, Ints, Floats, Floats]
 _tables: WeakKeyDictionary[Calibration, _Tables] = WeakKeyDictionary()
 
 
@@ -37,21 +37,22 @@ def next_items(
     """
     if calibration not in _tables:
         _tables[calibration] = _tabulate(calibration)
-    scorer, shape = scorer_of(calibration), (len(responses.scores), min(count, len(calibration.design.items)))
-    found, columns = NextItems(np.full(shape, -1), np.full(shape, np.nan)), scorer.columns(responses)
+    answers = scorer_of(calibration).align(responses)
+    shape = len(answers), min(count, answers.width)
+    found = NextItems(np.full(shape, -1), np.full(shape, np.nan))
     for rows, posterior, _ in posterior_blocks(calibration, responses, averaged=True):
-        unanswered = np.ascontiguousarray((responses.scores[rows][:, columns] < 0) | (columns < 0))
-        if eligible:
-            unanswered &= eligible(rows)
+        unanswered = answers.take(rows).dense() < 0
         outputs = found.positions[rows], found.information[rows]
-        choose_items(posterior, unanswered, scorer.examples, *_tables[calibration], *outputs)
+        choose_items(posterior, unanswered, *_tables[calibration], *outputs)
     return found
 
 
 def _tabulate(calibration: Calibration) -> _Tables:
-    """The `items`, `probabilities` and `entropies` of `choose_items`."""
-    tables, masks = calibration.probabilities, scorer_of(calibration).unit_masks
+    """The arguments of `choose_items` from `profiles` to `entropies`."""
+    design, tables, scorer = calibration.design, calibration.probabilities, scorer_of(calibration)
+    masks, (cells, scores) = scorer.unit_masks, np.transpose([table.shape for table in tables])
     places = np.cumsum([(0, 0), *((table.size, len(table)) for table in tables[:-1])], axis=0)
-    items = np.column_stack([np.arange(len(tables)), masks, [table.shape[1] for table in tables], places])
+    items = np.column_stack([np.arange(len(tables)), masks, scores, places, cells])
     entropies = np.concatenate([-(table * np.log2(table)).sum(axis=1) for table in tables])
-    return items[masks.argsort(kind="stable")], np.concatenate(tables, axis=None), entropies
+    profiles, order = radix.digits(design.levels)[scorer.examples].T.copy(), masks.argsort(kind="stable")
+    return profiles, design.item_attributes, items[order], np.concatenate(tables, axis=None), entropies

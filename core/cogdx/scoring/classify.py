@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from cogdx.common import bits, threads
+from cogdx.common import display, radix, threads
 from cogdx.common.errors import InputError
 from cogdx.common.types import Floats
 from cogdx.engine import posterior_kernels as kernels
-from cogdx.engine.person_fit_kernels import fill_p_values
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.scoring import person_fit
 from cogdx.scoring.posterior import scorer_of
-from cogdx.scoring.profiles import Profiles
+from cogdx.scoring.profiles import Profiles, level_probabilities
 
 THRESHOLD = 0.5
 CHUNK = 8192
@@ -27,7 +26,8 @@ def thresholds_of(attributes: Sequence[str], thresholds: float | Mapping[str, fl
     for name in thresholds:
         if name not in attributes:
             raise InputError(
-                f"thresholds names {name!r}, which is not an attribute. Use one of: {', '.join(attributes)}.",
+                f"thresholds names {name!r}, which is not an attribute. "
+                f"The attributes are {display.listing(attributes, 20)}.",
                 f"thresholds.{name}",
             )
     return np.array([thresholds.get(name, THRESHOLD) for name in attributes], float)
@@ -39,36 +39,37 @@ def classify(
     """Classify each person. One with no answers gets the population's rates, and nobody's result depends on others."""
     scorer, design = scorer_of(calibration), calibration.design
     cuts = thresholds_of(design.attributes, thresholds)
-    columns, groups = scorer.columns(responses), scorer.groups(responses)
-    persons = len(groups)
-    mastery, answered = np.empty((persons, len(cuts))), np.empty((persons, len(cuts)), np.int16)
-    chances, p_values, masks = np.empty(persons), np.empty(persons), np.empty((persons, 4), np.int32)
-    arbitrary = design.structure.is_saturated
-    model = *scorer.versions, *scorer.summary, scorer.unit_masks, np.array(design.prerequisites), cuts, arbitrary
-    surprises = *person_fit.table_of(calibration), scorer.unit_masks, columns
+    answers, groups, owners = scorer.align(responses), scorer.groups(responses), radix.steps(design.levels)[0]
+    persons, shape = len(groups), (len(groups), len(cuts))
+    reached, (chances, p_values) = np.empty((persons, len(owners))), np.empty((2, persons))
+    profiles = np.empty((persons, 3, len(cuts)), np.int8)
+    answered, undetermined = np.empty(shape, np.int16), np.empty(shape, bool)
+    model = *scorer.versions, *scorer.summary, radix.digits(design.levels), scorer.unit_masks
+    rules = owners, design.requirements, design.structure.is_saturated, cuts
 
     def classify_chunk(first: int) -> None:
         rows = slice(first, first + CHUNK)
-        scores = np.ascontiguousarray(responses.scores[rows])
-        blocks = scorer.pack(scores, columns, groups[rows])
-        outputs = mastery[rows], chances[rows], masks[rows], answered[rows]
-        kernels.classify_blocks(scorer.tree, blocks, *model, scorer.make_scratch(), *outputs)
-        fill_p_values(*surprises, scores, masks[rows, kernels.MAP_PROFILE].copy(), p_values[rows])
+        own = answers if persons <= CHUNK else answers.take(rows)
+        blocks = scorer.pack(own, groups[rows])
+        outputs = reached[rows], chances[rows], profiles[rows], answered[rows], undetermined[rows]
+        kernels.classify_blocks(scorer.tree, blocks, *model, *rules, scorer.make_scratch(), *outputs)
+        p_values[rows] = person_fit.p_values(calibration, own, profiles[rows, kernels.MAP_PROFILE].copy())
 
     threads.spread(classify_chunk, range(0, persons, CHUNK))
     if calibration.draws and (blank := ~answered.any(axis=1)).any():
         # The mean over the draws differs a little from the estimated rates, which are those that a result reports.
-        digits = bits.digits(np.arange(len(design.allowed)), len(cuts))
-        mastery[blank] = (scorer.profile_weights @ digits)[groups[blank]]
+        reached[blank] = (scorer.profile_weights @ radix.reached(design.levels))[groups[blank]]
     return Profiles(
         design.attributes,
         responses.persons,
-        mastery,
-        masks[:, kernels.PROFILE],
-        masks[:, kernels.MAP_PROFILE],
-        chances,
-        masks[:, kernels.MLE_PROFILE],
-        answered,
-        masks[:, kernels.UNDETERMINED],
-        {"person_fit": p_values, "misfit": p_values < person_fit.LEVEL},
+        mastery=reached[:, radix.top_steps(design.levels)] if design.has_levels else reached,
+        calls=profiles[:, kernels.CALLS],
+        answered=answered,
+        undetermined=undetermined,
+        map_profile=profiles[:, kernels.MAP_PROFILE],
+        map_probability=chances,
+        mle_profile=profiles[:, kernels.MLE_PROFILE],
+        level_names=design.level_names,
+        level_probabilities=level_probabilities(reached, design.levels) if design.level_names else None,
+        extra={"person_fit": p_values, "misfit": p_values < person_fit.LEVEL},
     )

@@ -9,7 +9,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from cogdx.common.types import Floats, Ints
-from cogdx.engine.person_fit_kernels import tabulate_surprises
+from cogdx.engine.person_fit_kernels import fill_p_values, tabulate_surprises
+from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
 
 LEVEL = 0.01
@@ -18,10 +19,12 @@ LEVEL = 0.01
 _tables: WeakKeyDictionary[Calibration, tuple[Floats, Ints]] = WeakKeyDictionary()
 
 
-def table_of(calibration: Calibration) -> tuple[Floats, Ints]:
-    """The `table` and `items` of `person_fit_kernels.fill_p_values`."""
+def p_values(calibration: Calibration, answers: Answers, profiles: Ints) -> Floats:
+    """(persons,) from answers whose columns are the design's items, and (persons, attributes) int8 levels."""
     if calibration not in _tables:
         tables = calibration.probabilities
         shapes = np.array([each.shape for each in tables])
-        _tables[calibration] = tabulate_surprises(np.concatenate(tables, axis=None), shapes, int(shapes[:, 0].sum()))
-    return _tables[calibration]
+        _tables[calibration] = tabulate_surprises(np.concatenate(tables, axis=None), shapes)
+    found = np.empty(len(answers))
+    fill_p_values(*_tables[calibration], calibration.design.item_attributes, *answers.arrays, profiles, found)
+    return found

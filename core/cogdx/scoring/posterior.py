@@ -18,6 +18,7 @@ from cogdx.engine.packing import Blocks
 from cogdx.engine.tree import build_tree, class_count
 from cogdx.estimation import units
 from cogdx.model import links
+from cogdx.model.answers import Alignment, Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.model.structures import Tilt
@@ -31,7 +32,8 @@ class Scorer:
 
     def __init__(self, calibration: Calibration) -> None:
         self.design = design = calibration.design
-        self.group_names = calibration.group_names
+        self.group_names, self._alignment = calibration.group_names, Alignment(design.item_names)
+        self._positions = np.arange(len(design.item_names))
         self.units = [units.whole(item.shape) for item in design.items]
         self.tree = build_tree(list(map(units.cells_of, design.items, self.units)), design.prerequisites, design.levels)
         self.class_of: Ints = self.tree.class_of
@@ -78,10 +80,14 @@ class Scorer:
 
     @cached_property
     def summary(self) -> tuple[Floats, Ints]:
-        """Each class's attributes, weight and representative profiles, as `summarize_classes` gives them."""
-        return posterior_kernels.summarize_classes(
-            self.class_of, self.profile_weights, self.classes, len(self.design.attributes)
-        )
+        """Each class's levels, weight and representative profiles, as `summarize_classes` gives them."""
+        reached = radix.reached(self.design.levels)
+        return posterior_kernels.summarize_classes(self.class_of, self.profile_weights, self.classes, reached)
+
+    @cached_property
+    def masters(self) -> Floats:
+        """(groups, classes, attributes) the share of each class's weight that is at the attribute's top level."""
+        return self.summary[0][..., radix.top_steps(self.design.levels)]
 
     @cached_property
     def unit_masks(self) -> Ints:
@@ -92,6 +98,10 @@ class Scorer:
         """(classes,) a reduced profile of this item in each; all of a class's have the same probabilities."""
         return radix.reduce(self.examples, self.design.items[position].attributes, self.design.levels)
 
+    def align(self, responses: Responses) -> Answers:
+        """The answers, with the design's items as their columns."""
+        return self._alignment(responses.items, responses.answers)
+
     def columns(self, responses: Responses) -> Ints:
         """(items,) each one's column of the scores, or -1."""
         column_of = {name: j for j, name in enumerate(responses.items)}
@@ -101,15 +111,16 @@ class Scorer:
         """(persons,) each one's row of the weights."""
         pooled = len(self.weights) - 1
         if responses.groups is None or not pooled:
-            return np.full(len(responses.scores), pooled, np.int32)
+            return np.full(len(responses.answers), pooled, np.int32)
         known = self.group_names
         rows = [known.index(name) if name in known else pooled for name in responses.group_names]
         return np.array(rows, np.int32)[responses.groups]
 
-    def pack(self, scores: Ints, columns: Ints, groups: Ints, weights: Floats | None = None) -> Blocks:
-        rows = np.arange(len(scores)) if len(self.weights) == 1 else groups.argsort(kind="stable")
+    def pack(self, answers: Answers, groups: Ints, weights: Floats | None = None) -> Blocks:
+        """Pack answers that `align` gave."""
+        rows = np.arange(len(answers)) if len(self.weights) == 1 else groups.argsort(kind="stable")
         weights = np.ones(len(rows)) if weights is None else weights[rows]
-        return packing.pack(np.ascontiguousarray(scores), rows, weights, groups, columns, self.spans)
+        return packing.pack(answers, rows, weights, groups, self._positions, self.spans)
 
     def make_scratch(self) -> estep.Scratch:
         return estep.make_scratch(self.tree, len(self.weights))
@@ -131,7 +142,7 @@ def scorer_of(calibration: Calibration) -> Scorer:
 
 def person_weights(responses: Responses, columns: Ints) -> Floats:
     """(persons,) the weights in the likelihood: 0 with no answer in `columns`, and a mean of 1 among the others."""
-    weights = packing.has_answers(np.ascontiguousarray(responses.scores), columns[columns >= 0])
+    weights = (responses.answers.select(columns).counts() > 0).astype(float)
     if responses.weights is not None:
         weights *= responses.weights
         weights *= np.count_nonzero(weights) / max(weights.sum(), 1e-300)
@@ -148,11 +159,11 @@ def posterior_blocks(
     """
     scorer = scorer_of(calibration)
     versions = scorer.versions if averaged else (scorer.probabilities[None], scorer.weights[None])
-    columns, groups, scratch = scorer.columns(responses), scorer.groups(responses), scorer.make_scratch()
+    answers, groups, scratch = scorer.align(responses), scorer.groups(responses), scorer.make_scratch()
     size = min(max(BLOCK_CELLS // scorer.classes, 32), 8192)
     for first in range(0, len(groups), size):
         rows = slice(first, min(first + size, len(groups)))
-        blocks = scorer.pack(responses.scores[rows], columns, groups[rows])
+        blocks = scorer.pack(answers.take(rows), groups[rows])
         posterior, loglik = np.empty((rows.stop - first, scorer.classes)), np.empty(rows.stop - first)
         posterior_kernels.posteriors(scorer.tree, blocks, *versions, scratch, posterior, loglik)
         yield rows, posterior, loglik
@@ -173,7 +184,7 @@ def expected_counts(calibration: Calibration, responses: Responses) -> Counts:
     """One E-step, with the weights of `person_weights`."""
     scorer = scorer_of(calibration)
     columns, places = scorer.columns(responses), len(scorer.probabilities)
-    blocks = scorer.pack(responses.scores, columns, scorer.groups(responses), person_weights(responses, columns))
+    blocks = scorer.pack(scorer.align(responses), scorer.groups(responses), person_weights(responses, columns))
     sums = np.zeros(places + scorer.weights.size + 1)
     estep.expect(
         scorer.tree, blocks, 0, len(blocks.groups), scorer.probabilities, scorer.weights, scorer.make_scratch(), sums

@@ -1,15 +1,16 @@
 """Every person's classification."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from cogdx.common import bits
+from cogdx.common import radix
 from cogdx.common.types import Bools, Floats, Ints, Json
 
 if TYPE_CHECKING:
@@ -18,26 +19,56 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Profiles:
-    """Arrays have one row for each person. Profiles and sets of attributes are masks of `cogdx.common.bits`."""
+    """Arrays have one row for each person. A profile is a row of int8 digits, which are the attributes' levels."""
 
     attributes: tuple[str, ...]
     persons: Sequence[str]
     mastery: Floats
-    """(persons, attributes) posterior probabilities."""
-    profile: Ints
-    """The EAP calls at the thresholds. The bit of an attribute that the person never met is no call: see `labels`."""
-    map_profile: Ints
-    map_probability: Floats
-    mle_profile: Ints
+    """(persons, attributes) the posterior probability of the top level."""
+    calls: Ints
+    """(persons, attributes) the highest level that is reached with at least the threshold's probability.
+
+    The digit of an attribute that the person never met is no call: see `labels`.
+    """
     answered: Ints
     """(persons, attributes) how many answered items measure each."""
-    undetermined: Ints
-    """The calls that the person's answers cannot determine."""
+    undetermined: Bools
+    """(persons, attributes) the calls that the person's answers cannot determine."""
+    map_profile: Ints | None = None
+    """(persons, attributes). This and the next two are None under an inference that does not give them."""
+    map_probability: Floats | None = None
+    mle_profile: Ints | None = None
+    level_names: tuple[tuple[str, ...], ...] = ()
+    """As `Design.level_names`: empty if every attribute has two unnamed levels."""
+    level_probabilities: Floats | None = None
+    """(persons, attributes, the most levels) if there are `level_names`. Past an attribute's top level it is 0."""
     extra: dict[str, NDArray[Any]] = field(default_factory=dict)
     """Further figures of (persons,), by their public name. NaN is null."""
 
     def __len__(self) -> int:
         return len(self.persons)
+
+    @property
+    def levels(self) -> tuple[int, ...]:
+        """Each attribute's number of levels."""
+        return tuple(map(len, self.level_names)) or (2,) * len(self.attributes)
+
+    @property
+    def profile(self) -> Ints:
+        """(persons,) the calls, numbered as in `cogdx.common.radix`. This is for tests of a few attributes only."""
+        return radix.number(self.calls, self.levels)
+
+    @property
+    def is_master(self) -> Bools:
+        """(persons, attributes) whether the call is the top level."""
+        return np.equal(self.calls, np.array(self.levels) - 1)
+
+    @property
+    def call_probabilities(self) -> Floats:
+        """(persons, attributes) the probability that each call is right."""
+        if self.level_probabilities is None:
+            return np.where(self.calls, self.mastery, 1 - self.mastery)
+        return np.take_along_axis(self.level_probabilities, self.calls[..., None], axis=2)[..., 0]
 
     @property
     def no_answers(self) -> Bools:
@@ -50,8 +81,14 @@ class Profiles:
 
     def labels(self) -> list[str]:
         """Each person's calls as text, such as "10?1", with `?` for an attribute that they never met."""
-        digits = np.where(self.answered > 0, bits.digits(self.profile, len(self.attributes)) + ord("0"), ord("?"))
-        return digits.astype(np.uint32, order="C").view(f"U{len(self.attributes)}").ravel().tolist()
+        return _written(np.where(self.answered > 0, self.calls, ord("?") - ord("0")))
+
+    def counts(self) -> dict[str, int]:
+        """The number of persons who were given each profile with no `?`, commonest first."""
+        calls = self.calls[self.is_complete]
+        _, firsts, counts = np.unique(_as_bytes(calls[:, ::-1]), return_index=True, return_counts=True)
+        order = np.argsort(-counts, kind="stable")
+        return dict(zip(_written(calls[firsts[order]]), counts[order].tolist(), strict=True))
 
     def take(self, rows: Ints) -> "Profiles":
         """The persons at these positions."""
@@ -62,18 +99,20 @@ class Profiles:
 
     def records(self, **more: list[Any]) -> list[msgspec.Struct]:
         """As the API lists them, for msgspec to encode. Structs take a third of the time of dictionaries."""
-        names, label = self.attributes, bits.labels(len(self.attributes))
-        by_attribute, undetermined = _object_of(names), self.undetermined.tolist()
-        listed = {mask: [names[k] for k in bits.members(mask)] for mask in set(undetermined)}
+        by_attribute = _object_of(self.attributes)
         columns: dict[str, Iterable[Any]] = {
             "person": self.persons,
             "mastery": map(by_attribute, *self.mastery.T.tolist()),
             "profile": self.labels(),
-            "map_profile": [label[mask] for mask in self.map_profile.tolist()],
-            "map_probability": self.map_probability.tolist(),
-            "mle_profile": [label[mask] for mask in self.mle_profile.tolist()],
+        }
+        if self.level_names:
+            names = (self._level_called(k).tolist() for k in range(len(self.attributes)))
+            columns["level"] = map(by_attribute, *names)
+            columns["level_probabilities"] = map(by_attribute, *(each.tolist() for each in self._by_level()))
+        columns |= {
+            **self._whole_profiles(),
             "answered": map(by_attribute, *self.answered.T.tolist()),
-            "undetermined": [listed[mask] for mask in undetermined],
+            "undetermined": self._undetermined(list),
             "no_answers": self.no_answers.tolist(),
             **{name: values.tolist() for name, values in self.extra.items()},
             **more,
@@ -86,20 +125,23 @@ class Profiles:
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """A flat table, with one row for each person."""
-        label = np.array(bits.labels(len(self.attributes)), object)
-        masks, which = np.unique(self.undetermined, return_inverse=True)
-        listed = np.array(["; ".join(self.attributes[k] for k in bits.members(m)) for m in masks.tolist()], object)
-        return {
+        masters, names = self.is_master.astype(np.int32), list(enumerate(self.attributes))
+        columns = {
             "person": np.array(self.persons, object),
-            **{f"mastery_{name}": self.mastery[:, k] for k, name in enumerate(self.attributes)},
+            **{f"mastery_{name}": self.mastery[:, k] for k, name in names},
             # A spreadsheet reads the profile 010 as ten, so the calls stand one by one too.
-            **{f"master_{name}": self._calls(k) for k, name in enumerate(self.attributes)},
+            **{f"master_{name}": self._where_met(k, masters[:, k]) for k, name in names},
+        }
+        if self.level_names:
+            columns |= {f"level_{name}": self._level_called(k) for k, name in names}
+            for name, table in zip(self.attributes, self._by_level(), strict=True):
+                columns |= {f"probability_{name}_{level}": column for level, column in enumerate(table.T)}
+        wholes = self._whole_profiles()
+        return columns | {
             "profile": np.array(self.labels(), object),
-            "map_profile": label[self.map_profile],
-            "map_probability": self.map_probability,
-            "mle_profile": label[self.mle_profile],
-            **{f"answered_{name}": self.answered[:, k] for k, name in enumerate(self.attributes)},
-            "undetermined": listed[which],
+            **{name: np.array(own, float if name == "map_probability" else object) for name, own in wholes.items()},
+            **{f"answered_{name}": self.answered[:, k] for k, name in names},
+            "undetermined": np.array(self._undetermined("; ".join), object),
             "no_answers": self.no_answers,
             **self.extra,
         }
@@ -111,10 +153,52 @@ class Profiles:
         incomplete = [f"master_{name}" for name in self.attributes if columns[f"master_{name}"].dtype.hasobject]
         return pd.DataFrame(columns).astype(dict.fromkeys(incomplete, "Int64"))
 
-    def _calls(self, attribute: int) -> NDArray[Any]:
-        """(persons,) 1 or 0, or None for a person who never met the attribute."""
-        calls, met = self.profile >> attribute & 1, self.answered[:, attribute] > 0
-        return calls if met.all() else np.where(met, calls, np.array(None))
+    def _where_met(self, attribute: int, values: NDArray[Any]) -> NDArray[Any]:
+        """The (persons,) values, with None for a person who never met the attribute."""
+        met = self.answered[:, attribute] > 0
+        return values if met.all() else np.where(met, values, np.array(None))
+
+    def _level_called(self, attribute: int) -> NDArray[Any]:
+        return self._where_met(attribute, np.array(self.level_names[attribute], object)[self.calls[:, attribute]])
+
+    def _by_level(self) -> Iterator[Floats]:
+        """For each attribute, the (persons, its levels) probabilities."""
+        assert self.level_probabilities is not None
+        return (self.level_probabilities[:, k, :count] for k, count in enumerate(self.levels))
+
+    def _whole_profiles(self) -> dict[str, list[Any]]:
+        """The columns about the most probable profiles, which hold None where the inference gave none."""
+        absent = [None] * len(self)
+        return {
+            "map_profile": absent if self.map_profile is None else _written(self.map_profile),
+            "map_probability": absent if self.map_probability is None else self.map_probability.tolist(),
+            "mle_profile": absent if self.mle_profile is None else _written(self.mle_profile),
+        }
+
+    def _undetermined(self, join: Callable[[Iterable[str]], Any]) -> list[Any]:
+        """Each person's undetermined attributes, as `join` gives their names. Persons with the same ones share it."""
+        rows = _as_bytes(self.undetermined).tolist()
+        joined = {row: join(compress(self.attributes, row)) for row in set(rows)}
+        return [joined[row] for row in rows]
+
+
+def level_probabilities(reached: Floats, levels: tuple[int, ...]) -> Floats:
+    """From the (persons, `radix.steps`) probabilities of reaching each level, `Profiles.level_probabilities`."""
+    attribute, level = radix.steps(levels)
+    at_least = np.zeros((len(reached), len(levels), max(levels) + 1))
+    at_least[:, :, 0], at_least[:, attribute, level] = 1, reached
+    return np.maximum(at_least[..., :-1] - at_least[..., 1:], 0)
+
+
+def _written(digits: Ints) -> list[str]:
+    """Each row of digits as text."""
+    codes = np.add(digits, ord("0"), dtype=np.int32, order="C")
+    return codes.view(f"U{digits.shape[1]}").ravel().tolist()
+
+
+def _as_bytes(rows: NDArray[Any]) -> NDArray[np.bytes_]:
+    """Each row of one-byte values as a string, which drops the zeros at its end."""
+    return np.ascontiguousarray(rows).view(f"S{rows.shape[1]}").ravel()
 
 
 @lru_cache(maxsize=256)

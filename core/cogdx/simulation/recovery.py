@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from cogdx.common import radix
 from cogdx.common.records import Record
 from cogdx.common.types import Bools, Floats, Ints, Json
 from cogdx.model import links
@@ -51,9 +52,9 @@ class ReplicationFit(Record, omit_defaults=True, kw_only=True):
 
 def call_accuracy(found: Profiles, profiles: Ints) -> Json:
     """The fields of a `ReplicationFit` that compare the calls with the (persons,) true profiles."""
-    wrong, called = found.profile ^ profiles, found.answered > 0
-    right = [(wrong >> k & 1 == 0)[column] for k, column in enumerate(called.T)]
-    shares = {"pccr": _share((wrong == 0)[called.all(axis=1)]), "accuracy": _share(np.concatenate(right))}
+    is_right, called = found.calls == radix.digits(found.levels)[profiles], found.answered > 0
+    right = [own[column] for own, column in zip(is_right.T, called.T, strict=True)]
+    shares = {"pccr": _share(is_right.all(axis=1)[called.all(axis=1)]), "accuracy": _share(np.concatenate(right))}
     return {**shares, "uncalled": 1 - called.mean(), "attributes": tuple(map(_share, right))}
 
 

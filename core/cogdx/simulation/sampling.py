@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from cogdx.common import radix
 from cogdx.common.types import Floats, Ints
 from cogdx.engine.sampling_kernels import draw_answers
 from cogdx.model.calibration import Calibration
@@ -38,14 +39,14 @@ def draw_scores(
     calibration: Calibration, profiles: Ints, rng: np.random.Generator, missing: float = 0.0
 ) -> NDArray[np.int8]:
     """(persons, items) scores of persons with these profiles."""
-    items, tables = calibration.design.items, calibration.probabilities
-    masks = np.array([sum([1 << k for k in item.attributes]) for item in items])
-    widths = np.array([table.shape[1] for table in tables])
+    design, tables = calibration.design, calibration.probabilities
+    shapes, needs = np.array([table.shape for table in tables]), design.item_attributes
     probabilities = np.concatenate(tables, axis=None)
-    scores = np.empty((len(profiles), len(items)), np.int8)
-    size = max(BLOCK_CELLS // len(items), 1)
+    scores = np.empty((len(profiles), len(tables)), np.int8)
+    size = max(BLOCK_CELLS // len(tables), 1)
     for first in range(0, len(profiles), size):
         block = scores[first : first + size]
         uniforms = rng.random(block.shape[::-1])
-        draw_answers(probabilities, masks, widths, profiles[first : first + size], uniforms, float(missing), block)
+        digits = radix.digits(design.levels)[profiles[first : first + size]]
+        draw_answers(probabilities, shapes, needs, digits, uniforms, float(missing), block)
     return scores

@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 from msgspec.structs import asdict
 
-from cogdx.common import bits
+from cogdx.common import bits, radix
 from cogdx.common.types import Bools, Floats, Json
 from cogdx.estimation.fitting import Estimate
 from cogdx.io.model_report import ItemModelReport
@@ -72,9 +72,8 @@ def mastery_rates(calibration: Calibration, observed: Observed | None = None) ->
     The bounds differ where a rate depends on how the weight is split among profiles that answer alike. Given what was
     `observed`, a rate is over the groups that met the attribute, and it could be anything if none did.
     """
-    attributes, groups = len(calibration.design.attributes), len(calibration.weights)
-    classes = scorer_of(calibration).summary[0][:groups]
-    held, weights = classes[..., :attributes], classes[..., attributes, None]
+    scorer, groups = scorer_of(calibration), len(calibration.weights)
+    held, weights = scorer.masters[:groups], scorer.summary[0][:groups, :, -2, None]
     tables = [held, held == 1, held > 0] if calibration.structure_parameters is None else [held] * 3
     shares = observed.rate_shares if observed else np.array(calibration.group_shares)[:, None]
     rates = np.minimum([(shares * (weights * table).sum(axis=1)).sum(axis=0) for table in tables], 1)
@@ -95,7 +94,7 @@ def groups(
     names = calibration.design.attributes
     if not calibration.group_names:
         return ()
-    rates = (calibration.weights @ bits.digits(np.arange(1 << len(names)), len(names))).clip(0, 1)
+    rates = (calibration.weights @ radix.at_top(calibration.design.levels)).clip(0, 1)
 
     def by_attribute(values: Floats, group: int) -> dict[str, float | None]:
         shown = np.where(True if has_rate is None else has_rate[group], values.reshape(rates.shape)[group], np.nan)
@@ -110,9 +109,7 @@ def groups(
 def profiles(calibration: Calibration) -> dict[str, float]:
     """The weight of each profile that the hierarchy allows."""
     design = calibration.design
-    rows = zip(
-        bits.labels(len(design.attributes)), calibration.pooled_weights.tolist(), design.allowed.tolist(), strict=True
-    )
+    rows = zip(radix.labels(design.levels), calibration.pooled_weights.tolist(), design.allowed.tolist(), strict=True)
     return {label: weight for label, weight, allowed in rows if allowed}
 
 
@@ -145,7 +142,7 @@ def items(
     ranked, found = concerns(guesses, slips, fits), dict[int, ItemReport]()
     for shape, positions, columns in design.batches:
         model, terms = ItemModelReport(**vars(shape.model)), [bits.members(term.subset) for term in shape.reported]
-        profiles = list(compress(enumerate(bits.labels(len(shape.prerequisites))), shape.allowed.tolist()))
+        profiles = list(compress(enumerate(radix.labels(shape.levels)), shape.allowed.tolist()))
         reported = links.reported_coefficients(shape, calibration.coefficients[columns]).tolist()
         for j, values in zip(positions, reported, strict=True):
             item, rows, se = (

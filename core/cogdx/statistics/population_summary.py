@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import ndtri
 
-from cogdx.common import bits
+from cogdx.common import radix
 from cogdx.common.types import Bools, Floats
 from cogdx.model.calibration import Calibration
 from cogdx.scoring.profiles import Profiles
@@ -25,7 +25,7 @@ ANGLES = 2048
 
 def population(observed: Observed, profiles: Profiles) -> Population:
     calibration, scorer = observed.calibration, observed.scorer
-    labels, weights = bits.labels(len(observed.design.attributes)), calibration.pooled_weights
+    labels, weights = radix.labels(observed.design.levels), calibration.pooled_weights
     counts = np.bincount(
         profiles.profile[(observed.weights > 0) & profiles.is_complete], minlength=len(labels)
     ).tolist()
@@ -56,9 +56,13 @@ def correlations(calibration: Calibration, met: Bools) -> tuple[AttributeCorrela
     """`met` is (attributes,) whether anybody met each. One that nobody did has no correlations."""
     design, weights = calibration.design, calibration.pooled_weights
     names, needs = design.attributes, design.prerequisites
-    digits = bits.digits(np.arange(len(weights)), len(names)).astype(float)
-    both = digits.T * weights @ digits
     first, second = np.triu_indices(len(names), 1)
+    # Each attribute is cut at the level that comes nearest to halving the population.
+    reached, owners = radix.reached(design.levels), radix.steps(design.levels)[0]
+    imbalance = abs(weights @ reached - 0.5)
+    cuts = [np.where(owners == k, imbalance, 1).argmin() for k in range(len(names))]
+    upper = reached[:, cuts].astype(float)
+    both = upper.T * weights @ upper
     rates = both.diagonal()
     values = tetrachoric(rates[first], rates[second], both[first, second])
     values[~(met[first] & met[second])] = np.nan

@@ -26,7 +26,7 @@ def small_sample_errors(covariance: Covariance) -> tuple[Floats, Floats]:
     totals, gradients = np.zeros((shape[0], 1)), np.zeros((*shape, size))
     for block in observed.blocks():
         group = block.group
-        held = observed.scorer.summary[0][group, :, : shape[1]]
+        held = observed.scorer.masters[group]
         held = held - observed.scorer.weights[group] @ held
         for run, posterior in observed.posteriors(block):
             weights, means = block.weights[run], posterior @ held

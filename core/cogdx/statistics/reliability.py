@@ -9,8 +9,8 @@ from itertools import groupby
 
 import numpy as np
 
-from cogdx.common import bits
-from cogdx.common.types import Floats, Ints
+from cogdx.common import radix
+from cogdx.common.types import Bools, Floats, Ints
 from cogdx.scoring.posterior import BLOCK_CELLS
 from cogdx.scoring.profiles import Profiles
 from cogdx.statistics.matrices import ratio
@@ -26,7 +26,7 @@ class Reliability:
     consistency: Floats
     """(attributes + 1,) the last is for whole profiles, among the persons who have a call on every attribute."""
     called: Floats
-    """(attributes,) the share of the calls that say master."""
+    """(attributes,) the share of the calls that say master, which is the top level."""
 
 
 def reliability(observed: Observed, profiles: Profiles) -> Reliability:
@@ -48,20 +48,22 @@ def _sums(observed: Observed, profiles: Profiles, group: int, blocks: Iterable[B
     Those squares pair each person with themselves too, which flatters whole profiles by up to 0.2 where a class holds
     few persons. Under a calibration with draws, which marks a small sample, such pairs are left out.
     """
-    scorer, attributes = observed.scorer, len(observed.design.attributes)
+    scorer, levels = observed.scorer, observed.design.levels
+    attributes, (owners, step_levels) = len(levels), radix.steps(levels)
     right = np.zeros(attributes + 1)
-    masters, called = np.zeros((2, attributes + 1, scorer.classes))
+    called, at_level = np.zeros((attributes + 1, scorer.classes)), np.zeros((len(owners), scorer.classes))
     (squares, unfinished, own), last = np.zeros((3, scorer.classes)), -1
+    chances = profiles.call_probabilities
     for block in blocks:
-        calls, mastery = profiles.profile[block.rows], profiles.mastery[block.rows]
-        digits, met = bits.digits(calls, attributes), profiles.answered[block.rows] > 0
+        digits, met = profiles.calls[block.rows], profiles.answered[block.rows] > 0
+        calls = radix.number(digits, levels)
         counted = np.column_stack([met, met.all(axis=1)]) * block.weights[:, None]
-        right[:-1] += (counted[:, :-1] * np.where(digits, mastery, 1 - mastery)).sum(axis=0)
-        masks = met @ (1 << np.arange(attributes))
+        right[:-1] += (counted[:, :-1] * chances[block.rows]).sum(axis=0)
+        by_level = counted[:, owners] * (digits[:, owners] == step_levels)
         for run, posterior in observed.posteriors(block, averaged=True):
-            right[-1] += block.weights[run] @ _all_right(observed, group, posterior, calls[run], masks[run])
+            right[-1] += block.weights[run] @ _all_right(observed, group, posterior, calls[run], met[run])
             called += counted[run].T @ posterior
-            masters[:-1] += (counted[run, :-1] * digits[run]).T @ posterior
+            at_level += by_level[run].T @ posterior
             distinct, starts = np.unique(calls[run], return_index=True)
             posterior *= counted[run, -1:]
             if observed.calibration.draws:
@@ -73,21 +75,28 @@ def _sums(observed: Observed, profiles: Profiles, group: int, blocks: Iterable[B
                 squares += unfinished**2
             squares += (by_call[:-1] ** 2).sum(axis=0)
             last, unfinished = distinct[-1], by_call[-1]
-    agreeing = masters**2 + (called - masters) ** 2
-    agreeing[-1] = squares + unfinished**2
-    sums = np.array([right, ratio(agreeing, called).sum(axis=1), masters.sum(axis=1), called.sum(axis=1)])
+    firsts = np.flatnonzero(step_levels == 1)
+    at_lowest = called[:-1] - np.add.reduceat(at_level, firsts)
+    agreeing = np.vstack([np.add.reduceat(at_level**2, firsts) + at_lowest**2, squares + unfinished**2])
+    masters = np.append(at_level[radix.top_steps(levels)].sum(axis=1), 0)
+    sums = np.array([right, ratio(agreeing, called).sum(axis=1), masters, called.sum(axis=1)])
     # Rounding leaves exactly 0 of a lone person.
     sums[[1, 3], -1] = (sums[[1, 3], -1] - ratio(own, called[-1]).sum()).round(10)
     return sums
 
 
-def _all_right(observed: Observed, group: int, posterior: Floats, calls: Ints, met: Ints) -> Floats:
-    """(persons,) the posterior of the profiles that agree with each one's calls on the attributes in the mask `met`."""
+def _all_right(observed: Observed, group: int, posterior: Floats, calls: Ints, met: Bools) -> Floats:
+    """(persons,) the posterior of the profiles that agree with each one's calls on the attributes that they `met`."""
     scorer = observed.scorer
     within_class = scorer.profile_weights[group] / scorer.weights[group, scorer.class_of]
     chances = posterior[np.arange(len(calls)), scorer.class_of[calls]] * within_class[calls]
-    partial = np.flatnonzero(met != len(within_class) - 1)
+    partial = np.flatnonzero(~met.all(axis=1))
+    if not len(partial):
+        return chances
+    # With four bits for each level, one comparison of integers compares all the attributes.
+    places = np.uint64(16) ** np.arange(met.shape[1], dtype=np.uint64)
+    codes = radix.digits(observed.design.levels).astype(np.uint64) @ places
     for persons in np.array_split(partial, 1 + len(partial) * len(within_class) // BLOCK_CELLS):
-        agrees = (np.arange(len(within_class)) ^ calls[persons, None]) & met[persons, None] == 0
+        agrees = (codes ^ codes[calls[persons], None]) & (met[persons] @ (15 * places))[:, None] == 0
         chances[persons] = posterior[persons][:, scorer.class_of] * agrees @ within_class
     return chances

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cogdx.common import bits
+from cogdx.common import radix
 from cogdx.common.types import Floats, Ints
 from cogdx.model import links
 from cogdx.model.shape import Shape
@@ -29,7 +29,7 @@ def standard_errors(covariance: Covariance, has_prior: bool) -> Errors:
         overall = mastery_errors(covariance)
         by_group = np.array([covariance.errors(*_mastery_gradients(coordinates, group)) for group in range(groups)])
     if observed.design.structure.is_saturated:
-        held = scorer.summary[0][:groups, :, : len(overall)]
+        held = scorer.masters[:groups]
         by_group[np.einsum("gc,gck->gk", scorer.weights[:groups], (held > 0) & (held < 1)) > ARBITRARY] = np.nan
     overall[~observed.met.any(axis=0)] = np.nan
     overall, by_group = (np.where((errors > 0) & (errors < 1), errors, np.nan) for errors in (overall, by_group))
@@ -88,12 +88,11 @@ def _structure_errors(covariance: Covariance) -> Floats:
 def _mastery_gradients(coordinates: Coordinates, group: int) -> tuple[Ints, Floats]:
     """A group's coordinates, and the (attributes, coordinates) derivatives of its mastery rates by them."""
     calibration, scorer, own = coordinates.observed.calibration, coordinates.observed.scorer, coordinates.weights[group]
-    attributes = len(calibration.design.attributes)
     if calibration.structure_parameters is None:
-        held, weights = scorer.summary[0][group, :, :attributes], scorer.weights[group]
+        held, weights = scorer.masters[group], scorer.weights[group]
         return own.columns, ((held - weights @ held).T * weights)[:, own.classes]
     weights, slopes = calibration.design.structure.weights_and_jacobian(calibration.structure_parameters[group])
-    return own.columns, bits.digits(np.arange(len(weights)), attributes).T * weights @ slopes
+    return own.columns, radix.at_top(calibration.design.levels).T * weights @ slopes
 
 
 def _reported_gradients(shape: Shape, coefficients: Floats) -> Floats:
