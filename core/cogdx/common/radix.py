@@ -33,7 +33,7 @@ def number(digits: Ints, levels: Sequence[int]) -> Ints:
 
 def reduce(profiles: Ints, attributes: Sequence[int], levels: tuple[int, ...]) -> Ints:
     """Each profile's reduced profile on the given attributes."""
-    return number(digits(levels)[:, attributes][profiles], [levels[k] for k in attributes])
+    return number(digits(levels)[profiles[..., None], list(attributes)], [levels[k] for k in attributes])
 
 
 def fractions(levels: tuple[int, ...]) -> Floats:

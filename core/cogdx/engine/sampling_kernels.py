@@ -1,6 +1,5 @@
 """Simulated answers to items whose score probabilities are known."""
 
-
 from cogdx.common.types import Floats, Ints
 from cogdx.engine.item_attributes import ItemAttributes, reduced_profile
 from cogdx.engine.jit import kernel

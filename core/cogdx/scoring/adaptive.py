@@ -10,7 +10,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from cogdx.common import radix
 from cogdx.common.types import Bools, Floats, Ints
+from cogdx.engine.item_attributes import ItemAttributes
 from cogdx.engine.next_item_kernels import choose_items
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
@@ -42,6 +44,8 @@ def next_items(
     found = NextItems(np.full(shape, -1), np.full(shape, np.nan))
     for rows, posterior, _ in posterior_blocks(calibration, responses, averaged=True):
         unanswered = answers.take(rows).dense() < 0
+        if eligible:
+            unanswered &= eligible(rows)
         outputs = found.positions[rows], found.information[rows]
         choose_items(posterior, unanswered, *_tables[calibration], *outputs)
     return found

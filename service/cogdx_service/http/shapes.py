@@ -130,16 +130,22 @@ class Profile(Record):
     """One person's classification."""
 
     person: Annotated[str, doc("The person's id, as it was sent.")]
-    mastery: Annotated[Mapping[str, float], doc("The probability that the person has mastered each attribute.")]
+    mastery: Annotated[Mapping[str, float], doc("The probability that the person is at each attribute's top level.")]
     profile: Annotated[
         str,
-        doc("The call on each attribute, in order: `1` for a master, `0` for not, or `?` if it had no answer."),
+        doc("The call on each attribute, in order: its level (of two, `1` is a master), or `?` if it had no answer."),
     ]
-    map_profile: Annotated[str, doc("The most probable whole profile.")]
-    map_probability: Annotated[float, doc("The probability of `map_profile`.")]
-    mle_profile: Annotated[str, doc("The profile under which the person's answers are most likely.")]
+    map_profile: Annotated[str | None, doc("The most probable whole profile. Null under approximate inference.")]
+    map_probability: Annotated[float | None, doc("The probability of `map_profile`.")]
+    mle_profile: Annotated[str | None, doc("The profile under which the person's answers are most likely.")]
     answered: Annotated[Mapping[str, int], doc("How many of the items that measure each attribute were answered.")]
     undetermined: Annotated[tuple[str, ...], doc("The attributes whose calls the answers cannot settle.")]
     no_answers: Annotated[bool, doc("Whether the person answered nothing. `mastery` is then the population's.")]
     person_fit: Annotated[float | None, doc("The chance of answers as unlikely as these. It is null with no answers.")]
     misfit: Annotated[bool, doc("Whether `person_fit` is under 0.01.")]
+    level: Annotated[
+        Mapping[str, str | None] | UnsetType, doc("With levels, the name of each call. Null if it had no answer.")
+    ] = UNSET
+    level_probabilities: Annotated[
+        Mapping[str, tuple[float, ...]] | UnsetType, doc("With levels, the probability of each, from the lowest up.")
+    ] = UNSET

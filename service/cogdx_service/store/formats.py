@@ -1,7 +1,7 @@
 """Samples, profiles, targets and predictions as chunks of persons, and a chunk as bytes.
 
 The bytes are MessagePack: a version, a header, and each array's type, shape and contents. Version 1
-held a sample's answers as the dense array `scores`.
+held a sample's answers as the dense array `scores`, and a person's profiles as bit masks.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from cogdx.common import bits
 from cogdx.common.types import Ints, Json
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
@@ -98,6 +99,7 @@ def of_sample(sample: Sample) -> Chunk:
     header = {
         "attributes": sample.q_matrix.attributes,
         "steps": sample.q_matrix.items,
+        "needed_levels": sample.q_matrix.needed_levels,
         "items": responses.items,
         "group_names": responses.group_names,
         "occasion_names": responses.occasion_names,
@@ -130,9 +132,10 @@ def to_sample(chunk: Chunk) -> Sample:
         replicates=replicates,
         **arrays,
     )
+    needed = {item: tuple(map(tuple, steps)) for item, steps in header.get("needed_levels", {}).items()}
     return Sample(
         responses,
-        QMatrix(tuple(header["attributes"]), {item: tuple(steps) for item, steps in header["steps"].items()}),
+        QMatrix(tuple(header["attributes"]), {item: tuple(steps) for item, steps in header["steps"].items()}, needed),
         ReadingSummary.from_dict(header["reading"]),
         tuple(header["warnings"]),
     )
@@ -140,13 +143,23 @@ def to_sample(chunk: Chunk) -> Sample:
 
 def of_profiles(profiles: Profiles) -> Chunk:
     extra = {_EXTRA + name: array for name, array in profiles.extra.items()}
-    return Chunk({"attributes": profiles.attributes}, profiles.persons, {**_arrays_of(profiles), **extra})
+    header = {"attributes": profiles.attributes, "level_names": profiles.level_names}
+    return Chunk(header, profiles.persons, {**_arrays_of(profiles), **extra})
 
 
 def to_profiles(chunk: Chunk) -> Profiles:
     own = {name: array for name, array in chunk.arrays.items() if not name.startswith(_EXTRA)}
     extra = {name.removeprefix(_EXTRA): array for name, array in chunk.arrays.items() if name not in own}
-    return Profiles(tuple(chunk.header["attributes"]), chunk.persons, extra=extra, **own)
+    attributes, level_names = tuple(chunk.header["attributes"]), tuple(map(tuple, chunk.header.get("level_names", ())))
+    if "profile" in own:
+        own |= _digits_of_masks(own, len(attributes))
+        own["calls"] = own.pop("profile")
+    return Profiles(attributes, chunk.persons, level_names=level_names, extra=extra, **own)
+
+
+def _digits_of_masks(arrays: dict[str, NDArray[Any]], attributes: int) -> dict[str, NDArray[Any]]:
+    types = {"profile": np.int8, "map_profile": np.int8, "mle_profile": np.int8, "undetermined": np.bool_}
+    return {name: bits.digits(arrays[name], attributes).astype(dtype) for name, dtype in types.items()}
 
 
 def of_deferred(profiles: DeferredProfiles) -> Chunk:

@@ -7,7 +7,6 @@ from typing import Annotated
 import numpy as np
 from marshmallow import fields
 
-from cogdx.common import bits
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.records import Record, doc
@@ -21,7 +20,9 @@ from cogdx.jobs.live_scores import ResponseReader, ScoringSchema, score, with_gr
 from cogdx.model.calibration import Calibration
 from cogdx.model.reading_summary import ReadingSummary
 from cogdx.scoring.classify import thresholds_of
-from cogdx.statistics.matrices import plain, ratio
+from cogdx.scoring.profiles import Profiles
+from cogdx.statistics.level_shares import LevelShares, as_shares, call_counts, level_rows, level_shares
+from cogdx.statistics.matrices import plain
 
 
 def calibration_field() -> fields.Raw:
@@ -46,6 +47,7 @@ class ScoredAttribute(Record):
     name: Annotated[str, doc("The attribute's name.")]
     mastery: Annotated[float, doc("The mean of the persons' probabilities of mastering it.")]
     called: Annotated[float | None, doc("The share of masters among those who get a call. Null if nobody does.")]
+    levels: LevelShares = ()
 
 
 class ScoreResult(Record):
@@ -91,28 +93,35 @@ def run(request: Request, progress: Progress) -> Outcome[ScoreResult]:
     assert sample
     progress({"stage": "classifying"})
     profiles = score(request.calibration or document.load(spec["model"]), sample.responses, spec)
-    width, persons = len(profiles.attributes), max(len(profiles), 1)
-    counts = np.bincount(profiles.profile[profiles.is_complete], minlength=1 << width)
-    # A product sums a few long columns several times faster than a mean does.
-    mastery = np.ones(len(profiles)) @ profiles.mastery / persons
-    met = profiles.answered > 0
-    called = ratio((met & bits.digits(profiles.profile, width)).sum(axis=0), met.sum(axis=0), np.nan)
-    rates = zip(profiles.attributes, mastery.tolist(), plain(called), strict=True)
-    commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
     result = ScoreResult(
         persons=len(profiles),
         calibration=spec["id"],
-        attributes=tuple(ScoredAttribute(name, mean, share) for name, mean, share in rates),
-        counts={bits.labels(width)[profile]: int(counts[profile]) for profile in commonest},
+        attributes=_attributes(profiles),
+        counts=profiles.counts(),
         reading=sample.reading,
         warnings=tuple(sample.warnings),
     )
     return Outcome(result, profiles=profiles)
 
 
+def _attributes(profiles: Profiles) -> tuple[ScoredAttribute, ...]:
+    # A product sums a few long columns several times faster than a mean does.
+    ones, persons = np.ones(len(profiles)), max(len(profiles), 1)
+    mastery, called = ones @ profiles.mastery / persons, as_shares(call_counts(profiles, ones))
+    masters = [row[count - 1] for row, count in zip(map(plain, called), profiles.levels, strict=True)]
+    columns = [profiles.attributes, mastery.tolist(), masters]
+    if profiles.level_probabilities is not None:
+        columns.append(level_shares(profiles.level_names, profiles.level_probabilities.sum(axis=0) / persons, called))
+    return tuple(map(ScoredAttribute, *columns))
+
+
 def tables(result: ScoreResult) -> Tables:
+    levels = [row for each in result.attributes for row in level_rows(each.name, each.levels)]
     return {
-        "attributes": [attribute.to_dict() for attribute in result.attributes],
+        "attributes": [
+            {"name": each.name, "mastery": each.mastery, "called": each.called} for each in result.attributes
+        ],
+        **({"levels": levels} if levels else {}),
         "counts": [{"profile": profile, "persons": persons} for profile, persons in result.counts.items()],
     }
 
