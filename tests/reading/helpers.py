@@ -28,7 +28,7 @@ def read(responses, q_matrix=Q, **settings):
 
 
 def scores(responses, q_matrix=Q, **settings):
-    return read(responses, q_matrix, **settings).responses.scores.tolist()
+    return read(responses, q_matrix, **settings).responses.answers.dense().tolist()
 
 
 def refusal(*words, error=InputError):

@@ -49,6 +49,18 @@ class ReadOptions(TypedDict, total=False):
     frequency: str
     sampling_weights: bool
     group: str
+    occasion: str
+    occasions: Sequence[Cell]
+    covariates: Sequence[str]
+    categorical: Sequence[str]
+    covariate_missing: Mapping[str, Sequence[Cell]]
+    cluster: str
+    jackknife_zone: str
+    jackknife_half: str
+    jackknife: Literal["both_halves", "one_half"]
+    replicate_weights: Sequence[str]
+    fay: float
+    replicate_factor: float
     item: str
     score: str
     time: str

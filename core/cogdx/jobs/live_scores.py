@@ -66,6 +66,10 @@ class ResponseReader:
     def _cell_settings(self) -> Json:
         return reading.scoring_settings(self.read, self.q_matrix)
 
+    @cached_property
+    def item_names(self) -> names.ItemNames:
+        return names.ItemNames(self.q_matrix.items)
+
     def sample(self, request: Json, sources: Sources | None) -> Sample:
         """The responses of a request that `ScoringSchema` has loaded."""
         return self.read_table(self.table(request, sources), request)
@@ -86,7 +90,7 @@ class ResponseReader:
             absent = [name for name in COLUMNS if name in self.read and names.fold(self.read[name]) not in titles]
             read = {name: value for name, value in self.read.items() if name not in absent} | read
         own = request.get("read", {})
-        sample = reading.read_responses(table, self.q_matrix, read | own, None, exact_json=exact_json)
+        sample = reading.read_responses(table, self.q_matrix, read | own, None, exact_json, self.item_names)
         if "group" in read and "group" not in own:
             # The fit's column of groups is still read, but it changes calls only if this request names it.
             return replace(sample, responses=replace(sample.responses, groups=None, group_names=()))
@@ -111,10 +115,10 @@ def cost_per_person(calibration: Calibration, next_items: int) -> int:
 def with_groups(calibration: Calibration, responses: Responses, group: str | list[str | None] | None) -> Responses:
     """The responses with the request's `group`, named as the calibration names it. An unknown group is refused."""
     if group is not None:
-        listed = [group] * len(responses.scores) if isinstance(group, str) else group
-        if len(listed) != len(responses.scores):
+        listed = [group] * len(responses.answers) if isinstance(group, str) else group
+        if len(listed) != len(responses.answers):
             raise InputError(
-                f"`group` has {len(listed)} entries, for {len(responses.scores)} persons. Give one for each.", "group"
+                f"`group` has {len(listed)} entries, for {len(responses.answers)} persons. Give one for each.", "group"
             )
         present, codes = np.unique(np.array([name or "" for name in listed], object), return_inverse=True)
         responses = replace(responses, groups=codes, group_names=tuple(present))

@@ -1,16 +1,13 @@
 """Which rows of a table are used, and a count of those that are not."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
-from itertools import compress
 
 import numpy as np
 
-from cogdx.common.errors import InputError, blame
-from cogdx.common.limits import GROUPS
+from cogdx.common.errors import InputError
 from cogdx.common.types import Bools, Floats, Ints, Json
-from cogdx.io.reading import cells, names, other_rows, roles, size_limits, times
+from cogdx.io.reading import cells, names, occasions, other_rows, roles, size_limits, times
 from cogdx.io.reading.layouts import Layout
 from cogdx.io.reading.table import Column, encode
 
@@ -21,17 +18,14 @@ _ORDER_COLUMNS = ("attempt", "startdate", "startedon", "started", "submitted", "
 
 
 class Attempts:
-    """The rows that are still in use, each with its person's id. `items` are the columns of a wide table's items."""
+    """The rows that are still in use. `persons` has each row's position among the distinct `ids`."""
 
     def __init__(self, layout: Layout, read: Json, items: Sequence[int]) -> None:
+        """`items` are the columns of a wide table's items."""
         self.layout, self.read, table = layout, read, layout.table
         self.id_column = id_column = next(iter(layout.id_columns), None)
-        if id_column is not None and layout.item_column is not None:
-            size_limits.check_sample(len(table.columns[id_column].coded()[1]) - size_limits.OTHER_ROWS, 0)
         self.table = table  # less the rows that were dropped
-        self.ids = names.numbered("row", len(table)) if id_column is None else table.columns[id_column].texts()
-        if id_column is not None and table.origin.get("escaped"):
-            self.ids = list(map(cells.unescaped, self.ids))
+        self.persons, self.ids = _persons(layout)
         self.dropped: dict[str, int] = {}
         self.used = {id_column}  # the columns that were read
         self.decimal_comma = table.origin.get("delimiter") == ";"
@@ -50,34 +44,40 @@ class Attempts:
         self.used.add(position)
         return self.table.columns[position]
 
+    def id_of(self, row: int) -> str:
+        return self.ids[self.persons[row]]
+
+    def ids_of(self, rows: Ints | slice = slice(None)) -> list[str]:
+        return Column(self.persons[rows], self.ids).cells()
+
     def drop(self, unwanted: Bools, reason: str) -> None:
         if count := int(np.count_nonzero(unwanted)):
             self.dropped[reason] = self.dropped.get(reason, 0) + count
-            self.table, self.ids = self.table.take(~unwanted), list(compress(self.ids, (~unwanted).tolist()))
+            self.table = self.table.take(~unwanted)
+            self.persons, self.ids = Column(self.persons[~unwanted], self.ids).coded()
         if not self.ids:
             counts = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in self.dropped.items())
             raise InputError(f"No persons are left after dropping rows ({counts}). Check the file and `read`.")
 
     def _other_rows(self, items: Sequence[int]) -> list[tuple[str, Bools]]:
         """Empty rows; labelled ones; and the header, where it is repeated because files were joined."""
-        table, ids = self.table, None if self.id_column is None else self.ids
+        table, ids = self.table, None if self.id_column is None else Column(self.persons, self.ids)
         empty, summary = np.zeros((2, len(table)), bool)
         summary[other_rows.labelled(table, ids, items)] = True
         title = table.names[self.id_column or 0]
-        if ids and (summary.any() or title in ids or not all(ids)):
-            held = np.array(ids, object)
-            summary |= np.isin(held, [id for id in held[summary] if id])
-            empty = held == ""
+        if ids and (summary.any() or title in self.ids or "" in self.ids):
+            summary |= ids.map((set(self.ids_of(np.flatnonzero(summary))) - {""}).__contains__, bool)
+            empty, titled = ids.map("".__eq__, bool), ids.map(title.__eq__, bool)
             for column in table.columns:
                 empty[empty] = column.take(empty).map(cells.is_blank, bool)
-            summary |= (held == title) & (table.columns[-1].map(cells.text, object) == table.names[-1])
+            summary[titled] |= table.columns[-1].take(titled).map(cells.text, object) == table.names[-1]
         return [("empty", empty), ("summary", summary)]
 
     def _refuse_nameless(self, title: str, blanks: set[str]) -> None:
         if not blanks.isdisjoint(self.ids):
-            row = next(row for row, id in enumerate(self.ids) if id in blanks)
-            place = f"after {cells.quote(self.ids[row - 1])}" if row else "at the top"
-            fault = f"The row {place} has no id in column {title!r}, only {self.ids[row]!r}."
+            row = int(Column(self.persons, self.ids).map(blanks.__contains__, bool).argmax())
+            place = f"after {cells.quote(self.id_of(row - 1))}" if row else "at the top"
+            fault = f"The row {place} has no id in column {title!r}, only {self.id_of(row)!r}."
             raise InputError(f"{fault} Fill it in, remove the row, or name another column in `read.id`.")
 
     def _keep_within(self, least: float | None, most: float | None) -> None:
@@ -87,103 +87,123 @@ class Attempts:
         column = self.column(position)
         taken = times.seconds(column, self.table.names[position], self.decimal_comma)
         blank = column.map(cells.is_blank, bool)
-        self._refuse(np.isnan(taken) & ~blank, position, "a time: write seconds, 0:14:05, or 14 mins 5 secs", "seconds")
-        self._check_constant(taken, "time", "seconds")
+        self.refuse(np.isnan(taken) & ~blank, position, "a time: write seconds, 0:14:05, or 14 mins 5 secs", "seconds")
+        if self.layout.item_column is not None:
+            self.check_constant(taken, self.sittings()[0], "time", "seconds")
         short = taken < (least or 0)
         self.drop(blank, "no_time")
         self.drop(short[~blank], "too_short")
         self.drop(taken[~blank & ~short] > (np.inf if most is None else most), "too_long")
 
-    def _refuse(self, faulty: Bools, position: int, wanted: str, setting: str) -> None:
+    def refuse(self, faulty: Bools, position: int, wanted: str, setting: str) -> None:
         if faulty.any():
             row = int(np.argmax(faulty))
             cell, title = cells.quote(self.column(position).cell(row)), self.table.names[position]
-            fault = f"Person {cells.quote(self.ids[row])} has {cell} in column {title!r}, which is not {wanted}."
+            fault = f"Person {cells.quote(self.id_of(row))} has {cell} in column {title!r}, which is not {wanted}."
             raise InputError(f"{fault} Correct it, or remove the row.", f"read.{setting}")
 
-    def _check_constant(self, values: Floats | Ints, what: str, setting: str) -> None:
-        """In a long file, what belongs to a person must be the same in all their rows."""
-        if self.layout.item_column is None:
-            return
-        persons = encode(self.ids)[0]
-        first = values[np.unique(persons, return_index=True)[1]][persons]
+    def check_constant(self, values: Floats | Ints, keys: Ints, what: str, setting: str) -> None:
+        """What belongs to a person must be the same in all the rows of one key."""
+        first = values[first_rows(keys)][keys]
         differs = (values != first) & ~(np.isnan(values) & np.isnan(first))
         if differs.any():
-            person = cells.quote(self.ids[int(np.argmax(differs))])
+            person = cells.quote(self.id_of(int(differs.argmax())))
             raise InputError(f"Person {person} has more than one {what}. Give the same in each row.", f"read.{setting}")
 
-    def amounts(self, setting: str) -> Floats | None:
-        """The weights, or the frequencies."""
-        position = self.layout.column(self.read, setting)
-        if position is None:
+    def occasions(self) -> tuple[Ints, tuple[str, ...]] | None:
+        """Each row's occasion, and their names from first to last."""
+        if (position := self.layout.column(self.read, "occasion")) is None:
             return None
-        codes, levels = self.column(position).coded()
-        is_parsed = self.table.columns[position].is_numeric
-        values = np.array(levels if is_parsed else cells.amounts(levels, self.read[setting], self.decimal_comma), float)
-        # Within this range, sums of squares neither overflow nor vanish.
-        usable, wanted = (values == 0) | (values >= 1e-100) & (values <= 1e100), "0, or a number from 1e-100 to 1e100"
-        if setting == "frequency":
-            usable, wanted = usable & (values == np.rint(values)), "a whole number from 0 up"
-        self._refuse(~usable[codes], position, f"a {setting}: {wanted}", setting)
-        self._check_constant(values[codes], setting, setting)
-        return values[codes]
+        if self.id_column is None:
+            raise InputError("`read.occasion` needs a column of ids. Name it in `read.id`.", "read.id")
+        column, title = self.column(position), self.table.names[position]
+        self.refuse(column.map(cells.is_blank, bool), position, "an occasion", "occasion")
+        return occasions.in_order(column, title, self.read.get("occasions"), self.table.categories(position))
 
-    def groups(self) -> tuple[Ints | None, tuple[str, ...]]:
-        position = self.layout.column(self.read, "group")
-        if position is None:
-            return None, ()
-        codes, levels = self.column(position).coded()
-        labels = [cells.text(level) for level in levels]
-        self._refuse(np.array([cells.is_blank(label) for label in labels])[codes], position, "a group", "group")
-        # `Female` and `female` are one group, as are 1 and 1.0, under the first spelling.
-        spelling = {_group_code(label): label for label in reversed(labels)}
-        groups = sorted(spelling.values())
-        with blame("read.group"):
-            size_limits.check(len(groups), GROUPS, f"groups in column {self.read['group']!r}", "Merge some.")
-        names.check(groups, "group")
-        members = np.array([groups.index(spelling[_group_code(label)]) for label in labels])[codes]
-        self._check_constant(members, "group", "group")
-        return members, tuple(groups)
+    def sittings(self) -> tuple[Ints, Ints]:
+        """Each row's sitting, which is a person at an occasion, numbered as they are met; and each one's first row."""
+        keys = self.persons
+        if found := self.occasions():
+            keys = np.unique(keys * np.int64(len(found[1])) + found[0], return_inverse=True)[1]
+        first = first_rows(keys)
+        order = first.argsort()
+        return order.argsort().astype(np.int32)[keys], first[order]
 
     def drop_repeats(self, keys: Ints, merit: Callable[[], Ints], items: Column | None = None) -> Bools:
         """Keep one row of each key, under `read.repeats`, and say which were kept. Of equal bests, it is the first."""
-        rule, shared = self.read.get("repeats"), np.flatnonzero(np.bincount(keys)[keys] > 1)
+        rule, shared = self.read.get("repeats"), np.flatnonzero((np.bincount(keys) > 1)[keys])
         if rule is None:
             item = f" for item {cells.quote(items.cell(shared[0]))}" if items else ""
-            fault = f"Person {cells.quote(self.ids[shared[0]])} has more than one row{item}."
+            when = " at one occasion" if "occasion" in self.read else ""
+            fault = f"Person {cells.quote(self.id_of(shared[0]))} has more than one row{item}{when}."
             remedy = "Set `read.repeats` to `first`, `last` or `best`. For different persons, set `read.id` instead."
-            raise InputError(f"{fault} {remedy}", "read.repeats")
-        if nobody := next(filter(_NOBODY.fullmatch, {self.ids[row] for row in shared}), None):
-            fault = f"Several rows have the id {nobody!r}, which names nobody, so they may be different persons'."
-            raise InputError(f"{fault} Give each person an id, or remove the rows.", "read.repeats")
-        position = self.layout.column(self.read, "order", _ORDER_COLUMNS)
-        position = self._date_column(shared, keys[shared]) if position is None else position
+            growth = "" if when else " To follow change, name the column of sittings in `read.occasion`."
+            raise InputError(f"{fault} {remedy}{growth}", "read.repeats")
+        self.refuse_nobody(shared, "repeats")
+        keys, position = keys[shared], self.layout.column(self.read, "order", _ORDER_COLUMNS)
+        position = self._date_column(shared, keys) if position is None else position
         title = "" if position is None else self.table.names[position]
         readings = [shared] if position is None else times.orders(self.column(position).take(shared), title)
-        merits = merit()[shared] if rule == "best" else np.zeros(len(shared))
-        choices = []
-        for moments in readings:
-            sign = -1 if rule == "last" else 1
-            order = shared[np.lexsort((sign * shared, sign * moments, -merits, keys[shared]))]
-            losers = np.zeros(len(keys), bool)
-            losers[order[1:][keys[order[1:]] == keys[order[:-1]]]] = True
-            choices.append(losers)
-        if any((losers != choices[0]).any() for losers in choices):
+        merits, sign = [merit()[shared]] if rule == "best" else [], 1 if rule == "last" else -1
+        choices = [_greatest(keys, [*merits, sign * moments, sign * shared]) for moments in readings]
+        if any((chosen != choices[0]).any() for chosen in choices):
             fault = f"Which attempt is kept depends on whether the day or the month comes first in column {title!r}."
             raise InputError(f"{fault} Write the dates as 2026-03-02 09:00.", "read.order")
-        self.drop(choices[0], "repeated")
-        return ~choices[0]
+        kept = np.ones(len(self.table), bool)
+        kept[shared] = choices[0]
+        self.drop(~kept, "repeated")
+        return kept
+
+    def refuse_nobody(self, rows: Ints, setting: str) -> None:
+        """Rows that are taken for one person's need an id that names somebody."""
+        if nobody := next(filter(_NOBODY.fullmatch, Column(self.persons[rows], self.ids).coded()[1]), None):
+            fault = f"Several rows have the id {nobody!r}, which names nobody, so they may be different persons'."
+            raise InputError(f"{fault} Give each person an id, or remove the rows.", f"read.{setting}")
 
     def _date_column(self, shared: Ints, keys: Ints) -> int | None:
         """The first column, of any name, that holds dates which differ between the rows of one key."""
-        for position in range(len(self.table.names)):
-            codes, levels = self.table.columns[position].take(shared).coded()
-            dates = (times.DATE.match(cells.text(level)) for level in levels if not cells.is_blank(level))
-            if any(map(cells.is_word, levels)) and all(dates) and roles.varies(codes, keys):
+        for position, column in enumerate(self.table.columns):
+            if times.holds_dates(column.take(shared)) and roles.varies(column.take(shared).coded()[0], keys):
                 return position
         return None
 
+    def unused_times(self) -> str | None:
+        """The name of a column that was not read, though it dates a person's answers differently."""
+        for position in sorted(set(range(len(self.table.names))) - self.used):
+            column, title = self.table.columns[position], self.table.names[position]
+            is_time = names.fold(title) in (*_ORDER_COLUMNS, *occasions.COLUMNS) or times.holds_dates(column)
+            if is_time and roles.varies(column.coded()[0], self.persons):
+                return title
+        return None
 
-def _group_code(label: str) -> str:
-    folded = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
-    return re.sub(r"(?<=\d)[.,]0$|\.$", "", folded)
+
+def _persons(layout: Layout) -> tuple[Ints, Sequence[str]]:
+    if not layout.id_columns:
+        return np.arange(len(layout.table)), names.numbered("row", len(layout.table))
+    codes, levels = layout.table.columns[layout.id_columns[0]].coded()
+    if layout.item_column is not None:
+        size_limits.check_persons(len(levels) - size_limits.OTHER_ROWS)
+    ids = cells.texts(levels)
+    if layout.table.origin.get("escaped"):
+        ids = list(map(cells.unescaped, ids))
+    if len(set(ids)) == len(ids):
+        return codes, ids
+    merged, distinct = encode(ids)
+    return merged[codes], distinct
+
+
+def first_rows(keys: Ints) -> Ints:
+    """The first row of each key. Every key from 0 up must occur."""
+    first = np.full(int(keys.max()) + 1, len(keys), np.int32)
+    np.minimum.at(first, keys, np.arange(len(keys), dtype=np.int32))
+    return first
+
+
+def _greatest(keys: Ints, criteria: Sequence[Floats | Ints]) -> Bools:
+    """The rows that are the greatest of their key by the first criterion, then by the next among equals, and so on."""
+    chosen = np.ones(len(keys), bool)
+    for criterion in criteria:
+        values, best = np.where(chosen, criterion.astype(float), -np.inf), np.full(int(keys.max()) + 1, -np.inf)
+        np.maximum.at(best, keys, values)
+        chosen &= values == best[keys]
+    return chosen

@@ -107,6 +107,12 @@ def choice(cell: Any) -> str | float:
     return written if _THOUSANDS.fullmatch(written) else code(cell)
 
 
+def label_code(label: str) -> str:
+    """What the name of a group or an occasion is compared by: `Female` is `female`, and 1.0 is 1."""
+    folded = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return re.sub(r"(?<=\d)[.,]0$|\.$", "", folded)
+
+
 def quote(cell: Any) -> str:
     """The cell for a message, cut short."""
     written = text(cell)

@@ -6,7 +6,7 @@ from marshmallow import ValidationError, fields, validate, validates_schema
 
 from cogdx.common.types import Json
 from cogdx.io.parameters.values import OneOrMany
-from cogdx.io.reading import cells, names
+from cogdx.io.reading import cells, names, size_limits
 from cogdx.io.request_fields import Strict, about, choice
 
 ENCODINGS = (
@@ -72,12 +72,51 @@ def _column(description: str) -> fields.String:
     return fields.String(metadata=about(description))
 
 
+def _columns(description: str, most: int) -> fields.List:
+    return fields.List(fields.String(), validate=validate.Length(max=most), metadata=about(description))
+
+
+_COMPANIONS = (
+    *(("occasions", "occasion"), ("categorical", "covariates"), ("covariate_missing", "covariates")),
+    *(("jackknife_zone", "jackknife_half"), ("jackknife_half", "jackknife_zone"), ("jackknife", "jackknife_zone")),
+    *(("fay", "replicate_weights"), ("replicate_factor", "replicate_weights"), ("replicate_weights", "weight")),
+)
+"""A setting, and one that it needs."""
+_RIVALS = (
+    *(("frequency", "occasion"), ("frequency", "replicate_weights"), ("frequency", "jackknife_zone")),
+    *(("replicate_weights", "jackknife_zone"), ("cluster", "jackknife_zone"), ("cluster", "replicate_weights")),
+    ("fay", "replicate_factor"),
+)
+
+
 class ReadSchema(Strict):
     id = _column("The column of ids. By default `id`, a name like it, or the platform's own.")
     weight = _column("The column of weights. None is used unless it is named.")
     sampling_weights = fields.Boolean(metadata=about("Confirms that weights which look like counts are not counts."))
     frequency = _column("The column that says how many persons each row stands for, as in a table of patterns.")
     group = _column("The column of groups. None is used unless it is named.")
+    occasion = _column("The column of sittings. A person may then have a row, or answers, at each.")
+    occasions = fields.List(_Code(), metadata=about("The occasions from first to last, if their order is not plain."))
+    covariates = _columns("Columns of numbers or categories that predict mastery.", size_limits.COVARIATES)
+    categorical = _columns("The covariates whose numbers are codes of categories.", size_limits.COVARIATES)
+    covariate_missing = fields.Dict(
+        fields.String(), fields.List(_Code()), metadata=about("By covariate, the codes for a missing value.")
+    )
+    cluster = _column("The column of the schools or classes that were sampled whole.")
+    jackknife_zone = _column("The column of jackknife zones, such as TIMSS's `JKZONE`.")
+    jackknife_half = _column("The column that halves each zone by 0 and 1, such as TIMSS's `JKREP`.")
+    jackknife = choice(("both_halves", "one_half"), "Whether each zone gives two replicates, the default, or one.")
+    replicate_weights = _columns("Columns of replicate weights, such as PISA's `W_FSTURWT*`.", size_limits.REPLICATES)
+    fay = fields.Float(
+        validate=validate.Range(0, 1, max_inclusive=False),
+        metadata=about("Fay's coefficient, for weights of balanced repeated replication. PISA's is 0.5."),
+    )
+    replicate_factor = fields.Float(
+        validate=validate.Range(1e-6, 1e6),
+        metadata=about(
+            "For other replicate weights, what multiplies the sum of squared deviations to give a variance."
+        ),
+    )
     item = _column("In a long file, the column of items. `item` by default.")
     score = _column("In a long file, the column of scores or choices. `resp`, `score` or a name like them by default.")
     time = _column("The column of time taken, for `seconds`. By default `seconds`, `duration` or the platform's own.")
@@ -114,3 +153,11 @@ class ReadSchema(Strict):
             raise ValidationError("Give the least time first.", "seconds")
         if "frequency" in read and "weight" in read and names.fold(read["frequency"]) == names.fold(read["weight"]):
             raise ValidationError("One column cannot hold both counts and weights. Remove `weight`.", "frequency")
+        for setting, needed in _COMPANIONS:
+            if setting in read and needed not in read:
+                raise ValidationError(f"This needs `{needed}`. Give both, or neither.", setting)
+        for setting, rival in _RIVALS:
+            if setting in read and rival in read:
+                raise ValidationError(f"This cannot be used with `{rival}`. Remove one.", setting)
+        if "replicate_weights" in read and "fay" not in read and "replicate_factor" not in read:
+            raise ValidationError("Give `fay`, which is 0.5 for PISA, or `replicate_factor`.", "replicate_weights")

@@ -98,6 +98,8 @@ def _unpack(data: bytes, sheet: str | None, for_q_matrix: bool) -> tuple[IO[byte
 
 
 def _as_utf8(data: bytes, code_page: str | None) -> tuple[bytes, str]:
+    if data.isascii() and b"\0" not in data:
+        return data, "utf_8"
     import charset_normalizer
 
     decoded = charset_normalizer.from_bytes(data, cp_isolation=[*_UNICODE, code_page or "cp1252"], **_DECODING).best()

@@ -25,8 +25,12 @@ def table_of_frame(frame: Any, for_q_matrix: bool) -> Table:
     labels, index = frame.columns.tolist(), frame.index
     named = labels != list(range(len(labels)))
     titles = list(map(cells.text, labels)) if named else names.numbered("item", len(labels))
-    columns = [_column(series) for _, series in frame.items()]
+    held = [series for _, series in frame.items()]
+    columns = list(map(_column, held))
     origin: Origin = {"format": "frame"}
+    for title, series in zip(titles, held, strict=True):
+        if getattr(series.dtype, "ordered", False):
+            origin.setdefault("ordered", {})[title] = cells.texts(series.dtype.categories.tolist())
     if index.nlevels > 1:
         return table_of_frame(frame.reset_index(allow_duplicates=True), for_q_matrix)
     if (index.name is not None or index.dtype.kind not in "iu") and index.name not in labels:
@@ -47,10 +51,13 @@ def _column(series: Any) -> Column:
         # Integers with gaps come as floats, which would round a long id.
         if values.dtype.kind == kind or (values.dtype.kind == "f" and not (np.abs(values) >= 2**53).any()):
             return Column(values)
-    array = series.array
-    values = np.array(array.astype(object))
-    values[np.asarray(array.isna())] = None
-    return Column(values)
+    try:
+        codes, levels = series.array.factorize()
+    except (TypeError, NotImplementedError):
+        # Cells such as lists, which are refused only if the column is read.
+        return Column(np.array(series.array.astype(object)))
+    # A missing value has the code -1.
+    return Column((codes + 1).astype(np.min_scalar_type(len(levels))), [None, *levels.astype(object).tolist()])
 
 
 def _check_shape(rows: int, titles: list[str], most: int) -> None:

@@ -11,7 +11,10 @@ from cogdx.io.reading import cells, grid, names, other_rows, roles, size_limits
 from cogdx.io.reading.platforms import PLATFORMS, Question
 from cogdx.io.reading.table import Column, Table
 
-COLUMN_SETTINGS = ("weight", "frequency", "group", "time", "order", "item", "score")
+_PERSON_SETTINGS = (
+    *("weight", "frequency", "group", "time", "order", "occasion", "cluster", "jackknife_zone", "jackknife_half"),
+    *("covariates", "replicate_weights"),
+)
 
 
 @dataclass
@@ -37,32 +40,54 @@ class Layout:
         """The column that a setting names, or else the first of the folded `defaults`."""
         if setting not in read:
             return names.find(self.table.names, defaults) if defaults else None
+        return self._position(read[setting], setting)
+
+    def columns(self, read: Json, setting: str) -> list[int]:
+        """The columns that a setting names, if it is there. In a list, a name that ends in * stands for many."""
+        named = read.get(setting, [])
+        if isinstance(named, str):
+            return [self._position(named, setting)]
+        found: list[int] = []
+        for name in named:
+            start = names.fold(name[:-1]) if name.endswith("*") and name not in self.table.names else None
+            alike = [j for j, title in enumerate(self.table.names) if start and names.fold(title).startswith(start)]
+            found += alike or [self._position(name, setting)]
+        return list(dict.fromkeys(found))
+
+    def person_columns(self, read: Json) -> set[int]:
+        """The columns that settings name as saying something of a person or an attempt."""
+        return {j for setting in _PERSON_SETTINGS if setting in read for j in self.columns(read, setting)}
+
+    def _position(self, name: str, setting: str) -> int:
         for titles in (self.written_names, self.table.names):
-            if (position := names.match([read[setting]], titles)[0]) is not None:
+            if (position := names.match([name], titles)[0]) is not None:
                 return position
-        fault = f"`read.{setting}` names the column {cells.quote(read[setting])}, which the responses lack."
+        fault = f"`read.{setting}` names the column {cells.quote(name)}, which the responses lack."
         raise InputError(f"{fault} Choose one of {names.listed(self.table.names, 20)}.", f"read.{setting}")
 
     def usable(self) -> Bools:
         return ~np.any([np.zeros(len(self.table), bool), *self.unusable.values()], axis=0)
 
 
-def recognise(table: Table, read: Json, items: Sequence[str] = ()) -> Layout:
+def recognise(table: Table, read: Json, items: names.ItemNames) -> Layout:
     """The Q-matrix's `items`, where they are known, settle what the table alone leaves open."""
     table, foot = other_rows.without_foot(table)
     layout = Layout("wide", table, table.names, foot)
     if len(table) and "id" in table.origin and read.get("id") not in table.names[1:]:
         layout.id_columns = [0]
         return layout
-    wanted, has_header = set(map(names.fold, items)), table.named and not table.holds
+    wanted, has_header = items.folded.keys(), table.named and not table.holds
     own_ids = _read_platform(layout, read, wanted) if has_header and len(table) else ()
     if not len(layout.table):
         raise InputError("There are no persons. Give a row for each, below the header.")
-    table, named = layout.table, {layout.column(read, setting) for setting in COLUMN_SETTINGS}
+    table, named = (
+        layout.table,
+        layout.person_columns(read) | {layout.column(read, "item"), layout.column(read, "score")},
+    )
     folded = list(map(names.fold, table.names))
     free = {name: j for j, name in reversed(list(enumerate(folded))) if j not in named and name not in wanted}
     has_questions = not layout.full_marks.keys().isdisjoint(table.names)
-    item = _item_column(layout, read, free, wanted) if has_header and not has_questions else None
+    item = _item_column(layout, read, free, items) if has_header and not has_questions else None
     if item is not None:
         long = replace(layout, item_column=item, name="long" if layout.name == "wide" else layout.name)
         long.id_columns = _id_columns(long, read, {name: j for name, j in free.items() if j != item}, own_ids, 0)
@@ -77,9 +102,9 @@ def recognise(table: Table, read: Json, items: Sequence[str] = ()) -> Layout:
     if has_header and ("item" in read or "score" in read or (item is not None and _found(table.columns[item], wanted))):
         remedy = f"Name them in `read.item` and `read.score`, from {names.listed(table.names, 20)}."
         raise InputError(f"A long file needs a column of items and one of scores. {remedy}")
-    if items and not table.holds and not (table.named and wanted.intersection(folded)):
-        _split_strings(layout, len(items), named)
-    layout.id_columns = _id_columns(layout, read, free, own_ids, len(items))
+    if wanted and not table.holds and (not table.named or wanted.isdisjoint(folded)):
+        _split_strings(layout, len(items.names), named)
+    layout.id_columns = _id_columns(layout, read, free, own_ids, len(items.names))
     return layout
 
 
@@ -88,19 +113,21 @@ def _found(column: Column, wanted: Collection[str], rows: int = 100_000) -> int:
     return sum(names.fold(cells.text(level)) in wanted for level in column.take(slice(rows)).coded()[1])
 
 
-def _item_column(layout: Layout, read: Json, free: dict[str, int], wanted: set[str]) -> int | None:
+def _item_column(layout: Layout, read: Json, free: dict[str, int], items: names.ItemNames) -> int | None:
     if "item" in read:
         return layout.column(read, "item")
-    columns, found = layout.table.columns, [free[name] for name in names.ITEM_COLUMNS if name in free]
+    columns, wanted = layout.table.columns, items.folded.keys()
+    found = [free[name] for name in names.ITEM_COLUMNS if name in free]
     if not wanted.isdisjoint(map(names.fold, layout.table.names)):
         found = [j for j in found if _found(columns[j], wanted)]
-    elif words := set(filter(cells.is_word, wanted)):
+    else:
         # A column of any name may hold the items, unless they are numbers, which would be found by chance.
-        found += [j for j in free.values() if j not in found and _found(columns[j], words, rows=100) > 1]
+        starts = {j: map(names.fold, set(columns[j].take(slice(100)).texts())) for j in free.values() if j not in found}
+        found += [j for j, start in starts.items() if sum(name in wanted and cells.is_word(name) for name in start) > 1]
     return max(found, key=lambda j: len(found) > 1 and _found(columns[j], wanted), default=None)
 
 
-def _read_platform(layout: Layout, read: Json, wanted: set[str]) -> Sequence[str]:
+def _read_platform(layout: Layout, read: Json, wanted: Collection[str]) -> Sequence[str]:
     """Put each question's marks under its name. Returns the platform's own columns of ids."""
     own_ids: Sequence[str] = ()
     questions: Sequence[Question] = ()
@@ -128,7 +155,7 @@ def _read_platform(layout: Layout, read: Json, wanted: set[str]) -> Sequence[str
     return own_ids
 
 
-def _marks_beside_answers(table: Table, wanted: set[str]) -> list[Question]:
+def _marks_beside_answers(table: Table, wanted: Collection[str]) -> list[Question]:
     """Columns such as `Q1 score` or `points_Q1` beside `Q1`, unless they are the same for all, as full marks are."""
     titles, found = {names.fold(name): name for name in table.names}, []
     for j, title in enumerate(map(names.fold, table.names)):

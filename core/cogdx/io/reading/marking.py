@@ -1,7 +1,7 @@
 """From cells to scores: the key, missing codes, the lowest score, blanks and partial marks."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from cogdx.common.errors import InputError
 from cogdx.common.limits import TOP_SCORE
-from cogdx.common.types import Json
+from cogdx.common.types import Ints, Json
 from cogdx.io.reading import cells, names
-from cogdx.io.reading.table import Column, look_up
-from cogdx.model.data import MISSING, QMatrix
+from cogdx.io.reading.table import Column, encode, look_up
+from cogdx.model.answers import MISSING, Answers
+from cogdx.model.data import QMatrix
 
 MISSING_REMEDY = "If it stands for a missing answer, list it in `read.missing`."
 _CELL_SETTINGS = ("key", "missing", "lowest_score", "blank", "full_marks", "partial_marks")  # the rest are of one file
@@ -157,7 +158,7 @@ def rules_for(items: Sequence[str], steps: Sequence[int | None], read: Json, hol
     return rules
 
 
-def score_column(column: Column, rule: Rule, person: Callable[[int], str]) -> NDArray[np.int8]:
+def score_column(column: Column, rule: Rule, persons: Column, items: Column | None = None) -> NDArray[np.int8]:
     """Each distinct cell is scored once. Steps that are found from the marks are left in the rule."""
     codes, levels = column.coded()
     rule.find_steps(levels)
@@ -166,20 +167,41 @@ def score_column(column: Column, rule: Rule, person: Callable[[int], str]) -> ND
         try:
             scores[code] = rule.score(level)
         except Unscorable as error:
-            who = cells.quote(person(int(np.argmax(codes == code))))
+            row = int(np.argmax(codes == code))
+            who, item = cells.quote(persons.cell(row)), cells.quote(items.cell(row) if items else rule.item)
             what = "no answer" if cells.is_blank(level) else cells.quote(level)
             field = "read.blank" if rule.key and (cells.is_blank(level) or not cells.is_error(level)) else None
-            raise InputError(f"Person {who} has {what} on item {cells.quote(rule.item)}. {error}", field) from None
+            raise InputError(f"Person {who} has {what} on item {item}. {error}", field) from None
     return look_up(scores, codes)
 
 
-def score_columns(columns: Sequence[Column | None], rules: Sequence[Rule], persons: Sequence[str]) -> NDArray[np.int8]:
+def score_rows(column: Column, items: Ints, rules: Sequence[Rule], persons: Column) -> NDArray[np.int8]:
+    """The score in each row of a long table. Items whose cells are read alike are scored together."""
+    column, named = Column(*column.coded()), Column(items, [rule.item for rule in rules])
+    ways = [rule.item if rule.marks or rule.marks_unstated else (rule.key, rule.lowest, rule.blank) for rule in rules]
+    way_of, distinct = encode(ways)
+    runs: list[Any] = [slice(None)]
+    if len(distinct) > 1:
+        by_row = way_of[items]
+        runs = [rows for rows in np.split(by_row.argsort(kind="stable"), np.bincount(by_row).cumsum()) if len(rows)]
+    scores = np.empty(len(items), np.int8)
+    for rows in runs:
+        rule, part = rules[items[rows][0]], column.take(rows)
+        scores[rows] = score_column(part, rule, persons.take(rows), named.take(rows))
+        if rule.met_unavailable:
+            rule.met_unavailable = False
+            for j in np.unique(items[rows][part.map(cells.is_error, bool) & part.map(cells.is_blank, bool)]):
+                rules[j].met_unavailable = True
+    return scores
+
+
+def score_columns(columns: Sequence[Column | None], rules: Sequence[Rule], persons: Column) -> NDArray[np.int8]:
     """(persons, items). An item with no column is missing."""
-    by_item = np.full((len(rules), len(persons)), MISSING, np.int8)
+    by_item = np.full((len(rules), len(persons.values)), MISSING, np.int8)
     pairs = list(zip(columns, rules, strict=True))
     # Numbers that are already scores are copied, many columns at once. Any others are left for their rules.
     plain = [j for j, (column, rule) in enumerate(pairs) if column and column.is_numeric and rule.is_plain]
-    copied, step = set(), _BLOCK_CELLS // len(persons) + 1
+    copied, step = set(), _BLOCK_CELLS // len(persons.values) + 1
     for chosen in (plain[start : start + step] for start in range(0, len(plain), step)):
         block = np.array([columns[j].values for j in chosen])  # type: ignore[union-attr]
         with np.errstate(invalid="ignore"):
@@ -189,18 +211,19 @@ def score_columns(columns: Sequence[Column | None], rules: Sequence[Rule], perso
             copied.update(chosen)
     for j, (column, rule) in enumerate(pairs):
         if column and j not in copied:
-            by_item[j] = score_column(column, rule, persons.__getitem__)
+            by_item[j] = score_column(column, rule, persons)
     return np.ascontiguousarray(by_item.T)
 
 
-def check_key(scores: NDArray[np.int8], rules: Sequence[Rule]) -> list[str]:
+def check_key(answers: Answers, rules: Sequence[Rule]) -> list[str]:
     """A key that is written otherwise than the cells would mark everybody wrong. Returns warnings."""
-    keyed = [j for j, rule in enumerate(rules) if rule.key]
-    if not keyed or len(scores) < 10:
+    if len(answers) < 10 or not any(rule.key for rule in rules):
         return []
-    best = scores.max(axis=0)
-    unchosen = [rules[j].item for j in keyed if best[j] == 0]
+    keyed, best, counts = np.array([bool(rule.key) for rule in rules]), answers.highest(), answers.item_counts()
+    # That an item's few answers are all wrong says nothing, unless every item's are.
+    judged = keyed & (counts >= (min(10, len(answers) // 2) if best[keyed].max() > 0 else 1))
+    unchosen = [rules[j].item for j in np.flatnonzero(judged & (best == 0))]
     fault = f"Nobody gave the keyed answer to {names.listed(unchosen)}."
-    if 2 * len(unchosen) > np.count_nonzero(best[keyed] >= 0):
+    if 2 * len(unchosen) > np.count_nonzero(judged | keyed & (best > 0)):
         raise InputError(f"{fault} Write `read.key` as the cells are written, or leave it out for scores.", "read.key")
     return [f"{fault} Check `read.key`."] if unchosen else []

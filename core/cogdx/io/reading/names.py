@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
+from itertools import count, islice
 from typing import Any
 
 from cogdx.common.errors import InputError, LimitError
@@ -29,12 +30,35 @@ _SEPARATORS = re.compile(r"(?<![\d\s._-])[\s._-]+|[\s._-](?![\s._-]*\d)|[\u200b\
 
 def fold(name: str) -> str:
     """A name without its letter case, stray spaces and separators."""
+    if name.isascii() and name.isalnum():
+        return name.lower()
     return _fold(name[: size_limits.NAME_LENGTH + 1])
 
 
 @lru_cache(maxsize=4096)
 def _fold(name: str) -> str:
     return _SEPARATORS.sub("", unicodedata.normalize("NFKC", name).casefold())
+
+
+class ItemNames:
+    """A test's items, indexed once, so that finding a few of them does not take a pass over all."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self.names = tuple(names)
+        self.exact = dict(zip(self.names, count()))
+        self.folded = dict(zip(map(fold, self.names), count()))
+
+    def position(self, written: str) -> int:
+        """-1 for a name that is no item's. An item may be spelled many ways, unless some differ only in spelling."""
+        if (position := self.exact.get(written)) is not None:
+            return position
+        return self.folded.get(fold(written), -1) if len(self.folded) == len(self.names) else -1
+
+    def among(self, written: Iterable[str]) -> list[int]:
+        """In order, the positions of the items that these names may stand for."""
+        if len(self.folded) < len(self.names):
+            return list(range(len(self.names)))
+        return sorted(set(map(self.position, written)) - {-1})
 
 
 def find(names: Sequence[str], folded: Iterable[str]) -> int | None:
@@ -77,13 +101,14 @@ def match(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
     return found
 
 
-def refuse_near(written: Sequence[str], items: Sequence[str], strange: Sequence[str]) -> None:
+def refuse_near(written: Sequence[str], items: ItemNames, strange: Sequence[str]) -> None:
     """Refuse a name that is an item's only when folded, and any of the `strange` ones, suggesting the nearest item."""
-    inexact = sorted(set(written).difference(items))
-    folded = {fold(item): item for item in items} if inexact else {}
-    for name in (name for name in inexact if fold(name) in folded or name in strange):
-        near = get_close_matches(fold(name), folded, 1)
-        remedy = f"Did you mean {quote(folded[near[0]])}?" if near else "Add it to the Q-matrix, or leave it out."
+    inexact, unknown = sorted(name for name in written if name not in items.exact), set(strange)
+    for name in (name for name in inexact if fold(name) in items.folded or name in unknown):
+        # Searching a whole curriculum for a likeness would take seconds.
+        near = get_close_matches(fold(name), items.folded.keys() & {fold(name)} or islice(items.folded, 5_000), 1)
+        meant = quote(items.names[items.folded[near[0]]]) if near else None
+        remedy = f"Did you mean {meant}?" if meant else "Add it to the Q-matrix, or leave it out."
         raise InputError(f"The test has no item {quote(name)}, and names in JSON must match exactly. {remedy}")
 
 
@@ -91,6 +116,8 @@ def by_item(setting: Any, items: Sequence[str]) -> list[Any]:
     """A setting that is one value or a mapping, for each item. None where it says nothing."""
     if not isinstance(setting, dict):
         return [setting] * len(items)
+    if all(map(setting.__contains__, items)):
+        return [setting[item] for item in items]
     values = list(setting.values())
     return [None if position is None else values[position] for position in match(items, list(setting))]
 
@@ -109,7 +136,7 @@ def check(names: Sequence[str], what: str, allow_errors: bool = False) -> None:
 
 def repeated(names: Iterable[str]) -> str:
     """The first name that occurs twice."""
-    return next(name for name, count in Counter(names).items() if count > 1)
+    return next(name for name, times in Counter(names).items() if times > 1)
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
@@ -117,6 +144,6 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
-def numbered(stem: str, count: int) -> list[str]:
+def numbered(stem: str, size: int) -> list[str]:
     """Made-up names, from 1."""
-    return [f"{stem}{number}" for number in range(1, count + 1)]
+    return [f"{stem}{number}" for number in range(1, size + 1)]

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cogdx.common.errors import InputError
 from cogdx.io.reading import cells, names
 from cogdx.io.reading.table import Column, Table
+from cogdx.model.answers import Answers
 
 _NOUNS = (
     r"totals?|sum|mean|median|average|avg|sd|std?dev|count|pvalue|difficulty|facility|weight(s|ing)?|text|labels?"
@@ -73,9 +73,10 @@ def _is_note(label: str, table: Table, row: int) -> bool:
     return len(label.split()) > (2 if words <= 1 else words + 3)
 
 
-def labelled(table: Table, ids: list[str] | None, items: Sequence[int]) -> list[int]:
+def labelled(table: Table, persons: Column | None, items: Sequence[int]) -> list[int]:
     """The rows near the top or the foot whose id is a label, or that have no id and a label in another column."""
     rows = [*range(min(len(table), _EDGE_ROWS)), *range(max(len(table) - _EDGE_ROWS, _EDGE_ROWS), len(table))]
+    ids = dict(zip(rows, persons.take(np.array(rows)).cells(), strict=True)) if persons else {}
     labels = [(row, ids[row]) for row in rows if is_label(ids[row])] if ids else []
     if nameless := {row for row in rows if not ids or not ids[row].strip("0")}:
         for column in [each for j, each in enumerate(table.columns) if j not in items][:4]:
@@ -108,7 +109,7 @@ def _is_unique(column: Column, row: int) -> bool:
     return bool(np.count_nonzero(codes == codes[row]) == 1)
 
 
-def check_edges(ids: list[str], others: Sequence[Column], scores: NDArray[np.int8], choices: Sequence[Column]) -> None:
+def check_edges(ids: Sequence[str], others: Sequence[Column], answers: Answers, choices: Sequence[Column]) -> None:
     """Refuse a row at the top or the foot that may be a key, full marks or labels, though its id does not prove it.
 
     Where there is no column of ids, the `others`, which are no items, may hold names.
@@ -119,7 +120,7 @@ def check_edges(ids: list[str], others: Sequence[Column], scores: NDArray[np.int
         for depth, row in enumerate(range(len(ids))[inwards][:2]):
             name = next((texts[depth] for texts in columns if _NAME.fullmatch(_words(texts[depth]))), "")
             is_odd = bool(naming) and all(_is_odd(texts, depth) for texts in naming)
-            is_extreme = (name or is_odd) and _is_extreme(scores, row, lowest=_words(name) == "min")
+            is_extreme = (name or is_odd) and _is_extreme(answers, row, lowest=_words(name) == "min")
             if is_extreme or (len(ids) > 5 and _holds_labels(choices, row, is_odd)):
                 fault = f"The row {cells.quote(name or ids[row])} may be a person's, but looks like a key or labels."
                 raise InputError(f"{fault} If it is no person's, remove it. If it is, rename it or move it inwards.")
@@ -127,7 +128,7 @@ def check_edges(ids: list[str], others: Sequence[Column], scores: NDArray[np.int
                 break
 
 
-def _is_odd(ids: list[str], row: int) -> bool:
+def _is_odd(ids: Sequence[str], row: int) -> bool:
     """Whether an id is blank where the others are not, or is a word or a filler where they are uniform codes."""
     usual = ids[2:-2] or ids[row + 1 :]
     if not ids[row]:
@@ -138,8 +139,9 @@ def _is_odd(ids: list[str], row: int) -> bool:
     return has_codes and (is_filler or not _DIGITS.search(ids[row]))
 
 
-def _is_extreme(scores: NDArray[np.int8], row: int, lowest: bool) -> bool:
-    return not scores[row].any() if lowest else bool((scores[row] >= scores.max(axis=0).clip(1)).all())
+def _is_extreme(answers: Answers, row: int, lowest: bool) -> bool:
+    (scores,) = answers.take(slice(row, row + 1)).dense()
+    return not scores.any() if lowest else bool((scores >= answers.highest().clip(1)).all())
 
 
 def _holds_labels(choices: Sequence[Column], row: int, has_odd_id: bool) -> bool:

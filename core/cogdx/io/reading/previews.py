@@ -11,6 +11,7 @@ from cogdx.common.types import Json
 from cogdx.io.reading import cells
 from cogdx.io.reading.inputs import as_table
 from cogdx.io.reading.layouts import recognise
+from cogdx.io.reading.names import ItemNames
 from cogdx.io.reading.sample import read_sample
 from cogdx.io.reading.table import Column
 from cogdx.io.sources import Sources
@@ -41,6 +42,7 @@ class Preview(ReadingSummary, frozen=True):
     attributes: Annotated[tuple[str, ...], doc("The Q-matrix's attributes.")] = ()
     items: Annotated[tuple[ItemPreview, ...], doc("Each item's scores.")] = ()
     groups: Annotated[tuple[str, ...], doc("The groups' names.")] = ()
+    occasions: Annotated[tuple[str, ...], doc("The occasions' names, from first to last.")] = ()
     warnings: Annotated[tuple[str, ...], doc("What a fit would warn of in reading.")] = ()
 
 
@@ -49,7 +51,7 @@ def preview(table: Any, q_matrix: Any = None, read: Json | None = None, sources:
     read = read or {}
     with blame("responses"):
         table = as_table(table, sources, read)
-        layout, origin = recognise(table, read), table.origin
+        layout, origin = recognise(table, read, ItemNames()), table.origin
     shown = layout.table.take(layout.usable())
     facts: Json = {fact: origin.get(fact) for fact in ("format", "encoding", "delimiter", "sheet", "header_row")}
     columns = tuple(_describe(shown.names[j], each, j in layout.id_columns) for j, each in enumerate(shown.columns))
@@ -58,11 +60,13 @@ def preview(table: Any, q_matrix: Any = None, read: Json | None = None, sources:
     if q_matrix is None:
         return found
     sample, items = read_sample(table, q_matrix, read, sources), []
-    for (name, steps), scores in zip(sample.q_matrix.items.items(), sample.responses.scores.T, strict=True):
-        missing, *counts = np.bincount(scores + 1, minlength=len(steps) + 2).tolist()
-        items.append(ItemPreview(name, len(steps), tuple(counts), missing))
+    answers = sample.responses.answers
+    for (name, steps), seen in zip(sample.q_matrix.items.items(), answers.tally().tolist(), strict=True):
+        counts = (seen + [0] * len(steps))[: len(steps) + 1]
+        items.append(ItemPreview(name, len(steps), tuple(counts), len(answers) - sum(counts)))
     found = replace(found, **asdict(sample.reading), items=tuple(items), warnings=sample.warnings)
-    return replace(found, attributes=sample.q_matrix.attributes, groups=sample.responses.group_names)
+    groups, occasions = sample.responses.group_names, sample.responses.occasion_names
+    return replace(found, attributes=sample.q_matrix.attributes, groups=groups, occasions=occasions)
 
 
 def _describe(name: str, column: Column, is_id: bool) -> ColumnPreview:

@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from cogdx.common.errors import InputError
-from cogdx.common.types import Floats, Ints
+from cogdx.common.types import Bools, Floats, Ints
 from cogdx.io.reading import cells, names, other_rows, roles, size_limits
 from cogdx.io.reading.attempts import Attempts
-from cogdx.io.reading.marking import Rule, score_column, score_columns
-from cogdx.io.reading.table import Column, encode
-from cogdx.model.data import MISSING, Responses
+from cogdx.io.reading.characteristics import Characteristics
+from cogdx.io.reading.marking import Rule, score_columns, score_rows
+from cogdx.io.reading.table import Column, look_up
+from cogdx.model.answers import Answers
+from cogdx.model.data import Responses
 
 
 def read_wide(attempts: Attempts, positions: Sequence[int | None], rules: list[Rule]) -> Responses:
@@ -20,28 +22,31 @@ def read_wide(attempts: Attempts, positions: Sequence[int | None], rules: list[R
     def columns() -> list[Column | None]:
         return [None if position is None else attempts.column(position) for position in positions]
 
-    if attempts.id_column is not None and len(set(attempts.ids)) < len(attempts.ids):
-        keys = encode(attempts.ids)[0]
-        attempts.drop_repeats(keys, lambda: score_columns(columns(), rules, attempts.ids).clip(0).sum(axis=1))
-    size_limits.check_sample(len(attempts.ids), len(rules))
-    kept, table = columns(), attempts.table
-    scores = score_columns(kept, rules, attempts.ids)
+    def scores() -> Ints:
+        return score_columns(columns(), rules, Column(attempts.persons, attempts.ids))
+
+    if len(attempts.ids) < len(attempts.table):
+        sittings, first = attempts.sittings()
+        if len(first) < len(sittings):
+            attempts.drop_repeats(sittings, lambda: scores().clip(0).sum(axis=1))
+    size_limits.check_sample(len(attempts.table), len(rules))
+    kept, table, answers = columns(), attempts.table, Answers.from_dense(scores())
     if attempts.layout.name == "wide" and not table.holds:
         choices = [column for column, rule in zip(kept, rules, strict=True) if column and rule.key]
         free = sorted(set(range(len(table.names))).difference(positions))
         others = [table.columns[j] for j in free[:4] if attempts.id_column is None]
-        other_rows.check_edges(attempts.ids, others, scores, choices)
-        for j, rule, top in zip(positions, rules, scores.max(axis=0).tolist(), strict=True):
+        other_rows.check_edges(attempts.ids_of(), others, answers, choices)
+        for j, rule, top in zip(positions, rules, answers.highest().tolist(), strict=True):
             if j is not None and top > 1 and not rule.steps and (mark := roles.mark_of(table, j, free)) is not None:
                 fault = f"The scores may be in column {table.names[j]!r} or {table.names[mark]!r}."
                 raise InputError(f"{fault} Remove the other, or confirm the first by `read.top_score`.")
     if attempts.read.get("complete"):
-        incomplete = scores.min(axis=1) < 0
+        incomplete = answers.counts() < len(rules)
         attempts.drop(incomplete, "incomplete")
-        scores = scores[~incomplete]
-    items = tuple(rule.item for rule in rules)
-    responses = Responses(items, attempts.ids, scores, attempts.amounts("weight"), *attempts.groups())
-    return _expanded(responses, attempts.amounts("frequency"))
+        answers = answers.take(np.flatnonzero(~incomplete))
+    about = Characteristics(attempts)
+    responses = replace(about.responses(tuple(rule.item for rule in rules)), answers=answers)
+    return _expanded(responses, about.amounts("frequency"))
 
 
 def _expanded(responses: Responses, frequencies: Floats | None) -> Responses:
@@ -58,57 +63,59 @@ def _expanded(responses: Responses, frequencies: Floats | None) -> Responses:
     return replace(responses.take(np.repeat(np.arange(len(counts)), counts)), persons=ids)
 
 
-def items_of(column: Column, items: Sequence[str]) -> tuple[Ints, list[str]]:
-    """Each row's position in `items`, or -1; and the names that matched no item. An item may be spelled many ways."""
+def items_of(column: Column, items: names.ItemNames) -> tuple[Ints, list[str]]:
+    """Each row's position in `items`, or -1; and the names that matched no item."""
     codes, levels = column.coded()
-    exact = {item: j for j, item in enumerate(items)}
-    folded = {names.fold(item): j for j, item in enumerate(items)}
-    written = [cells.text(level) for level in levels]
-    found = [exact.get(name, folded.get(names.fold(name), -1) if len(folded) == len(items) else -1) for name in written]
+    written = cells.texts(levels)
+    found = list(map(items.position, written))
     others = [name for name, j in zip(written, found, strict=True) if j < 0 and name]
-    return np.array(found, np.int16)[codes], list(dict.fromkeys(others))
+    return look_up(np.array(found, np.int32), codes), list(dict.fromkeys(others))
 
 
-def read_long(attempts: Attempts, item_column: int, score_position: int, rules: list[Rule]) -> Responses:
+def long_scores(attempts: Attempts, items: names.ItemNames, rules: list[Rule]) -> tuple[Ints, Ints, Bools]:
+    """Drop the rows of other items. Returns each remaining row's item and score, and which rows remain."""
+    item_column, score_column = attempts.layout.item_column, attempts.layout.score_columns[0]
+    assert item_column is not None
+    found = items_of(attempts.column(item_column), items)[0]
+    if (unknown := found < 0).any():
+        unnamed, blank = (
+            attempts.column(j).take(unknown).map(cells.is_blank, bool) for j in (item_column, score_column)
+        )
+        if (nameless := np.flatnonzero(unknown)[unnamed & ~blank]).size:
+            person = cells.quote(attempts.id_of(nameless[0]))
+            raise InputError(f"Person {person} has an answer with no item. Name the item in every row.")
+        attempts.drop(unknown, "other_item")
+        found = found[~unknown]
+    return (
+        found,
+        score_rows(attempts.column(score_column), found, rules, Column(attempts.persons, attempts.ids)),
+        ~unknown,
+    )
+
+
+def read_long(attempts: Attempts, items: names.ItemNames, rules: list[Rule]) -> Responses:
     if "frequency" in attempts.read:
         raise InputError("`read.frequency` is for a table with a row for each pattern of answers.", "read.frequency")
     if attempts.id_column is None:
         raise InputError("A long file needs a column of persons. Name it in `read.id`.", "read.id")
-    names_of_items = tuple(rule.item for rule in rules)
-    # Numbered first, so that a person who answered only other items is kept.
-    persons, ids = encode(attempts.ids)
-    size_limits.check_sample(len(ids), len(rules))
-    first = np.unique(persons, return_index=True)[1]
-    weights, (groups, group_names) = attempts.amounts("weight"), attempts.groups()
-    items = items_of(attempts.column(item_column), names_of_items)[0]
-    unnamed, unanswered = (attempts.column(j).map(cells.is_blank, bool) for j in (item_column, score_position))
-    if (nameless := unnamed & ~unanswered & (items < 0)).any():
-        person = cells.quote(attempts.ids[nameless.argmax()])
-        raise InputError(f"Person {person} has an answer with no item. Name the item in every row.")
-    attempts.drop(items < 0, "other_item")
-    persons, items = persons[items >= 0], items[items >= 0]
-    column, answers = Column(*attempts.column(score_position).coded()), np.empty(len(items), np.int8)
-    ends = np.cumsum(np.bincount(items, minlength=len(rules)))
-    for rule, rows in zip(rules, np.split(np.argsort(items, kind="stable"), ends[:-1]), strict=True):
-        answers[rows] = score_column(column.take(rows), rule, Column(persons[rows], ids).cell)
-
-    places = persons.astype(np.int64) * len(rules) + items
-    if (np.diff(np.sort(places)) == 0).any():
-        keys = np.unique(places, return_inverse=True)[1]
-        kept = attempts.drop_repeats(keys, lambda: answers, Column(items, names_of_items))
-        places, answers = places[kept], answers[kept]
-    scores = np.full((len(ids), len(rules)), MISSING, np.int8)
-    scores.ravel()[places] = answers
+    # Described first, so that a person who answered only other items is kept.
+    about = Characteristics(attempts)
+    responses = about.responses(items.names)
+    columns, scores, kept = long_scores(attempts, items, rules)
+    rows, shape = about.sittings[kept], responses.answers.shape
+    # A blank is raised to 0 here, so that it too counts as an attempt.
+    answers = Answers.from_triples(rows, columns, scores + 1, shape)
+    if len(answers.scores) < len(scores):
+        cell_keys = np.unique(rows * np.int64(len(rules)) + columns, return_inverse=True)[1]
+        kept = attempts.drop_repeats(cell_keys, lambda: scores, Column(columns, items.names))
+        rows = rows[kept]
+        answers = Answers.from_triples(rows, columns[kept], scores[kept], shape)
+    else:
+        answers = replace(answers, scores=answers.scores - 1)
+        answers = answers.where(answers.scores >= 0) if scores.min() < 0 else answers
     if attempts.layout.name == "long":
-        other_rows.check_edges(ids, [], scores, [])
-    weights, groups = None if weights is None else weights[first], None if groups is None else groups[first]
-    responses = Responses(names_of_items, ids, scores, weights, groups, group_names)
-    if not attempts.read.get("complete"):
-        return responses
-    incomplete = scores.min(axis=1) < 0
-    attempts.drop(incomplete[places // len(rules)], "incomplete")
-    responses = responses.take(np.flatnonzero(~incomplete))
-    if responses.groups is None:
-        return responses
-    present, groups = np.unique(responses.groups, return_inverse=True)
-    return replace(responses, groups=groups, group_names=tuple(group_names[group] for group in present))
+        other_rows.check_edges(responses.persons, [], answers, [])
+    if not attempts.read.get("complete") or answers.is_complete:
+        return replace(responses, answers=answers)
+    attempts.drop((answers.counts() < len(rules))[rows], "incomplete")
+    return read_long(attempts, items, rules)

@@ -1,23 +1,28 @@
 """Responses and a Q-matrix to a checked sample."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from cogdx.common import bits
 from cogdx.common.errors import InputError, LimitError, blame
 from cogdx.common.types import Json
 from cogdx.io.reading import attempts, cells, layouts, marking, names, top_scores
 from cogdx.io.reading.inputs import as_table
+from cogdx.io.reading.names import ItemNames
 from cogdx.io.reading.q_matrix import StatedQMatrix, read_stated
 from cogdx.io.reading.responses import items_of, read_long, read_wide
+from cogdx.io.reading.table import Column
 from cogdx.io.sources import Sources
 from cogdx.model.data import QMatrix, Responses, Sample
 from cogdx.model.reading_summary import ReadingSummary
 
 
 def read_sample(responses: Any, q_matrix: Any, read: Json | None, sources: Sources | None) -> Sample:
-    """For a calibration: every item must be there, and top scores that are not declared come from the data."""
+    """For a calibration: a wide table must have every item, and top scores that are not declared come from the data."""
     read = read or {}
     try:
         given = read_stated(q_matrix, sources, read.get("encoding"))
@@ -30,8 +35,10 @@ def read_sample(responses: Any, q_matrix: Any, read: Json | None, sources: Sourc
             raise InputError("The responses and the Q-matrix seem to be swapped. Exchange them.", "q_matrix") from None
         raise
     with blame("responses"):
-        q = QMatrix(given.q_matrix.attributes, dict(zip(items, given.q_matrix.items.values(), strict=True)))
-        by_category = {new for old, new in zip(given.q_matrix.items, items, strict=True) if old in given.by_category}
+        q, by_category = given.q_matrix, given.by_category
+        if items != list(q.items):
+            originals = dict(zip(items, q.items, strict=True))
+            q, by_category = q.renamed(originals), frozenset(new for new in items if originals[new] in by_category)
         _check_names(read, items, reader.others)
         rules = marking.rules_for(items, top_scores.declared_steps(q, by_category, read), read, reader.table.holds)
         scored = reader.score(rules)
@@ -39,34 +46,46 @@ def read_sample(responses: Any, q_matrix: Any, read: Json | None, sources: Sourc
         has_ids = reader.layout.id_name not in (None, *names.NAMELESS)
         if not (has_ids or read.get("sampling_weights") or "frequency" in read):
             _check_not_counts(scored)
-        unchosen = marking.check_key(scored.scores, rules)
-        tops, doubts = top_scores.settle(scored.scores, rules, scored.persons, read)
+        unchosen = marking.check_key(scored.answers, rules)
+        tops, doubts = top_scores.settle(scored, rules, read)
         warnings = (*reader.warnings, *unchosen, *given.warnings, *_inseparable(q), *doubts)
         return Sample(scored, top_scores.with_steps(q, tops), reader.summary(scored), tuple(dict.fromkeys(warnings)))
 
 
 def read_responses(
-    responses: Any, q_matrix: QMatrix, read: Json | None, sources: Sources | None, exact_json: bool = False
+    responses: Any,
+    q_matrix: QMatrix,
+    read: Json | None,
+    sources: Sources | None,
+    exact_json: bool = False,
+    known: ItemNames | None = None,
 ) -> Sample:
-    """For scoring: any of the items, in any order. With `exact_json`, names in JSON must match letter for letter."""
-    read = read or {}
+    """For scoring: any of the items, in any order. With `exact_json`, names in JSON must match letter for letter.
+
+    A caller that keeps the Q-matrix's names as `known` pays only for the items that the responses mention.
+    """
+    read, known = read or {}, known or ItemNames(q_matrix.items)
     with blame("responses"):
         reader = _Reader(responses, read, sources)
-        items = reader.match(list(q_matrix.items), True)
+        positions, written = reader.mentioned(known)
+        items = reader.match(ItemNames(known.names[j] for j in positions), True)
         if exact_json and reader.table.origin["format"] == "json":
-            column, table = reader.layout.item_column, reader.table
-            written = table.names if column is None else list(dict.fromkeys(table.columns[column].texts()))
-            names.refuse_near(written, items, reader.others if table.holds else ())
+            names.refuse_near(written, known, reader.others if reader.table.holds else ())
+        reader.is_partial = len(items) - len(reader.absent) < len(known.names)
         # A file has other columns as a rule. In JSON, a strange name beside an absent item is a slip.
-        if len(reader.absent) == len(items) or (reader.table.holds and reader.absent and reader.others):
-            found = names.listed(reader.others) or "no items"
-            raise InputError(f"The responses have {found}, but the test's items are {names.listed(items)}. Use those.")
-        rules = marking.rules_for(items, [len(steps) for steps in q_matrix.items.values()], read, reader.table.holds)
+        if len(reader.absent) == len(items) or (reader.table.holds and reader.is_partial and reader.others):
+            fault = f"The responses have {names.listed(reader.others) or 'no items'}"
+            raise InputError(f"{fault}, but the test's items are {names.listed(known.names)}. Use those.")
+        rules = marking.rules_for(items, [len(q_matrix.items[item]) for item in items], read, reader.table.holds)
         scored = reader.score(rules)
         if reader.table.holds is None:
             # A file may hold scores where the key expects choices. JSON says which, and may well be all wrong answers.
-            reader.warnings += marking.check_key(scored.scores, rules)
-        top_scores.check_range(scored.scores, rules, scored.persons)
+            reader.warnings += marking.check_key(scored.answers, rules)
+        top_scores.check_range(scored, rules)
+        answers = scored.answers
+        if len(items) < len(known.names):
+            answers = answers.renumber(np.array(positions), len(known.names))
+        scored = replace(scored, items=known.names, answers=answers)
         return Sample(scored, q_matrix, reader.summary(scored), tuple(dict.fromkeys(reader.warnings)))
 
 
@@ -83,7 +102,8 @@ def _check_not_counts(scored: Responses) -> None:
     weights = scored.weights
     if weights is None or (weights != np.rint(weights)).any() or weights.min() == weights.max():
         return
-    patterns = scored.scores if scored.groups is None else np.c_[scored.scores, scored.groups.astype(np.int8)]
+    scores = scored.answers.dense()  # Only a wide table has no ids.
+    patterns = scores if scored.groups is None else np.c_[scores, scored.groups.astype(np.int8)]
     if len(set(map(bytes, patterns))) == len(patterns):
         fault = "The weights look like counts: they are whole numbers, on rows that all differ and have no ids."
         remedy = "If they count persons, name the column in `read.frequency`. If not, set `read.sampling_weights`."
@@ -96,7 +116,7 @@ def _check_counted(scored: Responses) -> None:
         raise InputError("Every weight is 0. Give some persons a positive one.", "read.weight")
     if scored.groups is None:
         return
-    counted = (scored.scores.max(axis=1) >= 0) & (True if scored.weights is None else scored.weights > 0)
+    counted = (scored.answers.counts() > 0) & (True if scored.weights is None else scored.weights > 0)
     sizes = np.bincount(scored.groups[counted], minlength=len(scored.group_names))
     if empty := [name for name, size in zip(scored.group_names, sizes, strict=True) if not size]:
         lack = "an answer" if scored.weights is None else "both an answer and a weight above 0"
@@ -104,12 +124,18 @@ def _check_counted(scored: Responses) -> None:
 
 
 def _inseparable(q_matrix: QMatrix) -> list[str]:
-    vectors = {vector for steps in q_matrix.items.values() for vector in steps}
+    needed_by: list[list[int]] = [[] for _ in q_matrix.attributes]
+    for vector in set(chain.from_iterable(q_matrix.items.values())):
+        for k in bits.members(vector):
+            needed_by[k].append(vector)
     alike: dict[tuple[int, ...], list[str]] = {}
-    for k, name in enumerate(q_matrix.attributes):
-        alike.setdefault(tuple([vector >> k & 1 for vector in vectors]), []).append(name)
+    for name, vectors in zip(q_matrix.attributes, needed_by, strict=True):
+        alike.setdefault(tuple(vectors), []).append(name)
     doubt = "are needed by the same items, so the data cannot say which is which. Merge them, or add an item for one."
-    return [f"The attributes {names.listed(same)} {doubt}" for same in alike.values() if len(same) > 1]
+    warnings = [f"The attributes {names.listed(same)} {doubt}" for same in alike.values() if len(same) > 1]
+    if len(warnings) > 3:
+        warnings[3:] = [f"{len(warnings) - 3:,} more sets of attributes are each needed by the same items."]
+    return warnings
 
 
 def _check_names(read: Json, items: list[str], others: list[str]) -> None:
@@ -128,6 +154,7 @@ class _Reader:
         self.read, self.table = read, as_table(responses, sources, read)
         self.positions: list[int | None] = []
         self.by_name = True
+        self.is_partial = False  # whether the test has items that were not looked for, or not found
         self.absent: list[str] = []  # items that the responses lack
         self.others: list[str] = []  # names in the responses that could have been items, and are not
         self.warnings: list[str] = []
@@ -137,37 +164,64 @@ class _Reader:
             raise InputError("`read.key` marks raw choices. Send them as `answers`, or leave the key out.", "read.key")
         labels = [] if given.named else list(map(str, given.labels))
         is_labelled = len(set(labels).intersection(self.table.names)) == len(given.q_matrix.items)
-        items = self.match(labels if is_labelled else list(given.q_matrix.items), is_labelled or given.named)
+        known = ItemNames(labels if is_labelled else given.q_matrix.items)
+        self._recognise(known)
+        items = self.match(known, is_labelled or given.named)
         if self.layout.name == "items_in_rows" and set(given.q_matrix.attributes) & set(self.table.columns[0].texts()):
             raise InputError("The responses have a column for an attribute, as a Q-matrix has. Check the file.")
-        if self.absent:
+        if not self.absent:
+            return items
+        if not self._is_log():
             fault = f"The Q-matrix has the item {names.listed(self.absent)}, which the responses lack."
             hint = f" The responses also have {names.listed(self.others)}." if self.others else ""
             raise InputError(f"{fault} Make the names agree, or take it out of the Q-matrix.{hint}")
+        hint = f" The responses have {names.listed(self.others, 3)}, which the Q-matrix lacks." if self.others else ""
+        self.warnings.append(f"Nobody answered the Q-matrix's item {names.listed(self.absent, 3)}.{hint}")
         return items
 
-    def match(self, items: list[str], named: bool) -> list[str]:
-        """Find each item, and return the items' names: the responses', if the Q-matrix has none."""
-        self.layout = layout = layouts.recognise(self.table, self.read, items)
+    def _is_log(self) -> bool:
+        """Whether each person met few of the items, so that one with no answers is not a sign of a misspelt name."""
+        if self.layout.item_column is None or not self.layout.id_columns:
+            return False
+        kept = np.count_nonzero(items_of(self.table.columns[self.layout.item_column], self.items)[0] >= 0)
+        persons = len(self.table.columns[self.layout.id_columns[0]].coded()[1])
+        return len(self.table) / 2 < kept < persons * (len(self.items.names) - len(self.absent)) / 2
+
+    def _recognise(self, known: ItemNames) -> None:
+        self.layout = layout = layouts.recognise(self.table, self.read, known)
         self.table, titles = layout.table, layout.table.names
         for columns, what, setting in ((layout.id_columns, "persons", "id"), (layout.score_columns, "scores", "score")):
             if len(columns) > 1:
                 either = " or ".join(cells.quote(titles[j]) for j in columns)
                 raise InputError(f"The {what} may be in column {either}. Set `read.{setting}`.", f"read.{setting}")
+
+    def mentioned(self, known: ItemNames) -> tuple[Sequence[int], Sequence[str]]:
+        """The positions of the items that the table may hold, and the names by which it may hold them."""
+        self._recognise(known)
+        if (position := self.layout.item_column) is None:
+            return known.among(self.table.names) if self.table.named else range(len(known.names)), self.table.names
+        written = cells.texts(self.table.columns[position].coded()[1])
+        return known.among(written), written
+
+    def match(self, known: ItemNames, named: bool) -> list[str]:
+        """Find each item, and return the items' names: the responses', if the Q-matrix has none."""
+        self.items, items, layout, titles = known, list(known.names), self.layout, self.table.names
         if layout.item_column is not None:
             if not named:
                 raise InputError("A long file names its items, so the Q-matrix must too. Add a column `item` to it.")
-            found, self.others = items_of(self.table.columns[layout.item_column], items)
-            self.absent = [items[j] for j in np.flatnonzero(np.bincount(found + 1, minlength=len(items) + 1)[1:] == 0)]
+            found, self.others = items_of(Column.of(self.table.columns[layout.item_column].coded()[1]), known)
+            self.absent = [items[j] for j in np.setdiff1d(np.arange(len(items)), found)]
             return items
         self.by_name = named and self.table.named
         if self.by_name:
             self.positions = names.match(items, titles)
-        taken = {*layout.id_columns, *(layout.column(self.read, name) for name in layouts.COLUMN_SETTINGS[:5])} - {None}
+        taken = {*layout.id_columns, *layout.person_columns(self.read)}
         if clash := taken.intersection(self.positions):
             item = cells.quote(titles[clash.pop() or 0])
-            raise InputError(f"The item {item} cannot also hold ids, weights, groups or times. Rename the item.")
-        taken.update(self.positions)
+            raise InputError(
+                f"The item {item} cannot also hold ids, weights, groups, times or the like. Rename the item."
+            )
+        taken.update(j for j in self.positions if j is not None)
         free = [j for j, title in enumerate(titles) if j not in taken and title in (layout.full_marks or [title])]
         if self.by_name:
             self.absent = [item for item, position in zip(items, self.positions, strict=True) if position is None]
@@ -186,8 +240,11 @@ class _Reader:
     def score(self, rules: list[marking.Rule]) -> Responses:
         layout, items = self.layout, [rule.item for rule in rules]
         if self.table.holds == "answers":
-            entries = zip(items, names.match(items, list(self.read["key"])), strict=True)
-            if unkeyed := names.listed([item for item, entry in entries if entry is None and item not in self.absent]):
+            key, absent = self.read["key"], set(self.absent)
+            entries = (
+                [] if all(map(key.__contains__, items)) else zip(items, names.match(items, list(key)), strict=True)
+            )
+            if unkeyed := names.listed([item for item, entry in entries if entry is None and item not in absent]):
                 raise InputError(f"`read.key` has no answer for {unkeyed}. Add it, or null for scores.", "read.key")
         if "repeats" in self.read and not layout.id_columns and not self.table.holds:
             raise InputError("`read.repeats` needs a column of ids. Name it in `read.id`.", "read.id")
@@ -197,12 +254,20 @@ class _Reader:
                 rule.marks, rule.blank = rule.marks or stated[question], rule.blank or layout.blank
                 rule.marks_unstated = rule.marks is None
         self.attempts = attempts.Attempts(layout, self.read, [j for j in self.positions if j is not None])
+        if self.is_partial and self.read.get("complete"):
+            self.attempts.drop(np.ones(len(self.attempts.table), bool), "incomplete")
         if layout.item_column is None:
             scored = read_wide(self.attempts, self.positions, rules)
         else:
-            scored = read_long(self.attempts, layout.item_column, layout.score_columns[0], rules)
+            scored = read_long(self.attempts, self.items, rules)
+            if "occasion" not in self.read and (title := self.attempts.unused_times()):
+                fault = f"Column {title!r} was not used, so all of a person's answers count as one sitting."
+                self.warnings.append(f"{fault} To follow change, name a column of sittings in `read.occasion`.")
         # An item may be absent only because the wrong code page garbled its name.
-        used = chain(scored.persons, scored.group_names, scored.items if self.absent or not self.by_name else ())
+        lacks_items = self.absent or self.is_partial or not self.by_name
+        used = chain(
+            scored.persons, scored.group_names, scored.occasion_names, (*items, *self.others) if lacks_items else ()
+        )
         self.warnings += [*layout.warnings, *self.table.doubts("The responses", used)]
         if blank := names.listed([rule.item for rule in rules if rule.met_unavailable]):
             self.warnings.append(f"#N/A on {blank} was read as a blank. Mend the lookup, or list it in `read.missing`.")
@@ -217,7 +282,7 @@ class _Reader:
             encoding=self.table.origin.get("encoding"),
             layout=self.layout.name,
             rows=len(self.table) + foot,
-            persons=len(scored.persons),
+            persons=len(scored.persons if scored.occasions is None else set(scored.persons)),
             dropped=dropped | {"summary": dropped.get("summary", 0) + foot} if foot else dropped,
             id=self.layout.id_name,
             matched_by="name" if self.by_name else "position",

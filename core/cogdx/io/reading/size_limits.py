@@ -19,6 +19,9 @@ OBJECT_CELLS = 50_000_000  # in JSON and in statistics programs' files, where a 
 SHEET_CELLS = 20_000_000  # in a workbook, counted from A1, or in a list of JSON records
 FREQUENCY_PERSONS = 1_000_000  # lower than for rows, because a few bytes can ask for them
 NAME_LENGTH = 256
+OCCASIONS = 1_000
+COVARIATES = 100
+REPLICATES = 1_000
 ROWS_PER_PERSON = 50  # on average, in a long file
 OTHER_ROWS = 5_000  # room for titles, totals and rows that will be dropped
 
@@ -46,16 +49,21 @@ def check(count: int, limit: int, what: str, remedy: str) -> None:
 
 def check_table(rows: int, columns: int, rows_per_person: int = ROWS_PER_PERSON, cells: int = CELLS) -> None:
     most, remedy = _persons.get()
-    check(columns, COLUMNS, "or more columns", "Remove the columns that are not needed.")
+    check(columns, COLUMNS, "or more columns", "Remove those that are not needed, or give a row to each answer.")
     if rows > most * rows_per_person + OTHER_ROWS or rows > ROWS:
         check(rows, min(most * rows_per_person, ROWS), "or more rows", remedy)
     check(rows * columns, cells, "or more cells", "Split the file.")
 
 
-def check_sample(persons: int, items: int) -> None:
+def check_persons(persons: int) -> None:
     most, remedy = _persons.get()
     check(persons, most, "or more persons", remedy)
-    check(persons * items, CELLS, "cells of persons by items", remedy)
+
+
+def check_sample(persons: int, items: int) -> None:
+    """For responses that are held as persons by items."""
+    check_persons(persons)
+    check(persons * items, CELLS, "cells of persons by items", "Send a long table, with a row for each answer.")
 
 
 def check_ids(seen: Sequence[set[Any]], more: Iterable[Iterable[Any]]) -> None:
@@ -63,7 +71,7 @@ def check_ids(seen: Sequence[set[Any]], more: Iterable[Iterable[Any]]) -> None:
     for ids, values in zip(seen, more, strict=True):
         if len(ids) <= most_persons() + OTHER_ROWS:  # A column of row numbers would take much memory.
             ids.update(values)
-    check_sample(min(map(len, seen), default=0) - OTHER_ROWS, 0)
+    check_persons(min(map(len, seen), default=0) - OTHER_ROWS)
 
 
 def check_bytes(size: int, data_format: str | None = None) -> None:

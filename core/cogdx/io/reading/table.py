@@ -31,7 +31,7 @@ def look_up(table: NDArray[Any], codes: Ints) -> NDArray[Any]:
     """`table[codes]`. Where both hold single bytes, translating them is several times as fast as indexing."""
     if table.itemsize == codes.itemsize == 1:
         return np.frombuffer(bytearray(codes).translate(table[:256].tobytes().ljust(256)), table.dtype)
-    return table.take(codes)
+    return table[codes]
 
 
 class Column(NamedTuple):
@@ -65,20 +65,34 @@ class Column(NamedTuple):
     def coded(self) -> tuple[Ints, Sequence[Any]]:
         """Each cell's code, and the values that occur."""
         if self.levels is not None:
-            used = np.flatnonzero(np.bincount(self.values)).tolist()
-            if len(used) == len(self.levels):
+            is_used = np.zeros(len(self.levels), bool)
+            is_used[self.values] = True
+            if len(used := np.flatnonzero(is_used)) == len(self.levels):
                 return self.values, self.levels
             renumbered = np.zeros(len(self.levels), np.min_scalar_type(len(used)))
             renumbered[used] = np.arange(len(used))
-            return look_up(renumbered, self.values), [self.levels[level] for level in used]
+            return look_up(renumbered, self.values), [self.levels[level] for level in used.tolist()]
+        if self.values.dtype.kind in "iu" and 0 <= self.values.min(initial=0) <= self.values.max(initial=0) < len(
+            self.values
+        ):
+            return Column(self.values, range(len(self.values))).coded()
         if self.is_numeric:
             levels = np.unique(self.values)
             return np.searchsorted(levels, self.values), levels.tolist()
         return encode(self.values.tolist())
 
+    def labels(self) -> tuple[Ints, list[str]]:
+        """Each cell's code, and the sorted names. `Female` and `female` are one, under the first spelling."""
+        codes, levels = self.coded()
+        written = cells.texts(levels)
+        keys = list(map(cells.label_code, written))
+        spelling = dict(zip(reversed(keys), reversed(written), strict=True))
+        position = dict(zip(sorted(spelling.values()), count()))
+        return np.array([position[spelling[key]] for key in keys], np.int32)[codes], list(position)
+
     def map(self, function: Any, dtype: Any) -> NDArray[Any]:
         codes, levels = self.coded()
-        return np.array([function(level) for level in levels], dtype).take(codes)
+        return look_up(np.array([function(level) for level in levels], dtype), codes)
 
     def where(self, rows: Bools, cell: Any) -> "Column":
         """A copy with `cell` in these rows."""
@@ -99,6 +113,7 @@ class Origin(TypedDict, total=False):
     id: str  # the name given to the JSON form's `persons`, which are the first column
     index: str  # the name of a frame's index, which is the first column
     text_columns: list[int]  # set by erasure
+    ordered: dict[str, list[str]]  # by column, the categories of a frame's ordered factor
     labels: list[int]  # a frame's index of numbers, which is no column
 
 
@@ -129,6 +144,10 @@ class Table:
         """The table less these columns."""
         kept = [j for j in range(len(self.names)) if j not in positions]
         return replace(self, names=tuple(self.names[j] for j in kept), columns=tuple(self.columns[j] for j in kept))
+
+    def categories(self, position: int) -> tuple[str, ...]:
+        """A column's values in order, if it came as an ordered factor."""
+        return tuple(self.origin.get("ordered", {}).get(self.names[position], ()))
 
     def row(self, row: int) -> list[str]:
         return cells.texts([column.cell(row) for column in self.columns])

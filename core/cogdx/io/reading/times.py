@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -24,6 +25,7 @@ _UNITS = {
 }
 _SECONDS = {word: size for size, words in _UNITS.items() for word in words.split()}
 _MONTHS = (
+    "january february march april may june july august september october november december",
     "januar februar märz april mai juni juli august september oktober november dezember",
     "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
     "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
@@ -34,7 +36,7 @@ _MONTHS = (
 _MONTH_NUMBERS = {word: number for words in _MONTHS for number, word in enumerate(words.split(), 1)}
 _DAY_MONTH_YEAR = re.compile(r"(?:[^\W\d][\w-]* )?(\d\d?)\.? (?:de )?(\w+) (?:de )?(\d{4})")
 # The start of a date in any language, whether or not it can be read.
-DATE = re.compile(r"\d{1,4}([./-]) ?\d\d?\1 ?\d+\b(?!\.\d)|.{0,30}\d{4}\D.{0,20}\d[:.h]\d\d|\d\d?\W+\D+ \d{4}")
+_DATE = re.compile(r"\d{1,4}([./-]) ?\d\d?\1 ?\d+\b(?!\.\d)|.{0,30}\d{4}\D.{0,20}\d[:.h]\d\d|\d\d?\W+\D+ \d{4}")
 _DATES = ("%d %B %Y", "%d %b %Y", "%B %d %Y", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%Y/%m/%d")
 _TIMES = (" %I:%M %p", " %H:%M", " %H:%M:%S", " %I:%M:%S %p", "")
 
@@ -57,14 +59,22 @@ def _span(cell: Any) -> float:
     return sum(float(amount.replace(",", ".")) * _SECONDS.get(word, math.nan) for amount, word in parts)
 
 
+def holds_dates(column: Column) -> bool:
+    """Whether the first cells that are not blank all start as dates do."""
+    written = [cell for cell in set(column.take(slice(1000)).texts()) if not cells.is_blank(cell)]
+    return any(map(cells.is_word, written)) and all(map(_DATE.match, written))
+
+
 def orders(column: Column, name: str) -> list[Floats]:
     """Attempt numbers or dates as numbers, in each way that they can be read: 01/02/2026 has two."""
     codes, levels = column.coded()
-    written = list(map(_tidy_date, levels))
-    readings = []
+    for layout in ("number", "iso"):
+        with suppress(ValueError):
+            return [_moments(map(cells.text, levels), layout)[codes]]
+    written, readings = list(map(_tidy_date, levels)), []
     for layout in ("number", "iso", *(date + time for date in _DATES for time in _TIMES)):
         with suppress(ValueError):
-            readings.append(np.array([_moment(cell, layout) for cell in written], float)[codes])
+            readings.append(_moments(written, layout)[codes])
     if not readings:
         fault = f"Column {name!r} should give the order of attempts, but holds {cells.quote(min(written))}."
         raise InputError(f"{fault} Write numbers or dates as 2026-03-02 09:00, or set `read.order`.", "read.order")
@@ -77,6 +87,13 @@ def _tidy_date(cell: Any) -> str:
     if (date := _DAY_MONTH_YEAR.match(written)) and (month := _MONTH_NUMBERS.get(date[2].lower())):
         return f"{date[3]}/{month}/{date[1]}{written[date.end() :]}"
     return written
+
+
+def _moments(written: Iterable[str], layout: str) -> Floats:
+    moments = np.fromiter((_moment(cell, layout) for cell in written), float)
+    if np.isnan(moments).any():
+        raise ValueError
+    return moments
 
 
 def _moment(written: str, layout: str) -> float:

@@ -4,18 +4,19 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cogdx.common.errors import InputError, LimitError
 from cogdx.common.limits import TOP_SCORE
-from cogdx.common.types import Json
+from cogdx.common.types import Ints, Json
 from cogdx.io.reading import names
 from cogdx.io.reading.cells import quote
 from cogdx.io.reading.marking import MISSING_REMEDY, Rule
-from cogdx.model.data import QMatrix
+from cogdx.model.data import QMatrix, Responses
 
+_REMEDY = f"{MISSING_REMEDY} If it is a score, declare it in `read.top_score`."
 _RARE = 0.01
 _DOUBTFUL = 0.05
+_SELDOM = 0.1  # Items that a smaller share of the persons answered are judged together.
 
 
 def declared_steps(q_matrix: QMatrix, by_category: Collection[str], read: Json) -> list[int | None]:
@@ -45,7 +46,8 @@ def declared_steps(q_matrix: QMatrix, by_category: Collection[str], read: Json) 
 def with_steps(q_matrix: QMatrix, steps: Sequence[int | None]) -> QMatrix:
     """An item with one q-vector takes it at every step."""
     items = zip(q_matrix.items.items(), steps, strict=True)
-    return q_matrix.repeated({item: top for (item, q), top in items if top and len(q) == 1})
+    graded = {item: top for (item, q), top in items if top and top > 1 == len(q)}
+    return q_matrix.repeated(graded) if graded else q_matrix
 
 
 def declare_top_scores(q_matrix: QMatrix, read: Json | None) -> QMatrix:
@@ -53,48 +55,82 @@ def declare_top_scores(q_matrix: QMatrix, read: Json | None) -> QMatrix:
     return with_steps(q_matrix, declared_steps(q_matrix, q_matrix.items, read or {}))
 
 
-def check_range(scores: NDArray[np.int8], rules: Sequence[Rule], persons: Sequence[str]) -> None:
-    for j, (rule, top) in enumerate(zip(rules, scores.max(axis=0).tolist(), strict=True)):
+def check_range(scored: Responses, rules: Sequence[Rule]) -> None:
+    for j, (rule, top) in enumerate(zip(rules, scored.answers.highest().tolist(), strict=True)):
         if rule.steps and top > rule.steps:
-            fault = f"{_holder(scores[:, j], rule, persons)}, scored from {rule.lowest} to {rule.steps + rule.lowest}."
+            fault = f"{_holder(scored, j, rule)}, scored from {rule.lowest} to {rule.steps + rule.lowest}."
             raise InputError(f"{fault} {MISSING_REMEDY} If not, raise `read.top_score`, or add steps to the Q-matrix.")
 
 
-def settle(
-    scores: NDArray[np.int8], rules: Sequence[Rule], persons: Sequence[str], read: Json
-) -> tuple[list[int], list[str]]:
+def settle(scored: Responses, rules: Sequence[Rule], read: Json) -> tuple[list[int], list[str]]:
     """Every item's top score for a calibration, and warnings."""
-    highest = scores.max(axis=0).tolist()
+    highest = scored.answers.highest().tolist()
     tops = [rule.steps or max(top, 1) for rule, top in zip(rules, highest, strict=True)]
     if max(highest) <= 1:
         return tops, []
-    counts = {j: np.bincount(scores[:, j] + 1)[1:] for j, top in enumerate(highest) if top >= 0}
-    # An item on which all have one score says nothing of its range, and the estimator leaves it out.
-    varied = {j: seen for j, seen in counts.items() if np.count_nonzero(seen) > 1}
-    raw = [j for j in varied if not rules[j].key and rules[j].marks is None]
-    if raw and "lowest_score" not in read and not any(counts[j][0] for j in counts if j in raw or highest[j] == 0):
-        least = min(int(np.flatnonzero(varied[j])[0]) for j in raw)
-        fault = f"No item has a score of 0: they run from {least} to {max(highest)}."
+    counts = scored.answers.tally()
+    # An item on which all have one score says nothing of its range.
+    answered, varied = counts.sum(axis=1), np.count_nonzero(counts, axis=1) > 1
+    raw = varied & np.array([not rule.key and rule.marks is None for rule in rules])
+    if raw.any() and "lowest_score" not in read and not counts[raw | (np.array(highest) == 0), 0].any():
+        fault = f"No item has a score of 0: they run from {counts[raw].any(axis=0).argmax()} to {max(highest)}."
         remedy = "Set `read.lowest_score` to the lowest possible, even if it is 0. For choices, give `read.key`."
         raise InputError(f"{fault} {remedy}", "read.lowest_score")
-    check_range(scores, rules, persons)
-    tally = Counter(tops[j] for j in counts if j in varied or tops[j] == 1)
+    check_range(scored, rules)
+    tally = Counter(tops[j] for j in np.flatnonzero(answered) if varied[j] or tops[j] == 1)
     usual = min(tally, key=lambda top: (-tally[top], top), default=1)
-    warnings = []
-    for j, seen in ((j, seen) for j, seen in varied.items() if not rules[j].steps):
-        reached, answered, lowest = int(seen[-1]), int(seen.sum()), rules[j].lowest
-        holder, rarity = _holder(scores[:, j], rules[j], persons), f"only {reached} of {answered:,} reached"
-        remedy = f"{MISSING_REMEDY} If it is a score, declare it in `read.top_score`."
-        if not seen.all():
-            lower = "" if seen[0] else " If the item's scores start higher, set `read.lowest_score`."
-            raise InputError(f"{holder}, but nobody has {int(np.argmin(seen)) + lowest}. {remedy}{lower}")
-        if tops[j] > usual and (reached < _RARE * answered or (reached == 1 and answered >= 10)):
-            raise InputError(f"{holder}, which {rarity}, and most items stop at {usual + lowest}. {remedy}")
-        if tops[j] > usual and reached < _DOUBTFUL * answered:
-            warnings.append(f"Item {quote(rules[j].item)} goes up to {tops[j] + lowest}, which {rarity}. {remedy}")
-    return tops, warnings
+    undeclared, seldom = np.array([not rule.steps for rule in rules]), answered < _SELDOM * len(scored.answers)
+    doubts = [
+        _judge(scored, j, rules[j], counts[j, : tops[j] + 1], usual)
+        for j in np.flatnonzero(undeclared & varied & ~seldom)
+    ]
+    warnings = [doubt for doubt in doubts if doubt]
+    if len(warnings) > 5:
+        warnings[5:] = [f"{len(warnings) - 5:,} more items have a top score that few reached."]
+    together = np.flatnonzero(undeclared & seldom & (answered > 0))
+    return tops, warnings + _judge_together(scored, rules, together, counts, usual)
 
 
-def _holder(scores: NDArray[np.int8], rule: Rule, persons: Sequence[str]) -> str:
-    row = int(scores.argmax())
-    return f"Person {quote(persons[row])} has {int(scores[row]) + rule.lowest} on item {quote(rule.item)}"
+def _judge(scored: Responses, item: int, rule: Rule, seen: Ints, usual: int) -> str | None:
+    """Refuse a highest score that looks like a stray code, or return a warning. `seen` counts each score up to it."""
+    reached, answered, top = int(seen[-1]), int(seen.sum()), len(seen) - 1
+    rarity = f"only {reached} of {answered:,} reached"
+    _refuse_gap(scored, item, rule, seen)
+    if top > usual and (reached < _RARE * answered or (reached == 1 and answered >= 10)):
+        fault = f"{_holder(scored, item, rule)}, which {rarity}, and most items stop at {usual + rule.lowest}."
+        raise InputError(f"{fault} {_REMEDY}")
+    if top > usual and reached < _DOUBTFUL * answered:
+        return f"Item {quote(rule.item)} goes up to {top + rule.lowest}, which {rarity}. {_REMEDY}"
+    return None
+
+
+def _judge_together(scored: Responses, rules: Sequence[Rule], items: Ints, counts: Ints, usual: int) -> list[str]:
+    """In a log, an item's few answers skip some scores by chance, so only what all such items show is evidence."""
+    top = int(np.flatnonzero(counts[items].any(axis=0)).max(initial=0))
+    if top <= 1:
+        return []
+    reaching = items[counts[items, top] > 0]
+    first, rule = int(reaching[0]), rules[reaching[0]]
+    _refuse_gap(scored, first, rule, counts[:, : top + 1].sum(axis=0))
+    # Each of these items was picked for one top score, so it is its other answers that tell.
+    reached, answered = counts[reaching, top].sum() - len(reaching), counts[reaching].sum() - len(reaching)
+    if top > usual and answered >= 9 and reached < _RARE * answered:
+        fault = f"{_holder(scored, first, rule)}, which hardly recurs on any item."
+        raise InputError(f"{fault} Most items stop at {usual + rule.lowest}. {_REMEDY}")
+    return [
+        f"{len(items):,} items that few persons answered each take the highest score seen as their top score, which "
+        "may be too low. Declare the top scores in `read.top_score`."
+    ]
+
+
+def _refuse_gap(scored: Responses, item: int, rule: Rule, seen: Ints) -> None:
+    if not seen.all():
+        fault = f"{_holder(scored, item, rule)}, but nobody has {int(np.argmin(seen)) + rule.lowest}."
+        lower = "" if seen[0] else " If the item's scores start higher, set `read.lowest_score`."
+        raise InputError(f"{fault} {_REMEDY}{lower}")
+
+
+def _holder(scored: Responses, item: int, rule: Rule) -> str:
+    rows, scores = scored.answers.column(item)
+    person = quote(scored.persons[rows[scores.argmax()]])
+    return f"Person {person} has {int(scores.max()) + rule.lowest} on item {quote(rule.item)}"
