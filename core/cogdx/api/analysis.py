@@ -154,6 +154,7 @@ def compare(
     q_matrix: Data,
     *,
     models: Sequence[Model] | Literal["all"] | None = None,
+    held_out: bool | None = None,
     read: ReadOptions | None = None,
     model: Model | None = None,
     estimation: EstimationOptions | None = None,
@@ -163,13 +164,15 @@ def compare(
     expected_mastery: Mapping[str, float] | None = None,
     progress: Progress | None = None,
 ) -> Result[ComparisonResult]:
-    """Fit several models, rank them by AIC, BIC and CAIC, and test those that are nested.
+    """Fit several models, rank them by AIC, BIC and CAIC or by held-out answers, and test those that are nested.
 
     Args:
         responses: The scores, as `fit` takes them.
         q_matrix: The attributes that each item needs, as `fit` takes them.
         models: The candidates. The default, "all", is the twelve that three links, two Q levels and free or equal
             effects make.
+        held_out: Also fit each candidate to four fifths of the answers, and rank them by how well they predict the
+            rest. It is on by default where inference is approximate, as that gives no AIC or BIC.
         read: How to read the responses, as for `fit`.
         model: The choices that a candidate takes where it states none of its own.
         estimation: How to estimate each candidate, as for `fit`.

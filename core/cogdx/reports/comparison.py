@@ -8,7 +8,7 @@ import numpy as np
 from cogdx.common.display import count, listing, p_value
 from cogdx.reports import plots
 from cogdx.reports.blocks import Bullets, Column, Columns, Finding, Page, Plot, Section, Table, warnings_of
-from cogdx.statistics.model_comparison import Candidate, ComparisonResult, LikelihoodRatio
+from cogdx.statistics.model_comparison import HELD_OUT, Candidate, ComparisonResult, LikelihoodRatio
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -16,16 +16,20 @@ if TYPE_CHECKING:
 CRITERIA = ("bic", "aic", "caic")
 CLOSE = 2
 """A model whose criterion is within this of the least is as good."""
+CLEAR = 2
+"""A gap in held-out log loss of this many standard errors is more than chance."""
 
 
 def page(result: ComparisonResult) -> Page:
     models = result.models
-    ranked = sorted((model for model in models if model.rank), key=lambda model: _rank(model))
+    ranked = result.ranked
     failed = [model for model in models if not model.rank]
+    by_bic = sorted(ranked, key=_rank) if "bic" in result.best else []
     blocks = [
-        *_findings(ranked, failed, result.persons),
+        *_findings(ranked, by_bic, failed, result.persons),
         warnings_of(result),
-        Section("Ranking", _ranking(ranked), _gaps(ranked) if len(ranked) > 1 else None),
+        Section("Held-out answers", _held_out_ranking(ranked) if HELD_OUT in result.best else None),
+        Section("Ranking", _ranking(by_bic), _gaps(by_bic) if len(by_bic) > 1 else None),
         Section("Nested models", _tests(result.tests, {model.id: model.name for model in models})),
         Section("Not fitted", Bullets([f"{model.name}: {model.error}" for model in failed])),
     ]
@@ -46,11 +50,15 @@ def _names(models: list[Candidate]) -> str:
     return listing([f"\N{LEFT DOUBLE QUOTATION MARK}{model.name}\N{RIGHT DOUBLE QUOTATION MARK}" for model in models])
 
 
-def _findings(ranked: list[Candidate], failed: list[Candidate], persons: int) -> list[Finding]:
+def _findings(ranked: list[Candidate], by_bic: list[Candidate], failed: list[Candidate], persons: int) -> list[Finding]:
     if not ranked:
         return [Finding("The reasons are below.", "bad", "No model could be fitted.")]
-    found = [_choice(ranked)]
-    if ranked[1:] and persons < (most := max(model.fit.parameters for model in ranked if model.fit)):
+    found = [_choice(by_bic)] if by_bic[1:] else []
+    if len(ranked) == 1:
+        found.append(Finding("There is nothing to compare it with.", lead=f"Only {_names(ranked)} was fitted."))
+    elif ranked[0].held_out:
+        found.insert(0, _held_out_choice(ranked))
+    if by_bic[1:] and persons < (most := max(model.fit.parameters for model in ranked if model.fit)):
         text = f"With {count(persons, 'person')} for up to {most:,} parameters, a simple model can win though wrong."
         found.append(Finding(text, "caution", "The sample is too small for a firm choice."))
     if unfinished := [model for model in ranked if not model.converged]:
@@ -62,8 +70,6 @@ def _findings(ranked: list[Candidate], failed: list[Candidate], persons: int) ->
 
 
 def _choice(ranked: list[Candidate]) -> Finding:
-    if len(ranked) == 1:
-        return Finding("There is nothing to compare it with.", lead=f"Only {_names(ranked)} was fitted.")
     tied = [model for model in ranked if _rank(model) == 1]
     best, behind = tied[0], ranked[len(tied) :]
     close = [model for model in behind if _gap(model) <= CLOSE]
@@ -77,6 +83,38 @@ def _choice(ranked: list[Candidate]) -> Finding:
     text = " ".join([*sentences, *(dissent or ["AIC and CAIC agree."])])
     lead = f"BIC {'narrowly ' if close else ''}prefers {_names([best])}."
     return Finding(text, "caution" if close or dissent else "good", lead)
+
+
+def _held_out_choice(ranked: list[Candidate]) -> Finding:
+    best, *behind = ranked
+    errors = [(model.held_out and model.held_out.delta_se) or np.inf for model in behind]
+    if close := [model for model, se in zip(behind, errors, strict=True) if _gap(model, HELD_OUT) <= CLEAR * se]:
+        text = f"Its lead over {_names(close)} is within chance."
+        return Finding(text, "caution", f"{_names([best])} predicts held-out answers best, but narrowly.")
+    text = f"Its log loss is {_gap(behind[0], HELD_OUT):.4f} lower than that of {_names(behind[:1])}."
+    return Finding(text, "good", f"{_names([best])} predicts held-out answers best.")
+
+
+def _held_out_ranking(ranked: list[Candidate]) -> Table:
+    fine = "{:.4f}".format
+    columns: Columns = [
+        Column("name", "Model"),
+        Column("auc", "AUC", fine),
+        Column("log_loss", show=fine),
+        Column("gap", "Behind the best", fine),
+        Column("delta_se", "SE", fine),
+        Column("id", "Fit id"),
+    ]
+    rows = [
+        {"name": model.name, "id": model.id, "gap": _gap(model, HELD_OUT), **model.held_out.to_dict()}
+        for model in ranked
+        if model.held_out
+    ]
+    caption = (
+        f"Each model was fitted to the other answers, and predicted {count(rows[0]['answers'], 'answer')}. A lower log "
+        f"loss is better. A gap of under {CLEAR} standard errors may be chance."
+    )
+    return Table(rows, columns, caption)
 
 
 def _ranking(ranked: list[Candidate]) -> Table:

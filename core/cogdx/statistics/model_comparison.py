@@ -1,9 +1,10 @@
-"""Candidate models ranked by their information criteria, and likelihood-ratio tests for those that are nested."""
+"""Candidate models ranked by information criteria and held-out answers, and tests of those that are nested."""
 
 from collections.abc import Mapping, Sequence
 from itertools import permutations
 from typing import Annotated, NamedTuple
 
+import numpy as np
 from scipy.special import chdtrc
 
 from cogdx.common.records import Record, doc
@@ -11,13 +12,27 @@ from cogdx.io.model_report import ModelReport
 from cogdx.model.design import Design
 from cogdx.model.specification import Model
 from cogdx.statistics import nesting
+from cogdx.statistics.cross_validation import Trial
 from cogdx.statistics.fit_result import FitResult, ModelFit, SampleResult
+from cogdx.statistics.held_out import Accuracy, clustered_mean
 
 CRITERIA = ("aic", "bic", "caic")
+HELD_OUT = "held_out"
+"""The criterion that is the mean log loss on held-out answers."""
 TIE = 0.01
 """Criteria this near share a rank: the same model under another name differs by its convergence alone."""
+HELD_OUT_TIE = 1e-6
 SHORTFALL = 0.1
 """A larger model whose deviance is higher by more than this has stopped at a poorer optimum."""
+
+
+class HeldOutFit(Accuracy):
+    """How well a candidate predicts a random fifth of the answers, when it is fitted to the others."""
+
+    answers: Annotated[int, doc("How many answers were held out. They are the same for every candidate.")]
+    delta_se: Annotated[
+        float | None, doc("The standard error of its `delta` in log loss, over persons. Null for the best candidate.")
+    ]
 
 
 class Candidate(Record):
@@ -28,9 +43,10 @@ class Candidate(Record):
     model: Annotated[ModelReport, doc("The model, with its defaults filled in.")]
     fit: Annotated[ModelFit | None, doc("How well the model fits.")] = None
     converged: Annotated[bool | None, doc("Whether its estimates converged.")] = None
-    rank: Annotated[Mapping[str, int] | None, doc("Its rank, from 1, by each of `aic`, `bic` and `caic`.")] = None
+    rank: Annotated[Mapping[str, int] | None, doc("Its rank, from 1, by each criterion that `best` has.")] = None
     delta: Annotated[Mapping[str, float] | None, doc("How far it is behind the best, by each criterion.")] = None
     error: Annotated[str | None, doc("Why it could not be fitted.")] = None
+    held_out: Annotated[HeldOutFit | None, doc("How well it predicts held-out answers, if any were held out.")] = None
 
 
 class LikelihoodRatio(Record):
@@ -48,8 +64,17 @@ class ComparisonResult(SampleResult):
     """Several models of one sample, ranked and tested against each other."""
 
     models: Annotated[tuple[Candidate, ...], doc("The candidates, in the request's order.")]
-    best: Annotated[Mapping[str, str], doc("The id of the best candidate by each of `aic`, `bic` and `caic`.")]
+    best: Annotated[
+        Mapping[str, str],
+        doc("The best candidate's id by `aic`, `bic` and `caic`, if all are exact, and by `held_out`, if tried."),
+    ]
     tests: Annotated[tuple[LikelihoodRatio, ...], doc("A test for each pair of nested candidates.")]
+
+    @property
+    def ranked(self) -> list[Candidate]:
+        """The candidates that were fitted, the best first: by held-out answers if there are any, and else by BIC."""
+        name = HELD_OUT if HELD_OUT in self.best else "bic"
+        return sorted((each for each in self.models if each.rank), key=lambda each: (each.rank or {})[name])
 
 
 class Fitted(NamedTuple):
@@ -58,13 +83,14 @@ class Fitted(NamedTuple):
     id: str
     design: Design
     result: FitResult
+    trial: Trial | None = None
 
     @property
     def converged(self) -> bool:
-        return bool(self.result.estimation.converged and self.result.fit.ml_converged)
+        return bool(self.result.estimation.converged and self.result.fit.ml_converged is not False)
 
     def criterion(self, name: str) -> float:
-        return getattr(self.result.fit, name)
+        return self.trial.accuracy.log_loss if self.trial and name == HELD_OUT else getattr(self.result.fit, name)
 
 
 def compare(models: Sequence[Model], outcomes: Sequence[Fitted | str]) -> ComparisonResult:
@@ -79,8 +105,8 @@ def compare(models: Sequence[Model], outcomes: Sequence[Fitted | str]) -> Compar
         warnings=_warnings(candidates, [each.result for each in fits]),
         models=tuple(candidates),
         # A tie goes to the first.
-        best={name: next(each.id for each in fits if _rank(each, fits, name) == 1) for name in CRITERIA},
-        tests=_likelihood_ratios(fits),
+        best={name: next(each.id for each in fits if _rank(each, fits, name) == 1) for name in _criteria(fits)},
+        tests=_likelihood_ratios([each for each in fits if each.result.fit.ml_deviance is not None]),
     )
 
 
@@ -95,17 +121,33 @@ def _name(model: Model) -> str:
     return " ".join(filter(None, [*words, model.to_dict().get("structure")]))
 
 
+def _criteria(fits: Sequence[Fitted]) -> list[str]:
+    """Those that every candidate has."""
+    has_criteria = all(each.result.fit.bic is not None for each in fits)
+    return [*(CRITERIA if has_criteria else ()), *([HELD_OUT] if fits[0].trial else [])]
+
+
 def _rank(own: Fitted, fits: Sequence[Fitted], name: str) -> int:
-    return 1 + sum(each.criterion(name) < own.criterion(name) - TIE for each in fits)
+    tie = HELD_OUT_TIE if name == HELD_OUT else TIE
+    return 1 + sum(each.criterion(name) < own.criterion(name) - tie for each in fits)
 
 
 def _candidate(label: str, model: Model, own: Fitted | str, fits: Sequence[Fitted]) -> Candidate:
     stated = ModelReport.from_dict(model.to_dict())
     if isinstance(own, str):
         return Candidate(None, label, stated, error=own)
-    rank = {name: _rank(own, fits, name) for name in CRITERIA}
-    delta = {name: own.criterion(name) - min(each.criterion(name) for each in fits) for name in CRITERIA}
-    return Candidate(own.id, label, stated, own.result.fit, own.converged, rank, delta)
+    rank = {name: _rank(own, fits, name) for name in _criteria(fits)}
+    delta = {name: own.criterion(name) - min(each.criterion(name) for each in fits) for name in rank}
+    return Candidate(own.id, label, stated, own.result.fit, own.converged, rank, delta, held_out=_held_out(own, fits))
+
+
+def _held_out(own: Fitted, fits: Sequence[Fitted]) -> HeldOutFit | None:
+    """Every candidate predicts the same answers, so the error of a difference is taken from paired losses."""
+    if not (trial := own.trial):
+        return None
+    best = min((each.trial for each in fits if each.trial), key=lambda each: each.accuracy.log_loss)
+    se = None if best is trial else clustered_mean(np.subtract(trial.losses, best.losses), np.array(trial.weights))[1]
+    return HeldOutFit(trial.accuracy.auc, trial.accuracy.accuracy, trial.accuracy.log_loss, trial.answers, se)
 
 
 def _likelihood_ratios(fits: Sequence[Fitted]) -> tuple[LikelihoodRatio, ...]:
@@ -139,6 +181,6 @@ def _warnings(candidates: Sequence[Candidate], results: Sequence[FitResult]) -> 
         for each in candidates
         if each.converged is False
     ]
-    if results[0].weighted:
+    if results[0].weighted and results[0].fit.bic is not None:
         found.append("With weights, the criteria favour larger models somewhat, and likelihood ratios have no p-value.")
     return tuple(found)

@@ -5,7 +5,7 @@ from msgspec.structs import asdict
 from cogdx.common.records import Record
 from cogdx.common.types import Json, Tables
 from cogdx.statistics.fit_result import FitResult, ItemReport
-from cogdx.statistics.model_comparison import CRITERIA, ComparisonResult
+from cogdx.statistics.model_comparison import CRITERIA, HELD_OUT, Candidate, ComparisonResult
 
 _ITEM = ("top_score", "answered", "p_value", "guess", "guess_se", "slip", "slip_se", "idi", "idi_se", "rmsea")
 _ITEM_FIT = ("chance_rmsea", "max_z", "pair_p", "worst_pair")
@@ -87,16 +87,17 @@ def of_fit(result: FitResult) -> Tables:
 
 
 def of_comparison(result: ComparisonResult) -> Tables:
-    """The models are in the order of their BIC, with those that failed last."""
+    """The models are in the order of their rank, with those that failed last."""
     name_of = {each.id: each.name for each in result.models}
-    ranked = sorted(result.models, key=lambda each: each.rank["bic"] if each.rank else len(result.models))
+    ranked = [*result.ranked, *(each for each in result.models if not each.rank)]
     tables = {
         "models": [
             {
                 "id": each.id,
                 "model": each.name,
                 **_fields(each.fit, "parameters", "ml_deviance", *CRITERIA),
-                **{f"{key}_rank": each.rank and each.rank[key] for key in CRITERIA},
+                **{f"{key}_rank": each.rank and each.rank.get(key) for key in CRITERIA},
+                **(_held_out(each) if HELD_OUT in result.best else {}),
                 **_fields(each.fit, "m2_p", "rmsea2", "srmsr"),
                 **_fields(each, "converged", "error"),
             }
@@ -107,6 +108,15 @@ def of_comparison(result: ComparisonResult) -> Tables:
         ],
     }
     return {name: rows for name, rows in tables.items() if rows}
+
+
+def _held_out(candidate: Candidate) -> Json:
+    figures = _fields(candidate.held_out, "auc", "log_loss", "delta_se")
+    figures |= {
+        "delta": candidate.delta and candidate.delta[HELD_OUT],
+        "rank": candidate.rank and candidate.rank[HELD_OUT],
+    }
+    return {f"held_out_{name}": figures[name] for name in ("auc", "log_loss", "delta", "delta_se", "rank")}
 
 
 def _fields(record: Record | None, *names: str) -> Json:

@@ -1,7 +1,8 @@
 """A comparison: fit several models to one sample, rank them, and test those that are nested."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
+from contextlib import suppress
+from itertools import product, zip_longest
 from typing import Any, cast
 
 from marshmallow import ValidationError, fields, validate
@@ -9,7 +10,7 @@ from marshmallow import ValidationError, fields, validate
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json
-from cogdx.estimation.fitting import plan
+from cogdx.estimation.planning import is_exact, plan
 from cogdx.io.model_schemas import ModelSchema
 from cogdx.io.request_fields import about
 from cogdx.io.sources import Sources
@@ -19,6 +20,7 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
 from cogdx.model.specification import EFFECTS, LINKS, NAMED_MODELS, Q_LEVELS, Model
 from cogdx.statistics import result_tables
+from cogdx.statistics.cross_validation import Trial, run_trial
 from cogdx.statistics.fit_result import FitResult
 from cogdx.statistics.model_comparison import ComparisonResult, Fitted, compare
 
@@ -57,6 +59,12 @@ class Models(fields.Field[list[Json]]):
 
 class ComparisonRequest(fit.Fitting):
     models = Models()
+    held_out = fields.Boolean(
+        metadata=about(
+            "Also fit each candidate to four fifths of the answers, and rank them by how well they predict the rest. "
+            "It is on by default, and needed, where inference is approximate, as that gives no AIC or BIC."
+        )
+    )
 
 
 def prepare(request: Json, sources: Sources) -> Request:
@@ -88,27 +96,51 @@ def _peaks(spec: Json, sample: Sample, start: Calibration | None) -> Iterator[in
 
 
 def run(request: Request, progress: Progress) -> Fanout:
-    return Fanout([{"model": model} for model in request.spec["models"]])
+    """There is a part for each candidate's fit, and then, if answers are held out, one for each candidate's trial."""
+    spec, sample = request.spec, request.sample
+    assert sample
+    has_criteria = _has_criteria(spec, sample)
+    if not (has_criteria or spec.get("held_out", True)):
+        raise InputError(
+            "Approximate inference gives no AIC or BIC, so only held-out answers can rank these models. Remove "
+            "held_out.",
+            "held_out",
+        )
+    fits = [{"model": model} for model in spec["models"]]
+    return Fanout(fits + [each | {"trial": True} for each in fits if spec.get("held_out", not has_criteria)])
 
 
-def run_part(request: Request, state: Json, part: Json, progress: Progress) -> Outcome[FitResult]:
+def _has_criteria(spec: Json, sample: Sample) -> bool:
+    """Whether every candidate that suits the sample is fitted by exact inference."""
+    for model in spec["models"]:
+        with suppress(InputError):
+            if not is_exact(sample.q_matrix, *fit.settings_of({**spec, "model": model})):
+                return False
+    return True
+
+
+def run_part(request: Request, state: Json, part: Json, progress: Progress) -> Outcome[FitResult] | Outcome[Trial]:
     assert request.sample
-    return fit.fit_sample({**request.spec, **part}, request.sample, progress, criteria=True)
+    spec = {**request.spec, **part}
+    if "trial" in part:
+        return Outcome(run_trial(request.sample, *fit.settings_of(spec), fit.start_of(spec), progress))
+    return fit.fit_sample(spec, request.sample, progress, criteria=True)
 
 
 def merge(request: Request, state: Json, parts: Sequence[Part], progress: Progress) -> Outcome[ComparisonResult]:
     spec, sample = request.spec, request.sample
     assert sample
-    if not any(part.result for part in parts):
-        raise InputError(f"No candidate could be fitted. The first failed so: {parts[0].error}", "models")
     models = [Model.from_dict(model) for model in spec["models"]]
     estimation, start = fit.settings_of(spec)[1], fit.start_of(spec)
-    outcomes = [
-        Fitted(part.id, plan(sample, model, estimation, start)[0], FitResult.from_dict(part.result))
-        if part.result
-        else str(part.error)
-        for model, part in zip(models, parts, strict=True)
-    ]
+    outcomes: list[Fitted | str] = []
+    for model, part, trial in zip_longest(models, parts[: len(models)], parts[len(models) :]):
+        if failed := [each for each in (part, trial) if each and not each.result]:
+            outcomes.append(str(failed[0].error))
+        else:
+            design, result = plan(sample, model, estimation, start).design, FitResult.from_dict(part.result)
+            outcomes.append(Fitted(part.id, design, result, trial and Trial.from_dict(trial.result)))
+    if not any(isinstance(each, Fitted) for each in outcomes):
+        raise InputError(f"No candidate could be fitted. The first failed so: {outcomes[0]}", "models")
     return Outcome(compare(models, outcomes))
 
 
@@ -126,7 +158,7 @@ def _completed(own: Json, common: Json, where: str) -> Json:
 KIND = Kind(
     name="comparison",
     route="comparisons",
-    summary="Fit several models, rank them by AIC, BIC and CAIC, and test those that are nested.",
+    summary="Fit several models, rank them by AIC, BIC, CAIC or held-out answers, and test those that are nested.",
     request=ComparisonRequest,
     result=ComparisonResult,
     example={**fit.KIND.example, "models": [{"link": "continuation"}, {"link": "cumulative"}]},
