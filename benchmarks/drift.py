@@ -8,8 +8,10 @@ import numpy as np
 from benchmarks.continuous_abilities import Study
 from cogdx.io import request_fields
 from cogdx.io.reading import read_sample
+from cogdx.jobs.gates import GatesSchema
 from cogdx.jobs.in_process import LocalSources
-from cogdx.jobs.recalibration import GatesSchema, Live, Run, recalibrate
+from cogdx.jobs.recalibration import Run, recalibrate
+from cogdx.model.answers import Answers
 from cogdx.model.data import Responses, Sample
 from tests.live.worlds import draw, truth, with_scores
 
@@ -29,11 +31,10 @@ COHORTS = {
 
 def run(samples: list[Sample], earlier: Run | None = None) -> Run:
     """Calibrate on all the samples, of which the last is new."""
-    scores = np.vstack([sample.responses.scores for sample in samples])
-    is_new = np.zeros(scores.shape, bool)
-    is_new[-len(samples[-1].responses.scores) :] = True
-    live = earlier and Live(earlier.calibration, earlier.basis)
-    return recalibrate(with_scores(samples[0], scores), is_new, {"gates": request_fields.load(GatesSchema, {})}, live)
+    answers = Answers.stack([sample.responses.answers for sample in samples])
+    is_new = answers.rows() >= len(answers) - len(samples[-1].responses.answers)
+    spec = {"gates": request_fields.load(GatesSchema, {})}
+    return recalibrate(with_scores(samples[0], answers), is_new, spec, earlier and earlier.as_live())
 
 
 def drifted_items(study: Study, seed: int) -> set[str]:
@@ -41,7 +42,10 @@ def drifted_items(study: Study, seed: int) -> set[str]:
     request = study.request(seed)
     sample = read_sample(request["responses"], request["q_matrix"], request["read"], LocalSources())
     both = sample.responses
-    old, new = (replace(sample, responses=Responses(both.items, (), both.scores[both.groups == g])) for g in (0, 1))
+    old, new = (
+        replace(sample, responses=Responses(both.items, (), both.answers.take(np.flatnonzero(both.groups == g))))
+        for g in (0, 1)
+    )
     return set(run([old, new], run([old])).report.drift.drifted)
 
 

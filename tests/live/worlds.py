@@ -37,8 +37,9 @@ def truth(mastery=0.5, rule="lcdm", **guesses):
 def draw(calibration, persons, rng, reverse=None, missing=0.0):
     sample = draw_sample(calibration, persons, rng, missing)[0]
     if reverse:
-        column = sample.responses.scores[:, sample.responses.items.index(reverse)]
-        column[column >= 0] = column.max() - column[column >= 0]
+        answers = sample.responses.answers
+        own = answers.items == sample.responses.items.index(reverse)
+        answers.scores[own] = answers.scores[own].max() - answers.scores[own]
     return sample
 
 

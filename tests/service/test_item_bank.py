@@ -1,11 +1,12 @@
 """An assessment's items through the year: excluded, retired, new, and on an attribute that is added."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from cogdx.io import document
-from tests.live.worlds import Q_MATRIX, truth
+from tests.live.worlds import Q_MATRIX, draw, form, truth
 from tests.service.platforms import Assessment, ok, one
 from tests.service.server import problem
 
@@ -25,6 +26,11 @@ def without(*retired):
 
 def with_items(**new):
     return Q_MATRIX | {"items": Q_MATRIX["items"] | new}
+
+
+def answers_to(items, rng):
+    sample = draw(truth(), 500, rng)
+    return form(replace(sample, responses=sample.responses.select(items)))
 
 
 def adding(reply):
@@ -109,3 +115,41 @@ def test_no_item_is_offered_to_more_than_its_share_of_persons(server):
     assert [own[:3] for own in offered(test, 2000, 20)] == lists
     unnamed = {"responses": {"items": ["i1"], "scores": [[1]]}, "next_items": 1}
     assert "ids" in problem(server.post(f"{test.path}/scores", json=unnamed), 422, "invalid-input")
+
+
+def test_a_new_item_goes_live_only_on_enough_answers_and_with_the_right_key(server):
+    test = Assessment(server, q_matrix=without("i1"))
+    test.post("/responses", responses=answers_to(without("i1")["items"], test.rng))
+    test.run()
+    ok(test.change(q_matrix=Q_MATRIX))
+    test.answer("ann", {"i1": 1}), test.answer("bob", {"i1": 0})
+    waiting = test.run()
+    assert (waiting["status"], waiting["waiting"], len(waiting["items"])) == ("live", ["i1"], 19)
+    assert {each["item"]: each["information"] for each in offered(test, 1, 20)[0]}["i1"] is None
+    test.night(100, reverse="i1", answered_at="2026-03-02")
+    assert [(each["gate"], each["item"]) for each in test.run()["reasons"]] == [("mis_keyed", "i1")]
+    test.post("/exclusions", 201, item="i1", to="2026-03-02")
+    test.night(100)
+    joined = test.run()
+    assert (joined["status"], joined["drift"]["new_items"], joined["waiting"]) == ("live", ["i1"], [])
+
+
+def test_an_attribute_is_added_in_mid_year(server):
+    items = {name: q[:2] for name, q in Q_MATRIX["items"].items() if not q[2]}
+    test = Assessment(server, q_matrix={"attributes": ["add", "carry"], "items": items})
+    test.post("/responses", responses=answers_to(items, test.rng))
+    test.run()
+    cuts = {"add": 0.6, "borrow": 0.7}
+    ok(test.change(q_matrix=Q_MATRIX, thresholds=cuts))
+    ann = {"i1": 1, "i4": 1, "i3": 1, "i6": 1}
+    assert test.answer("ann", ann, thresholds=cuts)["profiles"][0]["profile"] == "1?"
+    assert test.run()["status"] == "live"
+    assert test.post("/scores", responses=one("ann", ann))["profiles"][0]["profile"] == "1??"
+    test.night()
+    result = test.run()
+    assert (result["status"], result["drift"]["drifted"], len(result["items"])) == ("live", [], 20)
+    assert result["attributes"][2]["mastery"] == pytest.approx(0.5, abs=0.06)
+    assert test.post("/scores", responses=one("ann", ann))["profiles"][0]["profile"] == "1?1"
+    ok(server.put(f"{test.path}/live", json={"calibration": 1}))
+    assert test.post("/scores", responses=one("ann", ann))["profiles"][0]["profile"] == "1?"
+    assert "after them" in problem(test.change(), 409, "conflict")

@@ -10,15 +10,17 @@ are fitted to the other items by least squares. So no item explains its own drif
 mastery rates nothing moves.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import ndtri
 
-from cogdx.common import bits
-from cogdx.common.types import Floats
+from cogdx.common import radix
+from cogdx.common.types import Bools, Floats
+from cogdx.estimation import units
+from cogdx.model import links
 from cogdx.model.calibration import Calibration
-from cogdx.scoring.posterior import scorer_of
+from cogdx.model.shape import Shape
 
 MAX_MOVE = 0.6
 """The bound on a and b, which are not negative. A normal ability that is cut at its mean gives about 0.25."""
@@ -28,53 +30,57 @@ LINKING_ERROR = 0.4
 
 def linked(
     live: Calibration,
-    before: Mapping[str, Floats],
-    after: Mapping[str, Floats],
+    before: Sequence[Floats],
+    after: Sequence[Floats],
     mastery: tuple[Floats, Floats],
-    suspects: Collection[str],
-) -> dict[str, Floats]:
-    """The (cells, scores) counts `before`, as they would be in the cohort whose counts are `after`.
+    suspects: Bools,
+) -> list[Floats]:
+    """The counts `before`, as they would be in the cohort whose counts are `after`.
 
-    `mastery` holds the two cohorts' rates. The `suspects` are moved too, but have no say in how far.
+    Counts are (items, cells, scores) for each of the design's batches. `mastery` holds the two cohorts' rates. The
+    (items,) `suspects` are moved too, but have no say in how far.
     """
-    gaps = np.diff(ndtri(np.clip(mastery, 0.01, 0.99)), axis=0)[0]
-    slopes = {item.name: _logit_slopes(live, j, gaps) for j, item in enumerate(live.design.items) if item.name in after}
-    equations = np.array(
-        [_normal_equations(before[name], after[name], own) * (name not in suspects) for name, own in slopes.items()]
-    )
+    design, gaps = live.design, np.diff(ndtri(np.clip(mastery, 0.01, 0.99)), axis=0)[0]
+    slopes = [
+        _logit_slopes(shape, live.coefficients[columns], gaps[attributes])
+        for (shape, _, columns), attributes in zip(design.batches, design.batch_attributes, strict=True)
+    ]
+    positions, equations = [js for _, js, _ in design.batches], np.empty((len(suspects), 2, 3))
+    for js, *arguments in zip(positions, before, after, slopes, strict=True):
+        equations[js] = _normal_equations(*arguments)
+    equations[suspects] = 0
     others = equations.sum(axis=0) - equations
-    moves = np.linalg.solve(others[..., :2] + np.eye(2) / MAX_MOVE**2, others[..., 2:])[..., 0].clip(0, MAX_MOVE)
-    return {name: _moved(before[name], own @ move) for (name, own), move in zip(slopes.items(), moves, strict=True)}
+    moves = np.linalg.solve(others[..., :2] + np.eye(2) / MAX_MOVE**2, others[..., 2:]).clip(0, MAX_MOVE)
+    return [_moved(counts, own @ moves[js]) for js, counts, own in zip(positions, before, slopes, strict=True)]
 
 
 def _normal_equations(before: Floats, after: Floats, slopes: Floats) -> Floats:
-    """(2, 3) one item's part in the regression of the changes in the cells' mean scores on a and b."""
+    """(items, 2, 3) each one's part in the regression of the changes in the cells' mean scores on a and b."""
     counts = np.stack([before, after]) + 1e-9
-    persons, scores = counts.sum(axis=2), np.arange(counts.shape[2])
+    persons, scores = counts.sum(axis=-1), np.arange(counts.shape[-1])
     means = counts @ scores / persons
     variances = (counts @ scores**2 / persons - means**2).mean(axis=0).clip(0.01)
     # A small shift in the logits moves the mean score by the variance times as much.
-    rows = np.c_[variances[:, None] * slopes, means[1] - means[0]]
-    return rows[:, :2].T / (variances * (1 / persons).sum(axis=0)) @ rows
+    rows = np.dstack([variances[..., None] * slopes, means[1] - means[0]])
+    return rows[..., :2].mT / (variances * (1 / persons).sum(axis=0))[:, None] @ rows
 
 
-def _logit_slopes(live: Calibration, position: int, gaps: Floats) -> Floats:
-    """(cells, 2) the derivatives of an item's logits by a and b."""
-    item, table = live.design.items[position], live.probabilities[position].clip(0.01)
-    digits = bits.digits(np.arange(len(table)), len(item.attributes))
-    logits = np.log(table[:, -1] / table[:, 0]) / item.top_score
-    effects = logits @ (2 * digits - 1) / (len(table) / 2)
-    held, rises = digits[scorer_of(live).units[position].examples], effects * gaps[list(item.attributes)]
-    return np.c_[(1 - held) @ rises, held @ rises]
+def _logit_slopes(shape: Shape, coefficients: Floats, gaps: Floats) -> Floats:
+    """(items, cells, 2) the derivatives of the logits by a and b, from the (items, attributes) gaps."""
+    tables, held = links.score_probabilities(shape, coefficients).clip(0.01), radix.fractions(shape.levels)
+    logits, centred = np.log(tables[..., -1] / tables[..., 0]) / len(shape.steps), held - 0.5
+    rises = logits @ centred / (centred**2).sum(axis=0) * gaps
+    held = held[units.whole(shape).examples].T
+    return np.dstack([rises @ (1 - held), rises @ held])
 
 
 def _moved(counts: Floats, shifts: Floats) -> Floats:
-    """Raise the log odds of each score over the one below by the cell's shift, and allow for the linking error.
+    """Raise the log odds of each score over the one below by the (items, cells, 1) shifts, and allow for their error.
 
     That error adds to the variance of a cell's logit, which is the same as having fewer persons in the cell.
     """
-    persons, scores = counts.sum(axis=1), np.arange(counts.shape[1])
-    shares = counts * np.exp(shifts[:, None] * scores)
-    shares /= shares.sum(axis=1, keepdims=True) + 1e-300
-    variances = shares @ scores**2 - (shares @ scores) ** 2
-    return shares * (persons / (1 + persons * variances * np.mean((LINKING_ERROR * shifts) ** 2)))[:, None]
+    persons, scores = counts.sum(axis=-1), np.arange(counts.shape[-1])
+    shares = counts * np.exp(shifts * scores)
+    shares /= shares.sum(axis=-1, keepdims=True) + 1e-300
+    variances, errors = shares @ scores**2 - (shares @ scores) ** 2, np.mean((LINKING_ERROR * shifts) ** 2, axis=1)
+    return shares * (persons / (1 + persons * variances * errors))[..., None]

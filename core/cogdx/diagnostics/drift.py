@@ -6,29 +6,35 @@ never fitted, through its rule, prior or constraints, is in both samples and is 
 vary less than observed ones would, which makes the test conservative.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, NamedTuple
+from itertools import compress
+from typing import Annotated
 
 import numpy as np
 from scipy.special import chdtrc, chdtri, kl_div
 
-from cogdx.common import bits
+from cogdx.common import radix
 from cogdx.common.progress import Progress, no_progress
 from cogdx.common.records import Record, doc
-from cogdx.common.types import Bools, Floats
+from cogdx.common.types import Bools, Floats, Ints
 from cogdx.diagnostics.cohort_linking import linked
 from cogdx.diagnostics.significance import holm
+from cogdx.engine.pattern_kernels import score_ranges
+from cogdx.estimation import units
 from cogdx.estimation.fitting import estimate
+from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
-from cogdx.model.data import MISSING, Responses, Sample
+from cogdx.model.data import Responses, Sample
 from cogdx.model.specification import Estimation
-from cogdx.scoring.posterior import expected_counts, scorer_of
-from cogdx.statistics.estimates import mastery_rates
+from cogdx.scoring.blocks import mean_mastery, person_numbers
+from cogdx.scoring.posterior import expected_counts
 
 Basis = dict[str, Floats]
 """By item, the (cells, scores) expected counts that its parameters rest on. An item with none is taken as exact."""
 
+MOST_LISTED = 5_000
+"""Past this many items, only those that are significant are reported."""
 _EXACT = 1e9
 """The number of persons that stands for parameters with no sampling error."""
 _TOLERANCE = 1e-3
@@ -56,9 +62,19 @@ class ItemDrift(Record):
 
 
 @dataclass(frozen=True)
+class Baseline:
+    """A calibration, with what is known of the answers that it was made from."""
+
+    calibration: Calibration
+    basis: Basis
+    mastery: Floats
+    """(attributes,) the mastery rates in those answers."""
+
+
+@dataclass(frozen=True)
 class DriftTests:
     persons: int
-    """How many persons have a new answer to an item of the calibration."""
+    """How many rows have a new answer to an item of the calibration."""
     mastery: dict[str, float]
     """Their mastery rates."""
     items: tuple[ItemDrift, ...]
@@ -70,142 +86,151 @@ def basis_of(calibration: Calibration, responses: Responses) -> Basis:
 
 
 def find_drift(
-    live: Calibration,
-    basis: Basis,
+    baseline: Baseline,
     responses: Responses,
     is_new: Bools,
     significance: float,
     max_change: float = 0.0,
     progress: Progress = no_progress,
 ) -> DriftTests:
-    """Test the scores that `is_new` marks. A person's other scores only help to tell their profile.
+    """Test the (answers,) that `is_new` marks. A person's other answers only help to tell their profile.
 
-    The profile weights are fitted afresh and the earlier counts are linked to the new cohort, so that a stronger or
-    weaker cohort is not taken for drift. A drifted item distorts the posteriors, and so casts suspicion on others. The
-    worst items are therefore estimated afresh, and the rest tested again, until no more are significant.
+    The population is fitted afresh and the earlier counts are linked to the new cohort, so that a stronger or weaker
+    cohort is not taken for drift. A drifted item distorts the posteriors, and so casts suspicion on others. The worst
+    items are therefore estimated afresh, and the rest tested again, until no more are significant.
     """
+    live = baseline.calibration
     cohort = _Cohort(live, responses, is_new)
-    if not cohort.tested:
+    if not (tested := np.count_nonzero(cohort.answered)):
         return DriftTests(0, {}, ())
-    before = {name: basis.get(name, _EXACT * cohort.table(name)) for name in cohort.tested}
-    level = significance / len(cohort.tested)
-    tests: dict[str, _Test] = {}
-    freed: set[str] = set()
+    before = cohort.by_batch(list(_earlier_counts(baseline)))
+    df = cohort.by_item([np.full(len(each), each.shape[1] * (each.shape[2] - 1)) for each in before])
+    statistics, freed = np.zeros(len(df)), np.zeros(len(df), bool)
     while True:
         progress({"stage": "testing for drift"})
         fitted = cohort.refit(freed, progress)
-        after, rates = cohort.counts(fitted), mastery_rates(fitted)[0]
-        expected = linked(live, before, after, (mastery_rates(live)[0], rates), freed)
-        for name, counts in after.items():
-            test = _compare(expected[name], counts, significance)
-            # A freed item's counts follow its own noise. They measure its change, and may only weaken the evidence.
-            tests[name] = test._replace(statistic=min(test.statistic, tests[name].statistic)) if name in freed else test
-        suspects = {name: test.statistic for name, test in tests.items() if name not in freed and test.p < level}
-        if not suspects:
+        after, rates = cohort.counts(fitted), mean_mastery(fitted, cohort.responses, cohort.has_new)
+        expected = linked(live, before, after, (baseline.mastery, rates), freed)
+        found = cohort.by_item([_g_squared(*pair).sum(axis=-1) for pair in zip(expected, after, strict=True)])
+        # A freed item's counts follow its own noise. They measure its change, and may only weaken the evidence.
+        statistics = np.where(freed, np.minimum(found, statistics), found)
+        suspects = ~freed & (chdtrc(df, statistics) < significance / tested)
+        if not suspects.any():
             break
-        freed |= {name for name, statistic in suspects.items() if statistic >= max(suspects.values()) / 2}
-    attributes = live.design.attributes
-    items = tuple(_reports(cohort, tests, significance, max_change))
-    return DriftTests(cohort.persons, dict(zip(attributes, rates.tolist(), strict=True)), items)
+        freed |= suspects & (statistics >= statistics[suspects].max() / 2)
+    items = tuple(_reports(cohort, statistics, df, (expected, after), significance, max_change))
+    return DriftTests(int(cohort.has_new.sum()), dict(zip(live.design.attributes, rates.tolist(), strict=True)), items)
+
+
+def _earlier_counts(baseline: Baseline) -> Iterator[Floats]:
+    for item, table in zip(baseline.calibration.design.items, baseline.calibration.probabilities, strict=True):
+        counts = baseline.basis.get(item.name)
+        yield _EXACT * table[units.whole(item.shape).examples] if counts is None else counts
 
 
 class _Cohort:
-    """The persons who have new answers, on the calibration's items."""
+    """The persons who have new answers, with all their answers to the calibration's items."""
 
     def __init__(self, live: Calibration, responses: Responses, is_new: Bools) -> None:
-        self.live, self.names = live, tuple(live.design.q_matrix.items)
-        self.position = {name: j for j, name in enumerate(self.names)}
-        columns = scorer_of(live).columns(responses)
-        is_new = (is_new & (responses.scores >= 0))[:, columns] & (columns >= 0)
-        rows = np.flatnonzero(is_new.any(axis=1))
-        self.persons, self.is_new = len(rows), is_new[rows]
-        self.scores = np.where(columns >= 0, responses.scores[rows][:, columns], np.int8(MISSING))
-        self.answered = dict(zip(self.names, self.is_new.sum(axis=0).tolist(), strict=True))
-        self.tested = [name for name, count in self.answered.items() if count]
+        self.live, self.names = live, live.design.item_names
+        columns, persons = responses.columns_of(self.names), person_numbers(responses)
+        new, earlier = (responses.answers.where(each).select(columns) for each in (is_new, ~is_new))
+        rows = np.flatnonzero(np.isin(persons, persons[new.counts() > 0]))
+        self.responses = responses.select(self.names).take(rows)
+        self.new, self.earlier = new.take(rows), earlier.take(rows)
+        self.has_new, self.answered = self.new.counts() > 0, new.item_counts()
 
-    def table(self, name: str) -> Floats:
-        """The item's (cells, scores) probabilities in the live calibration."""
-        j = self.position[name]
-        return self.live.probabilities[j][scorer_of(self.live).units[j].examples]
+    def by_batch(self, tables: Sequence[Floats]) -> list[Floats]:
+        """The items' tables, stacked for each of the design's batches."""
+        return [np.array([tables[j] for j in positions]) for _, positions, _ in self.live.design.batches]
 
-    def refit(self, freed: set[str], progress: Progress) -> Calibration:
-        """Fit the profile weights and the freed items by maximum likelihood. The other items stay as they are."""
-        design, scores = self.live.design, self.scores.copy()
-        varied = set()
-        for name in freed:
-            j = self.position[name]
-            scores[~self.is_new[:, j], j] = MISSING
-            if np.ptp(scores[self.is_new[:, j], j]):
-                varied.add(name)
-            else:
-                # Such an item has no estimates, and says nothing about anybody.
-                scores[:, j] = MISSING
-        if not (scores >= 0).any():
+    def by_item(self, values: Sequence[Floats]) -> Floats:
+        """(items,) from one value for each item of each batch."""
+        order = np.concatenate([positions for _, positions, _ in self.live.design.batches]).argsort()
+        return np.concatenate(values)[order]
+
+    def refit(self, freed: Bools, progress: Progress) -> Calibration:
+        """Fit the population and the freed items by maximum likelihood. The other items stay as they are."""
+        design, new, earlier = self.live.design, self.new, self.earlier
+        lowest, highest = np.transpose(score_ranges(new, None))
+        # An item whose answers are all alike has no estimates, and says nothing about anybody.
+        varied = freed & (lowest < highest)
+        answers = _joined(new.where((varied | ~freed)[new.items]), earlier.where(~freed[earlier.items]))
+        if not len(answers.scores):
             return self.live
         # EM is slow to raise a weight from nearly 0, where the live calibration may have put it.
         weights = 0.9 * self.live.pooled_weights + 0.1 * design.allowed / design.allowed.sum()
         start = Calibration(design, self.live.coefficients, weights[None])
-        anchors = tuple(name for name in self.names if name not in varied)
-        settings = Estimation("ml", tolerance=_TOLERANCE, anchors=anchors)
-        sample = Sample(Responses(self.names, (), scores), design.q_matrix)
+        settings = Estimation("ml", tolerance=_TOLERANCE, anchors=tuple(compress(self.names, ~varied)))
+        sample = Sample(replace(self.responses, answers=answers), design.q_matrix)
         return estimate(sample, design.model, settings, start, progress, with_draws=False).calibration
 
-    def counts(self, fitted: Calibration) -> Basis:
+    def counts(self, fitted: Calibration) -> list[Floats]:
         """The new answers' expected counts. Earlier answers go to copies of their items, and so only inform them."""
-        design, earlier = fitted.design, np.where(self.is_new, np.int8(MISSING), self.scores)
-        twinned = np.flatnonzero((earlier >= 0).any(axis=0))
-        twins = {f"{self.names[j]}\0earlier": self.names[j] for j in twinned}
-        doubled = replace(fitted, design=design.with_copies(twins))
-        scores = np.hstack([np.where(self.is_new, self.scores, np.int8(MISSING)), earlier[:, twinned]])
-        counts = expected_counts(doubled, Responses((*self.names, *twins), (), scores)).items
-        return {name: counts[self.position[name]] for name in self.tested}
+        copied = np.flatnonzero((self.answered > 0) & (self.earlier.item_counts() > 0))
+        copies = {f"{self.names[j]}\0earlier": self.names[j] for j in copied}
+        columns = np.arange(len(self.names))
+        columns[copied] = len(self.names) + np.arange(len(copied))
+        answers = _joined(self.new, self.earlier, columns)
+        doubled = replace(fitted, design=fitted.design.with_copies(copies))
+        counts = expected_counts(doubled, replace(self.responses, items=(*self.names, *copies), answers=answers)).items
+        return self.by_batch([own * (answered > 0) for own, answered in zip(counts, self.answered, strict=False)])
 
 
-class _Test(NamedTuple):
-    statistic: float
-    df: int
-    cell: int
-    """The cell in which the item changed most."""
-    before: Floats
-    after: Floats
-    """(scores,) the shares in that cell."""
-
-    @property
-    def p(self) -> float:
-        return float(chdtrc(self.df, self.statistic))
+def _joined(first: Answers, second: Answers, columns: Ints | None = None) -> Answers:
+    """The answers of both. `columns` gives new places to those of the second."""
+    columns = np.arange(first.width) if columns is None else columns
+    rows, items = np.r_[first.rows(), second.rows()], np.r_[first.items, columns[second.items]]
+    return Answers.from_triples(rows, items, np.r_[first.scores, second.scores], (len(first), int(columns.max()) + 1))
 
 
-def _compare(before: Floats, after: Floats, significance: float) -> _Test:
+def _g_squared(before: Floats, after: Floats) -> Floats:
+    """(..., cells) each cell's part in the statistic, from (..., cells, scores) counts."""
     both = np.stack([before, after]) + 1e-12
-    persons = both.sum(axis=2, keepdims=True)
-    expected = persons * both.sum(axis=0) / persons.sum(axis=0)
-    by_cell = 2 * kl_div(both, expected).sum(axis=(0, 2)).clip(0)
-    shares, steps = both / persons, before.shape[1] - 1
+    persons = both.sum(axis=-1, keepdims=True)
+    return 2 * kl_div(both, persons * both.sum(axis=0) / persons.sum(axis=0)).sum(axis=(0, -1)).clip(0)
+
+
+def _largest_change(before: Floats, after: Floats, significance: float) -> tuple[int, Floats]:
+    """The cell in which an item changed most, and its (2, scores) shares before and after."""
+    by_cell, both = _g_squared(before, after), np.stack([before, after]) + 1e-12
+    shares = both / both.sum(axis=2, keepdims=True)
     # The largest difference of all would be the noise of the rarest cell, so a cell's own evidence must stand out.
-    sure = by_cell >= min(chdtri(steps, significance), by_cell.max())
+    sure = by_cell >= min(chdtri(before.shape[1] - 1, significance), by_cell.max())
     cell = int(np.argmax(np.abs(shares[0] - shares[1]).sum(axis=1) * sure))
-    return _Test(float(by_cell.sum()), len(before) * steps, cell, shares[0, cell], shares[1, cell])
+    return cell, shares[:, cell]
 
 
-def _reports(cohort: _Cohort, tests: dict[str, _Test], significance: float, max_change: float) -> Iterator[ItemDrift]:
-    design, units = cohort.live.design, scorer_of(cohort.live).units
-    ranked = sorted(tests.items(), key=lambda pair: (pair[1].p, -pair[1].statistic))
-    for (name, test), adjusted in zip(ranked, holm([test.p for _, test in ranked]), strict=True):
+def _reports(
+    cohort: _Cohort,
+    statistics: Floats,
+    df: Floats,
+    counts: tuple[list[Floats], list[Floats]],
+    significance: float,
+    max_change: float,
+) -> Iterator[ItemDrift]:
+    design, p = cohort.live.design, chdtrc(df, statistics)
+    places = {j: (batch, row) for batch, (_, js, _) in enumerate(design.batches) for row, j in enumerate(js)}
+    ranked = [j for j in np.lexsort((-statistics, p)).tolist() if cohort.answered[j]]
+    for rank, (j, adjusted) in enumerate(zip(ranked, holm(p[ranked].tolist()), strict=True)):
         assert adjusted is not None
-        j, change = cohort.position[name], float(np.abs(test.after - test.before).sum() / 2)
-        attributes = design.items[j].attributes
+        if rank >= MOST_LISTED and adjusted >= significance:
+            return
+        item, (batch, row) = design.items[j], places[j]
+        cell, (before, after) = _largest_change(counts[0][batch][row], counts[1][batch][row], significance)
+        change = float(np.abs(after - before).sum() / 2)
         yield ItemDrift(
-            name=name,
-            answered=cohort.answered[name],
-            statistic=test.statistic,
-            df=test.df,
-            p=test.p,
+            name=item.name,
+            answered=cohort.answered[j],
+            statistic=statistics[j],
+            df=int(df[j]),
+            p=p[j],
             p_adjusted=adjusted,
             change=change,
-            attributes=tuple(design.attributes[k] for k in attributes),
-            profile=bits.labels(len(attributes))[units[j].examples[test.cell]],
-            before=tuple(test.before),
-            after=tuple(test.after),
+            attributes=tuple(design.attributes[k] for k in item.attributes),
+            profile=radix.labels(item.shape.levels)[units.whole(item.shape).examples[cell]],
+            before=before,
+            after=after,
             significant=adjusted < significance,
             drifted=adjusted < significance and change > max_change,
         )

@@ -24,10 +24,10 @@ def check(design: Design, start: Calibration | None, anchors: Collection[str]) -
                 "Anchors are held at their values in a fit. Name it in estimation.start.", "estimation.anchors"
             )
         return
-    if set(start.design.attributes) != set(design.attributes):
+    if not set(start.design.attributes) <= set(design.attributes):
         raise InputError(
             f"estimation.start has the attributes {', '.join(start.design.attributes)}, and the Q-matrix has "
-            f"{', '.join(design.attributes)}. Start from a fit of the same attributes.",
+            f"{', '.join(design.attributes)}. Start from a fit that has no other attributes.",
             "estimation.start",
         )
     new, old = _by_name(design), _by_name(start.design)
@@ -96,15 +96,17 @@ def _by_name(design: Design) -> dict[str, int]:
 
 
 def _translated(reduced: Ints, attributes: Sequence[int], design: Design, other: Design) -> Ints:
-    """Profiles over some of the design's attributes, as whole profiles of the other design."""
-    places = np.array([1 << other.attributes.index(design.attributes[k]) for k in attributes])
+    """Profiles over some of the design's attributes, as whole profiles of the other design, which may lack some."""
+    names = [design.attributes[k] for k in attributes]
+    places = np.array([1 << other.attributes.index(name) if name in other.attributes else 0 for name in names])
     return bits.digits(reduced, len(places)) @ places
 
 
 def _table(design: Design, item: Item, start: Calibration, position: int, swapped: int = 0) -> Floats:
     """The start's score probabilities for each of the item's reduced profiles."""
     table, attributes = start.probabilities[position], start.design.items[position].attributes
-    if not swapped and design.attributes == start.design.attributes and attributes == item.attributes:
+    names = [start.design.attributes[k] for k in attributes]
+    if not swapped and names == [design.attributes[k] for k in item.attributes]:
         return table
     reduced = np.arange(len(item.shape.allowed)) ^ bits.reduce(np.array(swapped), item.attributes)
     return table[bits.reduce(_translated(reduced, item.attributes, design, start.design), attributes)]

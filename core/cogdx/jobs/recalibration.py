@@ -1,54 +1,46 @@
 """One run of an assessment: calibrate from the live calibration, report the drift, and judge it by the gates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
-from marshmallow import fields, validate
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
-from cogdx.common import bits
-from cogdx.common.display import count, percent
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress, no_progress
 from cogdx.common.types import Bools, Json
-from cogdx.diagnostics.drift import Basis, basis_of, find_drift
-from cogdx.engine.packing import score_ranges
+from cogdx.diagnostics.drift import Baseline, Basis, basis_of, find_drift
+from cogdx.diagnostics.keys import check_keys
+from cogdx.engine.pattern_kernels import score_ranges
 from cogdx.estimation import transfer
 from cogdx.estimation.fitting import Estimate, estimate
-from cogdx.io.request_fields import Strict, about, whole
+from cogdx.io.reading.names import listed
 from cogdx.io.score_settings import with_score_settings
-from cogdx.jobs.recalibration_results import CalibrationFit, CalibrationReport, Drift, Intake, Reason, Reclassified
+from cogdx.jobs.gates import FEW_ANSWERS, failed_gates
+from cogdx.jobs.recalibration_results import CalibrationFit, CalibrationReport, Drift, Intake, Reason
+from cogdx.jobs.reclassification import reclassified
 from cogdx.model.calibration import Calibration
-from cogdx.model.data import MISSING, Responses, Sample
+from cogdx.model.data import Responses, Sample
 from cogdx.model.design import Design, build_design
 from cogdx.model.specification import Estimation, Model
-from cogdx.scoring.classify import classify
 from cogdx.statistics import estimates
 
-FEW_ANSWERS = 30
-"""An item with fewer answers in a run keeps its live parameters, if those rest on more."""
-
-
-def _share(description: str, default: float) -> fields.Float:
-    return fields.Float(load_default=default, validate=validate.Range(0, 1), metadata=about(description))
-
-
-class GatesSchema(Strict):
-    converged = fields.Boolean(load_default=True, metadata=about("Hold a calibration that did not converge."))
-    significance = _share("The significance level of the drift test, over all items together.", 0.01)
-    max_change = _share("An item has drifted if its change is significant and above this probability.", 0.1)
-    max_reclassified = _share("Hold a calibration that changes this share of the calls, or more.", 0.05)
-    min_persons = whole(0, 10**9, "Hold a calibration with fewer attempts of two answers or more.", load_default=30)
-    automatic = fields.Boolean(load_default=True, metadata=about("With false, every calibration is held."))
+RISING_P = 0.15
+"""A new item waits until its scores rise with mastery at this one-sided level, which a wrong key seldom reaches."""
+MANY_ANSWERS = 200
+"""With these it waits no longer, since some items can show nothing, such as the only one of an attribute."""
 
 
 @dataclass(frozen=True)
-class Live:
-    """An assessment's live calibration, with the expected counts that it rests on."""
+class Live(Baseline):
+    """An assessment's live calibration."""
 
-    calibration: Calibration
-    basis: Basis
+    mis_keyed: Collection[str] = ()
+    """The items that looked so when it was promoted all the same. They hold no later calibration."""
+    corrected: Collection[str] = ()
+    """The items whose keys have been corrected since. Their change is meant, and is no drift."""
 
 
 @dataclass(frozen=True)
@@ -62,34 +54,60 @@ class Run:
     """The gates that it failed. It may go live if there are none."""
     report: CalibrationReport
 
+    def as_live(self) -> Live:
+        mastery = np.array([each.mastery for each in self.report.attributes])
+        return Live(self.calibration, self.basis, mastery, self.report.mis_keyed)
+
+
+class _Fixed(NamedTuple):
+    """The items that keep their live parameters."""
+
+    anchors: list[str]
+    kept: list[str]
+    """For want of varied answers."""
+
 
 def recalibrate(sample: Sample, is_new: Bools, spec: Json, live: Live | None, progress: Progress = no_progress) -> Run:
     """Calibrate on the sample, starting from the live calibration if there is one.
 
-    `is_new` marks the scores that `live` was not made from. `spec` has `gates` as `GatesSchema` loads them, and may
-    have a fit's `model`, `estimation`, `thresholds` and `read`.
+    `is_new` marks the (answers,) that `live` was not made from. `spec` has `gates` as `GatesSchema` loads them, and
+    may have a fit's `model`, `estimation`, `thresholds` and `read`.
     """
     model, settings = Model.from_dict(spec.get("model", {})), Estimation.from_dict(spec.get("estimation", {}))
-    anchors, kept = _fixed_items(sample, build_design(sample.q_matrix, model), settings.anchors, live)
-    start = live.calibration if live else None
-    fitted = estimate(sample, model, replace(settings, anchors=anchors + kept), start, progress)
+    gates, responses, design = spec["gates"], sample.responses, build_design(sample.q_matrix, model)
+    fixed = _fixed_items(responses, design, settings.anchors, live)
+    held = replace(settings, anchors=(*fixed.anchors, *fixed.kept))
+    # Nothing carries over to attributes whose levels have changed.
+    start = live.calibration if live and _has_same_levels(live.calibration.design, design) else None
+    known = live.calibration.design.q_matrix.items if live else {}
+    thin = _thinly_answered(responses, known, gates.get("min_answers"))
+    waiting = thin if live else []
+    fitted = estimate(_without(sample, waiting), model, held, start, progress)
+    mis_keyed, unproven = _check_keys(fitted.calibration, responses, is_new, gates["significance"], progress)
+    joining = set(fitted.calibration.design.item_names).difference(known)
+    if live and (doubtful := [name for name in unproven if name in joining]):
+        waiting = waiting + doubtful
+        fitted = estimate(_without(sample, waiting), model, held, fitted.calibration, progress)
     calibration = with_score_settings(fitted.calibration, spec, sample)
-    basis = basis_of(calibration, sample.responses)
-    for name in anchors + kept:
-        # Its parameters still rest on the earlier responses, so slow drift adds up and is seen.
-        own = basis.pop(name)
-        if live and name in live.basis and live.basis[name].shape == own.shape:
-            basis[name] = live.basis[name]
-    warnings = estimates.warnings(fitted)
-    warnings += [f"Item {name!r} kept its live parameters: its answers were too few, or all alike." for name in kept]
-    warnings += [
-        f"Anchor {name!r} was estimated, as no live calibration has it in its present form."
-        for name in settings.anchors
-        if name not in anchors
-    ]
-    drift = _drift(live, calibration, sample.responses, is_new, spec["gates"], progress) if live else None
-    reasons = tuple(_failed_gates(drift, fitted.converged, sample.responses, spec["gates"]))
-    return Run(calibration, basis, fitted.persons, reasons, report_of(calibration, fitted, drift, warnings))
+    drift = _drift(live, calibration, responses, is_new, gates, progress) if live else None
+    accepted = set(live.mis_keyed) - set(live.corrected) if live else set()
+    unaccepted = [name for name in mis_keyed if name not in accepted]
+    reasons = tuple(failed_gates(drift, unaccepted, fitted.converged, responses, gates))
+    said = {
+        "These items look mis-keyed": mis_keyed,
+        "These new items do not count yet, as their answers are too few to show that they rise with mastery": waiting,
+        "These items have few answers, so their parameters are mostly those of the others": [] if live else thin,
+        "These items kept their live parameters, as their answers were too few or all alike": fixed.kept,
+        "These anchors were estimated, as no live calibration has them in their present form": sorted(
+            set(settings.anchors) - set(fixed.anchors)
+        ),
+    }
+    waits = set(waiting)
+    left_out = {name: why for name, why in fitted.left_out.items() if name not in waits}
+    warnings = [f"{what}: {listed(names)}." for what, names in said.items() if names]
+    report = report_of(calibration, fitted, drift, warnings + estimates.warnings(replace(fitted, left_out=left_out)))
+    report = structs.replace(report, mis_keyed=tuple(mis_keyed), waiting=tuple(waiting))
+    return Run(calibration, _basis(calibration, responses, held.anchors, live), fitted.persons, reasons, report)
 
 
 def report_of(
@@ -107,26 +125,53 @@ def report_of(
     )
 
 
-def _fixed_items(
-    sample: Sample, design: Design, asked: tuple[str, ...], live: Live | None
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The anchors that can be held, and the items that keep their live parameters for want of varied answers."""
-    if live is None:
-        return (), ()
-    scores, known = sample.responses.scores, live.calibration.design.q_matrix.items
-    anchors: list[str] = []
-    kept: list[str] = []
-    answers = (scores >= 0).sum(axis=0).tolist()
-    for item, answered, (lowest, highest) in zip(design.items, answers, score_ranges(scores, None), strict=True):
+def _has_same_levels(old: Design, new: Design) -> bool:
+    return old.levels == new.levels[: len(old.levels)]
+
+
+def _without(sample: Sample, items: Collection[str]) -> Sample:
+    """The sample with no answers to these items, which a fit then leaves out."""
+    answers = sample.responses.answers
+    kept = ~np.isin(answers.items, sample.responses.columns_of(items))
+    return replace(sample, responses=replace(sample.responses, answers=answers.where(kept)))
+
+
+def _thinly_answered(responses: Responses, known: Collection[str], least: int | None) -> list[str]:
+    """The items that are not known, and have fewer answers than `gates.min_answers`."""
+    answered, is_known = responses.answers.item_counts(), np.array([name in known for name in responses.items])
+    if least is None:
+        usual = answered[is_known & (answered > 0)]
+        least = min(FEW_ANSWERS, int(np.median(usual))) if len(usual) else min(FEW_ANSWERS, answered.max() // 2)
+    return list(compress(responses.items, ~is_known & (answered < least)))
+
+
+def _check_keys(
+    calibration: Calibration, responses: Responses, is_new: Bools, significance: float, progress: Progress
+) -> tuple[list[str], list[str]]:
+    """The items that look mis-keyed, and the others whose answers do not yet show that their keys are right."""
+    tests = check_keys(calibration, responses, is_new, progress)
+    is_mis_keyed = tests.p_falling * np.isfinite(tests.p_falling).sum() < significance
+    is_unproven = ~is_mis_keyed & (tests.p_rising > RISING_P) & (responses.answers.item_counts() < MANY_ANSWERS)
+    return list(compress(responses.items, is_mis_keyed)), list(compress(responses.items, is_unproven))
+
+
+def _fixed_items(responses: Responses, design: Design, asked: Collection[str], live: Live | None) -> _Fixed:
+    if live is None or not _has_same_levels(live.calibration.design, design):
+        return _Fixed([], [])
+    old, asked, fixed = {item.name: item for item in live.calibration.design.items}, set(asked), _Fixed([], [])
+    answers, ranges = responses.answers.item_counts().tolist(), score_ranges(responses.answers, None)
+    for item, answered, (lowest, highest) in zip(design.items, answers, ranges, strict=True):
         earlier = live.basis[item.name].sum() if item.name in live.basis else np.inf
         too_few = lowest >= highest or answered < min(FEW_ANSWERS, earlier - 0.5)
-        if item.name in known and (too_few or item.name in asked) and _can_hold(design, live.calibration, item.name):
-            (anchors if item.name in asked else kept).append(item.name)
-    return tuple(anchors), tuple(kept)
+        if item.name in old and (too_few or item.name in asked):
+            is_unchanged = (old[item.name].shape, old[item.name].attributes) == (item.shape, item.attributes)
+            if is_unchanged or _can_hold(design, live.calibration, item.name):
+                (fixed.anchors if item.name in asked else fixed.kept).append(item.name)
+    return fixed
 
 
 def _can_hold(design: Design, live: Calibration, name: str) -> bool:
-    """Whether the item can keep its live parameters, which it cannot if its q-vectors or its rule were changed."""
+    """Whether an item whose q-vectors or rule were changed can still have its live probabilities."""
     try:
         transfer.check(design, live, [name])
     except InputError:
@@ -134,61 +179,29 @@ def _can_hold(design: Design, live: Calibration, name: str) -> bool:
     return True
 
 
+def _basis(calibration: Calibration, responses: Responses, held: Collection[str], live: Live | None) -> Basis:
+    """A held item's parameters still rest on the earlier responses, so slow drift adds up and is seen."""
+    basis = basis_of(calibration, responses.select(calibration.design.item_names))
+    for name in held:
+        own = basis.pop(name)
+        if live and name in live.basis and live.basis[name].shape == own.shape:
+            basis[name] = live.basis[name]
+    return basis
+
+
 def _drift(
     live: Live, calibration: Calibration, responses: Responses, is_new: Bools, gates: Json, progress: Progress
 ) -> Drift:
-    old = live.calibration
-    tests = find_drift(old, live.basis, responses, is_new, gates["significance"], gates["max_change"], progress)
-    before = {each.name: each.mastery for each in estimates.attributes(old)}
+    old, answers = live.calibration, responses.answers
+    kept = ~np.isin(answers.items, responses.columns_of(live.corrected))
+    tested = replace(responses, answers=answers.where(kept))
+    tests = find_drift(live, tested, is_new[kept], gates["significance"], gates["max_change"], progress)
+    rates = zip(tests.mastery.items(), live.mastery.tolist(), strict=False)
     return Drift(
         persons=tests.persons,
         drifted=tuple(item.name for item in tests.items if item.drifted),
         new_items=tuple(name for name in calibration.design.q_matrix.items if name not in old.design.q_matrix.items),
-        intake=tuple(Intake(name, before[name], after) for name, after in tests.mastery.items()),
+        intake=tuple(Intake(name, before, after) for (name, after), before in rates),
         items=tests.items,
-        reclassified=_reclassified(old, calibration, responses),
+        reclassified=reclassified(old, calibration, responses, live.corrected),
     )
-
-
-def _reclassified(old: Calibration, new: Calibration, responses: Responses) -> Reclassified:
-    """Compare calls on the items that both calibrations have. What a new item adds is no fault of the calibration."""
-    common = old.design.q_matrix.items.keys() & new.design.q_matrix.items.keys()
-    scores = np.where([name in common for name in responses.items], responses.scores, np.int8(MISSING))
-    both = Responses(responses.items, (), scores[(scores >= 0).any(axis=1)])
-    before, after = (classify(each, both, new.thresholds) for each in (old, new))
-    order = [old.design.attributes.index(name) for name in new.design.attributes]
-    called = (before.answered[:, order] > 0) & (after.answered > 0)
-    changed = called & (bits.digits(before.profile, len(order))[:, order] != bits.digits(after.profile, len(order)))
-    shares = changed.sum(axis=0) / called.sum(axis=0).clip(1)
-    return Reclassified(
-        persons=int(changed.any(axis=1).sum()),
-        of=len(changed),
-        calls=float(changed.sum() / max(called.sum(), 1)),
-        attributes=dict(zip(new.design.attributes, shares.tolist(), strict=True)),
-    )
-
-
-def _failed_gates(drift: Drift | None, converged: bool, responses: Responses, gates: Json) -> Iterator[Reason]:
-    if drift:
-        for item in drift.items:
-            if item.drifted:
-                yield Reason(
-                    "drift",
-                    f"Item {item.name!r} drifted by {item.change:.2f} in probability. Check its key and "
-                    "wording, then exclude its faulty answers, or promote this calibration.",
-                    item.name,
-                )
-        if (share := drift.reclassified.calls) and share >= gates["max_reclassified"]:
-            limit = percent(gates["max_reclassified"], 1)
-            yield Reason("reclassified", f"{percent(share, 1)} of the calls would change, and the limit is {limit}.")
-    if gates["converged"] and not converged:
-        yield Reason("converged", "The estimates did not converge. Raise estimation.max_iterations.")
-    # One answer alone cannot show which items go together.
-    if (attempts := np.count_nonzero((responses.scores >= 0).sum(axis=1) > 1)) < gates["min_persons"]:
-        yield Reason(
-            "min_persons",
-            f"It rests on {count(int(attempts), 'attempt')} with two answers or more, of {gates['min_persons']:,} "
-            "needed. Wait for more responses, lower gates.min_persons, or promote this calibration.",
-        )
-    if not gates["automatic"]:
-        yield Reason("automatic", "This assessment's calibrations are promoted by hand.")

@@ -9,7 +9,7 @@ from cogdx.common.records import Record, doc
 from cogdx.diagnostics.drift import ItemDrift
 from cogdx.statistics.fit_result import AttributeReport, EstimationReport, ItemReport
 
-Gate = Literal["drift", "reclassified", "converged", "min_persons", "automatic", "superseded"]
+Gate = Literal["drift", "mis_keyed", "reclassified", "converged", "min_persons", "automatic", "superseded"]
 
 
 class Reason(Record):
@@ -17,7 +17,7 @@ class Reason(Record):
 
     gate: Annotated[Gate, doc("The gate that it failed.")]
     detail: Annotated[str, doc("What was found, and what to do about it.")]
-    item: Annotated[str | None, doc("The item that drifted, if the gate is `drift`.")] = None
+    item: Annotated[str | None, doc("The item at fault, if the gate is `drift` or `mis_keyed`.")] = None
 
 
 class Intake(Record):
@@ -29,7 +29,7 @@ class Intake(Record):
 
 
 class Reclassified(Record):
-    """How many calls the new calibration would change. A call is an attribute that one attempt has met."""
+    """How many calls the new item parameters would change. A call is an attribute that one attempt has met."""
 
     persons: Annotated[int, doc("How many attempts have a call that changes.")]
     of: Annotated[int, doc("How many attempts the run has in all.")]
@@ -42,10 +42,10 @@ class Drift(Record):
 
     persons: Annotated[int, doc("How many attempts have new answers.")]
     drifted: Annotated[tuple[str, ...], doc("The items that drifted.")]
-    new_items: Annotated[tuple[str, ...], doc("The items that the live calibration lacks.")]
+    new_items: Annotated[tuple[str, ...], doc("The items that the live calibration lacks, and this one has.")]
     intake: Annotated[tuple[Intake, ...], doc("How strong the new persons are on each attribute.")]
-    items: Annotated[tuple[ItemDrift, ...], doc("The items with new answers, the most significant first.")]
-    reclassified: Annotated[Reclassified, doc("How many calls the new calibration would change.")]
+    items: Annotated[tuple[ItemDrift, ...], doc("The items with new answers, the most significant first, up to 5,000.")]
+    reclassified: Annotated[Reclassified, doc("How many calls the new item parameters would change.")]
 
 
 class CalibrationFit(Record):
@@ -66,6 +66,11 @@ class CalibrationReport(Record, kw_only=True):
     )
     attributes: Annotated[tuple[AttributeReport, ...], doc("The attributes' mastery rates.")]
     profiles: Annotated[Mapping[str, float], doc("The weight of each profile that the hierarchy allows.")]
-    items: Annotated[tuple[ItemReport, ...], doc("The items' parameters, as in a fit but without their statistics.")]
+    items: Annotated[
+        tuple[ItemReport, ...],
+        doc("The items' parameters, as in a fit. Of over 5,000, these are the first 1,000, and the model has all."),
+    ]
     drift: Annotated[Drift | None, doc("The comparison with the live calibration, or null if none was live.")]
+    mis_keyed: Annotated[tuple[str, ...], doc("The items on which masters score significantly less.")] = ()
+    waiting: Annotated[tuple[str, ...], doc("The new items that are left out until they have more answers.")] = ()
     warnings: Annotated[tuple[str, ...], doc("What needs attention, such as items that were left out.")]

@@ -10,7 +10,7 @@ from cogdx.io.reading import names
 from cogdx.io.reading.q_matrix import read_stated
 from cogdx.io.request_fields import Strict, about
 from cogdx.io.sources import Sources
-from cogdx.jobs.recalibration import GatesSchema
+from cogdx.jobs.gates import GatesSchema
 from cogdx.model.design import build_design
 from cogdx.model.specification import Model
 from cogdx.scoring.classify import THRESHOLD, thresholds_of

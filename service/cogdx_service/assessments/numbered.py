@@ -1,27 +1,31 @@
 """An assessment's numbered calibrations, and which of them is live."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
+from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, Row, Select, func, insert, select, update
 
 from cogdx.common.errors import InputError
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
+from cogdx.diagnostics.drift import Basis
 from cogdx.io import document
 from cogdx.io.reading import names
 from cogdx.jobs.recalibration import report_of
-from cogdx.jobs.recalibration_results import Reason
+from cogdx.jobs.recalibration_results import CalibrationReport, Reason
 from cogdx.model.calibration import Calibration
 from cogdx_service.assessments import assessments
 from cogdx_service.assessments.assessments import Assessment
 from cogdx_service.common.encoding import Moment, timestamp
 from cogdx_service.common.problems import Problem, not_found
-from cogdx_service.store import database, model_documents
+from cogdx_service.store import database, model_documents, result_items
 from cogdx_service.store.assessment_tables import numbered
 from cogdx_service.store.database import now
 from cogdx_service.store.stored_sources import StoredSources
 from cogdx_service.store.tables import calibrations as models
 from cogdx_service.webhooks import outbox
+
+_SMALL = [column for column in numbered.c if column.name not in ("report", "basis")]
 
 
 class CalibrationSummary(Record):
@@ -39,11 +43,22 @@ class CalibrationSummary(Record):
     reasons: Annotated[tuple[Reason, ...], doc("Why it was held.")]
 
 
-def add(connection: Connection, assessment: Assessment, **values: Any) -> Row:
-    """Give a stored calibration the locked assessment's next number."""
+def add(
+    connection: Connection,
+    assessment: Assessment,
+    id: str,
+    revision: int,
+    summary: Json,
+    report: CalibrationReport,
+    basis: Basis,
+) -> Row:
+    """Give a stored calibration the locked assessment's next number. A long report keeps only its first items."""
+    if len(report.items) > result_items.MOST_WHOLE:
+        report = replace(report, items=report.items[: result_items.PAGE])
+    values = {"id": id, "revision": revision, "summary": summary, "report": report, "basis": basis}
     last = connection.scalar(select(func.max(numbered.c.number)).where(numbered.c.assessment_id == assessment.id))
     adding = insert(numbered).values(assessment_id=assessment.id, number=(last or 0) + 1, created_at=now(), **values)
-    return connection.execute(adding.returning(numbered)).one()
+    return connection.execute(adding.returning(*_SMALL)).one()
 
 
 def _numbered(assessment: Assessment, number: int) -> ColumnElement[bool]:
@@ -58,15 +73,14 @@ def find(assessment: Assessment, number: int) -> Row:
 
 def summaries(assessment: Assessment) -> Select:
     """The query for an assessment's calibrations, without their large columns."""
-    small = (column for column in numbered.c if column.name not in ("report", "basis"))
-    return select(*small).filter_by(assessment_id=assessment.id)
+    return select(*_SMALL).filter_by(assessment_id=assessment.id)
 
 
 def promote(connection: Connection, assessment: Assessment, number: int) -> Row:
     """Make one of the locked assessment's calibrations the live one, and tell the webhooks if it was not."""
     assessments.change(connection, assessment.id, live=number)
     promoting = update(numbered).where(_numbered(assessment, number)).values(promoted_at=now())
-    if not (row := connection.execute(promoting.returning(numbered)).first()):
+    if not (row := connection.execute(promoting.returning(*_SMALL)).first()):
         raise not_found("calibration", str(number))
     if number != assessment.live:
         data = show(assessment.name, row, number).to_dict() | {"replaced": assessment.live}
@@ -104,8 +118,7 @@ def _adopt(connection: Connection, assessment: Assessment, model: Calibration) -
             return assessment.live
     model_documents.save(connection, assessment.tenant, id, written)
     summary: Json = {"persons": None, "compared_with": None, "reasons": []}
-    report = report_of(model).to_dict()
-    return add(connection, assessment, id=id, revision=0, summary=summary, report=report, basis={}).number
+    return add(connection, assessment, id, 0, summary, report_of(model), {}).number
 
 
 def put_live(tenant: str, name: str, number: int | None, fit: str | None) -> CalibrationSummary:

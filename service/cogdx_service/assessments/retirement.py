@@ -4,11 +4,13 @@ So the stored definition keeps them, with their q-vectors, model and marking, an
 """
 
 from collections.abc import Collection
-from dataclasses import replace
+from contextlib import suppress
+from functools import partial
 
 from cogdx.common import bits
 from cogdx.common.types import Json
 from cogdx.io.reading import names, read_q_matrix
+from cogdx.model.data import QMatrix
 
 
 def with_retired(old: Json, new: Json) -> Json:
@@ -16,13 +18,18 @@ def with_retired(old: Json, new: Json) -> Json:
     if not (gone := [item for item in old["q_matrix"]["items"] if item not in new["q_matrix"]["items"]]):
         return new
     before, after = (read_q_matrix(each["q_matrix"]) for each in (old, new))
-    bit_of = {name: 1 << k for k, name in enumerate(after.attributes)}
-    retired = {}
+    position = {name: k for k, name in enumerate(after.attributes)}
+    places = {k: position[name] for k, name in enumerate(before.attributes) if name in position}
+    retired, needed = {}, dict(after.needed_levels)
     for item in gone:
-        steps = [[before.attributes[k] for k in bits.members(mask)] for mask in before.items[item]]
-        if all(name in bit_of for step in steps for name in step):
-            retired[item] = tuple(sum(map(bit_of.__getitem__, step)) for step in steps)
-    merged = new | {"q_matrix": replace(after, items=after.items | retired).to_dict(), "retired": list(retired)}
+        with suppress(KeyError):
+            retired[item], levels = zip(
+                *map(partial(_moved, places), before.items[item], before.needs(item)), strict=True
+            )
+            if item in before.needed_levels:
+                needed[item] = levels
+    q_matrix = QMatrix(after.attributes, after.items | retired, needed)
+    merged = new | {"q_matrix": q_matrix.to_dict(), "retired": list(retired)}
     for part in ("model", "read"):
         for setting, by_item in _by_item(old.get(part, {})).items():
             given = merged.get(part, {}).get(setting, {})
@@ -49,9 +56,15 @@ def in_service(definition: Json) -> list[str]:
     return [item for item in definition["q_matrix"]["items"] if item not in retired]
 
 
+def _moved(places: dict[int, int], mask: int, levels: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
+    """A step's q-vector and the levels that it needs, with each attribute in its new place."""
+    entries = sorted((places[k], level) for k, level in zip(bits.members(mask), levels, strict=True))
+    return sum(1 << k for k, _ in entries), tuple(level for _, level in entries)
+
+
 def _by_item(settings: Json) -> dict[str, Json]:
     """Those of the settings that have a value for each item, such as `read.key`."""
-    return {name: value for name, value in settings.items() if isinstance(value, dict)}
+    return {name: value for name, value in settings.items() if name != "levels" and isinstance(value, dict)}
 
 
 def _among(by_item: Json, items: Collection[str]) -> Json:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from marshmallow import Schema
-from msgspec.structs import asdict, replace
+from msgspec import json
+from msgspec.structs import asdict
 from sqlalchemy import Connection, Row, select, update
 
 from cogdx.common.progress import Progress
@@ -19,7 +20,7 @@ from cogdx.model.data import Sample
 from cogdx.model.design import build_design
 from cogdx.model.specification import Model
 from cogdx.statistics.fit_result import AttributeReport, ItemReport
-from cogdx_service.assessments import answers, assessments, numbered, schedules
+from cogdx_service.assessments import assessments, numbered, run_input, schedules
 from cogdx_service.assessments.assessments import Assessment
 from cogdx_service.common import logs
 from cogdx_service.common.encoding import encode, timestamp
@@ -35,6 +36,8 @@ from cogdx_service.webhooks import outbox
 
 NAME = "calibration"
 _NOTHING_NEW = "Nothing is new since the last run."
+_BYTES_PER_ANSWER = 100
+"""What the tests of drift and of keys take, beyond the fit."""
 
 
 class RunResult(CalibrationReport, kw_only=True):
@@ -117,12 +120,14 @@ def _run(request: Request, progress: Progress) -> Outcome:
     if assessment.revision == assessment.calibrated_revision and not spec["force"]:
         return _skipped(assessment, _NOTHING_NEW)
     live, seen = _live(assessment)
-    responses, is_new = answers.for_run(assessment, seen, progress)
-    if not len(responses.scores):
+    responses, is_new = run_input.read(assessment, seen, progress)
+    if not len(responses.answers):
         return _skipped(assessment, "There are no answers to calibrate on, within the window and the exclusions.")
     definition, q_matrix = assessment.definition, assessments.q_matrix_of(assessment)
     design = build_design(q_matrix, Model.from_dict(definition.get("model", {})))
-    lifecycle.check_memory(Request({}, memory=memory_needed(design, len(is_new)) + 8 * is_new.size))
+    lifecycle.check_memory(
+        Request({}, memory=memory_needed(design, len(responses.answers)) + _BYTES_PER_ANSWER * len(is_new))
+    )
     run = recalibrate(Sample(responses, q_matrix), is_new, definition, live, progress)
     facts: Json = {"persons": run.persons, "compared_with": assessment.live, "reasons": run.reasons}
     result = RunResult(assessment=assessment.name, status="held", **facts, **asdict(run.report))
@@ -147,7 +152,10 @@ def _live(assessment: Assessment) -> tuple[Live | None, int]:
     row = numbered.find(assessment, assessment.live)
     if not (calibration := model_documents.find(assessment.tenant, row.id)):
         raise not_found("assessment", assessment.name)
-    return Live(calibration, {name: np.array(counts) for name, counts in row.basis.items()}), row.revision
+    basis = {name: np.array(counts) for name, counts in row.basis.items()}
+    mastery = np.array([each["mastery"] for each in row.report["attributes"]])
+    corrected = [item for item, each in (assessment.corrections or {}).items() if each["revision"] > row.revision]
+    return Live(calibration, basis, mastery, row.report.get("mis_keyed", ()), corrected), row.revision
 
 
 def _skipped(assessment: Assessment, detail: str) -> Outcome:
@@ -176,13 +184,12 @@ def record(connection: Connection, job: Row, outcome: Outcome | None) -> None:
     # It now belongs to the assessment, and stays when the job is deleted.
     connection.execute(update(models).where(models.c.id == job.id).values(job_id=None))
     summary = {"persons": run.persons, "compared_with": source.live, "reasons": reasons}
-    values = {"id": job.id, "revision": source.revision, "summary": summary, "report": run.report, "basis": run.basis}
-    row = numbered.add(connection, assessment, **values)
+    row = numbered.add(connection, assessment, job.id, source.revision, summary, run.report, run.basis)
     if not reasons:
         row = numbered.promote(connection, assessment, row.number)
     shown = numbered.show(assessment.name, row, None if reasons else row.number)
-    result = encode(replace(outcome.result, **asdict(shown))).decode()
-    connection.execute(update(jobs).where(jobs.c.id == job.id).values(result=result))
+    result = json.decode(connection.execute(select(jobs.c.result).filter_by(id=job.id)).scalar_one()) | shown.to_dict()
+    connection.execute(update(jobs).where(jobs.c.id == job.id).values(result=encode(result).decode()))
     _note_run(connection, assessment.id, job.id, "succeeded", f"Calibration {row.number} is {shown.status}.")
     if reasons:
         tallies.add(connection, NAME, "held")

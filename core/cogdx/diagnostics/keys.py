@@ -1,0 +1,96 @@
+"""Wrong keys: items on which those who have mastered more score less.
+
+A monotone fit makes such an item look merely flat, and a person's own answer pulls their posterior its way. So each
+score is set against what the person's other answers say of the item's attributes. The items are hidden for that in
+turn, a fold at a time. The test is that of the correlation, as with the corrected item-total correlation.
+"""
+
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtr
+
+from cogdx.common.progress import Progress, no_progress
+from cogdx.common.types import Bools, Floats, Ints
+from cogdx.model.answers import Answers
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import Responses
+from cogdx.scoring.blocks import row_blocks
+from cogdx.scoring.classify import classify
+from cogdx.scoring.profiles import Profiles
+
+FOLDS = 4
+FEWEST_ANSWERS = 15
+"""Fewer could hardly be significant, and testing them would only raise the bar for the other items."""
+
+
+class KeyTests(NamedTuple):
+    """One-sided p-values for each item, which are not corrected for the number of items."""
+
+    p_falling: Floats
+    """That its scores fall with mastery. It is NaN for an item with too few answers."""
+    p_rising: Floats
+
+
+def check_keys(
+    calibration: Calibration, responses: Responses, is_new: Bools, progress: Progress = no_progress
+) -> KeyTests:
+    """Test each of the responses' items. The (answers,) that `is_new` marks are also tested by themselves.
+
+    A recent fault stands out in those. Nothing is significant for an item that the calibration lacks.
+    """
+    answers, levels = responses.answers, _levels_by_other_answers(calibration, responses, progress)
+    new = answers.where(is_new)
+    p, p_new = _p_values(answers, levels), _p_values(new, levels[is_new])
+    counts, new_counts = answers.item_counts(), new.item_counts()
+    falling = np.where((new_counts >= FEWEST_ANSWERS) & (new_counts < counts), 2 * np.minimum(p, p_new).clip(0, 0.5), p)
+    return KeyTests(np.where(counts >= FEWEST_ANSWERS, falling, np.nan), 1 - p)
+
+
+def _levels_by_other_answers(calibration: Calibration, responses: Responses, progress: Progress) -> Floats:
+    """(answers,) the sum of the expected levels of the item's attributes, given the answers to the other folds."""
+    design, answers = calibration.design, responses.answers
+    own = {item.name: item.attributes for item in design.items}
+    needs = [own.get(name, ()) for name in responses.items]
+    # Items that need the same attributes go to different folds, so that each is judged by the others.
+    folds = np.empty(len(needs), int)
+    folds[sorted(range(len(needs)), key=needs.__getitem__)] = np.arange(len(needs)) % FOLDS
+    widths, attributes = np.array([len(each) for each in needs]), np.fromiter(chain.from_iterable(needs), int)
+    firsts, found = widths.cumsum() - widths, np.empty(len(answers.items))
+    for rows in row_blocks(responses, len(design.attributes)):
+        block, places = responses.take(rows), _ranges(answers.starts[rows], answers.counts()[rows])
+        for fold in range(FOLDS):
+            progress({"stage": "checking keys"})
+            is_hidden = folds[block.answers.items] == fold
+            levels = _expected_levels(classify(calibration, replace(block, answers=block.answers.where(~is_hidden))))
+            items, persons = block.answers.items[is_hidden], block.answers.rows()[is_hidden]
+            answer = np.repeat(np.arange(len(items)), widths[items])
+            needed = attributes[_ranges(firsts[items], widths[items])]
+            found[places[is_hidden]] = np.bincount(answer, levels[persons[answer], needed], len(items))
+    return found
+
+
+def _expected_levels(profiles: Profiles) -> Floats:
+    chances = profiles.level_probabilities
+    return profiles.mastery if chances is None else chances @ np.arange(chances.shape[2])
+
+
+def _ranges(starts: Ints, lengths: Ints) -> Ints:
+    """The ranges with these starts and lengths, one after the other."""
+    return np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())
+
+
+def _p_values(answers: Answers, levels: Floats) -> Floats:
+    """(items,) Student's test that the scores correlate negatively with the (answers,) levels."""
+    counts = answers.item_counts()
+
+    def mean(values: Floats) -> Floats:
+        return np.bincount(answers.items, values, answers.width) / counts.clip(1)
+
+    x, y = (values - mean(values)[answers.items] for values in (answers.scores.astype(float), levels))
+    spreads = np.sqrt(mean(x * x) * mean(y * y))
+    r = np.divide(mean(x * y), spreads, out=np.zeros(answers.width), where=(spreads > 1e-9) & (counts > 2))
+    df = (counts - 2).clip(1)
+    return stdtr(df, r * np.sqrt(df / (1 - r**2).clip(1e-12)))
