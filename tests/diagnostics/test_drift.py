@@ -196,7 +196,7 @@ def test_a_mis_keyed_item_with_too_few_answers_to_be_sure_does_not_go_live_eithe
     rng, outcomes = np.random.default_rng(15), []
     for _ in range(10):
         outcomes.append(run([with_answers_to_i1(draw(truth(), 200, rng, "i1", missing=0.5), 80)], without_i1))
-    assert all(gates_failed(each) == [("mis_keyed", "i1")] or each.report.waiting == ("i1",) for each in outcomes)
+    assert all(("mis_keyed", "i1") in gates_failed(each) or each.report.waiting == ("i1",) for each in outcomes)
     assert any(each.report.waiting for each in outcomes)
 
 

@@ -23,7 +23,7 @@ def of_validation(sample: Sample, rounds: int) -> int:
 
 def of_selection(sample: Sample, general: Model, estimation: Estimation) -> int:
     """Including that of its fits."""
-    design, _ = plan(sample, general, estimation)
+    design = plan(sample, general, estimation).design
     persons, classes = len(sample.responses.scores), int(design.allowed.sum())
     size = design.size + min(classes * (len(sample.responses.group_names) or 1), 2 * persons)
     errors = costs.standard_errors(design, persons, classes, size)
@@ -32,7 +32,7 @@ def of_selection(sample: Sample, general: Model, estimation: Estimation) -> int:
 
 def of_dif(sample: Sample, model: Model, estimation: Estimation, start: Calibration | None) -> int:
     """Beyond that of its fits."""
-    design, _ = plan(sample, model, estimation, start)
+    design = plan(sample, model, estimation, start).design
     sizes = [len(item.columns) + len(ABILITY_POWERS) * item.top_score for item in design.items]
     groups, pairs = len(sample.responses.group_names), len(design.items) ** 2
     factors = sum(item.top_score + 3 for item in design.items) << len(design.attributes)
