@@ -31,6 +31,8 @@ ITEMS = {
     "Q18": ["0100", "0010", "1001"],
 }
 POOR = "Q14"
+HERE = Path(__file__).parent
+CONSOLE = HERE.parent / "service/cogdx_service/console/static/example"
 STUDENTS = 1_000
 SKIPPED = 0.015
 
@@ -49,13 +51,18 @@ def simulate(rng: np.random.Generator) -> np.ndarray:
     return np.where(rng.random(scores.shape) < SKIPPED, "", scores.astype(str))
 
 
-def write(name: str, header: list[str], rows: list[list]) -> None:
-    with Path(__file__).with_name(name).open("w", newline="") as file:
+def write(path: Path, header: list[str], rows: list[list]) -> None:
+    with path.open("w", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows([header, *rows])
 
 
 if __name__ == "__main__":
     scores = simulate(np.random.default_rng(1))
-    write("responses.csv", ["id", *ITEMS], [[f"S{n:04}", *row] for n, row in enumerate(scores, 1)])
+    write(HERE / "responses.csv", ["id", *ITEMS], [[f"S{n:04}", *row] for n, row in enumerate(scores, 1)])
     steps = [[item, step, *needs] for item in ITEMS for step, needs in enumerate(ITEMS[item], 1)]
-    write("q.csv", ["item", "category", *SKILLS], steps)
+    write(HERE / "q.csv", ["item", "category", *SKILLS], steps)
+
+    # The console's example is installed with the service. Its classes give the fairness test groups to compare.
+    classes = [[f"Student {n}", "AB"[n % 2], *row] for n, row in enumerate(scores[:400], 1)]
+    write(CONSOLE / "responses.csv", ["student", "class", *ITEMS], classes)
+    write(CONSOLE / "q.csv", ["item", "category", *SKILLS], steps)

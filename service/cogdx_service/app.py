@@ -1,15 +1,20 @@
-"""The Flask application."""
+"""The Flask application: the API, which hands every other address to the console."""
 
+from collections.abc import Iterable
 from typing import Any, NoReturn
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import flask_smorest
-from flask import Flask, Response, current_app, request
+from flask import Flask, current_app, redirect, request
+from flask.typing import ResponseReturnValue
 from flask_swagger_ui import get_swaggerui_blueprint
 from marshmallow import ValidationError
 
 from cogdx.common.errors import InputError
 from cogdx.io.reading import names
 from cogdx_service import routes
+from cogdx_service.console import api_links
+from cogdx_service.console.app import create_console
 from cogdx_service.http import access, application, errors, openapi, replies
 from cogdx_service.store.database import ID_PATTERN
 
@@ -29,7 +34,19 @@ def create_app() -> Flask:
     # By default the page would send its address to an outside validator.
     viewer = {"app_name": "cogdx", "validatorUrl": None, "layout": "BaseLayout"}
     app.register_blueprint(get_swaggerui_blueprint("/docs", "/openapi.json", viewer))
+    app.wsgi_app = _beside_console(app)  # type: ignore[method-assign]
     return app
+
+
+def _beside_console(app: Flask) -> WSGIApplication:
+    api, console = app.wsgi_app, create_console()
+    own = {rule.rule.split("/")[1] for rule in app.url_map.iter_rules()}
+
+    def dispatch(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        first_segment = environ["PATH_INFO"].lstrip("/").partition("/")[0]
+        return (api if first_segment in own else console)(environ, start_response)
+
+    return dispatch
 
 
 def _refuse_unknown_query() -> None:
@@ -47,5 +64,8 @@ def _refuse_query(error: ValidationError, *_: Any, **__: Any) -> NoReturn:
     raise InputError(f"The query's {name}: {' '.join(messages)}", name)
 
 
-def _explain(error: Exception) -> Response:
-    return replies.problem(errors.explain(error))
+def _explain(error: Exception) -> ResponseReturnValue:
+    problem = errors.explain(error)
+    if problem.type == "unauthorized" and (page := api_links.page_for(request)):
+        return redirect(page, 303)
+    return replies.problem(problem)

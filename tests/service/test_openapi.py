@@ -47,7 +47,7 @@ def test_every_field_is_described_in_a_sentence(document):
 
 
 def test_the_interactive_docs_need_nothing_from_elsewhere(server):
-    page = server.get("/").text
+    page = server.get("/docs/").text
     addresses = re.findall(r'(?:src|href)="([^"]+)"', page)
     assert len(addresses) >= 3
     for address in [*addresses, "/openapi.json"]:

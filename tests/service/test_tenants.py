@@ -29,7 +29,7 @@ ROUTES = sorted(
     # The owner deletes last, and from the inside out.
     key=lambda route: (route[0] == "DELETE", -len(route[1]), route),
 )
-PUBLIC = {"/", "/docs/", "/docs/{path}", "/openapi.json", "/livez", "/healthz"}
+PUBLIC = {"/docs/", "/docs/{path}", "/openapi.json", "/livez", "/healthz"}
 SCORING = {("POST", "/v1/fits/{id}/scores"), ("POST", "/v1/assessments/{name}/scores")}
 THINGS = {
     r"/v1/jobs/\{id\}/(files|responses|dataset)": {"id": "generated", "name": "file"},

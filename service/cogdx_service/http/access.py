@@ -49,6 +49,10 @@ public = allow()
 """For a view that needs no key, and no database to admit its caller."""
 
 
+def scopes_of(view: Callable[..., Any]) -> Sequence[str]:
+    return getattr(view, "scopes", ("full",))
+
+
 def tenant() -> str:
     return g.tenant
 
@@ -86,7 +90,7 @@ def admit() -> None:
     """Before every request, find its caller, and refuse one who lacks the scope or is past a limit."""
     database.acting_for.set("")
     view = current_app.view_functions.get(request.endpoint or "")
-    scopes = getattr(view, "scopes", ("full",)) if view and request.blueprint != "swagger_ui" else ()
+    scopes = scopes_of(view) if view and request.blueprint != "swagger_ui" else ()
     if not scopes:
         if _on_loopback() and _foreign_header():
             keyless_caller()

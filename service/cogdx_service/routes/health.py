@@ -3,10 +3,9 @@
 from functools import cache
 from typing import Annotated
 
-from flask import Response, current_app, redirect
+from flask import Response, current_app
 from flask_smorest import Blueprint
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from werkzeug import Response as BaseResponse
 
 from cogdx.common.records import Record, doc
 from cogdx_service.common.encoding import encode
@@ -62,14 +61,6 @@ def get_metrics() -> Response:
 def get_openapi() -> Response:
     """Read this document"""
     return Response(_document(), content_type="application/json")
-
-
-@blueprint.route("/")
-@blueprint.response(302, description="To /docs/.")
-@access.public
-def go_to_docs() -> BaseResponse:
-    """Go to the interactive docs"""
-    return redirect("/docs/")
 
 
 @cache

@@ -1,6 +1,5 @@
 """Every person's classification, from a fit or from any other job that classifies."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any
 
 import msgspec
@@ -11,7 +10,6 @@ from marshmallow import RAISE, fields
 from cogdx import reports
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
-from cogdx.io.export import to_csv
 from cogdx.io.request_fields import about, choice
 from cogdx_service.common import slots
 from cogdx_service.common.problems import Problem
@@ -92,8 +90,4 @@ def _listed(found: list[formats.Chunk]) -> tuple[Any, ...]:
 
 
 def _csv(id: str, only: list[formats.Chunk] | None = None) -> Response:
-    def lines() -> Iterator[bytes]:
-        for position, chunk in enumerate(only or chunks.each(id, "profiles")):
-            yield to_csv(formats.to_profiles(chunk).columns(), header=position == 0)
-
-    return replies.download("profiles.csv", lines())
+    return replies.download("profiles.csv", formats.profiles_to_csv(only or chunks.each(id, "profiles")))

@@ -4,7 +4,7 @@ The bytes are MessagePack: a version, a header, and each array's type, shape and
 held a sample's answers as the dense array `scores`, and a person's profiles as bit masks.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from cogdx.common import bits
 from cogdx.common.types import Ints, Json
+from cogdx.io.export import to_csv
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Covariate, QMatrix, Replicates, Responses, Sample
@@ -194,3 +195,8 @@ def of_table(columns: Mapping[str, NDArray[Any]]) -> Chunk:
 
 def to_table(chunk: Chunk) -> dict[str, NDArray[Any]]:
     return {"person": np.array(chunk.persons, object), **chunk.arrays}
+
+
+def profiles_to_csv(chunks: Iterable[Chunk]) -> Iterator[bytes]:
+    for position, chunk in enumerate(chunks):
+        yield to_csv(to_profiles(chunk).columns(), header=position == 0)

@@ -1,0 +1,114 @@
+"""The reader's settings as questions that a teacher can answer. Each field is named after its setting."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+
+from wtforms import BooleanField, Field, FloatField, IntegerField, RadioField, SelectField, StringField
+from wtforms.validators import NumberRange, Optional
+
+from cogdx.common.errors import InputError
+from cogdx.common.types import Json
+from cogdx.io.reading import ReadSchema
+from cogdx_service.console import wording
+from cogdx_service.console.forms import NameForm, printable
+from cogdx_service.store.drafts import Draft
+
+SECTIONS = {
+    "Students": ("id", "group", "occasion", "repeats", "order"),
+    "Marks": ("missing", "blank", "lowest_score", "full_marks", "partial_marks"),
+    "Time taken": ("time", "least_minutes", "most_minutes"),
+    "A list with a row for each answer": ("item", "score"),
+    "Surveys": ("weight", "sampling_weights", "frequency"),
+    "The model": ("rule",),
+}
+BY_QUESTION = {"key", "top_score"}
+"""The settings that have a page of their own, with a row for each question."""
+
+
+class ColumnField(SelectField):
+    """A choice among the file's columns. `unset` says what it means to choose none."""
+
+    def __init__(self, label: str, unset: str = "None", **options: object) -> None:
+        super().__init__(label, [Optional()], default="", **options)
+        self.unset = unset
+
+    def offer(self, columns: Sequence[str]) -> None:
+        self.choices = [("", self.unset), *((name, name) for name in columns)]
+
+
+def _one_of(label: str, **answers: str) -> RadioField:
+    return RadioField(label, [Optional()], choices=list(answers.items()))
+
+
+class ReadingForm(NameForm):
+    id = ColumnField("Which column names the students?", "Find it for me")
+    group = ColumnField("Which column gives each student's class or group?")
+    occasion = ColumnField(
+        "If students sat the test several times, which column says which sitting?",
+        description="You will then see how each student has grown.",
+    )
+    repeats = _one_of(
+        "If a student has several attempts, which counts?", first="The first", last="The last", best="The best"
+    )
+    order = ColumnField("Which column puts the attempts in order?", "Find it for me")
+    missing = StringField(
+        'Does a code stand for "no answer"?', description="Such as 9 or absent. Put commas between several."
+    )
+    blank = _one_of("What does a skipped question count as?", wrong="A wrong answer", missing="Not asked")
+    lowest_score = IntegerField(
+        "What is the lowest score that a question can get?",
+        [Optional()],
+        description="Usually 0. On a scale of 1 to 4, it is 1.",
+    )
+    full_marks = FloatField(
+        "If the cells are marks, what is each question out of?", [Optional(), NumberRange(0.001, 1e6)]
+    )
+    partial_marks = _one_of(
+        "What does a part mark count as?", down="The score below", nearest="The nearest score", up="The score above"
+    )
+    time = ColumnField("Which column gives the time taken?", "Find it for me")
+    least_minutes = FloatField("Leave out attempts of fewer minutes than", [Optional(), NumberRange(0, 1e6)])
+    most_minutes = FloatField("Leave out attempts of more minutes than", [Optional(), NumberRange(0, 1e6)])
+    item = ColumnField("Which column names the question?", "Find it for me")
+    score = ColumnField("Which column holds the score or the answer?", "Find it for me")
+    weight = ColumnField("Which column gives each student's weight?")
+    sampling_weights = BooleanField("These are sampling weights, and not counts")
+    frequency = ColumnField("Which column says how many students a row stands for?")
+    rule = SelectField("How do a question's skills combine?", choices=list(wording.MODELS.items()), default="lcdm")
+
+    @classmethod
+    def of(cls, draft: Draft, columns: Sequence[str]) -> "ReadingForm":
+        """The form as it was sent, or else as the draft stands."""
+        read = draft.request.get("read", {})
+        least, most = (seconds and seconds / 60 for seconds in read.get("seconds", (None, None)))
+        shown = {"missing": ", ".join(read.get("missing", ())), "least_minutes": least, "most_minutes": most}
+        held_on = draft.held_on and date.fromisoformat(draft.held_on)
+        form = cls(data=read | shown | draft.request.get("model", {}) | {"name": draft.name, "held_on": held_on})
+        for field in form:
+            if isinstance(field, ColumnField):
+                field.offer(columns)
+        return form
+
+    def applied_to(self, request: Json) -> Json:
+        """The request with this form's settings in place of its own."""
+        read = {name: value for name, value in request.get("read", {}).items() if name in BY_QUESTION}
+        for name in ReadSchema().fields.keys() & self.data.keys():
+            if (value := self[name].data) not in ("", None) and value is not False:
+                read[name] = value
+        if "missing" in read:
+            read["missing"] = list(filter(None, map(printable, re.split("[,;]", read["missing"]))))
+        minutes = [self.least_minutes.data, self.most_minutes.data]
+        if minutes != [None, None]:
+            read["seconds"] = [each and 60 * each for each in minutes]
+        return request | {"read": read, "model": {"rule": self.rule.data}}
+
+    def remedies(self, error: InputError) -> list[Field]:
+        """The fields that could settle what the reader refused."""
+        return [self[name] for name in settings_of(error) if name in self]
+
+
+def settings_of(error: InputError) -> list[str]:
+    """The settings that an error blames or offers."""
+    blamed = [error.field.split(".")[1]] if error.field and error.field.startswith("read.") else []
+    return list(dict.fromkeys([*blamed, *wording.settings_named(error.detail)]))

@@ -1,0 +1,159 @@
+"""The console's words. The rest of cogdx speaks to statisticians and programmers, and this to teachers."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cogdx.common.display import heading
+from cogdx.reports.blocks import Tone
+
+_KINDS = {
+    "fit": "Diagnosis",
+    "score": "Scored class",
+    "comparison": "Comparison of models",
+    "validation": "Check of the skill map",
+    "selection": "Choice of rules",
+    "dif": "Fairness test",
+    "identification": "Check of a design",
+    "generation": "Simulated answers",
+    "simulation": "Sample plan",
+    "screening": "Screening of topics",
+    "blueprint": "Blueprint",
+    "forms": "Test forms",
+    "discovery": "Suggested skill map",
+}
+
+STATUSES: dict[str, tuple[Tone, str]] = {
+    "queued": ("neutral", "Waiting"),
+    "running": ("caution", "Working"),
+    "succeeded": ("good", "Ready"),
+    "failed": ("bad", "Failed"),
+    "cancelled": ("neutral", "Cancelled"),
+}
+
+STAGES = {
+    "fitting": "Learning how the questions behave",
+    "averaging": "Allowing for what the answers leave open",
+    "classifying": "Working out each student's skills",
+    "checking": "Checking the request",
+    "validating": "Checking each question's skills",
+    "testing": "Comparing the groups",
+    "search": "Searching for the best mix of questions",
+    "parts": "Working through the steps",
+}
+
+VERDICTS: dict[str, tuple[Tone, str]] = {
+    "trusted": ("good", "These results can be trusted."),
+    "guide": ("caution", "Use these results to guide teaching, but not to decide alone."),
+    "uncertain": ("bad", "Some of these results are too uncertain to act on."),
+    "unreliable": ("bad", "Do not rely on these results yet."),
+    "not_assessed": ("neutral", "How far these results can be trusted has not been checked."),
+}
+
+STANDINGS = {
+    "mastered": "At least 4 chances in 5 that the student has the skill.",
+    "unsure": "The answers leave it open. A few more questions would help.",
+    "not_yet": "At least 4 chances in 5 that the student lacks it.",
+    "cannot_tell": "The student answered nothing that could show it.",
+}
+
+MODELS = {
+    "lcdm": "Let the answers show how skills combine (LCDM)",
+    "dina": "A question needs all of its skills (DINA)",
+    "dino": "Any one of its skills is enough (DINO)",
+    "llm": "Each skill helps by its own amount (LLM)",
+}
+
+LAYOUTS = {
+    "wide": "a table with a row for each student",
+    "long": "a list with a row for each answer",
+    "items_in_rows": "a table with a row for each question",
+}
+"""Any other layout is named after the platform that exports it."""
+
+STALE_FORM = "That form was out of date, or came from another site, so nothing was changed. Reload it and try again."
+
+
+class Notice(NamedTuple):
+    title: str
+    advice: str = ""
+    """If there is none, the problem's own words are shown."""
+
+
+_PROBLEMS = {
+    "not-found": Notice("There is nothing here", "It may have been deleted or have expired, or the link may be wrong."),
+    "forbidden": Notice("That is not allowed"),
+    "body-too-large": Notice("That is too large to send", "Compress the file as a zip, and send that."),
+    "too-many-requests": Notice("The service is busy", "Wait a moment, and try again."),
+    "queue-full": Notice("Too much is waiting", "Let some of your earlier work finish, or cancel it, and try again."),
+    "unavailable": Notice("The service is not answering", "Nothing is lost. Try again in a minute."),
+    "internal-error": Notice("Something went wrong", "The fault is ours. Tell whoever runs this service."),
+}
+
+_TERMS = {
+    "q-matrix": "skill map",
+    "q-vector of zeros": "row with no skill",
+    "q-vector": "set of skills",
+    "an attribute": "a skill",
+    "attribute": "skill",
+    "attributes": "skills",
+    "an item": "a question",
+    "item": "question",
+    "items": "questions",
+    "person": "student",
+    "persons": "students",
+    "responses": "answers",
+    "occasion": "sitting",
+    "occasions": "sittings",
+    "an occasion": "a sitting",
+    "call": "result",
+    "calls": "results",
+    "a single trait": "one general ability",
+    "correlations": "links with each other",
+    "did not converge": "did not settle",
+    "is not identified": "cannot be pinned down",
+    "parameters": "unknowns",
+    "misfit": "a poor fit",
+    "mis-keyed": "marked by a wrong key",
+    "dataset": "file",
+}
+_QUOTED = r"""(?<!\w)'(?:[^'\\]|\\.)*'(?!\w)|"[^"]*\""""
+_SENTENCE = re.compile(rf"(?:{_QUOTED}|`[^`]*`|.)+?(?:[.?](?= |$)|$) ?", re.DOTALL)
+_SETTING = re.compile(r"`read\.(\w+)`")
+_VARIABLE = re.compile(r" \(COGDX_\w+\)")
+
+
+def kind(name: str) -> str:
+    return _KINDS.get(name) or heading(name)
+
+
+def of_problem(type: str) -> Notice:
+    return _PROBLEMS.get(type, Notice("That could not be done"))
+
+
+def settings_named(message: str) -> list[str]:
+    """The settings of the reader that a message offers as remedies."""
+    return list(dict.fromkeys(_SETTING.findall(message)))
+
+
+def plain(message: str, names: Iterable[str] = ()) -> str:
+    """A message of the core in a teacher's terms. The user's own `names`, and whatever is quoted, stay as they are.
+
+    Advice on settings is left out, since the page has controls for them.
+    """
+    first, *others = _SENTENCE.findall(message) or [""]
+    text = first + "".join(each for each in others if not re.search(r"`read[.`]", each))
+    text = _VARIABLE.sub("", _SETTING.sub("that setting", text)).strip()
+    own = sorted((name for name in names if name and name in text), key=len, reverse=True)
+    kept = "|".join([_QUOTED, "`[^`]*`", *(rf"(?<!\w){re.escape(name)}(?!\w)" for name in own)])
+    terms = "|".join(sorted(_TERMS, key=len, reverse=True))
+    text = re.sub(rf"{kept}|\b(?P<term>(?i:{terms}))\b", _translated, text)
+    return re.sub(r"^that setting", "That setting", text)
+
+
+def _translated(match: re.Match[str]) -> str:
+    if not (term := match["term"]):
+        return f'"{match[0][1:-1]}"' if match[0].startswith("`") else match[0]
+    word = _TERMS[term.lower()]
+    begins_sentence = match.start() == 0 or match.string[: match.start()].endswith(". ")
+    return word.capitalize() if begins_sentence else word
