@@ -6,6 +6,7 @@ best. The words unit, cell, class, place and point are defined in the docstring 
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from math import log
 
 import numpy as np
@@ -16,6 +17,7 @@ from cogdx.estimation import transfer
 from cogdx.estimation.em_run import EmRun
 from cogdx.estimation.multistart import Multistart
 from cogdx.estimation.objective import Objective
+from cogdx.estimation.path_population import by_person, follow_persons
 from cogdx.estimation.patterns import Patterns, find_patterns
 from cogdx.estimation.planning import Plan as Plan
 from cogdx.estimation.planning import plan as plan
@@ -91,9 +93,14 @@ def estimate(
     `plan` for these arguments passes it as `planned`. Under `map` the calibration carries draws where its uncertainty
     matters. A caller that will classify nobody by it turns `with_draws` off.
     """
-    design, left_out, is_exact = planned or plan(sample, model, estimation, start)
+    design, left_out, is_exact, histories = planned or plan(sample, model, estimation, start)
     patterns = find_patterns(design, sample.responses)
     population = population or (ProfileWeights(design) if is_exact else TraitPopulation(design, patterns.group_count))
+    if histories:
+        patterns = by_person(patterns, histories, sample.responses.weights)
+        fit = partial(_estimate, patterns=patterns, estimation=estimation, start=start, progress=progress)
+        population, pilot = follow_persons(population, histories, patterns.group_count, lambda p: fit(p).calibration)
+        start = pilot or start
     found = _estimate(population, patterns, estimation, start, progress, with_draws)
     unused = tuple((name, len(sample.q_matrix.items[name])) for name in left_out)
     return _with_left_out(found, left_out, unused)
@@ -183,7 +190,8 @@ def _estimate(
         calibration=calibration,
         estimation=estimation,
         deviance=best.deviance,
-        parameters=parameter_count(population.design, patterns.group_count, estimation.anchors),
+        parameters=parameter_count(population.design, patterns.group_count, estimation.anchors)
+        + (calibration.transitions.logits.size if calibration.transitions else 0),
         converged=best.converged,
         iterations=found.best.iterations,
         starts=found.starts,

@@ -8,10 +8,12 @@ from cogdx.common import limits
 from cogdx.common.errors import InputError, LimitError
 from cogdx.engine.pattern_kernels import score_ranges
 from cogdx.estimation import transfer
+from cogdx.estimation.path_population import plan_occasions
 from cogdx.model import trait
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Sample
 from cogdx.model.design import Design, build_design
+from cogdx.model.histories import Histories
 from cogdx.model.levels import level_counts
 from cogdx.model.specification import Estimation, Model
 from cogdx.model.structures import STRUCTURES, HigherOrder
@@ -24,6 +26,8 @@ class Plan(NamedTuple):
     left_out: dict[str, str]
     """Items that say nothing about anybody, and why."""
     is_exact: bool
+    histories: Histories | None = None
+    """Who each row is and when, if persons are followed over several occasions."""
 
 
 def plan(sample: Sample, model: Model, estimation: Estimation, start: Calibration | None = None) -> Plan:
@@ -38,7 +42,7 @@ def plan(sample: Sample, model: Model, estimation: Estimation, start: Calibratio
     if not exact:
         trait.parents(design)
     transfer.check(design, start, estimation.anchors)
-    return Plan(design, left_out, exact)
+    return Plan(design, left_out, exact, plan_occasions(design, sample.responses, exact))
 
 
 def is_exact(q_matrix: QMatrix, model: Model, estimation: Estimation) -> bool:

@@ -26,8 +26,10 @@ class ModelReport(ItemModelReport, omit_defaults=True):
     hierarchy: Annotated[tuple[tuple[str, ...], ...], doc("Pairs of prerequisite and dependent, if any.")] = ()
     structure: Annotated[str, doc("The model of the profile weights. It is left out if saturated.")] = "saturated"
     levels: Annotated[Levels, doc("The attributes' levels, if the request stated them.")] = None
+    transitions: Annotated[str, doc("The model of change between occasions. It is left out if Markov.")] = "markov"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         # msgspec leaves a default out only if it is the very same object, which an unpickled string is not.
         force_setattr(self, "structure", sys.intern(self.structure))
+        force_setattr(self, "transitions", sys.intern(self.transitions))

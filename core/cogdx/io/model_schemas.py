@@ -10,6 +10,7 @@ from cogdx.common import limits
 from cogdx.io.request_fields import Strict, about, choice, seed, whole
 from cogdx.model.specification import EFFECTS, INFERENCES, LINKS, Q_LEVELS, RULE_NAMES
 from cogdx.model.structures import STRUCTURES
+from cogdx.model.transitions import TRANSITIONS
 
 
 class FitReference(fields.Raw):
@@ -94,6 +95,12 @@ class ModelSchema(ItemModelSchema):
     )
     structure = choice(STRUCTURES, "The model of the profile weights. The default is `saturated`.")
     levels = LevelsField()
+    transitions = choice(
+        TRANSITIONS,
+        "With `read.occasion`, how profiles change. Under `markov`, the default, each attribute is gained and lost by "
+        "its own rates at each step. `pooled` has the same rates at every step. `saturated` gives every path of "
+        "profiles its own weight.",
+    )
 
 
 class EstimationSchema(Strict):

@@ -10,6 +10,7 @@ from cogdx.common.types import Floats, Json
 from cogdx.model import links
 from cogdx.model.design import Design, Item
 from cogdx.model.rules import NativeParameters
+from cogdx.model.transitions import Transitions
 
 
 class Draws(NamedTuple):
@@ -47,6 +48,8 @@ class Calibration:
     """The fit's key, missing codes and the like, with which later responses are scored."""
     draws: Draws | None = None
     """Where the estimates are uncertain enough to matter, persons' posteriors are averaged over these."""
+    transitions: Transitions | None = None
+    """How profiles change from one occasion to the next. With them, the population above is the first occasion's."""
 
     @property
     def is_exact(self) -> bool:

@@ -17,6 +17,7 @@ Q_LEVELS = ("category", "item")
 EFFECTS = ("free", "equal")
 INFERENCES = ("exact", "approximate")
 DEFAULT_STRUCTURE = "saturated"
+DEFAULT_TRANSITIONS = "markov"
 
 NAMED_MODELS = {
     "sequential_gdina": {"rule": "gdina", "link": "continuation", "q_level": "category"},
@@ -65,6 +66,8 @@ class Model:
     levels: Levels = None
     names_structure: bool = field(default=False, compare=False)
     """Whether the request chose the structure. If not, approximate inference takes the one that it needs."""
+    transitions: str = DEFAULT_TRANSITIONS
+    """It matters only to responses that have occasions."""
 
     @classmethod
     def from_dict(cls, model: Json) -> "Model":
@@ -73,7 +76,8 @@ class Model:
         items = {name: default.overridden(own, f"model.items.{name}") for name, own in model.get("items", {}).items()}
         hierarchy = tuple((first, second) for first, second in model.get("hierarchy", ()))
         structure, levels = model.get("structure", DEFAULT_STRUCTURE), as_levels(model.get("levels"))
-        return cls(default, items, hierarchy, structure, levels, "structure" in model)
+        transitions = model.get("transitions", DEFAULT_TRANSITIONS)
+        return cls(default, items, hierarchy, structure, levels, "structure" in model, transitions)
 
     def to_dict(self) -> Json:
         model: Json = dict(vars(self.default))
@@ -83,6 +87,8 @@ class Model:
             model["hierarchy"] = [list(pair) for pair in self.hierarchy]
         if self.structure != DEFAULT_STRUCTURE:
             model["structure"] = self.structure
+        if self.transitions != DEFAULT_TRANSITIONS:
+            model["transitions"] = self.transitions
         if self.levels:
             model["levels"] = msgspec.json.decode(msgspec.json.encode(self.levels))
         return model

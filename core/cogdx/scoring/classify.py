@@ -1,6 +1,7 @@
 """Mastery probabilities and calls for each person."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from cogdx.common.types import Floats
 from cogdx.engine import posterior_kernels as kernels
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
-from cogdx.scoring import person_fit
+from cogdx.model.histories import occasion_names
+from cogdx.scoring import path_calls, person_fit
 from cogdx.scoring.posterior import scorer_of
 from cogdx.scoring.profiles import Profiles, level_probabilities
 
@@ -34,17 +36,44 @@ def thresholds_of(attributes: Sequence[str], thresholds: float | Mapping[str, fl
 
 
 def classify(
-    calibration: Calibration, responses: Responses, thresholds: float | Mapping[str, float] = THRESHOLD
+    calibration: Calibration,
+    responses: Responses,
+    thresholds: float | Mapping[str, float] = THRESHOLD,
+    filtered: bool = False,
 ) -> Profiles:
-    """Classify each person. One with no answers gets the population's rates, and nobody's result depends on others."""
+    """Classify each person. One with no answers gets the population's rates, and nobody's result depends on others.
+
+    If the calibration has transitions, a row with an occasion is judged by all of the person's rows. If `filtered`, it
+    is judged by itself and the earlier ones, and its `answered` counts those too.
+    """
+    cuts = thresholds_of(calibration.design.attributes, thresholds)
+    if calibration.transitions and responses.occasions is not None:
+        found = path_calls.follow(
+            calibration, responses, _classify_rows(calibration, responses, cuts, 1), cuts, filtered
+        )
+    else:
+        found = _classify_rows(calibration, responses, cuts)
+    if responses.occasions is None:
+        return found
+    return replace(found, occasions=responses.occasions, occasion_names=occasion_names(responses))
+
+
+def _classify_rows(
+    calibration: Calibration, responses: Responses, cuts: Floats, versions: int | None = None
+) -> Profiles:
+    """Each row alone, averaged over the first `versions` of the calibration, or by default over all."""
     scorer, design = scorer_of(calibration), calibration.design
-    cuts = thresholds_of(design.attributes, thresholds)
     answers, groups, owners = scorer.align(responses), scorer.groups(responses), radix.steps(design.levels)[0]
     persons, shape = len(groups), (len(groups), len(cuts))
     reached, (chances, p_values) = np.empty((persons, len(owners))), np.empty((2, persons))
     profiles = np.empty((persons, 3, len(cuts)), np.int8)
     answered, undetermined = np.empty(shape, np.int16), np.empty(shape, bool)
-    model = *scorer.versions, *scorer.summary, radix.digits(design.levels), scorer.unit_masks
+    model = (
+        *(each[:versions] for each in scorer.versions),
+        *scorer.summary,
+        radix.digits(design.levels),
+        scorer.unit_masks,
+    )
     rules = owners, design.requirements, design.structure.is_saturated, cuts
 
     def classify_chunk(first: int) -> None:

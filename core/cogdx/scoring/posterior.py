@@ -21,7 +21,9 @@ from cogdx.model import links
 from cogdx.model.answers import Alignment, Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
+from cogdx.model.histories import histories_of
 from cogdx.model.structures import Tilt
+from cogdx.scoring.paths import PathScorer
 
 BLOCK_CELLS = 1 << 19
 """Persons x classes in one block of posteriors."""
@@ -52,6 +54,16 @@ class Scorer:
             calibration.group_shares,
             calibration.draws,
         )
+        self.paths = PathScorer(self, calibration) if calibration.transitions else None
+
+    def follows(self, responses: Responses) -> PathScorer | None:
+        """`paths`, if the responses have occasions. Otherwise each row is a stranger at the first occasion."""
+        return None if responses.occasions is None else self.paths
+
+    def class_sums(self, by_profile: Floats) -> Floats:
+        """(rows, profiles) summed within each class."""
+        order = self.class_of.argsort(kind="stable")
+        return np.add.reduceat(by_profile[:, order], self.class_of[order].searchsorted(np.arange(self.classes)), 1)
 
     def _by_class(self, profile_weights: Floats) -> Floats:
         return np.array([np.bincount(self.class_of + 1, row)[1:] for row in profile_weights]) + 1e-30
@@ -155,7 +167,7 @@ def posterior_blocks(
     """Yields, for consecutive runs of persons, their rows, (persons, classes) posteriors and log-likelihoods.
 
     The posteriors are at the estimates, as statistics of the fit need them. What is said of persons needs them
-    `averaged` over the calibration's draws.
+    `averaged` over the calibration's draws. Each row is taken alone, whatever its occasion.
     """
     scorer = scorer_of(calibration)
     versions = scorer.versions if averaged else (scorer.probabilities[None], scorer.weights[None])
@@ -169,6 +181,19 @@ def posterior_blocks(
         yield rows, posterior, loglik
 
 
+def row_posteriors(
+    calibration: Calibration, responses: Responses, filtered: bool = False
+) -> Iterator[tuple[Ints, Floats]]:
+    """Yields rows, in any order, with the (rows, classes) posteriors by which `classify` would call them."""
+    scorer = scorer_of(calibration)
+    if paths := scorer.follows(responses):
+        for rows, posterior in paths.posteriors(responses, histories_of(responses, paths.transitions), True, filtered):
+            yield rows, scorer.class_sums(posterior)
+    else:
+        for run, posterior, _ in posterior_blocks(calibration, responses, averaged=True):
+            yield np.arange(run.start, run.stop), posterior
+
+
 @dataclass(frozen=True)
 class Counts:
     """The result of one E-step."""
@@ -176,21 +201,24 @@ class Counts:
     items: list[Floats]
     """For each item, (cells, scores) expected persons, by the cells of `Scorer.units`."""
     classes: Floats
-    """(groups, classes) expected persons, with the rows of `Scorer.weights`."""
+    """(groups, classes) expected persons, with the rows of `Scorer.weights`. With transitions, at the start."""
     deviance: float
 
 
 def expected_counts(calibration: Calibration, responses: Responses) -> Counts:
     """One E-step, with the weights of `person_weights`."""
     scorer = scorer_of(calibration)
-    columns, places = scorer.columns(responses), len(scorer.probabilities)
-    blocks = scorer.pack(scorer.align(responses), scorer.groups(responses), person_weights(responses, columns))
-    sums = np.zeros(places + scorer.weights.size + 1)
-    estep.expect(
-        scorer.tree, blocks, 0, len(blocks.groups), scorer.probabilities, scorer.weights, scorer.make_scratch(), sums
-    )
+    weights, places = person_weights(responses, scorer.columns(responses)), len(scorer.probabilities)
+    if paths := scorer.follows(responses):
+        sums, by_profile, loglik = paths.expect(responses, weights)
+        by_class = scorer.class_sums(by_profile)
+    else:
+        blocks = scorer.pack(scorer.align(responses), scorer.groups(responses), weights)
+        sums, model = np.zeros(places + scorer.weights.size + 1), (scorer.probabilities, scorer.weights)
+        estep.expect(scorer.tree, blocks, 0, len(blocks.groups), *model, scorer.make_scratch(), sums)
+        by_class, loglik = sums[places:-1].reshape(scorer.weights.shape) * scorer.weights, float(sums[-1])
     items = [
         sums[place : place + scores * cells].reshape(cells, scores)
         for place, scores, cells, _ in scorer.tree.units.tolist()
     ]
-    return Counts(items, sums[places:-1].reshape(scorer.weights.shape) * scorer.weights, -2 * float(sums[-1]))
+    return Counts(items, by_class, -2 * loglik)

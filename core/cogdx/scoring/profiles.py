@@ -44,6 +44,10 @@ class Profiles:
     """(persons, attributes, the most levels) if there are `level_names`. Past an attribute's top level it is 0."""
     extra: dict[str, NDArray[Any]] = field(default_factory=dict)
     """Further figures of (persons,), by their public name. NaN is null."""
+    occasions: Ints | None = None
+    """(persons,) indices into `occasion_names`. With them, a row is one person at one occasion."""
+    occasion_names: tuple[str, ...] = ()
+    """From first to last."""
 
     def __len__(self) -> int:
         return len(self.persons)
@@ -102,6 +106,7 @@ class Profiles:
         by_attribute = _object_of(self.attributes)
         columns: dict[str, Iterable[Any]] = {
             "person": self.persons,
+            **{name: values.tolist() for name, values in self._occasion().items()},
             "mastery": map(by_attribute, *self.mastery.T.tolist()),
             "profile": self.labels(),
         }
@@ -128,6 +133,7 @@ class Profiles:
         masters, names = self.is_master.astype(np.int32), list(enumerate(self.attributes))
         columns = {
             "person": np.array(self.persons, object),
+            **self._occasion(),
             **{f"mastery_{name}": self.mastery[:, k] for k, name in names},
             # A spreadsheet reads the profile 010 as ten, so the calls stand one by one too.
             **{f"master_{name}": self._where_met(k, masters[:, k]) for k, name in names},
@@ -152,6 +158,10 @@ class Profiles:
         columns = self.columns()
         incomplete = [f"master_{name}" for name in self.attributes if columns[f"master_{name}"].dtype.hasobject]
         return pd.DataFrame(columns).astype(dict.fromkeys(incomplete, "Int64"))
+
+    def _occasion(self) -> dict[str, NDArray[Any]]:
+        """The column of each row's occasion, if the rows have one."""
+        return {} if self.occasions is None else {"occasion": np.array(self.occasion_names, object)[self.occasions]}
 
     def _where_met(self, attribute: int, values: NDArray[Any]) -> NDArray[Any]:
         """The (persons,) values, with None for a person who never met the attribute."""

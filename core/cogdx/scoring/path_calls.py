@@ -1,0 +1,56 @@
+"""Calls for each person at each occasion, from their whole path."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cogdx.common import radix
+from cogdx.common.types import Bools, Floats
+from cogdx.engine.path_kernels import call_rows
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import Responses
+from cogdx.model.histories import histories_of
+from cogdx.scoring import person_fit
+from cogdx.scoring.posterior import Scorer, scorer_of
+from cogdx.scoring.profiles import Profiles, level_probabilities
+
+
+def follow(calibration: Calibration, responses: Responses, alone: Profiles, cuts: Floats, filtered: bool) -> Profiles:
+    """Revise the profiles that the rows have `alone` by the person's other rows, or if `filtered` the earlier ones."""
+    scorer, design = scorer_of(calibration), calibration.design
+    assert scorer.paths
+    histories, owners = histories_of(responses, calibration.transitions), radix.steps(design.levels)[0]
+    tables = _steps_reached(scorer)
+    reached = np.empty((len(tables), len(alone), len(owners)))
+    likeliest, chances = np.empty(len(alone), np.int64), np.empty(len(alone))
+    for rows, posterior in scorer.paths.posteriors(responses, histories, True, filtered):
+        reached[:, rows] = np.minimum(posterior @ tables, 1)
+        likeliest[rows], chances[rows] = posterior.argmax(axis=1), np.minimum(posterior.max(axis=1), 1)
+    calls = [call_rows(each, owners, cuts, design.requirements) for each in reached]
+    answered = histories.so_far(alone.answered) if filtered else alone.answered
+    map_profile = radix.digits(design.levels)[likeliest]
+    p_values = person_fit.p_values(calibration, scorer.align(responses), map_profile)
+    return replace(
+        alone,
+        mastery=reached[0][:, radix.top_steps(design.levels)],
+        calls=calls[0],
+        answered=answered,
+        undetermined=(answered == 0) | (np.ptp(calls, axis=0) > 0),
+        map_profile=map_profile,
+        map_probability=chances,
+        level_probabilities=level_probabilities(reached[0], design.levels) if design.level_names else None,
+        extra={"person_fit": p_values, "misfit": p_values < person_fit.LEVEL},
+    )
+
+
+def _steps_reached(scorer: Scorer) -> Floats:
+    """(1 or 3, profiles, steps) whether each profile has reached each level.
+
+    Where the test cannot tell some profiles apart, there follow whether all, and whether any, of those like it have.
+    """
+    design = scorer.design
+    own: Bools = radix.reached(design.levels)
+    if scorer.classes == design.allowed.sum() or not design.structure.is_saturated:
+        return own[None].astype(float)
+    shares = scorer.summary[0][-1, scorer.class_of, : own.shape[1]]
+    return np.array([own, shares == 1, shares > 0], float)
