@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 from marshmallow import ValidationError, fields, validate
 
-from cogdx.common import bits, limits
+from cogdx.common import bits, limits, radix
 from cogdx.common.errors import InputError, field_path
 from cogdx.common.types import Floats, Json
 from cogdx.io import request_fields
@@ -29,10 +29,11 @@ from cogdx.model.calibration import Calibration, Draws
 from cogdx.model.design import Design, Item, build_design
 from cogdx.model.shape import Shape
 from cogdx.model.specification import Model
+from cogdx.model.structures import Tilt
 from cogdx.scoring.classify import THRESHOLD, thresholds_of
 
 VERSION = 2
-"""Version 2 added `draws`. A document without them is still written as version 1."""
+"""Version 2 added `draws` and levels. A document without them is still written as version 1."""
 MAX_DRAWS = 128
 
 _Number = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
@@ -69,7 +70,10 @@ _PARAMETERS = {
     "items": {
         "type": "object",
         "properties": {
-            "category": {"type": "integer", "description": "The step from 1, or 0 if the steps share it."},
+            "category": {
+                "type": "integer",
+                "description": "The step from 1, or 0 if the steps share it. In `structure`, the level.",
+            },
             "term": {"type": "array", "items": {"type": "string"}},
             "kind": {"type": "string", "enum": ["intercept", "main", "interaction", "slope"]},
             "estimate": {"type": "number"},
@@ -89,7 +93,7 @@ _DRAWS = {
         },
         "population": {
             "type": "array",
-            "description": "By draw and group, the change in each attribute's log odds and in their association.",
+            "description": "By draw and group, the change in the log odds of each level, and in the association.",
             "items": _ROWS,
         },
     },
@@ -145,7 +149,7 @@ def dump(calibration: Calibration) -> Json:
     """The calibration as a model document of plain JSON values."""
     design, values = calibration.design, calibration.coefficients.tolist()
     document = {
-        "version": VERSION if calibration.draws else 1,
+        "version": VERSION if calibration.draws or design.level_names or design.model.levels else 1,
         "q_matrix": design.q_matrix.to_short_dict(),
         "model": design.model.to_dict(),
         "parameters": {
@@ -243,10 +247,15 @@ def _population(calibration: Calibration, row: int) -> Json:
         if is_equal and calibration.group_names:
             # Equal weights are the default. Written out for every group, they would make a short document very long.
             return {}
-        weights = zip(bits.labels(len(design.attributes)), calibration.weights[row].tolist(), strict=True)
+        weights = zip(radix.labels(design.levels), calibration.weights[row].tolist(), strict=True)
         return {"profiles": {label: weight for label, weight in weights if weight}}
     pairs = zip(_structure_terms(design), calibration.structure_parameters[row].tolist(), strict=True)
-    return {"structure": [{"term": list(term), "kind": kind, "estimate": value} for (_, term, kind), value in pairs]}
+    return {
+        "structure": [
+            {**({"category": level} if level > 1 else {}), "term": list(term), "kind": kind, "estimate": value}
+            for (level, term, kind), value in pairs
+        ]
+    }
 
 
 def _ordered_estimates(given: list[_Parameter], wanted: Sequence[_Key], where: str) -> list[float]:
@@ -312,7 +321,8 @@ def _draws(design: Design, groups: int, given: _Draws) -> Draws:
         if item.name in given.items:
             shape = count, len(item.columns)
             shifts[:, item.columns] = _array(given.items[item.name], shape, f"draws.items.{item.name}")
-    return Draws(shifts, _array(given.population, (count, groups, len(design.attributes) + 1), "draws.population"))
+    tilts = len(Tilt(design.prerequisites, design.levels).terms)
+    return Draws(shifts, _array(given.population, (count, groups, tilts), "draws.population"))
 
 
 def _array(rows: list[Any], shape: tuple[int, ...], where: str) -> Floats:
@@ -347,9 +357,7 @@ def _weights(design: Design, group: Json, where: str) -> Floats:
     scaled = stated.profile_weights(design, given, field_path(where, "profiles"))
     if given is None:
         return scaled
-    return _keep_if_normalized(
-        np.array([given.get(label, 0.0) for label in bits.labels(len(design.attributes))]), scaled
-    )
+    return _keep_if_normalized(np.array([given.get(label, 0.0) for label in radix.labels(design.levels)]), scaled)
 
 
 def _keep_if_normalized(written: Floats, scaled: Floats) -> Floats:

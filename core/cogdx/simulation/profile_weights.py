@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from marshmallow import ValidationError, fields
 
-from cogdx.common import bits
+from cogdx.common import radix
 from cogdx.common.errors import InputError
 from cogdx.common.types import Floats, Json
 from cogdx.io.model_schemas import FitReference
@@ -35,7 +35,9 @@ class HigherOrderSchema(Strict):
 
 class PopulationChoiceSchema(Strict):
     higher_order = fields.Nested(HigherOrderSchema)
-    independent = ParameterField("Each attribute's mastery rate: one, or by attribute.", depth=1)
+    independent = ParameterField(
+        "Each attribute's mastery rate: one, or by attribute. Lower levels share the rest equally.", depth=1
+    )
     fit = FitReference("A fit of the same attributes.")
 
 
@@ -75,7 +77,8 @@ def resolve_profiles(profiles: ProfileChoice, attributes: tuple[str, ...], sourc
             "profiles.fit",
         )
     held = np.flatnonzero(calibration.pooled_weights)
-    labels, moved = bits.labels(len(own)), bits.reduce(held, [own.index(name) for name in attributes])
+    order, levels = [own.index(name) for name in attributes], calibration.design.levels
+    labels, moved = radix.labels(tuple(levels[k] for k in order)), radix.reduce(held, order, levels)
     return {labels[p]: w for p, w in zip(moved.tolist(), calibration.pooled_weights[held].tolist(), strict=True)}
 
 
@@ -93,13 +96,14 @@ def draw_weights(design: Design, profiles: ProfileChoice, rng: np.random.Generat
         intercepts, slopes = (
             values.draw_by_name(chosen[key], names, rng, f"{where}.higher_order.{key}") for key in GAO
         )
-        rates = 0.5 + 0.5 * np.tanh((intercepts + ABILITIES[:, None] * slopes) / 2)
-        weights = _mixture(rates, np.exp(-(ABILITIES**2) / 2))
+        chances = list(map(_by_ability, intercepts, slopes, design.levels))
+        weights = _mixture(chances, np.exp(-(ABILITIES**2) / 2))
     elif population and "independent" in population:
         rates = values.draw_by_name(population["independent"], names, rng, f"{where}.independent")
         if np.abs(rates - 0.5).max() > 0.5:
             raise InputError(f"{where}.independent gives a rate that is not from 0 to 1. Correct it.", where)
-        weights = _mixture(rates[None], np.ones(1))
+        pairs = zip(rates, design.levels, strict=True)
+        weights = _mixture([np.array([[(1 - p) / (n - 1)] * (n - 1) + [p]]) for p, n in pairs], np.ones(1))
     else:
         return stated.profile_weights(design, population, where)
     weights *= design.allowed
@@ -108,16 +112,25 @@ def draw_weights(design: Design, profiles: ProfileChoice, rng: np.random.Generat
     return weights / weights.sum()
 
 
-def _mixture(rates: Floats, shares: Floats) -> Floats:
+def _by_ability(intercept: float, slope: float, levels: int) -> Floats:
+    """(abilities, levels) the chance of each level. Where intercept + slope x ability is 0, the chances are equal."""
+    logits = intercept + ABILITIES[:, None] * slope + np.log(np.arange(levels - 1, 0, -1))
+    passes, ones = 0.5 + 0.5 * np.tanh(logits / 2), np.ones((len(ABILITIES), 1))
+    return np.hstack([ones, passes.cumprod(axis=1)]) * np.hstack([1 - passes, ones])
+
+
+def _mixture(chances: list[Floats], shares: Floats) -> Floats:
     """(profiles,) weights of a mixture, in each of whose components the attributes are independent.
 
-    `rates` is (components, attributes). The attributes are taken in two halves, so that no array of components x
-    profiles is needed.
+    `chances` holds (components, levels) for each attribute. The attributes are taken in two halves, so that no array of
+    components x profiles is needed.
     """
 
-    def products(part: Floats) -> Floats:
-        has = bits.digits(np.arange(1 << part.shape[1]), part.shape[1])
-        return np.where(has, part[:, None], 1 - part[:, None]).prod(axis=-1)
+    def products(part: list[Floats]) -> Floats:
+        table = np.ones((len(shares), 1))
+        for own in part:
+            table = (own[:, :, None] * table[:, None]).reshape(len(shares), -1)
+        return table
 
-    half = rates.shape[1] // 2
-    return (products(rates[:, half:]).T * shares @ products(rates[:, :half])).ravel()
+    half = len(chances) // 2
+    return (products(chances[half:]).T * shares @ products(chances[:half])).ravel()

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from marshmallow import fields, validate
 
+from cogdx.common import bits
 from cogdx.common.errors import InputError
 from cogdx.common.types import Ints, Json
 from cogdx.io import document, reading
@@ -135,9 +136,12 @@ class Truth:
 def _check_same_test(q_matrix: QMatrix, fit: Calibration) -> None:
     unused = dict(fit.unused)
 
-    def needs(of: QMatrix) -> dict[str, list[set[str]]]:
+    def needs(of: QMatrix) -> dict[str, list[set[tuple[str, int]]]]:
         return {
-            name: [{a for k, a in enumerate(of.attributes) if step >> k & 1} for step in steps]
+            name: [
+                {(of.attributes[k], level) for k, level in zip(bits.members(step), levels, strict=True)}
+                for step, levels in zip(steps, of.needs(name), strict=True)
+            ]
             for name, steps in of.items.items()
             if name not in unused
         }

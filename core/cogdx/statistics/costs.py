@@ -62,7 +62,7 @@ def memory_needed(design: Design, responses: Responses, asked: Collection[str] |
     if asked is not None and not asked:
         return 0
     persons, items = responses.scores.shape
-    classes, groups, moments = 1 << len(design.attributes), len(responses.group_names) or 1, items * (items + 1) // 2
+    classes, groups, moments = design.profile_count, len(responses.group_names) or 1, items * (items + 1) // 2
     pairs = item_pairs(design, persons, classes, groups)
     if asked and "m2" in asked and pairs.is_cheap(persons, classes):
         seen = (responses.scores[:: persons // 10_000 + 1] >= 0).astype(np.float32)

@@ -8,6 +8,7 @@ from itertools import compress, islice, repeat
 from typing import Any, cast
 
 import numpy as np
+from msgspec import UNSET
 from msgspec.structs import asdict
 
 from cogdx.common import bits, radix
@@ -18,6 +19,7 @@ from cogdx.model import links
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
 from cogdx.scoring.posterior import scorer_of
+from cogdx.scoring.profiles import level_probabilities
 from cogdx.statistics.fit_result import (
     AttributeReport,
     Coefficient,
@@ -30,6 +32,7 @@ from cogdx.statistics.fit_result import (
     StructureParameter,
 )
 from cogdx.statistics.item_flags import concerns
+from cogdx.statistics.level_shares import LevelShare, level_shares
 from cogdx.statistics.matrices import plain
 from cogdx.statistics.observed import Observed, is_weighted
 
@@ -82,9 +85,21 @@ def mastery_rates(calibration: Calibration, observed: Observed | None = None) ->
     return rates
 
 
+def levels(
+    calibration: Calibration, observed: Observed | None = None, called: Floats | None = None
+) -> list[tuple[LevelShare, ...]]:
+    """Each attribute's levels, with their shares of the groups that met it and of the (attributes, levels) calls."""
+    design = calibration.design
+    if not design.level_names:
+        return [()] * len(design.attributes)
+    by_group = level_probabilities((calibration.weights @ radix.reached(design.levels)).clip(max=1), design.levels)
+    shares = observed.rate_shares if observed else np.array(calibration.group_shares)[:, None]
+    return level_shares(design.level_names, (shares[..., None] * by_group).sum(axis=0), called)
+
+
 def attributes(calibration: Calibration) -> tuple[AttributeReport, ...]:
-    rows = zip(calibration.design.attributes, *mastery_rates(calibration).tolist(), strict=True)
-    return tuple(AttributeReport(name, rate, (least, most)) for name, rate, least, most in rows)
+    rows = zip(calibration.design.attributes, *mastery_rates(calibration).tolist(), levels(calibration), strict=True)
+    return tuple(AttributeReport(name, rate, (least, most), levels=own) for name, rate, least, most, own in rows)
 
 
 def groups(
@@ -124,12 +139,14 @@ def structure_parameters(
     if calibration.group_names and has_rate is not None:
         known = [[row[list(term)].all() for _, term, _ in structure.terms] for row in has_rate]
         values = np.where(known, values, np.nan)
+    steps = [term.level if term.kind in ("intercept", "main") else None for term in structure.terms]
+    levels = steps if calibration.design.has_levels else [UNSET] * len(steps)
     estimate = _each(values.ravel())
     se = _each(None if errors is None else np.where(np.isnan(values.ravel()), np.nan, errors))
     return tuple(
-        StructureParameter(group, kind, tuple(names[k] for k in term), next(estimate), next(se))
+        StructureParameter(group, kind, tuple(names[k] for k in term), next(estimate), next(se), level)
         for group in calibration.group_names or [None]
-        for kind, term, _ in structure.terms
+        for (kind, term, _), level in zip(structure.terms, levels, strict=True)
     )
 
 

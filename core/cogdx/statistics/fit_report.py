@@ -36,6 +36,7 @@ from cogdx.statistics.fit_result import (
 )
 from cogdx.statistics.group_links import group_links
 from cogdx.statistics.item_fit import item_fits
+from cogdx.statistics.level_shares import as_shares, call_counts
 from cogdx.statistics.matrices import plain
 from cogdx.statistics.observed import Observed
 from cogdx.statistics.population_summary import population
@@ -127,6 +128,8 @@ def _attributes(
     called, right, repeated = map(
         plain, (accuracy.called, accuracy.accuracy, accuracy.consistency) if accuracy else [unknown] * 3
     )
+    calls = as_shares(call_counts(found.profiles, found.observed.weights)) if found.design.level_names else None
+    levels = estimates.levels(found.fitted.calibration, found.observed, calls)
     return tuple(
         AttributeReport(
             name,
@@ -139,6 +142,7 @@ def _attributes(
             accuracy=right[k],
             consistency=repeated[k],
             coherence_z=found.coherence[k],
+            levels=levels[k],
         )
         for k, name in enumerate(found.design.attributes)
     )

@@ -10,6 +10,7 @@ from cogdx.io.model_report import ItemModelReport, ModelReport
 from cogdx.model.reading_summary import ReadingSummary
 from cogdx.model.rules import NidaAttribute, RrumStep
 from cogdx.statistics.identifiability import Identifiability
+from cogdx.statistics.level_shares import LevelShares
 
 Statistic = Literal["criteria", "standard_errors", "item_fit", "m2", "reliability", "population"]
 REPORTS: tuple[Statistic, ...] = get_args(Statistic)
@@ -127,7 +128,7 @@ class AttributeReport(Record):
     """An attribute's mastery rate, and how well the test classifies persons on it."""
 
     name: Annotated[str, doc("The attribute's name in the Q-matrix.")]
-    mastery: Annotated[float, doc("The share of the population that has mastered it.")]
+    mastery: Annotated[float, doc("The share of the population that has mastered it, or is at its top level.")]
     mastery_bounds: Annotated[
         tuple[float, float], doc("The least and the most that `mastery` can be. They differ if the test is incomplete.")
     ]
@@ -140,12 +141,13 @@ class AttributeReport(Record):
     coherence_z: Annotated[
         float | None, doc("The mean correlation of its items, in standard errors. Under 2, they may not go together.")
     ] = None
+    levels: LevelShares = ()
 
 
 class CommonProfile(Record):
     """One of the commonest profiles."""
 
-    profile: Annotated[str, doc("A digit for each attribute: 1 if it is mastered.")]
+    profile: Annotated[str, doc("A digit for each attribute: its level. Of two levels, 1 is mastery.")]
     weight: Annotated[float, doc("The profile's share of the population.")]
     cumulative: Annotated[float, doc("The running total of the weights.")]
     persons: Annotated[int, doc("How many persons are given this profile.")]
@@ -155,7 +157,7 @@ class AttributeCorrelation(Record):
     """How closely the mastery of two attributes goes together."""
 
     attributes: Annotated[tuple[str, str], doc("The two attributes.")]
-    tetrachoric: Annotated[float | None, doc("Their tetrachoric correlation, from the profile weights.")]
+    tetrachoric: Annotated[float | None, doc("Their tetrachoric correlation, with each cut at its most even level.")]
     may_be_one: Annotated[bool, doc("Whether the correlation is so high that they may be one attribute.")]
 
 
@@ -199,6 +201,9 @@ class StructureParameter(Record):
     term: Annotated[tuple[str, ...], doc("The attributes that it is about.")]
     estimate: Annotated[float | None, doc("The estimate, in logits. Null if the group has no rate for its attributes.")]
     se: Annotated[float | None, doc("The standard error of the estimate.")]
+    level: Annotated[
+        int | UnsetType | None, doc("With levels, the level to which an intercept or a main effect is the step up.")
+    ] = UNSET
 
 
 class Coefficient(Record):

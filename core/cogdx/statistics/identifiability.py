@@ -7,18 +7,19 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import accumulate
-from math import prod
+from math import log, prod
 from operator import or_
 from typing import Annotated, Literal, NamedTuple
 
+import numpy as np
 from msgspec.structs import asdict
 
-from cogdx.common import bits
+from cogdx.common import bits, radix
 from cogdx.common.display import listing
 from cogdx.common.records import Record, doc
-from cogdx.common.types import Json
+from cogdx.common.types import Bools, Json
 from cogdx.model.data import QMatrix
-from cogdx.model.design import close_hierarchy
+from cogdx.model.design import Design, build_design, close_hierarchy
 from cogdx.model.levels import level_counts
 from cogdx.model.rules import RULES
 from cogdx.model.specification import ItemModel, Model
@@ -88,6 +89,8 @@ def check(q_matrix: QMatrix, model: Model, groups: int = 1) -> Identifiability:
         measured=dict(zip(names, measured, strict=True)),
         rarely_measured=tuple(name for name, count in zip(names, measured, strict=True) if count < LEAST_ITEMS),
     )
+    if max(structure.levels) > 2:
+        return Identifiability(*_with_levels(build_design(q_matrix, model), found, groups), **asdict(found))
     if fault := _why_unidentified(items, structure, found, groups):
         return Identifiability("not_identified", fault, **asdict(found))
     if doubt := _why_unknown(items, structure, found):
@@ -171,11 +174,15 @@ def _is_unrestricted(items: list[_ItemType], structure: Structure) -> bool:
     return structure.is_saturated and not any(structure.prerequisites) and not any(each.shares for each in items)
 
 
-def _why_unidentified(items: list[_ItemType], structure: Structure, found: Coverage, groups: int) -> str | None:
-    """The reason, if almost no values of the parameters can be recovered."""
+def _why_never_identified(structure: Structure, found: Coverage) -> str | None:
     if unmeasured := [name for name, count in found.measured.items() if not count]:
         return f"No item measures {_quoted(unmeasured)}. Add items, or remove the attribute."
-    if reason := structure.why_unidentified():
+    return structure.why_unidentified()
+
+
+def _why_unidentified(items: list[_ItemType], structure: Structure, found: Coverage, groups: int) -> str | None:
+    """The reason, if almost no values of the parameters can be recovered."""
+    if reason := _why_never_identified(structure, found):
         return reason
     if structure.is_saturated and _is_dina_or_dino(items) and not found.complete:
         return (
@@ -274,6 +281,63 @@ def _sufficient_condition(items: list[_ItemType], structure: Structure, found: C
         "The Q-matrix meets no condition that is known to be enough for this model, and breaks none that is known to "
         "be needed. Three items for each attribute alone would settle it."
     )
+
+
+def _with_levels(design: Design, found: Coverage, groups: int) -> tuple[Identification, str]:
+    """The conditions for two levels, applied to each step up an attribute's levels as if it were an attribute."""
+    structure, (owners, levels) = design.structure, radix.steps(design.levels)
+    if reason := _why_never_identified(structure, found):
+        return "not_identified", reason
+    measured, offers = _level_steps(design)
+    unseen = [
+        f"{level} of {design.attributes[k]!r}" for k, level in zip(owners[~measured], levels[~measured], strict=True)
+    ]
+    if unseen and structure.is_saturated:
+        return "not_identified", (
+            f"No item needs level {listing(unseen)}, so it answers like the level below. Add items that need it, or "
+            "use fewer levels."
+        )
+    if groups < 2 and not design.requirements.size and _has_too_few_patterns(design):
+        return "not_identified", "The model has more parameters than the test has patterns of answers. Add items."
+    if doubt := structure.why_identification_is_unknown():
+        return "not_known", doubt
+    if _has_three_parts(list(offers.items()), len(owners)):
+        return "generically_identified", (
+            "Two separate sets of items each give every level above the lowest an item of its own, and the rest "
+            "measure every level again. Only special values of the parameters cannot be recovered."
+        )
+    return "not_known", (
+        "The Q-matrix meets no condition that is known to be enough for these levels. Three items for each level above "
+        "the lowest, which need that attribute alone, would settle it."
+    )
+
+
+def _level_steps(design: Design) -> tuple[Bools, Counter[int]]:
+    """Whether any item tells each of `radix.steps` from the level below; and the items' offers, as masks of steps.
+
+    An item offers the steps of an attribute on which it can be made to depend alone.
+    """
+    firsts, offers, measured = np.cumsum([0, *design.levels]) - np.arange(len(design.levels) + 1), Counter[int](), 0
+    for (shape, _, _), attributes in zip(design.batches, design.batch_attributes, strict=True):
+        is_free = shape.rule.terms in ("every", "main")
+        for own, copies in Counter(map(tuple, firsts[attributes].tolist())).items():
+            offer = 0
+            for step, needs in enumerate(shape.steps):
+                for k in bits.members(needs):
+                    told = (
+                        1 << shape.needed_levels[step][k] - 1 if shape.needed_levels else (1 << shape.levels[k] - 1) - 1
+                    )
+                    measured |= told << own[k]
+                    offer |= told << own[k] if is_free or needs == 1 << k else 0
+            offers[0 if shape.rule.shares else offer] += copies
+    return np.array([measured >> step & 1 for step in range(firsts[-1])], bool), offers
+
+
+def _has_too_few_patterns(design: Design) -> bool:
+    if any(shape.rule.shares for shape, _, _ in design.batches):
+        return False
+    log_patterns = sum([len(positions) * log(len(shape.steps) + 1) for shape, positions, _ in design.batches])
+    return log(design.size + design.structure.parameter_count + 0.5) > log_patterns
 
 
 def _has_three_parts(offers: list[tuple[int, int]], attributes: int) -> bool:

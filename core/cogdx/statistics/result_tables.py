@@ -1,10 +1,12 @@
 """A fit's and a comparison's results as flat tables, for the terminal, CSV files and pandas."""
 
+from msgspec import UNSET
 from msgspec.structs import asdict
 
 from cogdx.common.records import Record
 from cogdx.common.types import Json, Tables
 from cogdx.statistics.fit_result import FitResult, ItemReport
+from cogdx.statistics.level_shares import level_rows
 from cogdx.statistics.model_comparison import CRITERIA, HELD_OUT, Candidate, ComparisonResult
 
 _ITEM = ("top_score", "answered", "p_value", "guess", "guess_se", "slip", "slip_se", "idi", "idi_se", "rmsea")
@@ -33,6 +35,7 @@ def of_fit(result: FitResult) -> Tables:
             }
         ],
         "attributes": [_row(each) for each in result.attributes],
+        "levels": [row for each in result.attributes for row in level_rows(each.name, each.levels)],
         "items": [
             {
                 "item": item.name,
@@ -129,7 +132,7 @@ def _row(record: Record) -> Json:
     for key, value in asdict(record).items():
         if key in _TWO_COLUMNS:
             row.update(zip(_TWO_COLUMNS[key], value or (None, None), strict=True))
-        else:
+        elif key != "levels" and value is not UNSET:
             row[key] = _SEPARATORS[key].join(value) if key in _SEPARATORS else value
     return row
 

@@ -217,7 +217,7 @@ def _least_rmsea2(fit: ModelFit) -> float:
 
 def _best_guess(attribute: AttributeReport) -> float:
     """The accuracy of making the same call for everyone."""
-    return max(attribute.mastery, 1 - attribute.mastery)
+    return max([level.share for level in attribute.levels] or [attribute.mastery, 1 - attribute.mastery])
 
 
 def _names(attributes: Sequence[AttributeReport]) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from cogdx.common import bits
 from cogdx.common.display import listing
 from cogdx.common.errors import InputError, field_path
-from cogdx.common.types import Floats, Json
+from cogdx.common.types import Bools, Floats, Json
 from cogdx.io.parameters import values
 from cogdx.io.parameters.predictors import (
     FLOOR,
@@ -90,7 +90,13 @@ class FormReader:
         where = self._value_for(form[0], item.name)[1]
         predictors = readers[FORMS.index(form)](item, where)
         check_predictors(item, predictors, where)
-        return StatedItem(item, predictors, where)
+        is_stated = self._stated_rows(item) if form == ("probabilities",) else item.shape.corners
+        return StatedItem(item, predictors, where, is_stated)
+
+    def _stated_rows(self, item: Item) -> Bools:
+        """Probabilities are given for every profile of an item's attributes, or for their lowest and top levels."""
+        shape, table = item.shape, self.stated["probabilities"][item.name]
+        return shape.corners if values.is_by_name(table) and len(table) == shape.corners.sum() else shape.allowed
 
     def by_attribute(self, item: Item) -> Floats:
         """The item's coefficients under a rule such as NIDA, where all items share each attribute's guess and slip."""
@@ -132,7 +138,7 @@ class FormReader:
     def _from_probabilities(self, item: Item, where: str) -> Floats:
         shape, table = item.shape, self.stated["probabilities"][item.name]
         scores = np.ones((len(shape.allowed), item.top_score + 1))
-        labels = {label_of(item, profile): profile for profile in np.flatnonzero(shape.allowed).tolist()}
+        labels = {label_of(item, profile): profile for profile in np.flatnonzero(self._stated_rows(item)).tolist()}
         if not values.is_by_name(table) or table.keys() != labels.keys():
             raise InputError(
                 f"{where} must have a row for each profile of {', '.join(self._names(item))}, and no other: "
@@ -176,7 +182,6 @@ class FormReader:
         shape, names = item.shape, self._names(item)
         pi = self._by_step("pi", item)
         passes = np.tile(pi.cumprod() if shape.model.link == "cumulative" else pi, (len(shape.allowed), 1))
-        lacks = 1 - bits.digits(np.arange(len(passes)), len(names))
         value, where = self._value_for("r", item.name)
         if not isinstance(value, list):
             factors = self._check_range(values.draw_by_name(value, names, self.rng, where), where)
@@ -185,6 +190,7 @@ class FormReader:
                 own, factors = _steps(value, item, where)[t], np.ones(len(names))
                 drawn = values.draw_by_name(own, [names[k] for k in needs], self.rng, f"{where}.{t}")
                 factors[needs] = self._check_range(drawn, where)
+            lacks = 1 - np.divide(*shape.held(t))
             passes[:, t] *= (factors[needs] ** lacks[:, needs]).prod(axis=1)
         return on_scale(shape, passes)
 

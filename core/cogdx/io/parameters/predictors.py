@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogdx.common import bits
+from cogdx.common import radix
 from cogdx.common.errors import InputError
-from cogdx.common.types import Floats
+from cogdx.common.types import Bools, Floats
 from cogdx.model import links
 from cogdx.model.design import Item
 from cogdx.model.shape import Shape
@@ -24,6 +24,8 @@ class StatedItem(NamedTuple):
     predictors: Floats
     """(reduced profiles, steps)"""
     where: str
+    is_stated: Bools
+    """(reduced profiles,) those whose predictors count. The model fills in the levels between them."""
 
 
 def check_predictors(item: Item, predictors: Floats, where: str) -> None:
@@ -44,8 +46,8 @@ def check_predictors(item: Item, predictors: Floats, where: str) -> None:
 
 
 def is_saturated(shape: Shape) -> bool:
-    """Whether each step can have any predictor in each profile of its attributes."""
-    return shape.rule.is_general and shape.model.effects == "free"
+    """Whether each step can have any predictor at each of the shape's corners."""
+    return shape.rule.is_general and shape.model.effects == "free" and len(set(shape.needed_levels)) <= 1
 
 
 def enforce_order(predictors: Floats, gaps: Floats) -> Floats:
@@ -61,20 +63,20 @@ def solve(stated: list[StatedItem], found: Floats) -> None:
     """
     columns = sorted({column for each in stated for column in each.item.columns})
     rows, sides, tables = [], [], []
-    for item, predictors, _ in stated:
+    for item, predictors, _, is_stated in stated:
         shape = item.shape
         table = links.probabilities(shape.model.link, shape.rule.scale, predictors)[1]
         # A predictor at the boundary is known only to be extreme, so it must not pull on the others.
-        weights = np.sqrt(np.minimum(table[:, 1:], table[:, :-1]).clip(FLOOR)) * shape.allowed[:, None]
+        weights = np.sqrt(np.minimum(table[:, 1:], table[:, :-1]).clip(FLOOR)) * is_stated[:, None]
         own = np.zeros((weights.size, len(columns)))
         own[:, np.searchsorted(columns, item.columns)] = (shape.matrix * weights[..., None]).reshape(weights.size, -1)
         rows.append(own)
         sides.append(predictors * weights)
         tables.append(table)
     found[columns] = np.linalg.lstsq(np.vstack(rows), np.concatenate(sides, axis=None))[0]
-    for (item, _, where), table in zip(stated, tables, strict=True):
+    for (item, _, where, is_stated), table in zip(stated, tables, strict=True):
         shape = item.shape
-        misses = np.abs(links.score_probabilities(shape, found[list(item.columns)]) - table).max(axis=1) * shape.allowed
+        misses = np.abs(links.score_probabilities(shape, found[list(item.columns)]) - table).max(axis=1) * is_stated
         if misses.max() > ROUNDING:
             model = shape.model
             raise InputError(
@@ -83,6 +85,8 @@ def solve(stated: list[StatedItem], found: Floats) -> None:
                 f"{label_of(item, int(misses.argmax()))}. Correct the values, or choose a freer model.",
                 where,
             )
+        if (is_stated != shape.allowed).any():
+            check_predictors(item, links.predictors(shape, found[list(item.columns)]), where)
 
 
 def check_probabilities(item: Item, passes: Floats, where: str) -> None:
@@ -102,4 +106,4 @@ def on_scale(shape: Shape, passes: Floats) -> Floats:
 
 
 def label_of(item: Item, profile: int) -> str:
-    return bits.labels(len(item.attributes))[profile]
+    return radix.labels(item.shape.levels)[profile]

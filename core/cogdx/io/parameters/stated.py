@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterable, Mapping
 import numpy as np
 from marshmallow import EXCLUDE, Schema, fields
 
+from cogdx.common import radix
 from cogdx.common.errors import InputError, LimitError
 from cogdx.common.types import Floats, Json
 from cogdx.io.parameters.item_forms import FORMS, Form, FormReader
@@ -64,12 +65,12 @@ def profile_weights(design: Design, weights: Mapping[str, float] | None, where: 
     """(profiles,) weights that sum to 1. A profile that is left out has 0, and None gives equal weights."""
     if weights is None:
         return design.allowed / design.allowed.sum()
-    found, width = np.zeros(len(design.allowed)), len(design.attributes)
+    found, profile_of = np.zeros(len(design.allowed)), {label: c for c, label in enumerate(radix.labels(design.levels))}
     for label, weight in weights.items():
-        at = f"{where}.{label}"
-        if len(label) != width or label.strip("01"):
-            raise InputError(f"{where} names {label!r}. Write a profile as {width} digits, each 0 or 1.", at)
-        profile = int(label[::-1], 2)
+        at, profile = f"{where}.{label}", profile_of.get(label)
+        if profile is None:
+            each = f"at most those of {next(reversed(profile_of))}" if design.has_levels else "each 0 or 1"
+            raise InputError(f"{where} names {label!r}. Write a profile as {len(design.levels)} digits, {each}.", at)
         if weight < 0:
             raise InputError(f"{at} is {weight:g}. A weight cannot be negative.", at)
         if weight and not design.allowed[profile]:
@@ -99,12 +100,14 @@ def coefficients(design: Design, stated: Json, rng: Random, where: str, most_wor
         own = reader.read(item, form)
         if item.shape.rule.shares:
             sharing.setdefault(_system_of(item), []).append(own)
-        elif (first := solved.setdefault((item.shape, own.predictors.tobytes()), item)) is item:
+        elif (
+            first := solved.setdefault((item.shape, own.predictors.tobytes(), own.is_stated.tobytes()), item)
+        ) is item:
             solve([own], found)
         else:
             found[list(item.columns)] = found[list(first.columns)]
     for group in sharing.values():
-        for item, _, at in group:
+        for item, _, at, _ in group:
             if not np.isnan(found[list(item.columns)]).all():
                 rule = item.shape.model.rule
                 raise InputError(
@@ -129,7 +132,7 @@ def _check_size(items: Iterable[Item], most_work: float, where: str) -> None:
         systems.setdefault(_system_of(item), []).append(item)
     work = 0
     for group in systems.values():
-        equations = sum(item.top_score << len(item.attributes) for item in group)
+        equations = sum(item.top_score * len(item.shape.allowed) for item in group)
         unknowns = len({column for item in group for column in item.columns})
         if equations * unknowns > SYSTEM_CELLS:
             raise LimitError(

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from marshmallow import fields
 
-from cogdx.common import bits, limits
+from cogdx.common import limits, radix
 from cogdx.common.errors import LimitError
 from cogdx.common.progress import Progress
 from cogdx.common.records import Record, doc
@@ -22,6 +22,7 @@ from cogdx.io.request_fields import about, whole
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.model.data import MISSING, Sample
+from cogdx.model.design import Design
 from cogdx.model.specification import DEFAULT_STRUCTURE, Model
 from cogdx.simulation.sampling import sample_bytes
 from cogdx.simulation.study_request import MOST_REPLICATIONS
@@ -96,8 +97,10 @@ def run(request: Request, progress: Progress) -> Outcome[GenerationResult]:
     calibration = truth.calibration(spec.replication)
     sample, profiles = truth.sample(calibration, spec.replication, spec.persons)
     scores, names = sample.responses.scores, truth.design.attributes
-    shares = np.array([calibration.pooled_weights, np.bincount(profiles, None, 1 << len(names)) / len(profiles)])
-    rates = (shares @ bits.digits(np.arange(shares.shape[1]), len(names))).clip(max=1)
+    shares = np.array(
+        [calibration.pooled_weights, np.bincount(profiles, None, truth.design.profile_count) / len(profiles)]
+    )
+    rates = (shares @ radix.at_top(truth.design.levels)).clip(max=1)
     result = GenerationResult(
         persons=len(profiles),
         missing=np.count_nonzero(scores == MISSING) / scores.size,
@@ -111,7 +114,10 @@ def run(request: Request, progress: Progress) -> Outcome[GenerationResult]:
         warnings=(),
     )
     progress({"stage": "writing"})
-    files = {"true_profiles.csv": _profiles_csv(sample, profiles), "q.csv": to_csv(q_matrix_rows(spec.q_matrix))}
+    files = {
+        "true_profiles.csv": _profiles_csv(truth.design, sample, profiles),
+        "q.csv": to_csv(q_matrix_rows(spec.q_matrix)),
+    }
     # The weights were given or drawn, so no structure's parameters stand behind them.
     design = replace(truth.design, model=replace(truth.design.model, structure=DEFAULT_STRUCTURE))
     return Outcome(result, replace(calibration, design=design), sample=sample, files=files)
@@ -130,9 +136,12 @@ def tables(result: GenerationResult) -> Tables:
     }
 
 
-def _profiles_csv(sample: Sample, profiles: Ints) -> bytes:
-    names = sample.q_matrix.attributes
-    columns = {f"master_{name}": (profiles >> k & 1).astype(np.int8) for k, name in enumerate(names)}
+def _profiles_csv(design: Design, sample: Sample, profiles: Ints) -> bytes:
+    digits = dict(zip(design.attributes, radix.digits(design.levels)[profiles].T, strict=True))
+    tops = zip(design.attributes, design.levels, strict=True)
+    columns = {f"master_{name}": (digits[name] == count - 1).astype(np.int8) for name, count in tops}
+    for name, own in zip(design.attributes, design.level_names, strict=False):
+        columns[f"level_{name}"] = np.array(own, object)[digits[name]]
     return to_csv({"person": np.array(sample.responses.persons, object), **columns})
 
 
