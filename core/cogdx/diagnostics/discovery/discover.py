@@ -54,6 +54,8 @@ def discover(sample: Sample, settings: Settings, progress: Progress) -> Discover
     if cells.probabilities is not None:
         if settings.least < number == settings.most:
             warnings.append(f"The best number of attributes is the most that were tried, {number}. More may be needed.")
+        if sample.responses.clusters is not None or sample.responses.replicates:
+            warnings.append("The cells' probabilities allow for weights, but take the persons as sampled one by one.")
         warnings += identifiability.warnings_of(identifiability.check(q_matrix, Model()))
     return DiscoveryResult(
         persons=one_attribute.persons,

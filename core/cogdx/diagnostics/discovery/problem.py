@@ -52,8 +52,9 @@ class Problem:
 
     @classmethod
     def of(cls, sample: Sample, items: list[str], settings: Settings, progress: Progress) -> Self:
-        """The problem of these of the sample's items. Groups are pooled, since they share the Q-matrix."""
-        responses = replace(sample.responses.select(items), groups=None, group_names=())
+        """The problem of these of the sample's items. All persons are pooled, since they share the Q-matrix."""
+        own = sample.responses.select(items)
+        responses = Responses(own.items, own.persons, own.answers, own.weights)
         steps = tuple(len(sample.q_matrix.items[name]) for name in items)
         known = []
         for name, top in zip(items, steps, strict=True):

@@ -26,9 +26,11 @@ def read_unmapped(
     """
     given = None if q_matrix is None else read_stated(q_matrix, sources, read.get("encoding"), full=False, partial=True)
     listed = list(given.q_matrix.items) if given and given.named else []
+    if items and len(set(items)) < len(items):
+        raise InputError(f"`items` lists {cells.quote(names.repeated(items))} twice. Remove one.", "items")
     with blame("responses"):
         table = as_table(responses, sources, read)
-        layout = layouts.recognise(table, read, items or listed)
+        layout = layouts.recognise(table, read, names.ItemNames(items or listed))
         found = list(items or _items_of(layout, read, listed))
     if given and not (given.named and table.named):
         if len(given.q_matrix.items) != len(found):
@@ -66,7 +68,7 @@ def _items_of(layout: layouts.Layout, read: Json, listed: Sequence[str]) -> list
     if layout.item_column is not None:
         written = map(cells.text, table.columns[layout.item_column].coded()[1])
         return list({names.fold(name): name for name in written if name}.values())
-    taken = {*layout.id_columns, *(layout.column(read, setting) for setting in layouts.COLUMN_SETTINGS)}
+    taken = {*layout.id_columns, *layout.person_columns(read)}
     wanted = set(map(names.fold, [*listed, *read.get("key", ())]))
     found = [
         title

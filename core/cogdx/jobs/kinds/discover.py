@@ -29,10 +29,6 @@ from cogdx.model.specification import Q_LEVELS
 MAX_ATTRIBUTES = 10
 MAX_STEPS = 500
 DEFAULT_RANGE = (1, 8)
-_REFUSED = {
-    "occasion": "A discovery takes one sitting. Send one occasion's rows, and fit them all once you have the Q-matrix.",
-    "cluster": "A discovery takes persons as independent. Leave `read.cluster` out here, and give it to the fit.",
-}
 
 
 class DiscoveryRequest(Strict):
@@ -63,8 +59,9 @@ class DiscoveryRequest(Strict):
 
 def prepare(request: Json, sources: Sources) -> Request:
     read = request.get("read", {})
-    for setting in _REFUSED.keys() & read.keys():
-        raise InputError(_REFUSED[setting], f"read.{setting}")
+    if "occasion" in read:
+        remedy = "Send one occasion's rows, and fit them all once you have the Q-matrix."
+        raise InputError(f"A discovery takes one sitting. {remedy}", "read.occasion")
     sample, given = read_unmapped(request["responses"], request.get("q_matrix"), request.get("items"), read, sources)
     named = list(given.q_matrix.attributes) if given else []
     least, most = _range(request.get("attributes"), len(named), sample)
