@@ -31,8 +31,8 @@ def test_a_marginal_likelihood_is_the_mean_likelihood_over_the_prior():
     for batch in candidates._batches(2):
         draws = rng.multivariate_normal(*prior.moments(batch.matrices.shape[2] - 1), 200_000)
         found = candidates._log_marginals(products[None], batch, prior)[0]
-        for matrix, is_main, value in zip(batch.matrices, batch.is_main, found, strict=True):
-            chances = draws[(draws[:, is_main] > 0).all(axis=1)] @ matrix.T
+        for matrix, gains, value in zip(batch.matrices, batch.gains, found, strict=True):
+            chances = draws[(draws @ gains.T > 0).all(axis=1)] @ matrix.T
             logliks = chances @ products[:4, 4] - (chances @ products[:4, :4] * chances).sum(axis=1) / 2
             assert value == pytest.approx(logsumexp(logliks) - np.log(len(chances)), abs=0.05)
 
@@ -99,7 +99,7 @@ def test_known_rows_name_the_attributes():
 
 
 def test_known_cells_stay_even_if_they_are_wrong():
-    cells = {j: vector for j, vector in enumerate(CASE.q_matrix.tolist())}
+    cells = dict(enumerate(CASE.q_matrix.tolist()))
     j = int(np.flatnonzero((CASE.q_matrix == [1, 0, 0]).all(axis=1))[0])
     result = cogdx.discover(FRAME, known(cells | {j: [0, 1, None]})).result
     vector = result.q_vectors[j]

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import log_ndtr, softmax
 
 from cogdx.common import bits
-from cogdx.common.types import Bools, Floats, Ints
+from cogdx.common.types import Floats, Ints
 from cogdx.diagnostics.q_evidence import SHORTLIST, Evidence
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix
@@ -65,30 +65,32 @@ class ItemPrior(NamedTuple):
 
 @dataclass(frozen=True)
 class _Batch:
-    """Candidates with the same number of coefficients."""
+    """Candidates with the same numbers of coefficients and of gains."""
 
     masks: Ints
     """(candidates,) over the shortlist."""
     rules: Ints
     matrices: Floats
     """(candidates, cells, coefficients)"""
-    is_main: Bools
-    """(candidates, coefficients) the effects that must be positive."""
+    gains: Floats
+    """(candidates, gains, coefficients) what each attribute adds on average, which must be positive."""
 
 
 @cache
 def _batches(width: int) -> list[_Batch]:
     """Every candidate within a shortlist of this many attributes. The first needs no attribute."""
     cells, names = np.arange(1 << width), tuple(map(str, range(width)))
-    found: dict[int, list[tuple[int, int, Floats, list[bool]]]] = {1: [(0, 0, np.ones((len(cells), 1)), [False])]}
+    signs = bits.digits(cells, width).T - 0.5
+    found: dict[tuple[int, int], list[tuple[int, int, Floats, Floats]]] = {}
+    found[1, 0] = [(0, 0, np.ones((len(cells), 1)), np.zeros((0, 1)))]
     for mask in range(1, 1 << width):
         size = mask.bit_count()
         for index, (rule, most) in enumerate(RULES.items()):
             if size <= most and (size > 1 or index == 0):
                 shape = build_design(QMatrix(names, {"item": (mask,)}), Model(ItemModel(rule))).items[0].shape
                 matrix = shape.matrix[bits.reduce(cells, bits.members(mask)), 0]
-                is_main = [term.kind == "main" and not (shape.rule.is_general and size > 1) for term in shape.terms]
-                found.setdefault(len(shape.terms), []).append((mask, index, matrix, is_main))
+                gains = np.unique(signs[list(bits.members(mask))] @ matrix, axis=0)
+                found.setdefault((len(shape.terms), len(gains)), []).append((mask, index, matrix, gains))
     return [_Batch(*map(np.array, zip(*batch, strict=True))) for batch in found.values()]
 
 
@@ -102,11 +104,15 @@ def _log_marginals(products: Floats, batch: _Batch, prior: ItemPrior) -> Floats:
     estimates = (inverse @ scores[..., None])[..., 0]
     fit = (estimates * scores).sum(axis=2) - mean @ precision @ mean
     volume = np.linalg.slogdet(information)[1] + np.linalg.slogdet(covariance)[1]
-    # Confining the prior to positive effects multiplies the marginal by their posterior chance over their prior one.
-    positive = log_ndtr(estimates / np.sqrt(inverse.diagonal(0, 2, 3))) - log_ndtr(
-        mean / np.sqrt(covariance.diagonal())
-    )
-    return (fit - volume) / 2 + (positive * batch.is_main).sum(axis=2)
+    # Confining the prior to positive gains multiplies the marginal by their posterior chance over their prior one.
+    positive = _log_chance(batch.gains, estimates, inverse) - _log_chance(batch.gains, mean, covariance)
+    return (fit - volume) / 2 + positive
+
+
+def _log_chance(gains: Floats, means: Floats, covariances: Floats) -> Floats:
+    """The log probability that all of each candidate's gains are positive, as if they were independent."""
+    deviations = np.sqrt((gains @ covariances * gains).sum(axis=-1))
+    return log_ndtr((gains @ means[..., None])[..., 0] / deviations).sum(axis=-1)
 
 
 @dataclass(frozen=True)

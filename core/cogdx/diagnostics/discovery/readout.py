@@ -15,6 +15,8 @@ from cogdx.diagnostics.discovery.results import DiscoveredVector
 from cogdx.diagnostics.discovery.search import Solution
 from cogdx.model.data import QMatrix
 
+CLEARLY_RELATED = 0.9
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -91,8 +93,10 @@ def warnings_of(vectors: Sequence[DiscoveredVector], left_out: dict[str, str]) -
             f"Nothing can be learned of {listing(list(map(repr, left_out)))}, on which no two scores differ. Its "
             "q-vector only holds its place, and a fit will leave it out."
         )
-    if unrelated := [repr(each.item) for each in vectors if each.related is not None and each.related < 0.5]:
+    if unrelated := [
+        repr(each.item) for each in vectors if each.related is not None and each.related < CLEARLY_RELATED
+    ]:
         yield (
-            f"No attribute seems to help with {listing(list(dict.fromkeys(unrelated)))}. It was given the least "
+            f"No attribute clearly helps with {listing(list(dict.fromkeys(unrelated)))}. It was given the least "
             "unlikely one, since a fit needs one. Check that it is an item, and that its key is right."
         )

@@ -91,6 +91,11 @@ class Comparison:
                 f"{listing([str(each.attributes) for each in rivals])} attributes than by {self.chosen.attributes}."
                 + (" Widen the range in `attributes`." if is_beaten else "")
             )
+        if self.chosen.agreeing_starts == 1:
+            yield (
+                f"Only one of {self.chosen.starts} starts led to a Q-matrix this good, so there may be a better one "
+                "that differs in many cells. Compare the results of other seeds."
+            )
         if srmsr > MOST_SRMSR:
             yield (
                 f"The Q-matrix misses the items' correlations by {srmsr:.2f} beyond chance. An attribute may be "
