@@ -100,13 +100,8 @@ def _cells(variables: Ints, attributes: Ints, levels: Ints) -> int:
 
 
 @inner
-def _variables(graphs: Graphs, factor: int) -> Ints:
-    return graphs.edge_variables[graphs.edge_start[np.uint32(factor)] : graphs.edge_start[np.uint32(factor + 1)]]
-
-
-@inner
-def _rows(graphs: Graphs, factor: int) -> Ints:
-    return graphs.answer_rows[graphs.answer_start[np.uint32(factor)] : graphs.answer_start[np.uint32(factor + 1)]]
+def _span(starts: Ints, index: int) -> slice:
+    return slice(starts[np.uint32(index)], starts[np.uint32(index + 1)])
 
 
 @kernel
@@ -114,11 +109,11 @@ def _largest(graphs: Graphs, levels: Ints) -> tuple[int, int, int]:
     """The most variables, edges and values of factors that one person has."""
     variables = edges = values = 1
     for person in range(len(graphs.factor_start) - 1):
-        attributes = graphs.attributes[graphs.variable_start[person] : graphs.variable_start[person + 1]]
+        attributes = graphs.attributes[_span(graphs.variable_start, person)]
         own_edges = own_values = 0
         for factor in range(graphs.factor_start[person], graphs.factor_start[person + 1]):
-            own_edges += len(_variables(graphs, factor))
-            own_values += _cells(_variables(graphs, factor), attributes, levels)
+            own = graphs.edge_variables[_span(graphs.edge_start, factor)]
+            own_edges, own_values = own_edges + len(own), own_values + _cells(own, attributes, levels)
         variables, edges, values = max(variables, len(attributes)), max(edges, own_edges), max(values, own_values)
     return variables, edges, values
 
@@ -205,15 +200,15 @@ def _absorb_answers(
             memory.evidence[v, level] = 1.0
     edges = used = 0
     for factor in range(graphs.factor_start[person], graphs.factor_start[person + 1]):
-        variables = _variables(graphs, factor)
-        cells = _cells(variables, attributes, levels)
+        variables = graphs.edge_variables[_span(graphs.edge_start, factor)]
+        cells, rows = _cells(variables, attributes, levels), graphs.answer_rows[_span(graphs.answer_start, factor)]
         if len(variables) == 1:
-            _multiply_rows(table, _rows(graphs, factor), memory.evidence[variables[0]], cells, memory.likelihood)
+            _multiply_rows(table, rows, memory.evidence[variables[0]], cells, memory.likelihood)
             continue
         values = own.values[used:]
         for cell in range(cells):
             values[cell] = 1.0
-        _multiply_rows(table, _rows(graphs, factor), values, cells, memory.likelihood)
+        _multiply_rows(table, rows, values, cells, memory.likelihood)
         edges, used = edges + len(variables), used + cells
     for v in range(len(attributes)):
         multiply(memory.likelihood, _normalize(memory.evidence[v], levels[attributes[v]], FLOOR))
@@ -238,7 +233,7 @@ def _sweep(
     first, end = np.int64(graphs.factor_start[person]), np.int64(graphs.factor_start[person + 1])
     edge, used = ends if is_backward else (0, 0)
     for turn in range(end - first):
-        variables = _variables(graphs, end - 1 - turn if is_backward else first + turn)
+        variables = graphs.edge_variables[_span(graphs.edge_start, end - 1 - turn if is_backward else first + turn)]
         if len(variables) == 1:
             continue
         cells = _cells(variables, attributes, levels)
@@ -264,7 +259,7 @@ def _count_answers(
     """Add each factor's posterior to its answers' counts, and its term of Bethe's approximation to the likelihood."""
     edge = used = 0
     for factor in range(graphs.factor_start[person], graphs.factor_start[person + 1]):
-        variables = _variables(graphs, factor)
+        variables = graphs.edge_variables[_span(graphs.edge_start, factor)]
         cells, posterior = _cells(variables, attributes, levels), memory.beliefs[variables[0]]
         if len(variables) > 1:
             values, messages, posterior = own.values[used:], own.messages[edge:], own.joint
@@ -274,7 +269,7 @@ def _count_answers(
             multiply(memory.likelihood, max(_normalize(posterior, cells, 0.0), FLOOR**2))
             edge, used = edge + len(variables), used + cells
         if weight:
-            for row in _rows(graphs, factor):
+            for row in graphs.answer_rows[_span(graphs.answer_start, factor)]:
                 for cell in range(cells):
                     counts[np.uint64(row + cell)] += weight * posterior[cell]
 

@@ -13,11 +13,30 @@ TIE = 1e-12
 
 
 @kernel
+def reduce_posteriors(
+    posterior: Floats, profiles: Ints, needs: ItemAttributes, items: Ints, firsts: Ints, size: int
+) -> Floats:
+    """From (persons, classes) posteriors to (persons, size) those of these items' reduced profiles, from `firsts` on.
+
+    `profiles` is (attributes, classes): the levels of one profile of each class.
+    """
+    classes = profiles.shape[1]
+    reduced, margins = np.zeros(classes, np.int64), np.zeros((len(posterior), size))
+    for row in range(len(items)):
+        reduced[:] = firsts[row]
+        for entry in range(needs.starts[items[row]], needs.starts[items[row] + 1]):
+            for c in range(classes):
+                reduced[c] += needs.strides[entry] * profiles[needs.attributes[entry], c]
+        for i in range(len(posterior)):
+            for c in range(classes):
+                margins[i, reduced[c]] += posterior[i, c]
+    return margins
+
+
+@kernel
 def choose_items(
-    posterior: Floats,
+    margins: Floats,
     unanswered: Bools,
-    profiles: Ints,
-    needs: ItemAttributes,
     items: Ints,
     probabilities: Floats,
     entropies: Floats,
@@ -26,45 +45,32 @@ def choose_items(
 ) -> None:
     """Fill the last two arrays, (persons, count), with the best unanswered items and their information.
 
-    `profiles` is (attributes, classes): the levels of one profile of each of the posterior's classes. `items` has a row
-    for each item: its position, its attributes as a mask, its number of scores, its offsets in `probabilities` and in
-    `entropies`, which holds the entropy of each reduced profile's score, and its number of reduced profiles. Items with
-    the same attributes lie together, to share their margins.
+    `items` has a row for each item: its numbers of reduced profiles and of scores, and its offsets in `probabilities`,
+    in `entropies`, which holds the entropy of each reduced profile's score, and in a row of `margins`, which holds the
+    person's posterior for each reduced profile.
     """
-    gains = np.full((len(posterior), len(items)), -1.0)
-    classes = profiles.shape[1]
-    reduced, margins, last_mask = np.zeros(classes, np.int64), np.zeros((0, 0)), 0
-    for row in range(len(items)):
-        item, mask, scores, cells = items[row, 0], items[row, 1], items[row, 2], items[row, 5]
-        if mask != last_mask:
-            last_mask = mask
-            reduced[:] = 0
-            for entry in range(needs.starts[item], needs.starts[item + 1]):
-                for c in range(classes):
-                    reduced[c] += needs.strides[entry] * profiles[needs.attributes[entry], c]
-            margins = np.zeros((len(posterior), cells))
-            for i in range(len(posterior)):
-                for c in range(classes):
-                    margins[i, reduced[c]] += posterior[i, c]
-        for i in range(len(posterior)):
+    gains = np.zeros(len(items))
+    for i in range(len(margins)):
+        for item in range(len(items)):
+            gains[item] = -1.0
             if not unanswered[i, item]:
                 continue
+            cells, scores, first_probability, first_entropy, first_margin = items[item]
             gain = 0.0
             for cell in range(cells):
-                gain -= margins[i, cell] * entropies[items[row, 4] + cell]
+                gain -= margins[i, first_margin + cell] * entropies[first_entropy + cell]
             for score in range(scores):
-                probability = 1e-300
+                chance = 1e-300
                 for cell in range(cells):
-                    probability += margins[i, cell] * probabilities[items[row, 3] + cell * scores + score]
-                gain -= probability * log2(probability)
-            gains[i, item] = max(gain, 0.0)
-    for i in range(len(gains)):
+                    chance += margins[i, first_margin + cell] * probabilities[first_probability + cell * scores + score]
+                gain -= chance * log2(chance)
+            gains[item] = max(gain, 0.0)
         for rank in range(positions.shape[1]):
             best = 0
             for item in range(len(items)):
-                if gains[i, item] > gains[i, best] + TIE:
+                if gains[item] > gains[best] + TIE:
                     best = item
-            if gains[i, best] < 0:
+            if gains[best] < 0:
                 break
-            positions[i, rank], information[i, rank] = best, gains[i, best]
-            gains[i, best] = -1.0
+            positions[i, rank], information[i, rank] = best, gains[best]
+            gains[best] = -1.0

@@ -82,7 +82,8 @@ def pass_up(
         store(memory.if_open, v, if_open)
         if parents[v] == ROOT:
             ability = ability * if_open
-            if (scale := total(ability)) < FLOOR:
+            scale = total(ability)
+            if scale < FLOOR:
                 ability = ability / scale
                 multiply(likelihood, scale)
         else:

@@ -1,6 +1,7 @@
 """A design's items as the factors of message passing, which `engine.factor_graph` describes."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ class ItemFactors:
         """A factor multiplies its items' likelihoods in this `order`, which by default is the design's."""
         self.design, count = design, len(design.item_names)
         self.levels = np.array(design.levels, np.uint32)
-        self.first_row, self.cells = np.zeros((2, count), np.int64)
+        self.first_row, self.cells, self.top_scores = np.zeros((3, count), np.int64)
         self.size = 0
         """Of the table of likelihoods."""
         scopes = np.full((count, max(own.shape[1] for own in design.batch_attributes)), -1, np.int32)
@@ -44,6 +45,7 @@ class ItemFactors:
             at, size = np.array(positions), len(shape.allowed) * (len(shape.steps) + 1)
             scopes[at, : attributes.shape[1]] = attributes
             self.first_row[at], self.cells[at] = self.size + size * np.arange(len(at)), len(shape.allowed)
+            self.top_scores[at] = len(shape.steps)
             self.size += size * len(at)
 
         by_scope = np.lexsort((np.arange(count) if order is None else np.argsort(order), *scopes.T[::-1]))
@@ -55,6 +57,11 @@ class ItemFactors:
         scope_start = np.concatenate([[0], (scopes >= 0).sum(axis=1).cumsum()])
         attributes = np.arange(len(design.attributes), dtype=np.int32)
         self.network = Network(attributes, trait.parents(design), scope_start, scopes[scopes >= 0])
+
+    @cached_property
+    def allowed(self) -> Floats:
+        """A table of likelihoods with 1 for every reduced profile that the hierarchy allows."""
+        return self.table_of([np.ones(view.shape) for view in self.by_batch(np.empty(self.size))])
 
     def table_of(self, probabilities: Sequence[Floats]) -> Floats:
         """The table of likelihoods, from each batch's (items, reduced profiles, scores) probabilities."""
@@ -69,6 +76,11 @@ class ItemFactors:
             sizes = len(positions), len(shape.steps) + 1, len(shape.allowed)
             views.append(table[self.first_row[positions[0]] :][: np.prod(sizes)].reshape(sizes).mT)
         return views
+
+    def first_rows(self, items: Ints) -> Ints:
+        """The entries of these items' rows for a score of 0, one row after another."""
+        sizes = self.cells[items]
+        return np.repeat(self.first_row[items] - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
 
     def entries(self, answers: Answers) -> Entries:
         """The columns of `answers` must be the design's items."""

@@ -85,7 +85,6 @@ class MessageInference(Inference):
         self.factors = factors = ItemFactors(design, patterns.order)
         self.class_of = np.zeros(1, np.int32)
         self._entries, self._places = _units_in_table(factors, layout)
-        self._allowed = factors.table_of([np.ones(view.shape) for view in factors.by_batch(np.empty(factors.size))])
         self._parts = []
         for part in parts_of(patterns.answers.counts()[patterns.rows]):
             rows = patterns.rows[part]
@@ -94,7 +93,7 @@ class MessageInference(Inference):
         self.cost = sum(2 * len(graphs.answer_rows) + 10 * len(graphs.edge_variables) for graphs, _, _ in self._parts)
 
     def expect(self, probabilities: Floats, weights: Floats, sums: Floats) -> None:
-        table = self._allowed.copy()
+        table = self.factors.allowed.copy()
         np.multiply.at(table, self._entries, probabilities[self._places])
         passed = probabilities[self.item_places + 1 :: 2].reshape(self.group_count, -1, len(trait.ABILITIES))
         chances = trait.level_chances(self.design, passed)

@@ -4,7 +4,7 @@ An item's information is the mutual information of its score and the person's pr
 the entropy that the posterior is expected to lose.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -12,11 +12,12 @@ import numpy as np
 
 from cogdx.common import radix
 from cogdx.common.types import Bools, Floats, Ints
-from cogdx.engine.item_attributes import ItemAttributes
-from cogdx.engine.next_item_kernels import choose_items
+from cogdx.engine.next_item_kernels import choose_items, reduce_posteriors
+from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
-from cogdx.scoring.posterior import posterior_blocks, scorer_of
+from cogdx.scoring.posterior import BLOCK_CELLS, posterior_blocks, scorer_of
+from cogdx.scoring.trait_scorer import trait_scorer_of
 
 
 class NextItems(NamedTuple):
@@ -26,7 +27,18 @@ class NextItems(NamedTuple):
     """(persons, count) in bits."""
 
 
-_Tables = tuple[Ints, ItemAttributes, Ints, Floats, Floats]
+class _Tables(NamedTuple):
+    """The arguments of `choose_items` that depend on the calibration alone, and how its `margins` are laid out."""
+
+    items: Ints
+    probabilities: Floats
+    entropies: Floats
+    examples: Ints
+    """One item for each set of attributes that some item needs. Items with the same attributes share their margins."""
+    firsts: Ints
+    """(examples + 1,) where each one's margins begin."""
+
+
 _tables: WeakKeyDictionary[Calibration, _Tables] = WeakKeyDictionary()
 
 
@@ -39,24 +51,62 @@ def next_items(
     """
     if calibration not in _tables:
         _tables[calibration] = _tabulate(calibration)
-    answers = scorer_of(calibration).align(responses)
-    shape = len(answers), min(count, answers.width)
+    tables = _tables[calibration]
+    shape = len(responses.answers), min(count, len(tables.items))
     found = NextItems(np.full(shape, -1), np.full(shape, np.nan))
-    for rows, posterior, _ in posterior_blocks(calibration, responses, averaged=True):
-        unanswered = answers.take(rows).dense() < 0
+    find_margins = _exact_margins if calibration.is_exact else _approximate_margins
+    for rows, answers, margins in find_margins(calibration, responses, tables):
+        unanswered = answers.dense() < 0
         if eligible:
             unanswered &= eligible(rows)
-        outputs = found.positions[rows], found.information[rows]
-        choose_items(posterior, unanswered, *_tables[calibration], *outputs)
+        choose_items(margins, unanswered, *tables[:3], found.positions[rows], found.information[rows])
     return found
 
 
+def _exact_margins(
+    calibration: Calibration, responses: Responses, tables: _Tables
+) -> Iterator[tuple[slice, Answers, Floats]]:
+    """For runs of persons: their rows, their answers to the design's items, and the `margins` of `choose_items`."""
+    design, scorer = calibration.design, scorer_of(calibration)
+    answers, profiles = scorer.align(responses), radix.digits(design.levels)[scorer.examples].T.copy()
+    layout = design.item_attributes, tables.examples, tables.firsts, tables.firsts[-1]
+    for block, posterior, _ in posterior_blocks(calibration, responses, averaged=True):
+        for own in _runs(len(posterior), tables):
+            rows = slice(block.start + own.start, block.start + own.stop)
+            yield rows, answers.take(rows), reduce_posteriors(posterior[own], profiles, *layout)
+
+
+def _approximate_margins(
+    calibration: Calibration, responses: Responses, tables: _Tables
+) -> Iterator[tuple[slice, Answers, Floats]]:
+    scorer = trait_scorer_of(calibration)
+    answers, groups = scorer.align(responses), scorer.groups(responses)
+    for rows in _runs(len(answers), tables):
+        own = answers.take(rows)
+        targets = np.arange(len(own)).repeat(len(tables.examples)), np.tile(tables.examples, len(own))
+        yield rows, own, scorer.reduced_posteriors(own, groups[rows], *targets).reshape(len(own), -1)
+
+
+def _runs(persons: int, tables: _Tables) -> Iterator[slice]:
+    """Runs of persons few enough that a value for each of their items or margins takes little memory."""
+    size = max(BLOCK_CELLS // max(len(tables.items), tables.firsts[-1]), 1)
+    return (slice(first, min(first + size, persons)) for first in range(0, persons, size))
+
+
 def _tabulate(calibration: Calibration) -> _Tables:
-    """The arguments of `choose_items` from `profiles` to `entropies`."""
-    design, tables, scorer = calibration.design, calibration.probabilities, scorer_of(calibration)
-    masks, (cells, scores) = scorer.unit_masks, np.transpose([table.shape for table in tables])
-    places = np.cumsum([(0, 0), *((table.size, len(table)) for table in tables[:-1])], axis=0)
-    items = np.column_stack([np.arange(len(tables)), masks, scores, places, cells])
-    entropies = np.concatenate([-(table * np.log2(table)).sum(axis=1) for table in tables])
-    profiles, order = radix.digits(design.levels)[scorer.examples].T.copy(), masks.argsort(kind="stable")
-    return profiles, design.item_attributes, items[order], np.concatenate(tables, axis=None), entropies
+    design, tables = calibration.design, calibration.batch_probabilities
+    items, place, entropy = np.zeros((len(design.item_names), 5), np.int64), 0, 0
+    first_of: dict[tuple[int, ...], int] = {}
+    examples, firsts = [], [0]
+    for (_, positions, _), attributes, table in zip(design.batches, design.batch_attributes, tables, strict=True):
+        _, cells, scores = table.shape
+        scopes, offsets = list(map(tuple, attributes.tolist())), cells * np.arange(len(positions))
+        for position, scope in zip(positions, scopes, strict=True):
+            if first_of.setdefault(scope, firsts[-1]) == firsts[-1]:
+                examples.append(position)
+                firsts.append(firsts[-1] + cells)
+        columns = cells, scores, place + scores * offsets, entropy + offsets, [first_of[scope] for scope in scopes]
+        items[positions] = np.column_stack(np.broadcast_arrays(*columns))
+        place, entropy = place + table.size, entropy + len(positions) * cells
+    entropies = np.concatenate([-(table * np.log2(table)).sum(axis=2) for table in tables], axis=None)
+    return _Tables(items, np.concatenate(tables, axis=None), entropies, np.array(examples), np.array(firsts))

@@ -9,12 +9,14 @@ from cogdx.common import display, radix, threads
 from cogdx.common.errors import InputError
 from cogdx.common.types import Floats
 from cogdx.engine import posterior_kernels as kernels
+from cogdx.engine.level_kernels import call_all
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.model.histories import occasion_names
 from cogdx.scoring import path_calls, person_fit
 from cogdx.scoring.posterior import scorer_of
 from cogdx.scoring.profiles import Profiles, level_probabilities
+from cogdx.scoring.trait_scorer import trait_scorer_of
 
 THRESHOLD = 0.5
 CHUNK = 8192
@@ -47,7 +49,9 @@ def classify(
     is judged by itself and the earlier ones, and its `answered` counts those too.
     """
     cuts = thresholds_of(calibration.design.attributes, thresholds)
-    if calibration.transitions and responses.occasions is not None:
+    if not calibration.is_exact:
+        found = _classify_approximately(calibration, responses, cuts)
+    elif calibration.transitions and responses.occasions is not None:
         found = path_calls.follow(
             calibration, responses, _classify_rows(calibration, responses, cuts, 1), cuts, filtered
         )
@@ -56,6 +60,22 @@ def classify(
     if responses.occasions is None:
         return found
     return replace(found, occasions=responses.occasions, occasion_names=occasion_names(responses))
+
+
+def _classify_approximately(calibration: Calibration, responses: Responses, cuts: Floats) -> Profiles:
+    """Message passing gives each attribute's posterior, but no most probable profile, and so no person fit."""
+    scorer, design = trait_scorer_of(calibration), calibration.design
+    reached, answered = scorer.level_posteriors(scorer.align(responses), scorer.groups(responses))
+    return Profiles(
+        design.attributes,
+        responses.persons,
+        mastery=reached[:, scorer.top_steps] if design.has_levels else reached,
+        calls=call_all(reached, scorer.owners, cuts, design.requirements),
+        answered=answered,
+        undetermined=np.zeros(answered.shape, bool),
+        level_names=design.level_names,
+        level_probabilities=level_probabilities(reached, design.levels) if design.level_names else None,
+    )
 
 
 def _classify_rows(

@@ -24,6 +24,7 @@ from cogdx.model.data import Responses
 from cogdx.model.histories import histories_of
 from cogdx.model.structures import Tilt
 from cogdx.scoring.paths import PathScorer
+from cogdx.scoring.trait_scorer import trait_scorer_of
 
 BLOCK_CELLS = 1 << 19
 """Persons x classes in one block of posteriors."""
@@ -206,7 +207,9 @@ class Counts:
 
 
 def expected_counts(calibration: Calibration, responses: Responses) -> Counts:
-    """One E-step, with the weights of `person_weights`."""
+    """One E-step, with the weights of `person_weights`. Under approximate inference there are no classes."""
+    if not calibration.is_exact:
+        return _approximate_counts(calibration, responses)
     scorer = scorer_of(calibration)
     weights, places = person_weights(responses, scorer.columns(responses)), len(scorer.probabilities)
     if paths := scorer.follows(responses):
@@ -222,3 +225,16 @@ def expected_counts(calibration: Calibration, responses: Responses) -> Counts:
         for place, scores, cells, _ in scorer.tree.units.tolist()
     ]
     return Counts(items, by_class, -2 * loglik)
+
+
+def _approximate_counts(calibration: Calibration, responses: Responses) -> Counts:
+    scorer, design = trait_scorer_of(calibration), calibration.design
+    weights = person_weights(responses, responses.columns_of(design.item_names))
+    by_batch, deviance = scorer.expected_counts(scorer.align(responses), scorer.groups(responses), weights)
+    items: dict[int, Floats] = {}
+    for (shape, positions, _), counts in zip(design.batches, by_batch, strict=True):
+        unit = units.whole(shape)
+        by_cell = np.zeros((len(positions), unit.cells, counts.shape[2]))
+        np.add.at(by_cell, (slice(None), unit.cell_of[shape.allowed]), counts[:, shape.allowed])
+        items.update(zip(positions, by_cell, strict=True))
+    return Counts([items[j] for j in range(len(items))], calibration.weights, deviance)

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from cogdx.common.types import Floats, Ints
+from cogdx.estimation.factors import parts_of
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.scoring.posterior import posterior_blocks, scorer_of
+from cogdx.scoring.trait_scorer import trait_scorer_of
 
 
 def expected_scores(calibration: Calibration, responses: Responses, rows: Ints, items: Ints) -> Floats:
@@ -15,16 +17,35 @@ def expected_scores(calibration: Calibration, responses: Responses, rows: Ints, 
 
     A target is a row of the responses and a position among the design's items. A row may have no answers.
     """
-    design, scorer = calibration.design, scorer_of(calibration)
-    found = np.zeros((len(rows), max(len(shape.steps) for shape, _, _ in design.batches) + 1))
-    by_row = rows.argsort(kind="stable")
+    found = np.zeros((len(rows), max(len(shape.steps) for shape, _, _ in calibration.design.batches) + 1))
+    fill = _fill_exactly if calibration.is_exact else _fill_approximately
+    fill(calibration, responses, rows, items, found)
+    return found
+
+
+def _fill_approximately(calibration: Calibration, responses: Responses, rows: Ints, items: Ints, found: Floats) -> None:
+    scorer, by_row = trait_scorer_of(calibration), rows.argsort(kind="stable")
+    answers, groups, factors, ordered = scorer.align(responses), scorer.groups(responses), scorer.factors, rows[by_row]
+    values = np.bincount(rows, factors.cells[items], len(answers)).astype(int)
+    for part in parts_of(answers.counts() + values // 8):
+        targets = by_row[slice(*ordered.searchsorted([part.start, part.stop]))]
+        own, sizes = items[targets], factors.cells[items[targets]]
+        posteriors = scorer.reduced_posteriors(answers.take(part), groups[part], rows[targets] - part.start, own)
+        target_of, entries = np.arange(len(own)).repeat(sizes), factors.first_rows(own)
+        for score in range(found.shape[1]):
+            chances = scorer.table.take(entries + score * sizes[target_of], mode="clip")
+            expected = np.bincount(target_of, posteriors * chances, len(own))
+            found[targets, score] = expected * (score <= factors.top_scores[own])
+
+
+def _fill_exactly(calibration: Calibration, responses: Responses, rows: Ints, items: Ints, found: Floats) -> None:
+    scorer, by_row = scorer_of(calibration), rows.argsort(kind="stable")
     ordered = rows[by_row]
     for block, posterior, _ in posterior_blocks(calibration, responses, averaged=True):
         targets = by_row[slice(*ordered.searchsorted([block.start, block.stop]))]
         for j, own in _by_item(targets, items[targets]):
             by_class = calibration.probabilities[j][scorer.reduced(j)]
             found[own, : by_class.shape[1]] = posterior[rows[own] - block.start] @ by_class
-    return found
 
 
 def _by_item(targets: Ints, items: Ints) -> Iterator[tuple[int, Ints]]:

@@ -1,0 +1,144 @@
+"""An approximate calibration applied to responses, by message passing.
+
+Responses may hold any of the calibration's items, in any order. A person whose group the calibration does not know is
+scored in each group, and the results are averaged by how probable their answers make each.
+"""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from cogdx.common import radix, threads
+from cogdx.common.types import Floats, Ints
+from cogdx.engine import message_passing
+from cogdx.engine.factor_graph import ROOT, Graphs
+from cogdx.engine.level_kernels import add_reached, count_answered
+from cogdx.engine.message_passing import Counts, Posteriors
+from cogdx.estimation.factors import Entries, ItemFactors, parts_of
+from cogdx.model import trait
+from cogdx.model.answers import Alignment, Answers
+from cogdx.model.calibration import Calibration
+from cogdx.model.data import Responses
+
+SWEEPS = 4
+"""More than a fit takes, since what is said of one person does not average out."""
+UNKNOWN_GROUP = -1
+NO_COUNTS = Counts(np.zeros(0), np.zeros((1, 0)))
+
+
+class LevelPosteriors(NamedTuple):
+    reached: Floats
+    """(persons, `radix.steps`) the probability of being at or above each level."""
+    answered: Ints
+    """(persons, attributes) how many answered items need each."""
+
+
+class TraitScorer:
+    """A calibration laid out for message passing. Get it from `trait_scorer_of`."""
+
+    def __init__(self, calibration: Calibration) -> None:
+        assert calibration.structure_parameters is not None
+        self.design = design = calibration.design
+        self.group_names, self.group_shares = calibration.group_names, np.array(calibration.group_shares)
+        self.factors, self._alignment = ItemFactors(design), Alignment(design.item_names)
+        self.table = self.factors.table_of(calibration.batch_probabilities)
+        chances = trait.level_chances(design, trait.step_chances(design, calibration.structure_parameters))
+        self.chances = chances.reshape(len(chances), -1)
+        self.owners, self.top_steps = radix.steps(design.levels)[0], radix.top_steps(design.levels)
+        self._dependents = np.flatnonzero(self.factors.network.parents != ROOT).astype(np.int32)
+
+    def align(self, responses: Responses) -> Answers:
+        """The answers, with the design's items as their columns."""
+        return self._alignment(responses.items, responses.answers)
+
+    def groups(self, responses: Responses) -> Ints:
+        """(persons,) each one's group among the calibration's, or UNKNOWN_GROUP."""
+        known = self.group_names
+        if responses.groups is None or len(known) < 2:
+            return np.full(len(responses.answers), UNKNOWN_GROUP if len(known) > 1 else 0, np.int32)
+        rows = [known.index(name) if name in known else UNKNOWN_GROUP for name in responses.group_names]
+        return np.array(rows, np.int32)[responses.groups]
+
+    def level_posteriors(self, answers: Answers, groups: Ints) -> LevelPosteriors:
+        """For answers that `align` gave."""
+        levels = self.factors.levels
+        reached = np.zeros((len(answers), len(self.owners)))
+        found = LevelPosteriors(reached, np.zeros((len(answers), len(levels)), np.int32))
+
+        def fill(rows: slice) -> None:
+            own = answers.take(rows)
+            graphs = self.factors.graphs(self.factors.entries(own), len(own), self._dependents)
+            for group, shares in self._mixture(graphs, self.table, groups[rows])[0]:
+                posteriors = self._expect(graphs, self.table, group, with_beliefs=True)
+                add_reached(graphs, posteriors, levels, self.chances, group, shares, reached[rows])
+            count_answered(graphs, found.answered[rows])
+
+        threads.spread(fill, parts_of(answers.counts() + len(self._dependents) + 1))
+        return found
+
+    def expected_counts(self, answers: Answers, groups: Ints, weights: Floats) -> tuple[list[Floats], float]:
+        """Each batch's (items, reduced profiles, scores) expected persons, and the deviance."""
+        counts, loglik = np.zeros_like(self.table), 0.0
+        for rows in parts_of(answers.counts()):
+            own = answers.take(rows)
+            graphs = self.factors.graphs(self.factors.entries(own), len(own))
+            loglik += float(
+                (weights[rows] * self._count(graphs, self.table, groups[rows], weights[rows], counts)).sum()
+            )
+        return self.factors.by_batch(counts), -2 * loglik
+
+    def reduced_posteriors(self, answers: Answers, groups: Ints, rows: Ints, items: Ints) -> Floats:
+        """The posteriors of the targets' reduced profiles, one after another. A target is a row and an item.
+
+        A target joins the person's graph as an answer that every profile gives for certain. So it changes nothing, and
+        its expected counts are what is wanted. That keeps the dependence among the item's attributes, which the product
+        of their posteriors would lose.
+        """
+        factors, sizes = self.factors, self.factors.cells[items]
+        firsts = sizes.cumsum() - sizes
+        certain = factors.allowed[factors.first_rows(items)]
+        both = zip(factors.entries(answers), Entries(rows, items, factors.size + firsts), strict=True)
+        graphs = factors.graphs(Entries(*map(np.concatenate, both)), len(answers))
+        counts = np.zeros(factors.size + len(certain))
+        self._count(graphs, np.concatenate([self.table, certain]), groups, np.ones(len(answers)), counts)
+        return counts[factors.size :]
+
+    def _expect(self, graphs: Graphs, table: Floats, groups: Ints, with_beliefs: bool = False) -> Posteriors:
+        arrays = self.factors.levels, table, self.chances, groups, np.zeros(len(groups))
+        return message_passing.expect(graphs, *arrays, SWEEPS, NO_COUNTS, with_beliefs)
+
+    def _count(self, graphs: Graphs, table: Floats, groups: Ints, weights: Floats, by_answer: Floats) -> Floats:
+        """Add the persons' expected counts to `by_answer`, and return their log-likelihoods."""
+        (mixture, logliks), counts = (
+            self._mixture(graphs, table, groups),
+            Counts(by_answer, np.zeros_like(self.chances)),
+        )
+        for group, shares in mixture:
+            arrays = self.factors.levels, table, self.chances, group, weights * shares
+            found = message_passing.expect(graphs, *arrays, SWEEPS, counts)
+        return found.logliks if logliks is None else logliks
+
+    def _mixture(self, graphs: Graphs, table: Floats, groups: Ints) -> tuple[list[tuple[Ints, Floats]], Floats | None]:
+        """The groups in which to score the persons, each with its posterior probability for each person.
+
+        Where some person's group is unknown, it also returns the log-likelihoods that it had to find.
+        """
+        if groups.min(initial=0) != UNKNOWN_GROUP:
+            return [(groups, np.ones(len(groups)))], None
+        each = [np.full_like(groups, group) for group in range(len(self.group_shares))]
+        priors = np.where(groups == UNKNOWN_GROUP, self.group_shares[:, None], np.equal(each, groups))
+        with np.errstate(divide="ignore"):
+            joint = np.log(priors) + [self._expect(graphs, table, group).logliks for group in each]
+        logliks = np.logaddexp.reduce(joint)
+        return list(zip(each, np.exp(joint - logliks), strict=True)), logliks
+
+
+_scorers: WeakKeyDictionary[Calibration, TraitScorer] = WeakKeyDictionary()
+
+
+def trait_scorer_of(calibration: Calibration) -> TraitScorer:
+    """The approximate calibration's scorer, which is built once."""
+    if calibration not in _scorers:
+        _scorers[calibration] = TraitScorer(calibration)
+    return _scorers[calibration]
