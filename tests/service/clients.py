@@ -1,11 +1,15 @@
 """The example clients, against a live service that needs a key. `.ci/clients` installs what they need and runs this."""
 
+import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
+import yaml
 
 import cogdx
+from tests.service.examples import examples
 from tests.service.server import ROOT, Server
 
 GENERATED = os.environ["COGDX_TEST_GENERATED"]
@@ -46,3 +50,31 @@ def test_a_client_scores_as_the_library_does(name, environment, wanted):
 @pytest.mark.parametrize("name", RUNNERS)
 def test_a_client_fails_with_a_wrong_key(name, environment):
     assert run(name, environment | {"COGDX_API_KEY": "wrong"}).returncode
+
+
+def typescript_errors(*calls):
+    """What the compiler says of these (method, path, options) calls by the generated client."""
+    lines = ['import createClient from "openapi-fetch";', 'import type { paths } from "./api.js";']
+    lines += [f"createClient<paths>().{method}({path!r}, {json.dumps(options)});" for method, path, options in calls]
+    Path(GENERATED, "calls.mts").write_text("\n".join(lines))
+    command = ["node_modules/.bin/tsc", "--noEmit", "--strict", "--module", "nodenext", "calls.mts"]
+    return subprocess.run(command, cwd=GENERATED, capture_output=True, text=True).stdout
+
+
+def test_the_generated_typescript_client_compiles_valid_calls_and_no_others():
+    def define(**body):
+        q_matrix = {"attributes": ["add"], "items": {"i1": [1]}}
+        return (
+            "PUT",
+            "/v1/assessments/{name}",
+            {"params": {"path": {"name": "a"}}, "body": {"q_matrix": q_matrix} | body},
+        )
+
+    document = yaml.safe_load((ROOT / "openapi.yaml").read_text())
+    calls = [
+        (each.method, each.path, {"body": each.body} | ({"params": {"path": each.values}} if each.values else {}))
+        for each in examples(document)
+        if each.body
+    ]
+    assert typescript_errors(*calls, define(gates={"automatic": False}, schedule={"cron": "0 2 * * *"})) == ""
+    assert "boolean" in typescript_errors(define(gates={"automatic": "no"}))

@@ -1,5 +1,6 @@
 """The OpenAPI document. Requests are described by their marshmallow schemas, and replies by their records."""
 
+from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
@@ -74,8 +75,11 @@ def document(app: Flask) -> Json:
     # msgspec tells two records of one name apart by their modules, which would leave references dangling.
     clashes = [name for name in replies if name in schemas or "__" in name]
     assert not clashes, f"Each of these names two schemas: {clashes}"
+    for node in _nodes(schemas):
+        _describe_defaults(node)
     schemas |= replies
-    _simplify_arrays(schemas)
+    for node in _nodes(schemas):
+        _suit_generators(node)
     _complete_operations(app, spec["paths"])
     return {key: spec[key] for key in ("openapi", "info", "security", "tags", "paths", "components")}
 
@@ -87,16 +91,38 @@ def query_parameters(app: Flask, rule: str, method: str) -> list[str]:
     return [each["name"] for each in parameters if each["in"] == "query"]
 
 
-def _simplify_arrays(node: Any) -> None:
-    """Give every array one schema in `items`. Client generators refuse a tuple's form, and drop an array with none."""
+def _nodes(node: Any) -> Iterator[Json]:
+    """Every object within a JSON value, each before those inside it."""
     if isinstance(node, dict):
-        types = node.get("type")
-        if members := node.pop("prefixItems", None):
-            node["items"] = members[0] if members.count(members[0]) == len(members) else {"anyOf": members}
-        elif types == "array" or (isinstance(types, list) and "array" in types):
-            node.setdefault("items", {})
+        yield node
     for inner in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        _simplify_arrays(inner)
+        yield from _nodes(inner)
+
+
+def _describe_defaults(node: Json) -> None:
+    """Put a request's defaults into words, since TypeScript's generator makes a field with a `default` required."""
+    for field in node.get("properties", {}).values():
+        if "default" in field:
+            default = msgspec.json.encode(field.pop("default")).decode()
+            if "default" not in field["description"]:
+                field["description"] += f" The default is `{default}`."
+
+
+def _suit_generators(node: Json) -> None:
+    """Write a schema in the one way that client generators read as it is meant."""
+    if "oneOf" in node:
+        # They would require these beside each of the alternatives, which state them too.
+        for keyword in ("type", "items"):
+            node.pop(keyword, None)
+    types = listed if isinstance(listed := node.get("type"), list) else [listed]
+    # They refuse a tuple's form, and drop an array with no `items`.
+    if members := node.pop("prefixItems", None):
+        node["items"] = members[0] if members.count(members[0]) == len(members) else {"anyOf": members}
+    elif "array" in types:
+        node.setdefault("items", {})
+    # They take an object that says nothing of its members for an empty one.
+    if "object" in types and "properties" not in node:
+        node.setdefault("additionalProperties", True)
 
 
 def _complete_operations(app: Flask, paths: Json) -> None:

@@ -65,7 +65,7 @@ Calibration = msgspec.defstruct(
 
 
 @blueprint.route("/calibrations", methods=["POST"])
-@blueprint.doc(requestBody=bodies.describe(RunSchema) | {"required": False})
+@blueprint.doc(requestBody=bodies.describe(RunSchema, (), {"force": False}) | {"required": False})
 @blueprint.doc(parameters=[shapes.PREFER, idempotency.HEADER])
 @blueprint.response(202, shapes.schema_of(shapes.Job), description="Queued.", headers=shapes.LOCATION)
 @blueprint.alt_response(200, schema=shapes.schema_of(shapes.Job), description="It ended within the wait.", success=True)

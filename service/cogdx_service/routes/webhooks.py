@@ -19,6 +19,8 @@ from cogdx_service.webhooks.outbox import EVENTS
 
 blueprint = Blueprint("Webhooks", __name__, url_prefix="/v1/webhooks", description="Have events sent to an address.")
 
+_EXAMPLE = {"url": "https://platform.example/hooks/cogdx", "events": ["calibration.held", "calibration.promoted"]}
+
 
 class WebhookRequestSchema(Strict):
     url = fields.String(
@@ -78,7 +80,7 @@ def _show(row: endpoints.StoredWebhook) -> Webhook:
 
 
 @blueprint.route("", methods=["POST"])
-@blueprint.doc(requestBody=bodies.describe(WebhookRequestSchema), parameters=[idempotency.HEADER])
+@blueprint.doc(requestBody=bodies.describe(WebhookRequestSchema, (), _EXAMPLE), parameters=[idempotency.HEADER])
 @blueprint.response(201, shapes.schema_of(NewWebhook), headers=shapes.LOCATION)
 def create_webhook() -> Response:
     """Have events sent to an address, signed as Standard Webhooks"""
