@@ -6,6 +6,8 @@ import pytest
 
 from cogdx import InputError, LimitError
 from cogdx.io.reading import read_q_matrix, read_responses, scoring_settings
+from cogdx.io.reading.names import ItemNames
+from cogdx.io.reading.sample import Reader
 from tests.reading.helpers import CLEAN, Q, form, read, refusal, scores, upload
 
 KEY = {"i1": "B", "i2": 2, "i3": ["a", "c"]}
@@ -249,4 +251,4 @@ def test_exact_names_in_json_suggest_the_near_one(responses):
     q_matrix = read_q_matrix({"items": {"aB3x": [1]}})
     assert read_responses(responses, q_matrix, None, None).responses.scores.tolist() == [[1]]
     with pytest.raises(InputError, match=r"no item '(Ab3X|ab3y)'.*Did you mean 'aB3x'"):
-        read_responses(responses, q_matrix, None, None, exact_json=True)
+        Reader(responses, {}, None).for_scoring(q_matrix, ItemNames(q_matrix.items), exact_json=True)

@@ -24,33 +24,39 @@ ODD_NAMES = [
     *("007", "7", "7.0", "1e5", "NA", "id", "Total", "TRUE", "Zoë", "a,b", "a;b", "a|b", 'a"b', "a  b"),
     *("=1+1", "'=1+1", "''=1+1", "-5", "'-5", "@x", "\uff1dx", "'t Hooft", "'", "# note: x"),
 ]
-ANSWERS = st.dictionaries(
-    st.tuples(st.integers(0, 2), st.integers(0, 2)), st.tuples(st.integers(0, 1), st.booleans(), st.integers(1, 3))
-)
+CELLS = st.tuples(st.integers(0, 2), st.integers(0, 2))
+MARKS = st.sampled_from([(0, True, None), (0, False, None), (1, False, None), (0, False, "A"), (1, False, "B")])
+NOW = 9
 
 
 def batch(answers):
-    keys = sorted(answers)
-    found = np.array([(item, *answers[row, item], 0) for row, item in keys], ANSWER)
-    return Batch("abc", "111", np.array([row for row, _ in keys], int), found)
+    found = np.array([(item, score, blank, at, 0) for (_, item), (score, blank, _), at in answers], ANSWER)
+    rows, choices = [cell[0] for cell, _, _ in answers], [mark[2] for _, mark, _ in answers]
+    return Batch("abc", "111", np.ones(3, bool), np.array(rows, int), found, np.array(choices, object))
+
+
+def listed(answers):
+    return [(cell, *answers[cell]) for cell in sorted(answers)]
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
-@given(old=ANSWERS, sent=ANSWERS, is_dated=st.booleans())
-def test_merging_in_bulk_is_merging_one_by_one(old, sent, is_dated):
-    wanted, changed = dict(old), set()
-    for key, (score, blank, at) in sent.items():
-        _, was_blank, was_at = held = old.get(key, (None, True, 0))
-        if (not blank, at if is_dated else 9) >= (not was_blank, was_at):
-            wanted[key] = score, blank, at
-            if wanted[key][: 2 + is_dated] != held[: 2 + is_dated]:
-                changed.add(key[0])
-    merged, rows = merge(batch(old), batch(sent), is_dated)
-    assert (merged.rows.tolist(), merged.answers.tolist()) == (
-        batch(wanted).rows.tolist(),
-        batch(wanted).answers.tolist(),
-    )
-    assert rows.tolist() == sorted(changed)
+@given(
+    old=st.dictionaries(CELLS, st.tuples(MARKS, st.integers(1, 3))),
+    sent=st.lists(st.tuples(CELLS, MARKS, st.sampled_from([1, 2, 3, np.nan]))),
+)
+def test_merging_in_bulk_is_merging_one_by_one(old, sent):
+    wanted = dict(old)
+    for cell, mark, at in sent:
+        held, held_at = wanted.get(cell, ((0, True, None), 0))
+        if (not mark[1], np.nan_to_num(at, nan=NOW)) >= (not held[1], held_at):
+            wanted[cell] = mark, np.nan_to_num(at, nan=NOW)
+    for cell, (held, held_at) in old.items():
+        mark, at = wanted[cell]
+        if at in (held_at, NOW) and mark in (held, (*held[:2], None)):
+            wanted[cell] = held, held_at
+    merged, rows = merge(batch(listed(old)), batch(sent), NOW)
+    assert [each.tolist() for each in merged[3:]] == [each.tolist() for each in batch(listed(wanted))[3:]]
+    assert rows.tolist() == sorted({cell[0] for cell in wanted if wanted[cell] != old.get(cell)})
 
 
 def export(test):
@@ -120,7 +126,8 @@ def test_a_loaded_blank_still_gives_way_and_an_item_that_has_left_is_kept(server
     ok(test.change(q_matrix=fewer))
     assert ok(load(test, export(test)))["warnings"] == []
     assert "'i20'" in ok(load(Assessment(server, q_matrix=fewer), export(test)))["warnings"][0]
-    assert "'i20'" in test.answer("bo", {"i1": 1, "i20": 1})["warnings"][0]
+    assert test.answer("bo", {"i1": 1, "i20": 1})["warnings"] == []
+    assert b"bo,1,i20,1," in export(test)
 
 
 def test_an_export_is_loaded_past_the_limit_on_persons_and_in_parts(start):
@@ -148,7 +155,6 @@ def test_an_export_is_loaded_past_the_limit_on_persons_and_in_parts(start):
         ("bo,1,i1,B,2026-03-02", "rename `score` to `answer`"),
         ("bo,1,i1,2,2026-03-02", "top score"),
         ("bo,1,i1,,2026-03-02", "'bo'"),
-        ("ann,1,i1,0,2026-03-03", "two rows"),
         ("bo,1,I1,1,2026-03-02", "Did you mean 'i1'?"),
         ("bo,1,i1,1,2099-03-02", "more than a day ahead"),
         ("bo,1,i1,1,", "answered_at"),

@@ -1,5 +1,6 @@
 """New responses, read and scored by a calibration that is already made."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -81,17 +82,26 @@ class ResponseReader:
                 request["responses"], sources, {"encoding": self.read.get("encoding")} | request.get("read", {})
             )
 
-    def read_table(self, table: Table, request: Json, exact_json: bool = False) -> Sample:
-        """Score the request's table. The request's `read` is laid over the test's."""
+    def cell_settings(self, items: Sequence[str]) -> Json:
+        """The test's settings for marking these items."""
+        key = self._cell_settings.get("key")
+        return self._cell_settings | ({"key": {item: key[item] for item in items}} if key else {})
+
+    def settings(self, table: Table, request: Json) -> Json:
+        """The request's `read`, laid over the test's."""
         source, read = request["responses"], self._cell_settings
         # The test's settings for files do not apply to the JSON form, which has no columns but its items and a group.
         if not (type(source) is dict and "items" in source) or self.read.get("group") in table.names:
             titles = set(map(names.fold, table.names))
             absent = [name for name in COLUMNS if name in self.read and names.fold(self.read[name]) not in titles]
             read = {name: value for name, value in self.read.items() if name not in absent} | read
-        own = request.get("read", {})
-        sample = reading.read_responses(table, self.q_matrix, read | own, None, exact_json, self.item_names)
-        if "group" in read and "group" not in own:
+        return read | request.get("read", {})
+
+    def read_table(self, table: Table, request: Json) -> Sample:
+        """Score the request's table."""
+        read = self.settings(table, request)
+        sample = reading.read_responses(table, self.q_matrix, read, None, known=self.item_names)
+        if "group" in read and "group" not in request.get("read", {}):
             # The fit's column of groups is still read, but it changes calls only if this request names it.
             return replace(sample, responses=replace(sample.responses, groups=None, group_names=()))
         return sample

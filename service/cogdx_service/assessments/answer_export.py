@@ -1,11 +1,11 @@
-"""An assessment's `responses.csv`: writing every stored answer, and reading the file back unchanged.
+"""An assessment's `responses.csv`: writing its stored answers, and reading the file back unchanged.
 
 Its cells are scores as they are stored, so no key, missing code or lowest score applies to them again.
 """
 
 import re
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -14,41 +14,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cogdx.common.errors import InputError
-from cogdx.common.types import Ints
 from cogdx.io.export import to_csv
-from cogdx.io.reading import Table, Upload, cells, names, size_limits
-from cogdx_service.assessments import answers, iso_times, live_scoring
-from cogdx_service.assessments.answers import ANSWER, Answers
+from cogdx.io.reading import Table, Upload, cells, names
+from cogdx.io.reading.events import Events
+from cogdx.io.reading.table import encode
+from cogdx_service.assessments import answers, iso_times, json_events, live_scoring
 from cogdx_service.assessments.appending import Append
-from cogdx_service.assessments.assessments import Assessment, AssessmentState
+from cogdx_service.assessments.assessments import AssessmentState
 
-COLUMNS = ("id", "attempt", "item", "score", "answered_at", "blank")
-_REQUIRED = COLUMNS[:-1]
-"""The first release wrote no `blank`."""
+COLUMNS = ("id", "attempt", "item", "score", "answered_at", "blank", "answer", "dated")
+_REQUIRED = COLUMNS[:5]
+"""The first release wrote only these."""
 
 _ESCAPED = re.compile(r"'+\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
 """`to_csv` puts an apostrophe before a formula. A name that already looks so gets one more, to be told apart."""
 
 
-def write(assessment: Assessment) -> Iterator[bytes]:
-    """The file, a batch of attempts at a time."""
+def write(test: AssessmentState, parts: Iterable[Sequence[str]]) -> Iterator[bytes]:
+    """The file with the answers of these persons, a part of them at a time."""
     yield to_csv(dict.fromkeys(COLUMNS, np.empty(0)))
-    items = _escaped(list(assessment.top_scores))
-    for batch in answers.batches(assessment):
+    items = _escaped(list(test.top_scores))
+    for persons in parts:
+        batch = answers.of_persons(test.id, test.corrections, persons)
         # An item may have joined since the download began.
-        persons, attempts, rows, found = batch.where(batch.answers["item"] < len(items))
+        persons, attempts, is_dated, rows, found, choices = batch.where(batch.answers["item"] < len(items))
         at = np.datetime_as_string((found["at"] * 1000).round().astype("datetime64[ms]"), timezone="UTC")
         labels = _escaped(persons)[rows], _escaped(attempts)[rows], items[found["item"]]
-        yield to_csv(dict(zip(COLUMNS, (*labels, found["score"], at, found["blank"]), strict=True)), header=False)
+        codes, distinct = encode(choices.tolist())
+        rest = found["score"], at, found["blank"], _escaped([each or "" for each in distinct])[codes], is_dated[rows]
+        yield to_csv(dict(zip(COLUMNS, (*labels, *rest), strict=True)), header=False)
 
 
 def _escaped(labels: Sequence[str]) -> NDArray[Any]:
     return np.array([f"'{label}" if _ESCAPED.match(label) else label for label in labels], object)
-
-
-def unescaped(table: Table, texts: list[str]) -> list[str]:
-    """An export's names as they were stored."""
-    return [text[1:] if _ESCAPED.match(text) and table.origin["format"] != "json" else text for text in texts]
 
 
 def starts_as_export(source: object) -> bool:
@@ -56,7 +54,8 @@ def starts_as_export(source: object) -> bool:
     start = source.data[:1000] if isinstance(source, Upload) else b""
     with suppress(zlib.error):
         start = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(start, 1000)
-    return re.match(b"(\xef\xbb\xbf)?%b(,blank)?\r?\n" % ",".join(_REQUIRED).encode(), start) is not None
+    header = start.removeprefix(b"\xef\xbb\xbf").partition(b"\n")[0].strip().decode(errors="replace").split(",")
+    return tuple(header) in (COLUMNS, _REQUIRED)
 
 
 def is_export(table: Table) -> bool:
@@ -66,74 +65,47 @@ def is_export(table: Table) -> bool:
 
 def read(table: Table, test: AssessmentState, attempt: str | None, at: float | None) -> Append:
     """The answers of an export. A request's own `attempt` and time stand in for those of every row."""
-    person_codes, persons = _labels(table, "id")
-    names.check(persons, "id")
-    attempt_codes, attempts = (np.zeros(len(table), int), [attempt]) if attempt else _labels(table, "attempt")
-    if "" in persons or not all(map(is_attempt, attempts)):
+    persons = _labels(table, "id").tolist()
+    attempts = [attempt] * len(table) if attempt else _labels(table, "attempt").tolist()
+    json_events.check_labels(persons, attempts)
+    codes, written = encode(_labels(table, "item").tolist())
+    items = [item for item in written if item in test.top_scores]
+    if unknown := [item for item in written if item not in test.top_scores]:
+        if not items:
+            detail = f"The export has the items {names.listed(unknown)}, which this assessment lacks. Check its name."
+            raise InputError(detail)
+        names.refuse_near(unknown, test.reader.item_names, unknown if table.origin["format"] == "json" else ())
+    columns, scores = answers.positions(written, items)[codes], _numbers(table, "score")
+    tops = np.array([test.top_scores[item] for item in items], int)[columns]
+    for row in np.flatnonzero((columns >= 0) & ~((scores >= 0) & (scores <= tops) & (scores == scores.round())))[:1]:
         raise InputError(
-            f"Each row needs an id, and an attempt of 1 to {size_limits.NAME_LENGTH} characters on one line."
+            f"Person {cells.quote(persons[row])} has, on item {cells.quote(items[columns[row]])}, no score from 0 to "
+            "the item's top score. A file with the columns of responses.csv is taken for that export, whose cells are "
+            "already marked. If they are to be marked, rename `score` to `answer`."
         )
-    item_codes, items = _labels(table, "item")
-    unknown = [item for item in items if item not in test.top_scores]
-    if unknown and unknown == items:
-        raise InputError(
-            f"The export has the items {names.listed(items)}, which this assessment lacks. Check its name."
-        )
-    names.refuse_near(items, list(test.top_scores), unknown if table.origin["format"] == "json" else ())
-
-    def refuse(rows: Ints, fault: str) -> None:
-        for row in rows[:1]:
-            who, item = persons[person_codes[row]], items[item_codes[row]]
-            raise InputError(f"Person {cells.quote(who)} has, on item {cells.quote(item)}, {fault}")
-
-    scores = _column(table, "score", cells.number)
-    known = np.flatnonzero((positions := answers.positions(items, test.top_scores)[item_codes]) >= 0)
-    tops = np.array(list(test.top_scores.values()))[positions]
-    refuse(
-        known[~((scores >= 0) & (scores <= tops) & (scores == scores.round()))[known]],
-        "no score from 0 to the item's top score. A file with the columns of responses.csv is taken for that export, "
-        "whose cells are already marked. If they are to be marked, rename `score` to `answer`.",
-    )
-    keys, rows = np.unique(person_codes * len(attempts) + attempt_codes, return_inverse=True)
-    order = known[np.lexsort((positions[known], rows[known]))]
-    rows = rows[order]
-    is_twice = (np.diff(rows) == 0) & (np.diff(positions[order]) == 0)
-    refuse(order[1:][is_twice], "two rows in one attempt. Remove one, or leave `attempt` out of the request.")
-
-    found = np.zeros(len(order), ANSWER)
-    found["item"], found["score"] = positions[order], scores[order]
+    scores = np.where(columns >= 0, scores, -1).astype(np.int8)
     read_time = partial(iso_times.of_answer, zone=test.zone)
-    found["at"] = _column(table, "answered_at", lambda cell: read_time(cells.text(cell)))[order] if at is None else at
-    if "blank" in table.names:
-        found["blank"] = (_column(table, "blank", cells.number)[order] == 1) & (found["score"] == 0)
-
-    def answers_of(part: slice) -> tuple[Ints, Answers]:
-        first, last = np.searchsorted(rows, (part.start, part.stop))
-        return rows[first:last] - part.start, found[first:last]
-
+    times = _numbers(table, "answered_at", lambda cell: read_time(cells.text(cell))) if at is None else at
+    blank = (_numbers(table, "blank") == 1) & (scores == 0)
+    choices = _labels(table, "answer") if "answer" in table.names else np.full(len(table), None)
+    choices[(choices == "") | blank | (tops > 1)] = None
     return Append(
-        [persons[code] for code in (keys // len(attempts)).tolist()],
-        [attempts[code] for code in (keys % len(attempts)).tolist()],
-        answers_of,
-        is_dated=True,
+        Events.one_to_a_row(persons, attempts, np.full(len(table), times), items, columns, scores, blank, choices),
+        is_dated=(_numbers(table, "dated") != 0) | (at is not None),
         warnings=live_scoring.left_out([*unknown, *(name for name in table.names if name not in COLUMNS)]),
         is_export=True,
     )
 
 
-def is_attempt(name: str) -> bool:
-    """Whether an attempt may have this name."""
-    return 0 < len(name) <= size_limits.NAME_LENGTH and name.isprintable()
-
-
-def _labels(table: Table, name: str) -> tuple[Ints, list[str]]:
-    """A column of names: each row's position among the distinct ones, and those."""
+def _labels(table: Table, name: str) -> NDArray[Any]:
+    """A column of names, as they were stored."""
+    is_escaped = _ESCAPED.match if table.origin["format"] != "json" else lambda _: False
     codes, levels = table.columns[table.names.index(name)].coded()
-    texts = unescaped(table, cells.texts(levels))
-    distinct = list(dict.fromkeys(texts))
-    return answers.positions(texts, distinct)[codes], distinct
+    return np.array([text[1:] if is_escaped(text) else text for text in cells.texts(levels)], object)[codes]
 
 
-def _column(table: Table, name: str, parse: Callable[[Any], float | None]) -> NDArray[np.float64]:
-    """A column of numbers, with NaN where `parse` finds none."""
+def _numbers(table: Table, name: str, parse: Callable[[Any], float | None] = cells.number) -> NDArray[np.float64]:
+    """A column of numbers, with NaN where `parse` finds none, and throughout if the table lacks it."""
+    if name not in table.names:
+        return np.full(len(table), np.nan)
     return table.columns[table.names.index(name)].map(parse, float)

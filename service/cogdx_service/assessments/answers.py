@@ -1,19 +1,21 @@
 """An assessment's stored answers: one row for each attempt of a person, holding the latest answer to each item."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, func, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, select
 
-from cogdx.common.errors import LimitError
-from cogdx.common.progress import Progress
-from cogdx.common.types import Bools, Ints
-from cogdx.io.reading import size_limits
-from cogdx.model.data import MISSING, Responses
-from cogdx_service.assessments import exclusions
-from cogdx_service.assessments.assessments import Assessment, AssessmentState, batch_size
+from cogdx.common.types import Bools, Floats, Ints
+from cogdx.model import answers as sparse
+from cogdx.model.data import Responses
+from cogdx_service.assessments import assessments
+from cogdx_service.assessments.assessments import Assessment, AssessmentState
+from cogdx_service.assessments.corrections import Corrections
 from cogdx_service.store import database
 from cogdx_service.store.assessment_tables import attempts
 
@@ -26,32 +28,72 @@ when the answer was given, and `revision` is the assessment's when it was stored
 
 Answers = NDArray[Any]
 
+PERSONS_AT_A_TIME = 500
+
+_STORED = select(attempts.c.person, attempts.c.attempt, attempts.c.answers, attempts.c.choices, attempts.c.is_dated)
+
 
 class Batch(NamedTuple):
     """Some attempts, with their answers."""
 
     persons: Sequence[str]
     attempts: Sequence[str]
+    is_dated: Bools
+    """(attempts,) whether the client gave a time."""
     rows: Ints
     """(answers,) the position of each answer's attempt, in rising order."""
     answers: Answers
+    choices: NDArray[Any]
+    """(answers,) the raw choice that the assessment's key marked, or None."""
 
     @classmethod
-    def unpack(cls, persons: Sequence[str], attempts: Sequence[str], stored: Sequence[bytes]) -> "Batch":
-        rows = np.repeat(np.arange(len(stored)), [len(each) // ANSWER.itemsize for each in stored])
-        return cls(persons, attempts, rows, np.frombuffer(b"".join(stored), ANSWER))
+    def unpack(cls, stored: Sequence[Sequence[Any]], corrections: Corrections) -> Self:
+        """From rows that have the columns of `_STORED`."""
+        persons, names, packed, chosen, is_dated = zip(*stored, strict=True) if stored else [()] * 5
+        counts = [len(each) // ANSWER.itemsize for each in packed]
+        choices = np.full(sum(counts), None)
+        for end, listed in zip(np.cumsum(counts).tolist(), chosen, strict=True):
+            if listed:
+                choices[end - len(listed) : end] = listed
+        answers = corrections.applied(np.frombuffer(b"".join(packed), ANSWER), choices)
+        return cls(
+            persons, names, np.array(is_dated, bool), np.repeat(np.arange(len(counts)), counts), answers, choices
+        )
 
-    def where(self, wanted: Bools) -> "Batch":
+    def where(self, wanted: Bools) -> Self:
         """The same attempts, with only the wanted answers."""
-        return self._replace(rows=self.rows[wanted], answers=self.answers.compress(wanted))
+        return self.take(np.flatnonzero(wanted))
 
-    def scores(self, top_scores: Mapping[str, int], items: Sequence[str]) -> NDArray[np.int8]:
-        """(attempts, items). Answers to other items are left out."""
-        # They land in a spare last column, as do answers to an item that joined after `top_scores` was read.
-        columns = np.append(positions(top_scores, items), -1).take(self.answers["item"], mode="clip")
-        scores = np.full((len(self.persons), len(items) + 1), MISSING, np.int8)
-        scores[self.rows, columns] = self.answers["score"]
-        return scores[:, :-1]
+    def take(self, places: Ints) -> Self:
+        """The same attempts, with the answers at these places."""
+        return self._replace(rows=self.rows[places], answers=self.answers.take(places), choices=self.choices[places])
+
+    @property
+    def cells(self) -> Ints:
+        """(answers,) a number for each pair of an attempt and an item, which sorts as answers are stored."""
+        return self.rows.astype(np.int64) << 32 | self.answers["item"]
+
+    @property
+    def occasions(self) -> Ints:
+        """(attempts,) how many attempts of the same person come directly before each."""
+        persons, places = np.array(self.persons, object), np.arange(len(self.persons))
+        return places - np.maximum.accumulate(np.where(persons != np.roll(persons, 1), places, 0))
+
+    def time_spans(self) -> tuple[Floats, Floats]:
+        """(attempts,) the times of each one's earliest and latest answers."""
+        earliest, latest = np.full(len(self.persons), np.inf), np.full(len(self.persons), -np.inf)
+        np.minimum.at(earliest, self.rows, times := self.answers["at"].copy())
+        np.maximum.at(latest, self.rows, times)
+        return earliest, latest
+
+    def responses(self, items: tuple[str, ...], columns: Ints, are_linked: bool = False) -> Responses:
+        """A row for each attempt. `columns` is `positions(top_scores, items)`, and other items are left out."""
+        # An item may have joined since `top_scores` was read.
+        known = self.where(self.answers["item"] < len(columns))
+        found = columns[known.answers["item"]]
+        triples = known.rows[found >= 0], found[found >= 0], known.answers["score"][found >= 0]
+        answers = sparse.Answers.from_triples(*triples, (len(self.persons), len(items)))
+        return Responses(items, self.persons, answers, occasions=self.occasions if are_linked else None)
 
 
 def positions(items: Iterable[str], among: Iterable[str]) -> Ints:
@@ -60,68 +102,109 @@ def positions(items: Iterable[str], among: Iterable[str]) -> Ints:
     return np.array([position.get(item, -1) for item in items], np.int64)
 
 
-def load(connection: Connection, id: str, persons: Sequence[str], names: Sequence[str]) -> Batch:
+def load(connection: Connection, test: AssessmentState, persons: Sequence[str], names: Sequence[str]) -> Batch:
     """What is stored of each person's attempt of the given name."""
-    query = select(attempts.c.person, attempts.c.attempt, attempts.c.answers).where(
-        attempts.c.assessment_id == id, attempts.c.person.in_(persons), attempts.c.attempt.in_(set(names))
-    )
-    stored = {(person, attempt): answers for person, attempt, answers in connection.execute(query)}
-    return Batch.unpack(persons, names, [stored.get(key, b"") for key in zip(persons, names, strict=True)])
+    query = _STORED.filter_by(assessment_id=test.id).where(attempts.c.person.in_(set(persons)))
+    # Given both lists, an index would be searched for every pair of a person and a name.
+    stored = {row[:2]: row for row in connection.execute(query.where(attempts.c.attempt.concat("").in_(set(names))))}
+    found = [stored.get(key) or _empty(*key) for key in zip(persons, names, strict=True)]
+    return Batch.unpack(found, test.corrections)
 
 
-def so_far(test: AssessmentState, persons: Sequence[str], names: Sequence[str]) -> Responses:
-    """All the answers that each person's attempt of the given name now holds."""
-    items, size = tuple(test.reader.q_matrix.items), batch_size(test.top_scores)
-    scores = np.empty((len(persons), len(items)), np.int8)
-    for start in range(0, len(persons), size):
-        rows = slice(start, start + size)
-        with database.read() as connection:
-            scores[rows] = load(connection, test.id, persons[rows], names[rows]).scores(test.top_scores, items)
-    return Responses(items, persons, scores)
+def save(connection: Connection, id: str, batch: Batch, changed: Ints) -> None:
+    """Rewrite the attempts at the rows `changed`. One that has no answers left is deleted."""
+    starts, ends = (np.searchsorted(batch.rows, changed, side).tolist() for side in ("left", "right"))
+    data, choices, width = batch.answers.tobytes(), batch.choices.tolist(), ANSWER.itemsize
+    latest, is_dated = batch.time_spans()[1].tolist(), batch.is_dated.tolist()
+    values = [
+        {
+            "person": batch.persons[row],
+            "attempt": batch.attempts[row],
+            "answered_at": latest[row],
+            "answers": data[start * width : end * width],
+            "choices": choices[start:end] if any(choices[start:end]) else None,
+            "is_dated": is_dated[row],
+        }
+        for row, start, end in zip(changed.tolist(), starts, ends, strict=True)
+    ]
+    if kept := [each for each in values if each["answers"]]:
+        adding = database.upsert(attempts).values(assessment_id=id)
+        new = {name: adding.excluded[name] for name in ("answered_at", "answers", "choices", "is_dated")}
+        connection.execute(adding.on_conflict_do_update(index_elements=attempts.primary_key, set_=new), kept)
+    if emptied := [each for each in values if not each["answers"]]:
+        key = {"person": bindparam("person"), "attempt": bindparam("attempt")}
+        connection.execute(delete(attempts).filter_by(assessment_id=id, **key), emptied)
+    if values:
+        assessments.revise(connection, id)
+
+
+def of_persons(
+    id: str, corrections: Corrections, persons: Sequence[str], since: float = -np.inf, with_absent: bool = False
+) -> Batch:
+    """The persons' attempts that have an answer from `since` on: person by person, each in the order they were made.
+
+    `with_absent` gives an empty attempt to a person who has none.
+    """
+    query = _STORED.where(_within(id, since), attempts.c.person.in_(persons)).order_by(attempts.c.person)
+    own: dict[str, Sequence[Any]] = {person: [_empty(person, "")] if with_absent else [] for person in persons}
+    own |= {person: _in_order(list(rows)) for person, rows in groupby(database.query(query), attrgetter("person"))}
+    return Batch.unpack([row for rows in own.values() for row in rows], corrections)
+
+
+def _empty(person: str, attempt: str) -> tuple[Any, ...]:
+    return person, attempt, b"", None, False
+
+
+def _in_order(own: list[Row]) -> list[Row]:
+    """One person's attempts, by their earliest answers and then by name, with `week 2` before `week 10`.
+
+    A time of arrival says less than a number does. So numbered attempts go by number, unless they were all dated.
+    """
+
+    def name(row: Row) -> tuple[list[str | int], str]:
+        return [int(part) if j % 2 else part for j, part in enumerate(re.split(r"(\d+)", row.attempt))], row.attempt
+
+    def start(row: Row) -> float:
+        return min(np.frombuffer(row.answers, ANSWER)["at"].tolist())
+
+    if len(own) == 1:
+        return own
+    own.sort(key=name)
+    if all(row.is_dated for row in own) or not all(row.attempt.isdecimal() for row in own):
+        own.sort(key=start)
+    return own
+
+
+def has_any(id: str, person: str) -> bool:
+    query = select(attempts.c.attempt).filter_by(assessment_id=id, person=person).limit(1)
+    return database.query(query).first() is not None
+
+
+def persons_after(id: str, after: str, limit: int) -> Sequence[str]:
+    """The next ids of those who have an attempt, in the database's order."""
+    query = select(attempts.c.person).distinct().filter_by(assessment_id=id).where(attempts.c.person > after)
+    return database.query(query.order_by(attempts.c.person).limit(limit)).scalars().all()
+
+
+def everybody(id: str) -> Iterator[Sequence[str]]:
+    """All who have an attempt, some at a time. No connection is held in between."""
+    last = ""
+    while persons := persons_after(id, last, PERSONS_AT_A_TIME):
+        yield persons
+        last = persons[-1]
 
 
 def batches(assessment: Assessment, since: float = -np.inf) -> Iterator[Batch]:
-    """Every attempt that has an answer from `since` on. No connection is held between batches."""
-    key = attempts.c.person, attempts.c.attempt
-    query = select(*key, attempts.c.answers).filter_by(assessment_id=assessment.id).order_by(*key)
-    query, last = query.where(attempts.c.answered_at >= since).limit(batch_size(assessment.top_scores)), ("", "")
-    while True:
-        page = database.query(query.where(tuple_(*key) > last)).all()
-        if not page:
-            return
-        yield Batch.unpack(*zip(*page, strict=True))
-        last = page[-1].person, page[-1].attempt
+    """Every attempt that has an answer from `since` on. A person's attempts are in one batch, in their order."""
+    corrections = Corrections.of(assessment)
+    found = (of_persons(assessment.id, corrections, persons, since) for persons in everybody(assessment.id))
+    return (batch for batch in found if batch.persons)
 
 
 def count(assessment: Assessment, since: float = -np.inf) -> int:
     """How many attempts have an answer from `since` on."""
-    query = select(func.count()).where(attempts.c.assessment_id == assessment.id, attempts.c.answered_at >= since)
-    return database.query(query).scalar_one()
+    return database.query(select(func.count()).where(_within(assessment.id, since))).scalar_one()
 
 
-def for_run(assessment: Assessment, seen: int, progress: Progress) -> tuple[Responses, Bools]:
-    """The window's answers less the exclusions, and which of them came after the revision `seen`. No ids are kept."""
-    items, ever = tuple(assessment.definition["q_matrix"]["items"]), list(assessment.top_scores)
-    days = assessment.definition["window_days"]
-    since = database.query(select(database.now())).scalar_one() - days * 86_400 if days else -np.inf
-    total = count(assessment, since)
-    try:
-        size_limits.check_sample(total, len(items))
-    except LimitError as error:
-        raise LimitError(f"{error.detail.partition('. ')[0]}. Set a shorter window_days.") from None
-    spans = [(ever.index(each.item), each) for each in exclusions.of(assessment) if each.item in ever]
-    scores, is_new, done = [np.empty((0, len(items)), np.int8)], [np.empty((0, len(items)), bool)], 0
-    for batch in batches(assessment, since):
-        progress({"stage": "reading", "done": done, "total": total})
-        done += len(batch.persons)
-        at = batch.answers["at"]
-        used = at >= since
-        for item, span in spans:
-            starts, ends = span.starts_at or -np.inf, np.inf if span.ends_at is None else span.ends_at
-            used &= (batch.answers["item"] != item) | (at < starts) | (at >= ends)
-        block = batch.where(used).scores(assessment.top_scores, items)
-        new = batch.where(used & (batch.answers["revision"] > seen)).scores(assessment.top_scores, items)
-        answered = (block >= 0).any(axis=1)
-        scores.append(block[answered])
-        is_new.append(new[answered] >= 0)
-    return Responses(items, (), np.concatenate(scores)), np.concatenate(is_new)
+def _within(id: str, since: float) -> ColumnElement[bool]:
+    return (attempts.c.assessment_id == id) & (attempts.c.answered_at >= since)

@@ -1,132 +1,165 @@
 """Merging new answers into the stored attempts, in transactions so short that other writers hardly wait."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from sqlalchemy import Connection, select
 
 from cogdx.common.display import count
-from cogdx.common.types import Ints
-from cogdx_service.assessments import answers, assessments
-from cogdx_service.assessments.answers import ANSWER, Answers, Batch
+from cogdx.common.types import Bools, Ints
+from cogdx.io.reading.events import Events
+from cogdx.io.reading.table import encode
+from cogdx_service.assessments import answers
+from cogdx_service.assessments.answers import ANSWER, Batch
 from cogdx_service.assessments.assessments import AssessmentState
 from cogdx_service.common.problems import Problem, problem_of
 from cogdx_service.store import assessment_tables as tables
 from cogdx_service.store import database, tombstones
-from cogdx_service.store.assessment_tables import attempts
 from cogdx_service.store.stored_sources import StoredSources
+
+MOST_ATTEMPTS, MOST_ANSWERS = 1000, 100_000
+"""What one transaction takes on. It then lasts some tens of milliseconds."""
+SAME_TIME = 0.001
+"""Times that differ by less are the same, since an export holds milliseconds."""
+
+CheckKey = Callable[[Connection, str | None], object]
+"""`Claim.check`, which says whether the same request was completed before."""
 
 _UNANSWERED = np.array((0, -1, True, -np.inf, 0), ANSWER)
 
 
 @dataclass(frozen=True)
 class Append:
-    """Checked answers that are about to be stored. No person has two attempts of one name in it."""
+    """Checked events that are about to be stored. Each has its attempt, and one with no time is the latest."""
 
-    persons: Sequence[str]
-    attempts: Sequence[str]
-    """The name of each person's attempt."""
-    answers_of: Callable[[slice], tuple[Ints, Answers]]
-    """For a slice of the attempts, their `Batch.rows` and `Batch.answers`. All at once could take gigabytes."""
-    is_dated: bool
-    """If not, the answers are dated as they are stored, and are the latest whatever the stored ones' times."""
-    warnings: Sequence[str]
+    events: Events
+    is_dated: Bools
+    """(rows,) whether the time is the client's own. An export also holds the times at which answers arrived."""
+    warnings: Sequence[str] = ()
     is_export: bool = False
+
+    @cached_property
+    def _coded(self) -> tuple[Ints, list[tuple[str, str]]]:
+        return encode(list(zip(self.events.persons, self.events.attempts, strict=True)))
+
+    @property
+    def attempts(self) -> list[tuple[str, str]]:
+        """Each distinct pair of a person and the name of an attempt."""
+        return self._coded[1]
+
+    def batches(self, test: AssessmentState) -> Iterator[Batch]:
+        """Whole attempts, as many at a time as suit a transaction. All at once could take gigabytes."""
+        owners, counts = self._coded[0].astype(int), self.events.answers.counts()
+        order = np.argsort(owners, kind="stable")
+        first_rows = np.append(0, np.cumsum(np.bincount(owners)))
+        answers_before = np.append(0, np.cumsum(np.bincount(owners, counts)))
+        is_dated, start = np.bincount(owners, self.is_dated) > 0, 0
+        while start < len(self.attempts):
+            fitting = int(answers_before.searchsorted(answers_before[start] + MOST_ANSWERS, "right")) - 1
+            stop = min(max(fitting, start + 1), start + MOST_ATTEMPTS)
+            rows = order[first_rows[start] : first_rows[stop]]
+            found, places = stored_form(test, self.events, rows)
+            persons, names = zip(*self.attempts[start:stop], strict=True)
+            owner = np.repeat(owners[rows] - start, counts[rows])
+            yield Batch(persons, names, is_dated[start:stop], owner, found, self.events.choices[places])
+            start = stop
+
+
+def stored_form(test: AssessmentState, events: Events, rows: Ints) -> tuple[answers.Answers, Ints]:
+    """The answers in these rows of the events, and their places among the events' entries."""
+    part = events.answers.take(rows)
+    places = part.by_entry(events.answers.starts[rows] - part.starts[:-1]) + np.arange(len(part.items))
+    columns, inverse = np.unique(part.items, return_inverse=True)
+    found = np.zeros(len(places), ANSWER)
+    found["item"] = np.array([test.positions[events.items[column]] for column in columns.tolist()], int)[inverse]
+    found["score"], found["blank"], found["at"] = part.scores, events.blank[places], part.by_entry(events.times[rows])
+    return found, places
 
 
 def store(
-    test: AssessmentState,
-    append: Append,
-    sources: StoredSources | None,
-    check_key: Callable[[Connection, str | None], object],
+    test: AssessmentState, append: Append, sources: StoredSources | None, check_key: CheckKey
 ) -> tuple[int, list[str]]:
     """Merge the answers into their attempts, and return how many of those changed, and any warnings.
 
-    Each attempt is stored whole or not at all. `check_key` is `Claim.check`, which says whether the same request was
-    completed before. Only the last transaction records the key, so an append that broke off can be sent again.
+    Each attempt is stored whole or not at all. Only the last transaction records the request's key, so an append that
+    broke off can be sent again.
     """
-    size, changed, withheld, started = assessments.batch_size(test.top_scores), 0, 0, None
-    for start in range(0, max(len(append.persons), 1), size):
-        rows = slice(start, start + size)
-        sent = Batch(append.persons[rows], append.attempts[rows], *append.answers_of(rows))
+    done, changed, withheld, started = 0, 0, 0, None
+    for sent in append.batches(test):
         try:
             with database.write() as connection:
-                if check_key(connection, test.id if rows.stop >= len(append.persons) else None):
+                if check_key(connection, test.id if done + len(sent.persons) == len(append.attempts) else None):
                     break
-                if sources and not start:
+                if sources and not done:
                     sources.check_unchanged(connection)
-                revision, now = _lock(connection, test)
+                revision, now = lock(connection, test)
                 # One time serves all batches, so that an erasure between two of them holds for the later ones.
                 started = started or now
                 sent.answers["revision"] = revision + 1
-                if not append.is_dated:
-                    sent.answers["at"] = started
-                erased = sent.answers["at"] < tombstones.times(connection, test.tenant, sent.persons)[sent.rows]
-                withheld += int(erased.sum())
-                changed += _merge(connection, test.id, sent.where(~erased), append.is_dated)
+                erased_at = tombstones.times(connection, test.tenant, sent.persons)
+                is_erased = np.nan_to_num(sent.answers["at"], nan=started) < erased_at[sent.rows]
+                withheld += int(is_erased.sum())
+                held = answers.load(connection, test, sent.persons, sent.attempts)
+                merged, rows = merge(held, sent.where(~is_erased), started)
+                answers.save(connection, test.id, merged, rows)
         except Exception as error:
-            if not start:
+            if not done:
                 raise
             problem = problem_of(error)
-            problem.detail = f"The append broke off after its first {start:,} attempts, which stay. {problem.detail}"
+            problem.detail = f"The append broke off after its first {done:,} attempts, which stay. {problem.detail}"
             raise problem from None
-    warning = f"Left out, as dated before their person was erased: {count(withheld, 'answer')}."
-    return changed, [warning] if withheld else []
+        done, changed = done + len(sent.persons), changed + len(rows)
+    return changed, erased_warning(withheld)
 
 
-def _lock(connection: Connection, test: AssessmentState) -> tuple[int, float]:
-    """Lock the assessment, and return its revision and the time."""
-    table, items = tables.assessments, list(test.top_scores.items())
-    query = select(table.c.revision, table.c.top_scores, database.now().label("now")).where(table.c.id == test.id)
+def erased_warning(withheld: int) -> list[str]:
+    return [f"Left out, as dated before their person was erased: {count(withheld, 'answer')}."] if withheld else []
+
+
+def lock(connection: Connection, test: AssessmentState) -> tuple[int, float]:
+    """Lock the assessment, and return its revision and the time. Raises a conflict if its items have moved."""
+    table = tables.assessments
+    query = select(table.c.revision, table.c.edition, database.now().label("now")).where(table.c.id == test.id)
     state = connection.execute(query.with_for_update(key_share=True)).first()
-    if state is None or list(state.top_scores.items())[: len(items)] != items:
+    if state and state.edition != test.edition:
+        top_scores = connection.execute(select(table.c.top_scores).where(table.c.id == test.id)).scalar_one()
+        state = state if list(top_scores.items())[: len(test.top_scores)] == list(test.top_scores.items()) else None
+    if state is None:
         detail = "The assessment was changed during this request. Send it again."
         raise Problem("conflict", detail, headers={"Retry-After": "0"})
     return state.revision, state.now
 
 
-def _merge(connection: Connection, id: str, sent: Batch, is_dated: bool) -> int:
-    """Rewrite the attempts that gain or change an answer, and return how many they are."""
-    merged, changed = merge(answers.load(connection, id, sent.persons, sent.attempts), sent, is_dated)
-    if not len(changed):
-        return 0
-    starts, ends = (np.searchsorted(merged.rows, changed, side).tolist() for side in ("left", "right"))
-    data, at, width = merged.answers.tobytes(), merged.answers["at"], ANSWER.itemsize
-    values = [
-        {
-            "person": sent.persons[row],
-            "attempt": sent.attempts[row],
-            "answered_at": float(at[start:end].max()),
-            "answers": data[start * width : end * width],
-        }
-        for row, start, end in zip(changed.tolist(), starts, ends, strict=True)
-    ]
-    adding = database.upsert(attempts).values(assessment_id=id)
-    latest = {"answered_at": adding.excluded.answered_at, "answers": adding.excluded.answers}
-    connection.execute(adding.on_conflict_do_update(index_elements=attempts.primary_key, set_=latest), values)
-    assessments.revise(connection, id)
-    return len(values)
-
-
-def merge(old: Batch, sent: Batch, is_dated: bool) -> tuple[Batch, Ints]:
+def merge(old: Batch, sent: Batch, now: float) -> tuple[Batch, Ints]:
     """The winning answer to each item of each attempt, and the rows of the attempts that have changed.
 
     A real answer beats a blank whatever their times. Otherwise the later one wins, and of two with one time, the one
-    that was sent last. A repeat changes nothing: that is the same answer with no time, or with the same time to the
-    millisecond, which is as much of it as an export holds.
+    that was sent last. One whose time is NaN is the latest, and is dated `now`. A repeat changes nothing: that is the
+    same answer with no time, or with the same time.
     """
-    old_keys, new_keys = (each.rows.astype(np.int64) << 32 | each.answers["item"] for each in (old, sent))
-    _, in_old, in_new = np.intersect1d(old_keys, new_keys, assume_unique=True, return_indices=True)
-    new, held = sent.answers, np.repeat(_UNANSWERED, len(sent.answers))
-    held.put(in_new, old.answers.take(in_old))
-    is_repeat = (new["score"] == held["score"]) & (new["blank"] == held["blank"])
-    is_later = True
-    if is_dated:
-        is_repeat &= np.abs(new["at"] - held["at"]) < 0.001
-        is_later = (new["at"] >= held["at"]) & ~is_repeat
-    wins = np.where(new["blank"] == held["blank"], is_later, held["blank"])
-    # Of two answers with one key, np.unique keeps the first.
-    keys, kept = np.unique(np.concatenate([new_keys[wins], old_keys]), return_index=True)
-    merged = np.concatenate([new.compress(wins), old.answers]).take(kept)
-    return sent._replace(rows=keys >> 32, answers=merged), np.unique(sent.rows[wins & ~is_repeat])
+    sent = _winners(sent)
+    new, held, held_choices = sent.answers, np.repeat(_UNANSWERED, len(sent.rows)), np.full(len(sent.rows), None)
+    _, in_old, in_new = np.intersect1d(old.cells, sent.cells, assume_unique=True, return_indices=True)
+    held[in_new], held_choices[in_new] = old.answers.take(in_old), old.choices[in_old]
+    is_undated = np.isnan(new["at"])
+    is_same = np.where(sent.choices.astype(bool), sent.choices == held_choices, new["score"] == held["score"])
+    is_repeat = is_same & (is_undated | (np.abs(new["at"] - held["at"]) < SAME_TIME))
+    is_later = (is_undated | (new["at"] >= held["at"])) & ~is_repeat
+    winners = sent.where(np.where(new["blank"] == held["blank"], is_later, held["blank"]))
+    winners.answers["at"][np.isnan(winners.answers["at"])] = now
+    both = winners._replace(
+        is_dated=old.is_dated | sent.is_dated,
+        rows=np.concatenate([winners.rows, old.rows]),
+        answers=np.concatenate([winners.answers, old.answers]),
+        choices=np.concatenate([winners.choices, old.choices]),
+    )
+    # Of two answers in one cell, np.unique keeps the first.
+    return both.take(np.unique(both.cells, return_index=True)[1]), np.unique(winners.rows)
+
+
+def _winners(sent: Batch) -> Batch:
+    """One answer for each item of each attempt. The sort is stable, and puts NaN last."""
+    order = np.lexsort((sent.answers["at"], ~sent.answers["blank"], sent.cells))
+    return sent.take(order[np.diff(sent.cells[order], append=-1) != 0])

@@ -3,16 +3,17 @@
 Every change first locks the assessment's row, so its revisions are committed in the order of their numbers.
 """
 
-from collections.abc import Hashable, Sized
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from datetime import tzinfo
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
 from sqlalchemy import Connection, Result, Row, Select, bindparam, delete, exists, select, tuple_, update
 
 from cogdx.common.errors import InputError
-from cogdx.common.types import Json
+from cogdx.common.types import Ints, Json
 from cogdx.io.reading import names, read_q_matrix
 from cogdx.jobs.live_scores import ResponseReader
 from cogdx.model.calibration import Calibration
@@ -20,15 +21,17 @@ from cogdx.model.data import QMatrix
 from cogdx.scoring.classify import THRESHOLD
 from cogdx.scoring.serving import Pool
 from cogdx_service.assessments import retirement, schedules
+from cogdx_service.assessments.corrections import Corrections, changed_keys
 from cogdx_service.assessments.excluded import Excluded
 from cogdx_service.common.encoding import encode
 from cogdx_service.common.problems import Problem, not_found
 from cogdx_service.store import database, freshness, model_documents, reserve, tables
-from cogdx_service.store.assessment_tables import assessments, attempts, numbered
+from cogdx_service.store.assessment_tables import assessments, attempts, members, numbered, statements
 from cogdx_service.store.database import now
 
 Assessment = Row
 LONGEST_NAME = 200
+_ROWS_AT_A_TIME = 500
 
 _NAMED = (assessments.c.tenant == bindparam("tenant")) & (assessments.c.name == bindparam("name"))
 _LIVE = (numbered.c.assessment_id == assessments.c.id) & (numbered.c.number == assessments.c.live)
@@ -45,6 +48,7 @@ class AssessmentState:
 
     id: str
     tenant: str
+    edition: int
     reader: ResponseReader
     """It knows every item that the assessment ever had."""
     top_scores: dict[str, int]
@@ -57,11 +61,20 @@ class AssessmentState:
     pool: Pool | None
     """The items that may be offered next, once there is a live calibration."""
     excluded: Excluded
+    corrections: Corrections
+    links_attempts: bool
 
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Each item's position, by which stored answers refer to it."""
+        return {item: j for j, item in enumerate(self.top_scores)}
 
-def batch_size(items: Sized) -> int:
-    """How many attempts are read or written at a time. A transaction on so many takes some tens of milliseconds."""
-    return min(max(100_000 // len(items), 25), 1000)
+    @cached_property
+    def calibrated_items(self) -> tuple[tuple[str, ...], Ints]:
+        """The live calibration's items, and for each position the item's place among them, or -1."""
+        items = tuple(self.calibration.design.q_matrix.items if self.calibration else ())
+        place = {item: j for j, item in enumerate(items)}
+        return items, np.array([place.get(item, -1) for item in self.top_scores])
 
 
 def _named(tenant: str, name: str) -> Json:
@@ -106,6 +119,7 @@ def _state(tenant: str, name: str, _id: str, _edition: int, live: int | None, mo
     return AssessmentState(
         assessment.id,
         tenant,
+        assessment.edition,
         ResponseReader(replace(q_matrix, items=q_matrix.items | others), definition.get("read", {})),
         assessment.top_scores,
         schedules.zone_of(definition["schedule"]),
@@ -114,6 +128,8 @@ def _state(tenant: str, name: str, _id: str, _edition: int, live: int | None, mo
         model or "",
         pool,
         Excluded.of(assessment),
+        Corrections.of(assessment),
+        definition.get("link_attempts", True),
     )
 
 
@@ -155,26 +171,31 @@ def redefine(connection: Connection, id: str) -> None:
     change(connection, id, revision=assessments.c.revision + 1, edition=assessments.c.edition + 1)
 
 
-def put(tenant: str, name: str, definition: Json) -> bool:
-    """Make an assessment or replace its definition, and return whether it is new."""
+def put(tenant: str, name: str, definition: Json) -> tuple[bool, list[str]]:
+    """Make an assessment or replace its definition. Returns whether it is new, and the items whose keys it corrects."""
     blank = {"edition": 0, "revision": 0, "calibrated_revision": 0, "definition": {}, "top_scores": {}}
     row = {"id": database.new_id(), **_named(tenant, name), "created_at": now(), **blank}
     with database.write() as connection:
         connection.execute(database.upsert(assessments).values(row).on_conflict_do_nothing())
         old = lock(connection, tenant, name)
         top_scores = {item: len(steps) for item, steps in definition["q_matrix"]["items"].items()}
+        corrected: Json = {}
         if _is_in_use(connection, old):
             _check_change(old, top_scores, definition["q_matrix"]["attributes"])
             top_scores, definition = old.top_scores | top_scores, retirement.with_retired(old.definition, definition)
+            corrected = changed_keys(old, definition)
         values: Json = {"definition": definition, "edition": old.edition + 1, "top_scores": top_scores}
         if old.definition.get("schedule") != definition["schedule"]:
             values["next_run_at"] = schedules.next_run(definition["schedule"], database.time_in(connection))
         if old.revision and not runs_alike(old.definition, definition):
             values["revision"] = old.revision + 1
+        if corrected:
+            new = {item: {"key": key, "revision": old.revision + 1} for item, key in corrected.items()}
+            values |= {"corrections": (old.corrections or {}) | new, "revision": old.revision + 1}
         # Text is compared, since the order of the items counts.
         if encode(old.definition) != encode(definition):
             change(connection, old.id, **values)
-    return not old.edition
+    return not old.edition, list(corrected)
 
 
 def runs_alike(first: Json, second: Json) -> bool:
@@ -207,7 +228,7 @@ def _check_change(old: Assessment, top_scores: dict[str, int], attributes: list[
 
 
 def remove(tenant: str, name: str) -> None:
-    """Delete an assessment with all that it holds. Its attempts go first, a batch at a time."""
+    """Delete an assessment with all that it holds. What it holds of persons goes first, a batch at a time."""
     while not _remove_batch(tenant, name):
         pass
 
@@ -216,11 +237,11 @@ def remove(tenant: str, name: str) -> None:
 def _remove_batch(connection: Connection, tenant: str, name: str) -> bool:
     """Returns whether the assessment is gone."""
     assessment = lock(connection, tenant, name)
-    own, key = attempts.c.assessment_id == assessment.id, (attempts.c.person, attempts.c.attempt)
-    size = batch_size(assessment.top_scores)
-    first = select(*key).where(own).order_by(*key).limit(size).correlate(None)
-    if connection.execute(delete(attempts).where(own, tuple_(*key).in_(first))).rowcount == size:
-        return False
+    for table in (attempts, statements, members):
+        own, key = table.c.assessment_id == assessment.id, table.primary_key.columns.values()[1:]
+        first = select(*key).where(own).order_by(*key).limit(_ROWS_AT_A_TIME).correlate(None)
+        if connection.execute(delete(table).where(own, tuple_(*key).in_(first))).rowcount == _ROWS_AT_A_TIME:
+            return False
     models = select(numbered.c.id).where(numbered.c.assessment_id == assessment.id)
     connection.execute(delete(tables.calibrations).where(tables.calibrations.c.id.in_(models)))
     connection.execute(delete(assessments).where(assessments.c.id == assessment.id))

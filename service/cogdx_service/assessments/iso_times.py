@@ -24,9 +24,13 @@ def parse(text: str, zone: tzinfo, field: str, end_of_day: bool = False) -> floa
     raise InputError(f"{field} is {text!r:.80}. Write a time since 1970, as 2026-03-02 or 2026-03-02T09:30:00Z.", field)
 
 
-def of_answer(text: str, zone: tzinfo) -> float:
-    """An `answered_at`. One that is far ahead is refused, since it would beat every answer until then."""
-    if (seconds := parse(text, zone, "answered_at")) > (datetime.now(UTC) + MOST_AHEAD).timestamp():
-        detail = f"answered_at is {text!r:.80}, which is more than a day ahead. Correct it, or the sender's clock."
-        raise InputError(detail, "answered_at")
+def of_answer(text: str, zone: tzinfo, field: str = "answered_at") -> float:
+    """When an answer was given."""
+    check_not_ahead(seconds := parse(text, zone, field), f"{field} is {text!r:.80}", field)
     return seconds
+
+
+def check_not_ahead(seconds: float, what: str, field: str) -> None:
+    """Refuse an answer's time that is far ahead, since it would beat every answer until then."""
+    if seconds > (datetime.now(UTC) + MOST_AHEAD).timestamp():
+        raise InputError(f"{what}, which is more than a day ahead. Correct it, or the sender's clock.", field)

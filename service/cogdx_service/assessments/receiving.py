@@ -1,85 +1,92 @@
 """Reading the body of an append, so that nothing in it is lost or changed without the client being told."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cogdx.common.display import count
 from cogdx.common.errors import InputError, blame
-from cogdx.common.types import Ints, Json
-from cogdx.io.reading import Table, names
-from cogdx.model.data import Sample
-from cogdx.model.reading_summary import ReadingSummary
-from cogdx_service.assessments import answer_export, answers, definition, iso_times, live_scoring
-from cogdx_service.assessments.answers import ANSWER, Answers
+from cogdx.common.types import Json
+from cogdx.io.reading import Table, logs, marking, names
+from cogdx.io.reading.events import Events
+from cogdx.io.reading.table import encode
+from cogdx_service.assessments import answer_export, definition, iso_times, json_events, live_scoring, statement_reading
 from cogdx_service.assessments.appending import Append
 from cogdx_service.assessments.assessments import AssessmentState
+from cogdx_service.common.encoding import timestamp
 from cogdx_service.store import datasets
 from cogdx_service.store.stored_sources import StoredSources
+
+FIRST_ATTEMPT = "1"
 
 
 def receive(test: AssessmentState, body: Json, sources: StoredSources | None) -> Append:
     """Read and check the whole request. Nothing is stored yet."""
-    definition.check_read(body.get("read", {}))
+    definition.check_read(own := body.get("read", {}))
     at = iso_times.of_answer(body["answered_at"], test.zone) if "answered_at" in body else None
+    defaults = body.get("attempt", FIRST_ATTEMPT), np.nan if at is None else at
+    append: Append
+    if "events" in body:
+        with blame("events"), live_scoring.batch_limit():
+            append = _of(json_events.read(test, body["events"], own, *defaults))
+    elif "statements" in body:
+        with blame("statements"):
+            append = statement_reading.read(test, body["statements"], own, *defaults)
+    else:
+        append = _read_table(test, body, sources, at)
+    return replace(append, events=_with_own_choices(test, append.events, own["key"])) if "key" in own else append
+
+
+def _of(events: Events, warnings: tuple[str, ...] = ()) -> Append:
+    return Append(events, ~np.isnan(events.times), warnings)
+
+
+def _read_table(test: AssessmentState, body: Json, sources: StoredSources | None, at: float | None) -> Append:
     with live_scoring.turn_to_read(test.tenant, body, sources):
         # An export has as many persons as its assessment, which may be more than one request could send.
         with nullcontext() if answer_export.starts_as_export(body["responses"]) else live_scoring.batch_limit():
             table = test.reader.table(body, sources)
             if not answer_export.is_export(table):
-                return _read_responses(test, table, body, at)
+                return _read_log(test, table, body, at)
         with blame("responses"):
             append = answer_export.read(table, test, body.get("attempt"), at)
     datasets.note_reading(test.tenant, body["responses"], "id")
     return append
 
 
-def _read_responses(test: AssessmentState, table: Table, body: Json, at: float | None) -> Append:
-    table, retired = _without_retired_items(test, table)
-    sample = test.reader.read_table(table, body, exact_json=True)
-    _check_columns(sample.reading, body)
-    datasets.note_uses(test.tenant, body, sample)
-    responses, given = sample.responses, sample.responses.scores
-    if (test.reader.read | body.get("read", {})).get("blank") == "wrong":
-        given = _without_blanks(test, table, body, sample)
-    items = answers.positions(responses.items, test.top_scores)
-
-    def answers_of(part: slice) -> tuple[Ints, Answers]:
-        places = rows, columns = np.nonzero(responses.scores[part] >= 0)
-        found = np.zeros(len(rows), ANSWER)
-        found["item"], found["score"], found["at"] = items[columns], responses.scores[part][places], at or 0
-        found["blank"] = given[part][places] < 0
-        return rows, found
-
-    attempts = [body.get("attempt", "1")] * len(responses.persons)
-    return Append(responses.persons, attempts, answers_of, at is not None, live_scoring.warnings(sample, retired))
-
-
-def _without_retired_items(test: AssessmentState, table: Table) -> tuple[Table, list[str]]:
-    """A client may go on sending an item that has left the Q-matrix. It is no slip, and no other item's name."""
-    retired = test.top_scores.keys() - test.reader.q_matrix.items.keys()
-    found = {j: name for j, name in enumerate(table.names) if name in retired}
-    if not (table.holds and 0 < len(found) < len(table.names) - 1):
-        return table, []
-    return table.without(found), list(found.values())
-
-
-def _without_blanks(test: AssessmentState, table: Table, body: Json, sample: Sample) -> NDArray[np.int8]:
-    """The sample's scores, with a skipped question missing where it counted as wrong."""
-    read = body.get("read", {}) | {"blank": "missing", "complete": False}
-    given = test.reader.read_table(table, body | {"read": read}).responses
-    return given.scores[answers.positions(sample.responses.persons, given.persons)]
-
-
-def _check_columns(reading: ReadingSummary, body: Json) -> None:
-    if reading.id is None:
+def _read_log(test: AssessmentState, table: Table, body: Json, at: float | None) -> Append:
+    reader, dating = test.reader, logs.Dating(body.get("attempt"), at, body.get("time_column"), test.zone)
+    events, sample = logs.read_log(table, reader.q_matrix, reader.settings(table, body), reader.item_names, dating)
+    if sample.reading.id is None:
         raise InputError("Stored responses need ids. Give `persons`, or name their column in read.id.", "responses")
-    # A platform's export has a column of attempts too, but its layout and `read.repeats` say what becomes of those.
-    if reading.layout in ("wide", "long"):
-        for field in ("attempt", "answered_at"):
-            if field not in body and names.fold(field) in map(names.fold, reading.ignored_columns):
-                raise InputError(
-                    f"The responses have a column {field!r}, but one append has one `{field}`. Give it as a field of "
-                    "the request, and send the rows of each other value in an append of their own.",
-                    field,
-                )
+    warnings = live_scoring.warnings(sample)
+    if events.attempts[0] == "":
+        events = replace(events, attempts=[FIRST_ATTEMPT] * len(events.attempts))
+        warnings += _of_repeats(events)
+    json_events.check_labels((), events.attempts)
+    if (latest := events.times.max()) > 0:
+        iso_times.check_not_ahead(latest, f"An answer is dated {timestamp(latest)}", "responses")
+    datasets.note_uses(test.tenant, body, sample)
+    return _of(events, warnings)
+
+
+def _of_repeats(events: Events) -> tuple[str, ...]:
+    """A log that names no attempts may hold a whole year, of which only the latest answer to each item would stay."""
+    if len(set(events.persons)) == len(events.persons):
+        return ()
+    cells = events.answers.by_entry(encode(events.persons)[0].astype(int)) * len(events.items) + events.answers.items
+    distinct = np.unique(np.c_[cells, events.answers.by_entry(np.nan_to_num(events.times))], axis=0)
+    if not (replaced := len(distinct) - len(np.unique(cells))):
+        return ()
+    return (
+        f"The log names no attempts, so later answers to the same items replaced {count(replaced, 'answer')}. To "
+        "follow change, give it a column `attempt`.",
+    )
+
+
+def _with_own_choices(test: AssessmentState, events: Events, key: Json) -> Events:
+    """Keep only the choices that the assessment's own key would mark alike. Another form may order them otherwise."""
+    own, used = (names.by_item(each, events.items) for each in (test.reader.read.get("key"), key))
+    is_alike = np.array([marking.right_choices(a) == marking.right_choices(b) for a, b in zip(own, used, strict=True)])
+    return replace(events, choices=np.where(is_alike[events.answers.items], events.choices, np.array(None)))

@@ -77,10 +77,10 @@ def keys() -> None:
 @click.option("--tenant", default="default", show_default=True, help="Keys of one tenant share its jobs and data.")
 @click.option(
     "--scope",
-    type=click.Choice(["full", "score", "metrics"]),
+    type=click.Choice(["full", "append", "score", "metrics"]),
     default="full",
     show_default=True,
-    help="`score` can only score persons, and `metrics` can only read /metrics.",
+    help="`append` can only append and score, `score` can only score, and `metrics` can only read /metrics.",
 )
 @click.option("--name", default="", help="A note of whose key it is.")
 def create(tenant: str, scope: str, name: str) -> None:

@@ -1,34 +1,29 @@
-"""Assessments: their definitions, responses and scores."""
+"""Assessments: their definitions, and scores that are not stored."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from flask import Response, url_for
 from flask_smorest import Blueprint
-from marshmallow import RAISE, ValidationError, fields
+from marshmallow import RAISE
 from msgspec import UNSET, UnsetType
 
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
-from cogdx.io.reading import size_limits
-from cogdx.io.request_fields import about
 from cogdx.jobs.live_scores import ScoringSchema
-from cogdx.scoring.classify import THRESHOLD, thresholds_of
 from cogdx_service.assessments import (
-    answer_export,
     answers,
-    appending,
     assessments,
+    corrections,
     definition,
     live_scoring,
-    receiving,
+    persons,
     retirement,
 )
 from cogdx_service.assessments.definition import DefinitionSchema
 from cogdx_service.common.encoding import Moment, timestamp
-from cogdx_service.common.problems import Problem
-from cogdx_service.http import access, bodies, idempotency, replies, shapes
-from cogdx_service.routes.scores import EXAMPLE, INPUTS, Profiles, ScoredProfile, Warnings, sources_for
+from cogdx_service.http import access, bodies, replies, shapes
+from cogdx_service.routes.scores import EXAMPLE, INPUTS, Profiles, Warnings, sources_for
 from cogdx_service.store import datasets
 from cogdx_service.store.stored_sources import StoredSources
 
@@ -43,24 +38,9 @@ _EXAMPLE = {
 }
 
 
-class _Attempt(fields.Field[str]):
-    def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> str:
-        if type(value) not in (str, int) or not answer_export.is_attempt(name := str(value).strip()):
-            raise ValidationError(f"Give a whole number, or text of 1 to {size_limits.NAME_LENGTH} characters.")
-        return name
-
-
 class AssessmentScoringSchema(ScoringSchema):
     class Meta:
         exclude = ("group",)
-
-
-class AppendSchema(AssessmentScoringSchema):
-    attempt = _Attempt(
-        metadata=about("The attempt within which a person's answers merge. `1` by default.", type=["string", "integer"])
-    )
-    answered_at = fields.String(metadata=about("An ISO 8601 time or date, at most a day ahead. Now by default."))
-    profiles = fields.Boolean(metadata=about("Whether to score the persons. True by default, except for an export."))
 
 
 class AssessmentScores(Record):
@@ -68,16 +48,6 @@ class AssessmentScores(Record):
 
     profiles: Profiles
     calibration: Annotated[int | None, doc("The number of the calibration that scored them.")]
-    warnings: Warnings
-
-
-class Appended(Record):
-    """What an append has stored."""
-
-    persons: Annotated[int, doc("How many attempts were sent. That is one for each person, except in an export.")]
-    changed: Annotated[int, doc("How many of those attempts gained or changed an answer.")]
-    profiles: Annotated[tuple[ScoredProfile, ...] | None, doc("The scores, from all of each attempt's answers so far.")]
-    calibration: Annotated[int | None, doc("The number of the live calibration, or null before the first.")]
     warnings: Warnings
 
 
@@ -120,7 +90,7 @@ class Assessment(AssessmentSummary):
     link_attempts: Annotated[bool, doc("Whether earlier attempts count towards present mastery.")] = True
     retired: Annotated[tuple[str, ...], doc("The items that have left the Q-matrix, whose answers still count.")] = ()
     thresholds: Annotated[float | Mapping[str, float] | UnsetType, doc("The cuts, if they were given.")] = UNSET
-    warnings: Annotated[tuple[str, ...] | UnsetType, doc("After a PUT, any doubts about its Q-matrix.")] = UNSET
+    warnings: Annotated[tuple[str, ...] | UnsetType, doc("After a PUT, any doubts, and the keys that changed.")] = UNSET
 
 
 class AssessmentList(Record):
@@ -157,12 +127,14 @@ def put_assessment(name: str) -> Response:
     """Make an assessment, or replace its definition
 
     Its responses and calibrations stay. Items may join and retire, and attributes may be added at the end. An item's
-    top score cannot change.
+    top score cannot change. A changed key marks the stored choices again.
     """
     body = bodies.load(DefinitionSchema, ("q_matrix",))
     checked, warnings = definition.checked(body, StoredSources(access.tenant()))
     datasets.note_uses(access.tenant(), body)
-    if assessments.put(access.tenant(), name, checked):
+    is_new, corrected = assessments.put(access.tenant(), name, checked)
+    warnings += corrections.warnings(corrected)
+    if is_new:
         return replies.json(_show(name, warnings), 201, {"Location": url_for(".get_assessment", name=name)})
     return replies.json(_show(name, warnings))
 
@@ -182,52 +154,16 @@ def delete_assessment(name: str) -> Response:
     return replies.nothing()
 
 
-@blueprint.route("/<name>/responses", methods=["POST"])
-@blueprint.doc(requestBody=bodies.describe(AppendSchema, INPUTS, EXAMPLE), parameters=[idempotency.HEADER])
-@blueprint.response(200, shapes.schema_of(Appended))
-def append_responses(name: str) -> Response:
-    """Store responses, and score them
-
-    Answers merge within a person's attempt, and the latest answer to an item wins. They are on disk before the reply.
-    An assessment's own `responses.csv` is loaded back unchanged.
-    """
-    test, claim = assessments.current_state(access.tenant(), name), idempotency.claim()
-    with live_scoring.batch_limit():
-        body = bodies.load(AppendSchema, INPUTS)
-    thresholds_of(test.reader.q_matrix.attributes, body.get("thresholds", THRESHOLD))
-    sources = sources_for(body)
-    append = receiving.receive(test, body, sources)
-    calibration = test.calibration if body.get("profiles", not append.is_export or "attempt" in body) else None
-    if calibration:
-        remedy = 'Nothing was stored. Append them with "profiles": false, and score them in parts'
-        live_scoring.check_cost(calibration, test.calibration_id, len(append.persons), body, remedy)
-    changed, warnings = appending.store(test, append, sources, claim.check)
-    profiles = None
-    if calibration:
-        responses = answers.so_far(test, append.persons, append.attempts)
-        profiles = live_scoring.assessment_profiles(test, responses, body)
-    return replies.json(Appended(len(append.persons), changed, profiles, test.live, (*append.warnings, *warnings)))
-
-
-@blueprint.route("/<name>/responses.csv")
-@blueprint.response(200, shapes.TEXT, content_type="text/csv")
-def download_answers(name: str) -> Response:
-    """Download every stored answer, one to a row"""
-    return replies.download("responses.csv", answer_export.write(assessments.get(access.tenant(), name)))
-
-
 @blueprint.route("/<name>/scores", methods=["POST"])
 @blueprint.doc(requestBody=bodies.describe(AssessmentScoringSchema, INPUTS, EXAMPLE))
 @blueprint.response(200, shapes.schema_of(AssessmentScores))
-@access.allow("full", "score")
+@access.allow("full", "score", "append")
 def score_by_assessment(name: str) -> Response:
     """Score persons by the live calibration, and store nothing"""
     with live_scoring.batch_limit():
         body = bodies.load(AssessmentScoringSchema, INPUTS)
     sources, test = sources_for(body), assessments.cached_state(access.tenant(), name)
     sample = live_scoring.read(test.tenant, test.reader, body, sources)
-    if test.calibration is None:
-        detail = f"Assessment {name!r} has no live calibration yet. Append responses and run one, or put a fit live."
-        raise Problem("conflict", detail)
+    persons.live_calibration(test)
     profiles, warnings = live_scoring.score_unstored(test, sample, body)
     return replies.json(AssessmentScores(profiles, test.live, warnings))

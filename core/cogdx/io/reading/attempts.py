@@ -11,6 +11,9 @@ from cogdx.io.reading import cells, names, occasions, other_rows, roles, size_li
 from cogdx.io.reading.layouts import Layout
 from cogdx.io.reading.table import Column, encode
 
+KEEP_ALL = "all"
+"""A rule for `repeats` under which each row is a sitting of its own. A log has it, and no request can give it."""
+
 _BLANK_IDS = {"", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "None", ".", "-"}  # Na and Nan are names.
 _NOBODY = re.compile(r"\W+|-9+|(?!Nan?$)(?i:n\W?a\W?|nan|null|none|missing|unknown|anon(ym\w*)?|guest)")
 _TIME_COLUMNS = ("seconds", "duration(inseconds)", "duration", "timetaken", "elapsedtime", "time")
@@ -122,7 +125,7 @@ class Attempts:
 
     def sittings(self) -> tuple[Ints, Ints]:
         """Each row's sitting, which is a person at an occasion, numbered as they are met; and each one's first row."""
-        keys = self.persons
+        keys = np.arange(len(self.table)) if self.read.get("repeats") == KEEP_ALL else self.persons
         if found := self.occasions():
             keys = np.unique(keys * np.int64(len(found[1])) + found[0], return_inverse=True)[1]
         first = first_rows(keys)

@@ -84,7 +84,7 @@ class Rule:
             if not cells.is_blank(cell):
                 raise Unscorable(f"That is a spreadsheet's error. Correct its formula. {MISSING_REMEDY}")
             self.met_unavailable = True
-        if (isinstance(code, str) and cells.is_blank(code)) or (self.key and code == _SKIPPED):
+        if self.is_blank(cell):
             if self.key and self.blank is None:
                 raise Unscorable("Set `read.blank` to `wrong` or `missing`, to say what a skipped question is.")
             return 0 if self.blank == "wrong" else MISSING
@@ -93,6 +93,17 @@ class Rule:
         if isinstance(code, str):
             raise Unscorable(f"That is not a number. If it is a choice, give `read.key`. {MISSING_REMEDY}")
         return self._of_score(code) if self.marks is None else self._of_mark(code, self.marks)
+
+    def is_blank(self, cell: Any) -> bool:
+        """Whether the cell stands for a skipped question."""
+        if self.key:
+            return cells.choice(cell) not in self.key and (cells.is_blank(cell) or cells.code(cell) == _SKIPPED)
+        return cells.is_blank(cell)
+
+    def raw(self, cell: Any) -> tuple[bool, str | None]:
+        """What is kept of a cell beside its score: whether it is a blank, and its text if the key marks it."""
+        is_blank = self.is_blank(cell)
+        return is_blank, cells.text(cell) if self.key and not is_blank else None
 
     def _of_score(self, value: float) -> int:
         if not value.is_integer():
@@ -139,6 +150,11 @@ def _on_step(mark: float, full: float, steps: int) -> bool:
     return mark <= 0 or abs(mark - round(mark / step) * step) <= min(_ROUNDING, step / 4)
 
 
+def right_choices(key: Any) -> frozenset[str | float]:
+    """From an item's entry in `read.key`, as `cells.choice` compares them."""
+    return frozenset(map(cells.choice, key if isinstance(key, list) else [key]))
+
+
 def rules_for(items: Sequence[str], steps: Sequence[int | None], read: Json, holds: str | None) -> list[Rule]:
     if holds == "answers" and not read.get("key"):
         raise InputError("Raw `answers` need an answer key. Give `read.key`, or send `scores`.", "read.key")
@@ -153,8 +169,7 @@ def rules_for(items: Sequence[str], steps: Sequence[int | None], read: Json, hol
             # Already marked, so the codes that were used among the choices mean nothing here.
             rules.append(Rule(item, blank=blank, steps=top))
         else:
-            right = frozenset(map(cells.choice, key if isinstance(key, list) else [key]))
-            rules.append(Rule(item, right, missing, blank=blank, steps=top or 1))
+            rules.append(Rule(item, right_choices(key), missing, blank=blank, steps=top or 1))
     return rules
 
 

@@ -27,7 +27,7 @@ def read_sample(responses: Any, q_matrix: Any, read: Json | None, sources: Sourc
     try:
         given = read_stated(q_matrix, sources, read.get("encoding"))
         with blame("responses"):
-            reader = _Reader(responses, read, sources)
+            reader = Reader(responses, read, sources)
             items = reader.match_all(given)
     except InputError as error:
         is_too_large = isinstance(error, LimitError) and error.field != "q_matrix"
@@ -57,41 +57,19 @@ def read_responses(
     q_matrix: QMatrix,
     read: Json | None,
     sources: Sources | None,
-    exact_json: bool = False,
     known: ItemNames | None = None,
 ) -> Sample:
-    """For scoring: any of the items, in any order. With `exact_json`, names in JSON must match letter for letter.
+    """For scoring: any of the items, in any order.
 
     A caller that keeps the Q-matrix's names as `known` pays only for the items that the responses mention.
     """
-    read, known = read or {}, known or ItemNames(q_matrix.items)
     with blame("responses"):
-        reader = _Reader(responses, read, sources)
-        positions, written = reader.mentioned(known)
-        items = reader.match(ItemNames(known.names[j] for j in positions), True)
-        if exact_json and reader.table.origin["format"] == "json":
-            names.refuse_near(written, known, reader.others if reader.table.holds else ())
-        reader.is_partial = len(items) - len(reader.absent) < len(known.names)
-        # A file has other columns as a rule. In JSON, a strange name beside an absent item is a slip.
-        if len(reader.absent) == len(items) or (reader.table.holds and reader.is_partial and reader.others):
-            fault = f"The responses have {names.listed(reader.others) or 'no items'}"
-            raise InputError(f"{fault}, but the test's items are {names.listed(known.names)}. Use those.")
-        rules = marking.rules_for(items, [len(q_matrix.items[item]) for item in items], read, reader.table.holds)
-        scored = reader.score(rules)
-        if reader.table.holds is None:
-            # A file may hold scores where the key expects choices. JSON says which, and may well be all wrong answers.
-            reader.warnings += marking.check_key(scored.answers, rules)
-        top_scores.check_range(scored, rules)
-        answers = scored.answers
-        if len(items) < len(known.names):
-            answers = answers.renumber(np.array(positions), len(known.names))
-        scored = replace(scored, items=known.names, answers=answers)
-        return Sample(scored, q_matrix, reader.summary(scored), tuple(dict.fromkeys(reader.warnings)))
+        return Reader(responses, read or {}, sources).for_scoring(q_matrix, known or ItemNames(q_matrix.items))
 
 
 def _are_swapped(responses: Any, q_matrix: Any, sources: Sources | None) -> bool:
     try:
-        given, reader = read_stated(responses, sources), _Reader(q_matrix, {}, sources)
+        given, reader = read_stated(responses, sources), Reader(q_matrix, {}, sources)
         return bool(reader.match_all(given)) and reader.by_name and reader.layout.name != "items_in_rows"
     except InputError:
         return False
@@ -147,7 +125,7 @@ def _check_names(read: Json, items: list[str], others: list[str]) -> None:
             raise InputError(f"`read.{setting}` names {unknown}, which is not an item. Correct it.", f"read.{setting}")
 
 
-class _Reader:
+class Reader:
     """One reading of one table: `match` its items, `score` them, then give a `summary`."""
 
     def __init__(self, responses: Any, read: Json, sources: Sources | None) -> None:
@@ -159,13 +137,39 @@ class _Reader:
         self.others: list[str] = []  # names in the responses that could have been items, and are not
         self.warnings: list[str] = []
 
+    def for_scoring(self, q_matrix: QMatrix, known: ItemNames, exact_json: bool = False) -> Sample:
+        """Any of the `known` items. With `exact_json`, names in JSON must match letter for letter."""
+        positions, written = self.mentioned(known)
+        items = self.match(ItemNames(known.names[j] for j in positions), True)
+        if exact_json and self.table.origin["format"] == "json":
+            names.refuse_near(written, known, self.others if self.table.holds else ())
+        self.is_partial = len(items) - len(self.absent) < len(known.names)
+        # A file has other columns as a rule. In JSON, a strange name beside an absent item is a slip.
+        if len(self.absent) == len(items) or (self.table.holds and self.is_partial and self.others):
+            fault = f"The responses have {names.listed(self.others) or 'no items'}"
+            raise InputError(f"{fault}, but the test's items are {names.listed(known.names)}. Use those.")
+        rules = marking.rules_for(items, [len(q_matrix.items[item]) for item in items], self.read, self.table.holds)
+        scored = self.score(rules)
+        if self.table.holds is None:
+            # A file may hold scores where the key expects choices. JSON says which, and may well be all wrong answers.
+            self.warnings += marking.check_key(scored.answers, rules)
+        top_scores.check_range(scored, rules)
+        answers = scored.answers
+        if len(items) < len(known.names):
+            answers = answers.renumber(np.array(positions), len(known.names))
+        scored = replace(scored, items=known.names, answers=answers)
+        return Sample(scored, q_matrix, self.summary(scored), self.all_warnings())
+
+    def all_warnings(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.warnings))
+
     def match_all(self, given: StatedQMatrix) -> list[str]:
         if self.table.holds == "scores" and self.read.get("key"):
             raise InputError("`read.key` marks raw choices. Send them as `answers`, or leave the key out.", "read.key")
         labels = [] if given.named else list(map(str, given.labels))
         is_labelled = len(set(labels).intersection(self.table.names)) == len(given.q_matrix.items)
         known = ItemNames(labels if is_labelled else given.q_matrix.items)
-        self._recognise(known)
+        self.recognise(known)
         items = self.match(known, is_labelled or given.named)
         if self.layout.name == "items_in_rows" and set(given.q_matrix.attributes) & set(self.table.columns[0].texts()):
             raise InputError("The responses have a column for an attribute, as a Q-matrix has. Check the file.")
@@ -187,7 +191,7 @@ class _Reader:
         persons = len(self.table.columns[self.layout.id_columns[0]].coded()[1])
         return len(self.table) / 2 < kept < persons * (len(self.items.names) - len(self.absent)) / 2
 
-    def _recognise(self, known: ItemNames) -> None:
+    def recognise(self, known: ItemNames) -> None:
         self.layout = layout = layouts.recognise(self.table, self.read, known)
         self.table, titles = layout.table, layout.table.names
         for columns, what, setting in ((layout.id_columns, "persons", "id"), (layout.score_columns, "scores", "score")):
@@ -197,7 +201,7 @@ class _Reader:
 
     def mentioned(self, known: ItemNames) -> tuple[Sequence[int], Sequence[str]]:
         """The positions of the items that the table may hold, and the names by which it may hold them."""
-        self._recognise(known)
+        self.recognise(known)
         if (position := self.layout.item_column) is None:
             return known.among(self.table.names) if self.table.named else range(len(known.names)), self.table.names
         written = cells.texts(self.table.columns[position].coded()[1])
@@ -238,7 +242,7 @@ class _Reader:
         return items
 
     def score(self, rules: list[marking.Rule]) -> Responses:
-        layout, items = self.layout, [rule.item for rule in rules]
+        self.rules, layout, items = rules, self.layout, [rule.item for rule in rules]
         if self.table.holds == "answers":
             key, absent = self.read["key"], set(self.absent)
             entries = (
@@ -260,9 +264,7 @@ class _Reader:
             scored = read_wide(self.attempts, self.positions, rules)
         else:
             scored = read_long(self.attempts, self.items, rules)
-            if "occasion" not in self.read and (title := self.attempts.unused_times()):
-                fault = f"Column {title!r} was not used, so all of a person's answers count as one sitting."
-                self.warnings.append(f"{fault} To follow change, name a column of sittings in `read.occasion`.")
+            self.warn_of_unused_times()
         # An item may be absent only because the wrong code page garbled its name.
         lacks_items = self.absent or self.is_partial or not self.by_name
         used = chain(
@@ -274,6 +276,11 @@ class _Reader:
         if self.layout.id_name is None and len(self.attempts.used - {None}) < len(self.table.names):
             self.warnings.append("No id column was found, so persons are named by their row. `read.id` names one.")
         return scored
+
+    def warn_of_unused_times(self) -> None:
+        if "occasion" not in self.read and (title := self.attempts.unused_times()):
+            fault = f"Column {title!r} was not used, so all of a person's answers count as one sitting."
+            self.warnings.append(f"{fault} To follow change, name a column of sittings in `read.occasion`.")
 
     def summary(self, scored: Responses) -> ReadingSummary:
         dropped, foot = self.attempts.dropped, self.layout.foot

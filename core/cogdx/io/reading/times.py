@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 import numpy as np
@@ -65,16 +65,16 @@ def holds_dates(column: Column) -> bool:
     return any(map(cells.is_word, written)) and all(map(_DATE.match, written))
 
 
-def orders(column: Column, name: str) -> list[Floats]:
+def orders(column: Column, name: str, zone: tzinfo = UTC) -> list[Floats]:
     """Attempt numbers or dates as numbers, in each way that they can be read: 01/02/2026 has two."""
     codes, levels = column.coded()
     for layout in ("number", "iso"):
         with suppress(ValueError):
-            return [_moments(map(cells.text, levels), layout)[codes]]
+            return [_moments(map(cells.text, levels), layout, zone)[codes]]
     written, readings = list(map(_tidy_date, levels)), []
     for layout in ("number", "iso", *(date + time for date in _DATES for time in _TIMES)):
         with suppress(ValueError):
-            readings.append(_moments(written, layout)[codes])
+            readings.append(_moments(written, layout, zone)[codes])
     if not readings:
         fault = f"Column {name!r} should give the order of attempts, but holds {cells.quote(min(written))}."
         raise InputError(f"{fault} Write numbers or dates as 2026-03-02 09:00, or set `read.order`.", "read.order")
@@ -89,15 +89,15 @@ def _tidy_date(cell: Any) -> str:
     return written
 
 
-def _moments(written: Iterable[str], layout: str) -> Floats:
-    moments = np.fromiter((_moment(cell, layout) for cell in written), float)
+def _moments(written: Iterable[str], layout: str, zone: tzinfo) -> Floats:
+    moments = np.fromiter((_moment(cell, layout, zone) for cell in written), float)
     if np.isnan(moments).any():
         raise ValueError
     return moments
 
 
-def _moment(written: str, layout: str) -> float:
+def _moment(written: str, layout: str, zone: tzinfo) -> float:
     if layout == "number":
         return float(written.replace(",", "."))
     moment = datetime.fromisoformat(written) if layout == "iso" else datetime.strptime(written, layout)
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()

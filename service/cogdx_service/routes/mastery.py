@@ -1,0 +1,202 @@
+"""Who knows what in an assessment: a person with their history, everybody, and groups by their rosters."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Annotated, Any
+
+import numpy as np
+from flask import Response, request, url_for
+from flask_smorest import Blueprint
+from marshmallow import ValidationError, fields, validate, validates_schema
+from msgspec import defstruct
+
+from cogdx.common.records import Record, doc
+from cogdx.common.types import Json
+from cogdx.io.request_fields import Strict, about, choice
+from cogdx_service.assessments import assessments, groups, persons, rosters
+from cogdx_service.assessments.assessments import AssessmentState
+from cogdx_service.common import slots
+from cogdx_service.http import access, bodies, replies, shapes
+
+blueprint = Blueprint(
+    "Mastery", __name__, url_prefix="/v1/assessments/<name>", description="Who knows what, by all of their attempts."
+)
+
+_CLASS_SIZE = 100
+"""So many persons are read without waiting for a turn."""
+
+
+def _after(description: str) -> fields.String:
+    return fields.String(validate=validate.Regexp(r"^[^\x00]*$"), metadata=about(description))
+
+
+class WhoQuery(Strict):
+    group = fields.String(metadata=about("Only the persons on this group's roster."))
+    person = fields.String(metadata=about("Only the person with this id."))
+
+    @validates_schema
+    def _check_together(self, query: Json, **_: Any) -> None:
+        if query.keys() >= {"group", "person"}:
+            raise ValidationError("Give a group or a person, and not both.", "person")
+
+
+class PersonsQuery(WhoQuery):
+    limit = shapes.in_query(1, 1000, 100, "The most persons to list.")
+    after = _after("List only the persons whose ids come after this one.")
+    format = choice(("json", "csv"), "`csv`, like `Accept: text/csv`, gives every person at once.")
+
+
+class GroupsQuery(Strict):
+    limit = shapes.in_query(1, 1000, 100, "The most groups to list.")
+    after = _after("List only the groups whose names come after this one.")
+
+
+class _Ids(fields.Field[list[str | int]]):
+    def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> list[str | int]:
+        if not (isinstance(value, list) and set(map(type, value)) <= {str, int}):
+            raise ValidationError("Give a list of ids.")
+        return value
+
+
+class RosterSchema(Strict):
+    persons = _Ids(
+        required=True,
+        metadata=about("The ids of all the group's persons.", type="array", items={"type": ["string", "integer"]}),
+    )
+
+
+Standing: Any = defstruct(
+    "Standing",
+    list(persons.Attempt.__annotations__.items()),
+    bases=(shapes.Profile,),
+    namespace={"__doc__": "A person after an attempt, by that attempt and the earlier ones."},
+    kw_only=True,
+)
+
+CalibrationNumber = Annotated[int, doc("The number of the calibration that scored them.")]
+
+
+class Person(Standing, kw_only=True):
+    """A person after their latest attempt."""
+
+    history: Annotated[tuple[Standing, ...], doc("The person after each attempt, the earliest first.")]
+    groups: Annotated[tuple[str, ...], doc("The groups that have the person on their rosters.")]
+    calibration: CalibrationNumber
+
+
+class PersonPage(Record):
+    """A page of persons."""
+
+    profiles: Annotated[tuple[Standing, ...], doc("Each person after their latest attempt, in the order of the ids.")]
+    calibration: CalibrationNumber
+    next: shapes.NextPage
+
+
+class GroupList(Record):
+    """A page of groups."""
+
+    groups: Annotated[tuple[rosters.Roster, ...], doc("The groups, in the order of their names.")]
+    next: shapes.NextPage
+
+
+def chosen(test: AssessmentState, query: Json) -> Iterable[Sequence[str]]:
+    """The ids of all the persons that a `WhoQuery` asks for, some at a time."""
+    if "person" not in query:
+        return persons.everybody(test, query.get("group"))
+    persons.check_known(test, query["person"])
+    return [[query["person"]]]
+
+
+def _test(name: str) -> AssessmentState:
+    return assessments.current_state(access.tenant(), name)
+
+
+def _turn(size: int) -> AbstractContextManager[object]:
+    return slots.heavy_work(access.tenant()) if size > _CLASS_SIZE else nullcontext()
+
+
+def _next_page(name: str, query: Json, found: Sequence[str]) -> str | None:
+    """`found` has one more than the page holds, unless it is the last."""
+    if len(found) <= query["limit"]:
+        return None
+    return url_for(str(request.endpoint), name=name, **query | {"after": found[-2]})
+
+
+@blueprint.route("/persons")
+@blueprint.arguments(PersonsQuery, location="query")
+@blueprint.response(200, shapes.schema_of(PersonPage))
+@blueprint.alt_response(200, schema=shapes.TEXT, content_type="text/csv", success=True)
+def list_persons(query: Json, name: str) -> Response:
+    """List what everybody knows now, or a group"""
+    persons.live_calibration(test := _test(name))
+    wants_csv = request.accept_mimetypes.best_match(["application/json", "text/csv"]) == "text/csv"
+    if query.get("format", "csv" if wants_csv else "json") == "csv":
+        return replies.download("persons.csv", persons.write(test, chosen(test, query)))
+    if "person" in query:
+        (ids,) = chosen(test, query)
+    else:
+        ids = persons.page(test, query.get("group"), query.get("after", ""), query["limit"] + 1)
+    with _turn(len(listed := ids[: query["limit"]])):
+        profiles = tuple(each for part in persons.now(test, listed) for each in part.records())
+        return replies.json(PersonPage(profiles, test.live or 0, _next_page(name, query, ids)))
+
+
+@blueprint.route("/persons.csv")
+@blueprint.arguments(WhoQuery, location="query")
+@blueprint.response(200, shapes.TEXT, content_type="text/csv")
+def download_persons(query: Json, name: str) -> Response:
+    """Download what everybody knows now, or a group, as CSV"""
+    persons.live_calibration(test := _test(name))
+    return replies.download("persons.csv", persons.write(test, chosen(test, query)))
+
+
+@blueprint.route("/persons/<person:person>")
+@blueprint.response(200, shapes.schema_of(Person))
+def get_person(name: str, person: str) -> Response:
+    """Read what a person knows now, and what they knew after each attempt"""
+    history = persons.history(test := _test(name), person)
+    entries = history.records() if history.attempts[-1].answers else []
+    more: Json = {"history": [entries], "groups": [rosters.groups_of(test, person)], "calibration": [test.live]}
+    return replies.json(history.take(np.array([-1])).records(**more)[0])
+
+
+@blueprint.route("/groups")
+@blueprint.arguments(GroupsQuery, location="query")
+@blueprint.response(200, shapes.schema_of(GroupList))
+def list_groups(query: Json, name: str) -> Response:
+    """List the groups that have a roster"""
+    found = rosters.page(_test(name), query.get("after", ""), query["limit"] + 1)
+    following = _next_page(name, query, [each.name for each in found])
+    return replies.json(GroupList(tuple(found[: query["limit"]]), following))
+
+
+@blueprint.route("/groups/<person:group>", methods=["PUT"])
+@blueprint.doc(requestBody=bodies.describe(RosterSchema, (), {"persons": ["p1", "p2"]}))
+@blueprint.response(200, shapes.schema_of(rosters.Roster), description="It was replaced.")
+@blueprint.alt_response(201, schema=shapes.schema_of(rosters.Roster), description="It was made.", success=True)
+def put_group(name: str, group: str) -> Response:
+    """Set the roster of a class, a school or any other group
+
+    A person may be in many groups, and need not have answered yet. Groups change nobody's profile.
+    """
+    roster, is_new = rosters.put(_test(name), group, bodies.load(RosterSchema)["persons"])
+    if is_new:
+        return replies.json(roster, 201, {"Location": url_for(".get_group", name=name, group=group)})
+    return replies.json(roster)
+
+
+@blueprint.route("/groups/<person:group>")
+@blueprint.response(200, shapes.schema_of(groups.Group))
+def get_group(name: str, group: str) -> Response:
+    """Read how a group stands on each attribute, and who has not yet mastered it"""
+    members = rosters.members(test := _test(name), group)
+    with _turn(len(members)):
+        return replies.json(groups.summarise(test, group))
+
+
+@blueprint.route("/groups/<person:group>", methods=["DELETE"])
+@blueprint.response(204)
+def delete_group(name: str, group: str) -> Response:
+    """Delete a group's roster. Its persons' answers stay"""
+    rosters.remove(_test(name), group)
+    return replies.nothing()

@@ -1,0 +1,197 @@
+"""An assessment's answers: appending them in each of their forms, and exporting them."""
+
+import re
+from typing import Annotated, Any
+
+import numpy as np
+from flask import Response, request
+from flask_smorest import Blueprint
+from marshmallow import ValidationError, fields, validate, validates_schema
+
+from cogdx.common.errors import InputError
+from cogdx.common.records import Record, doc
+from cogdx.common.types import Json
+from cogdx.io import reading
+from cogdx.io.reading import size_limits
+from cogdx.io.request_fields import Strict, about
+from cogdx.scoring.classify import THRESHOLD, thresholds_of
+from cogdx_service.assessments import (
+    answer_export,
+    appending,
+    assessments,
+    json_events,
+    live_scoring,
+    persons,
+    receiving,
+    statement_reading,
+    statements,
+    xapi,
+)
+from cogdx_service.common.problems import Problem
+from cogdx_service.http import access, bodies, idempotency, replies, shapes
+from cogdx_service.routes.assessments import AssessmentScoringSchema
+from cogdx_service.routes.mastery import WhoQuery, chosen
+from cogdx_service.routes.scores import EXAMPLE, INPUTS, ScoredProfile, Warnings, sources_for
+
+blueprint = Blueprint(
+    "Responses", __name__, url_prefix="/v1/assessments/<name>", description="The answers that an assessment keeps."
+)
+
+_FORMS = ("responses", "events", "statements")
+_VERSION_HEADER = "X-Experience-API-Version"
+_VERSION = {
+    "name": _VERSION_HEADER,
+    "in": "header",
+    "required": True,
+    "description": "The version of xAPI.",
+    "schema": {"type": "string", "pattern": xapi.VERSIONS},
+    "example": xapi.VERSION,
+}
+_STATEMENT = {"type": "object", "required": ["actor", "verb", "object"], "description": "An xAPI statement."}
+_STATEMENTS = {"oneOf": [_STATEMENT, {"type": "array", "items": _STATEMENT}]}
+_STATEMENT_EXAMPLE = {
+    "actor": {"account": {"homePage": "https://school.example", "name": "p1"}},
+    "verb": {"id": statement_reading.ANSWERED},
+    "object": {"id": "https://school.example/items/i1"},
+    "result": {"success": True},
+}
+
+
+class _Attempt(fields.Field[str]):
+    def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> str:
+        if type(value) not in (str, int) or not json_events.is_label(name := str(value).strip()):
+            raise ValidationError(f"Give a whole number, or text of 1 to {size_limits.NAME_LENGTH} characters.")
+        return name
+
+
+class AppendSchema(AssessmentScoringSchema):
+    responses = reading.ResponsesField("The responses, to any of the items and in any order, or a log of them.")
+    events = fields.Raw(
+        metadata=about(
+            "In place of `responses`, a list of answers, each with its own attempt and time.",
+            type="array",
+            items=shapes.schema_of(json_events.Event),
+        )
+    )
+    statements = fields.Raw(metadata=about("In place of `responses`, xAPI statements.", **_STATEMENTS))
+    attempt = _Attempt(
+        metadata=about("The attempt within which a person's answers merge. `1` by default.", type=["string", "integer"])
+    )
+    answered_at = fields.String(metadata=about("An ISO 8601 time or date, at most a day ahead. Now by default."))
+    attempt_column = fields.String(metadata=about("A file's column of attempts. By default `attempt`, or the like."))
+    time_column = fields.String(metadata=about("A file's column of times. By default `answered_at`, or the like."))
+    profiles = fields.Boolean(metadata=about("Whether to score the persons. True by default, except for an export."))
+
+    @validates_schema
+    def _check_together(self, body: Json, **_: Any) -> None:
+        if len(body.keys() & _FORMS) != 1:
+            raise ValidationError("Give exactly one of `responses`, `events` and `statements`.", "responses")
+        for column, field in (("attempt_column", "attempt"), ("time_column", "answered_at")):
+            if column in body and (field in body or "responses" not in body):
+                raise ValidationError(f"It is for a file of `responses`, in place of `{field}`. Remove one.", column)
+
+
+class StatementQuery(Strict):
+    statementId = fields.String(
+        required=True, validate=validate.Regexp(xapi.UUID), metadata=about("The statement's id, which is a UUID.")
+    )
+
+
+class Appended(Record):
+    """What an append has stored."""
+
+    persons: Annotated[int, doc("How many attempts were sent. That is one for each person, unless they have several.")]
+    changed: Annotated[int, doc("How many attempts gained, changed or lost an answer.")]
+    profiles: Annotated[
+        tuple[ScoredProfile, ...] | None, doc("Each person after the latest of their attempts that was sent.")
+    ]
+    calibration: Annotated[int | None, doc("The number of the live calibration, or null before the first.")]
+    warnings: Warnings
+
+
+@blueprint.route("/responses", methods=["POST"])
+@blueprint.doc(requestBody=bodies.describe(AppendSchema, INPUTS, EXAMPLE), parameters=[idempotency.HEADER])
+@blueprint.response(200, shapes.schema_of(Appended))
+@access.allow("full", "append")
+def append_responses(name: str) -> Response:
+    """Store responses, events or xAPI statements, and score their persons
+
+    Answers merge within a person's attempt, and the latest answer to an item wins. They are on disk before the reply.
+    An assessment's own `responses.csv` is loaded back unchanged.
+    """
+    test, claim = assessments.current_state(access.tenant(), name), idempotency.claim()
+    with live_scoring.batch_limit():
+        body = bodies.load(AppendSchema, INPUTS)
+    thresholds_of(test.reader.q_matrix.attributes, body.get("thresholds", THRESHOLD))
+    sources = sources_for(body) if "responses" in body else None
+    append = receiving.receive(test, body, sources)
+    calibration = test.calibration if body.get("profiles", not append.is_export or "attempt" in body) else None
+    cost = test.calibration_id, len(append.attempts), body
+    if calibration:
+        remedy = 'Nothing was stored. Append them with "profiles": false, and score them in parts'
+        live_scoring.check_cost(calibration, *cost, remedy)
+    if isinstance(append, statement_reading.Statements):
+        changed, warnings = statements.store(test, append, claim.check)
+    else:
+        changed, warnings = appending.store(test, append, sources, claim.check)
+    profiles = None
+    if calibration:
+        with live_scoring.turn_to_score(test.tenant, calibration, *cost):
+            profiles = tuple(persons.after_attempts(test, append.attempts, body))
+    return replies.json(Appended(len(append.attempts), changed, profiles, test.live, (*append.warnings, *warnings)))
+
+
+@blueprint.route("/responses.csv")
+@blueprint.arguments(WhoQuery, location="query")
+@blueprint.response(200, shapes.TEXT, content_type="text/csv")
+def download_answers(query: Json, name: str) -> Response:
+    """Download the stored answers of everybody, a group or one person, one to a row"""
+    test = assessments.current_state(access.tenant(), name)
+    return replies.download("responses.csv", answer_export.write(test, chosen(test, query)))
+
+
+def _statements_body(schema: Json) -> Json:
+    return {"required": True, "content": {"application/json": {"schema": schema, "example": _STATEMENT_EXAMPLE}}}
+
+
+@blueprint.route("/statements", methods=["POST"])
+@blueprint.doc(requestBody=_statements_body(_STATEMENTS), parameters=[_VERSION, idempotency.HEADER])
+@blueprint.response(200, {"type": "array", "items": shapes.TEXT}, description="The statements' ids, in order.")
+@access.allow("full", "append")
+def post_statements(name: str) -> Response:
+    """Store the answers in xAPI statements, as a learning record store would take them"""
+    return replies.json(_store_statements(name, None))
+
+
+@blueprint.route("/statements", methods=["PUT"])
+@blueprint.arguments(StatementQuery, location="query")
+@blueprint.doc(requestBody=_statements_body(_STATEMENT), parameters=[_VERSION])
+@blueprint.response(204)
+@access.allow("full", "append")
+def put_statement(query: Json, name: str) -> Response:
+    """Store the answer in one xAPI statement, under the given id"""
+    _store_statements(name, query["statementId"].lower())
+    return replies.nothing()
+
+
+def _store_statements(name: str, id: str | None) -> list[str]:
+    """xAPI asks for the header, and that faults be answered with 400."""
+    test, claim = assessments.current_state(access.tenant(), name), idempotency.claim()
+    if not re.match(xapi.VERSIONS, request.headers.get(_VERSION_HEADER, "")):
+        raise Problem("bad-request", f"Send the header `{_VERSION_HEADER}: {xapi.VERSION}`, or another 1.0 version.")
+    try:
+        sent = bodies.decode(bodies.raw())
+        if id and not (isinstance(sent, dict) and str(sent.setdefault("id", id)).lower() == id):
+            raise InputError("A PUT holds one statement, whose `id` is its statementId. Correct it, or use POST.")
+        checked = statement_reading.read(test, sent, {}, receiving.FIRST_ATTEMPT, np.nan)
+    except InputError as error:
+        raise Problem("bad-request", error.detail, error.field) from None
+    statements.store(test, checked, claim.check)
+    return list(checked.ids)
+
+
+@blueprint.after_request
+def _name_version(response: Response) -> Response:
+    if request.path.endswith("/statements"):
+        response.headers[_VERSION_HEADER] = xapi.VERSION
+    return response
