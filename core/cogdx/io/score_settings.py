@@ -8,7 +8,7 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
 from cogdx.scoring.classify import THRESHOLD
 
-COLUMNS = ("id", "group", "item", "score")
+COLUMNS = ("id", "group", "item", "score", "occasion")
 """Settings that name a column. A later table need not have it."""
 
 

@@ -137,7 +137,10 @@ class Markov(Transitions):
         return self
 
     def tables_at(self, logits: Floats) -> Floats:
-        return super().tables_at(logits) * _is_move(self.levels)
+        # The chance of staying is what the moves leave, as it is when a model document is read.
+        stays, is_move = np.eye(max(self.levels)), _is_move(self.levels)
+        moves = super().tables_at(logits) * (1 - stays) * is_move
+        return moves + (1 - moves.sum(axis=-1, keepdims=True)).clip(0) * stays * is_move
 
     def level_rates(self, first: Floats, occasions: int) -> Floats:
         """(groups, occasions, attributes, levels) from the first occasion's rates, as if there were no hierarchy."""

@@ -145,6 +145,7 @@ def to_sample(chunk: Chunk) -> Sample:
 def of_profiles(profiles: Profiles) -> Chunk:
     extra = {_EXTRA + name: array for name, array in profiles.extra.items()}
     header = {"attributes": profiles.attributes, "level_names": profiles.level_names}
+    header |= {"occasion_names": profiles.occasion_names}
     return Chunk(header, profiles.persons, {**_arrays_of(profiles), **extra})
 
 
@@ -155,7 +156,8 @@ def to_profiles(chunk: Chunk) -> Profiles:
     if "profile" in own:
         own |= _digits_of_masks(own, len(attributes))
         own["calls"] = own.pop("profile")
-    return Profiles(attributes, chunk.persons, level_names=level_names, extra=extra, **own)
+    occasions = tuple(chunk.header.get("occasion_names", ()))
+    return Profiles(attributes, chunk.persons, level_names=level_names, extra=extra, occasion_names=occasions, **own)
 
 
 def _digits_of_masks(arrays: dict[str, NDArray[Any]], attributes: int) -> dict[str, NDArray[Any]]:
