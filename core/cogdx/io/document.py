@@ -17,7 +17,7 @@ from marshmallow import ValidationError, fields, validate
 from cogdx.common import bits, limits, radix
 from cogdx.common.errors import InputError, field_path
 from cogdx.common.types import Floats, Json
-from cogdx.io import request_fields
+from cogdx.io import request_fields, stated_transitions
 from cogdx.io.model_schemas import ModelSchema, Thresholds
 from cogdx.io.parameters import stated
 from cogdx.io.parameters.predictors import check_predictors
@@ -30,10 +30,11 @@ from cogdx.model.design import Design, Item, build_design
 from cogdx.model.shape import Shape
 from cogdx.model.specification import Model
 from cogdx.model.structures import Tilt
+from cogdx.model.transitions import Transitions
 from cogdx.scoring.classify import THRESHOLD, thresholds_of
 
 VERSION = 2
-"""Version 2 added `draws` and levels. A document without them is still written as version 1."""
+"""Version 2 added `draws`, levels and `transitions`. A document without them is still written as version 1."""
 MAX_DRAWS = 128
 
 _Number = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
@@ -49,6 +50,7 @@ class _Parameter(msgspec.Struct, forbid_unknown_fields=True):
 class _Draws(msgspec.Struct, forbid_unknown_fields=True):
     items: dict[str, list[list[_Number]]]
     population: Annotated[list[list[list[_Number]]], msgspec.Meta(min_length=1, max_length=MAX_DRAWS)]
+    transitions: list[list[_Number]] | None = None
 
 
 class _MsgspecField(fields.Field[Any]):
@@ -96,6 +98,7 @@ _DRAWS = {
             "description": "By draw and group, the change in the log odds of each level, and in the association.",
             "items": _ROWS,
         },
+        "transitions": _ROWS | {"description": "By draw, the change in each of the transitions' free log odds."},
     },
     "required": ["items", "population"],
     "additionalProperties": False,
@@ -143,13 +146,20 @@ class ModelDocumentSchema(stated.StatedSchema, PopulationSchema):
     thresholds = Thresholds()
     read = fields.Nested(ReadSchema)
     draws = _MsgspecField(_Draws, "The calibration's uncertainty, over which persons' mastery is averaged.", _DRAWS)
+    transitions = _MsgspecField(
+        stated_transitions.StatedTransitions,
+        "How profiles change between occasions. With them, the profile weights are the first occasion's.",
+        stated_transitions.SHOWN,
+    )
 
 
 def dump(calibration: Calibration) -> Json:
     """The calibration as a model document of plain JSON values."""
     design, values = calibration.design, calibration.coefficients.tolist()
     document = {
-        "version": VERSION if calibration.draws or design.level_names or design.model.levels else 1,
+        "version": VERSION
+        if calibration.draws or calibration.transitions or design.level_names or design.model.levels
+        else 1,
         "q_matrix": design.q_matrix.to_short_dict(),
         "model": design.model.to_dict(),
         "parameters": {
@@ -168,6 +178,10 @@ def dump(calibration: Calibration) -> Json:
     if draws := calibration.draws:
         shifts = {item.name: draws.shifts[:, item.columns].tolist() for item in design.items}
         document["draws"] = {"items": shifts, "population": draws.tilts.tolist()}
+        if calibration.transitions and draws.tables is not None:
+            document["draws"]["transitions"] = draws.tables.tolist()
+    if calibration.transitions:
+        document["transitions"] = stated_transitions.dump(calibration)
     optional = {"unused": dict(calibration.unused), "thresholds": calibration.thresholds, "read": calibration.read}
     return document | {name: value for name, value in optional.items() if value}
 
@@ -184,6 +198,9 @@ def load(document: Any) -> Calibration:
         raise InputError(f"Item {name!r} is both in the Q-matrix and unused. Take it out of one.", f"unused.{name}")
     thresholds_of(design.attributes, thresholds := given.get("thresholds", THRESHOLD))
     weights, shares, parameters = _populations(design, given)
+    transitions = (
+        stated_transitions.load(design, tuple(groups), given["transitions"]) if "transitions" in given else None
+    )
     return Calibration(
         design,
         _coefficients(design, given),
@@ -194,7 +211,8 @@ def load(document: Any) -> Calibration:
         tuple(unused.items()),
         thresholds,
         given.get("read", {}),
-        _draws(design, len(weights), given["draws"]) if "draws" in given else None,
+        _draws(design, len(weights), transitions, given["draws"]) if "draws" in given else None,
+        transitions,
     )
 
 
@@ -313,7 +331,7 @@ def _coefficients(design: Design, given: Json) -> Floats:
     return np.array(found)
 
 
-def _draws(design: Design, groups: int, given: _Draws) -> Draws:
+def _draws(design: Design, groups: int, transitions: Transitions | None, given: _Draws) -> Draws:
     """An item that somebody added to the document has no uncertainty, and one that they took out is passed over."""
     count = len(given.population)
     shifts = np.zeros((count, design.size))
@@ -322,7 +340,10 @@ def _draws(design: Design, groups: int, given: _Draws) -> Draws:
             shape = count, len(item.columns)
             shifts[:, item.columns] = _array(given.items[item.name], shape, f"draws.items.{item.name}")
     tilts = len(Tilt(design.prerequisites, design.levels).terms)
-    return Draws(shifts, _array(given.population, (count, groups, tilts), "draws.population"))
+    tables = None
+    if transitions and given.transitions:
+        tables = _array(given.transitions, (count, transitions.logits.size), "draws.transitions")
+    return Draws(shifts, _array(given.population, (count, groups, tilts), "draws.population"), tables)
 
 
 def _array(rows: list[Any], shape: tuple[int, ...], where: str) -> Floats:

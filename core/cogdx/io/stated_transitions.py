@@ -92,10 +92,8 @@ def load(design: Design, group_names: tuple[str, ...], given: StatedTransitions)
 
 
 def stepwise_rates(design: Design, steps: int, gain: Rates, loss: Rates, where: str = "") -> Floats:
-    """One group's `Markov.tables`, in which an attribute rises one level with the chance `gain`, and falls by `loss`."""
-    up, down = (
-        _by_step(design, steps, own, field_path(where, name)) for name, own in (("gain", gain), ("loss", loss))
-    )
+    """One group's `Markov.tables`, in which `gain` is the chance of rising one level, and `loss` of falling one."""
+    up, down = (_by_step(design, steps, own, field_path(where, name)) for name, own in (("gain", gain), ("loss", loss)))
     most, exists = max(design.levels), np.arange(max(design.levels)) < np.array(design.levels)[:, None]
     moves = up[..., None, None] * np.eye(most, k=1) + down[..., None, None] * np.eye(most, k=-1)
     moves *= exists[:, :, None] & exists[:, None]
