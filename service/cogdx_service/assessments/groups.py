@@ -23,7 +23,7 @@ class GroupAttribute(Record):
     by_level: Annotated[tuple[int, ...], doc("How many of the assessed are called at each level, from the lowest.")]
 
 
-class Group(Record):
+class GroupMastery(Record):
     """A group now."""
 
     name: Annotated[str, doc("The name in its address.")]
@@ -32,10 +32,10 @@ class Group(Record):
     attributes: Annotated[tuple[GroupAttribute, ...], doc("Those of the live calibration, so none before the first.")]
 
 
-def summarise(test: AssessmentState, name: str) -> Group:
+def summarise(test: AssessmentState, name: str) -> GroupMastery:
     members = rosters.members(test, name)
     if test.calibration is None:
-        return Group(name, tuple(members), None, ())
+        return GroupMastery(name, tuple(members), None, ())
     design, ids = test.calibration.design, np.array(members, object)
     parts, totals = [np.empty((0, len(design.attributes)), np.int8)], np.zeros(len(design.attributes))
     for standings in persons.now(test, members):
@@ -54,4 +54,4 @@ def summarise(test: AssessmentState, name: str) -> Group:
         )
 
     attributes = map(summary, design.attributes, design.levels, np.concatenate(parts).T, totals)
-    return Group(name, tuple(members), test.live, tuple(attributes))
+    return GroupMastery(name, tuple(members), test.live, tuple(attributes))

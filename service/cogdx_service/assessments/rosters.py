@@ -19,7 +19,7 @@ from cogdx_service.store.assessment_tables import rosters
 MOST_MEMBERS = 20_000
 
 
-class Roster(Record):
+class RosterSummary(Record):
     """A group, without its members."""
 
     name: Annotated[str, doc("The name in its address.")]
@@ -27,7 +27,7 @@ class Roster(Record):
     updated_at: Annotated[Moment, doc("When its roster was last set.")]
 
 
-def put(test: AssessmentState, name: str, persons: Sequence[str | int]) -> tuple[Roster, bool]:
+def put(test: AssessmentState, name: str, persons: Sequence[str | int]) -> tuple[RosterSummary, bool]:
     """Set a group's roster, and say whether the group is new. Its persons need not have answered yet."""
     _check_name(name)
     ids = sorted(set(cells.texts(persons)))
@@ -42,7 +42,7 @@ def put(test: AssessmentState, name: str, persons: Sequence[str | int]) -> tuple
         if ids:
             adding = insert(members_table).values(assessment_id=test.id, roster=name)
             connection.execute(adding, [{"person": person} for person in ids])
-    return Roster(name, len(ids), timestamp(now)), is_new
+    return RosterSummary(name, len(ids), timestamp(now)), is_new
 
 
 @reserve.deletion
@@ -71,12 +71,12 @@ def groups_of(test: AssessmentState, person: str) -> list[str]:
     return sorted(database.query(query).scalars())
 
 
-def page(test: AssessmentState, after: str, limit: int) -> list[Roster]:
+def page(test: AssessmentState, after: str, limit: int) -> list[RosterSummary]:
     """The next groups, by name."""
     own = (members_table.c.assessment_id == test.id) & (members_table.c.roster == rosters.c.name)
     query = select(rosters.c.name, select(func.count()).where(own).scalar_subquery(), rosters.c.updated_at)
     query = query.where(rosters.c.assessment_id == test.id, rosters.c.name > after).order_by(rosters.c.name)
-    return [Roster(name, size, timestamp(at)) for name, size, at in database.query(query.limit(limit))]
+    return [RosterSummary(name, size, timestamp(at)) for name, size, at in database.query(query.limit(limit))]
 
 
 def _named(test: AssessmentState, name: str) -> ColumnElement[bool]:

@@ -58,7 +58,7 @@ class _Ids(fields.Field[list[str | int]]):
         return value
 
 
-class RosterSchema(Strict):
+class RosterRequestSchema(Strict):
     persons = _Ids(
         required=True,
         metadata=about("The ids of all the group's persons.", type="array", items={"type": ["string", "integer"]}),
@@ -95,7 +95,7 @@ class PersonPage(Record):
 class GroupList(Record):
     """A page of groups."""
 
-    groups: Annotated[tuple[rosters.Roster, ...], doc("The groups, in the order of their names.")]
+    groups: Annotated[tuple[rosters.RosterSummary, ...], doc("The groups, in the order of their names.")]
     next: shapes.NextPage
 
 
@@ -171,22 +171,22 @@ def list_groups(query: Json, name: str) -> Response:
 
 
 @blueprint.route("/groups/<person:group>", methods=["PUT"])
-@blueprint.doc(requestBody=bodies.describe(RosterSchema, (), {"persons": ["p1", "p2"]}))
-@blueprint.response(200, shapes.schema_of(rosters.Roster), description="It was replaced.")
-@blueprint.alt_response(201, schema=shapes.schema_of(rosters.Roster), description="It was made.", success=True)
+@blueprint.doc(requestBody=bodies.describe(RosterRequestSchema, (), {"persons": ["p1", "p2"]}))
+@blueprint.response(200, shapes.schema_of(rosters.RosterSummary), description="It was replaced.")
+@blueprint.alt_response(201, schema=shapes.schema_of(rosters.RosterSummary), description="It was made.", success=True)
 def put_group(name: str, group: str) -> Response:
     """Set the roster of a class, a school or any other group
 
     A person may be in many groups, and need not have answered yet. Groups change nobody's profile.
     """
-    roster, is_new = rosters.put(_test(name), group, bodies.load(RosterSchema)["persons"])
+    roster, is_new = rosters.put(_test(name), group, bodies.load(RosterRequestSchema)["persons"])
     if is_new:
         return replies.json(roster, 201, {"Location": url_for(".get_group", name=name, group=group)})
     return replies.json(roster)
 
 
 @blueprint.route("/groups/<person:group>")
-@blueprint.response(200, shapes.schema_of(groups.Group))
+@blueprint.response(200, shapes.schema_of(groups.GroupMastery))
 def get_group(name: str, group: str) -> Response:
     """Read how a group stands on each attribute, and who has not yet mastered it"""
     members = rosters.members(test := _test(name), group)

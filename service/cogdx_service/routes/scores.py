@@ -77,7 +77,7 @@ def sources_for(body: Json) -> StoredSources | None:
 @blueprint.doc(requestBody=bodies.describe(ScoringSchema, INPUTS, EXAMPLE), parameters=[idempotency.HEADER])
 @blueprint.response(200, shapes.schema_of(FitScores))
 @blueprint.alt_response(202, schema=shapes.job_schema(_SCORE), description="A dataset is queued.", success=True)
-@access.allow("full", "score")
+@access.allow("full", "score", "append")
 def score_by_fit(id: str) -> Response:
     """Score persons by a fit or an imported model
 
