@@ -99,10 +99,33 @@ def test_faults_are_named(source, words):
     assert raised.value.field == "q_matrix"
 
 
-@pytest.mark.parametrize("source", [np.eye(40), {"items": {"i1": [1] * 40}}, pd.DataFrame(np.eye(40)).add_prefix("a")])
-def test_forty_attributes_are_refused_with_the_limit(source):
-    with refusal("40 attributes", "limit is 16", error=LimitError):
+@pytest.mark.parametrize(
+    "source", [np.eye(1001), {"items": {"i1": [1] * 1001}}, pd.DataFrame({"item": "i1", "skill": range(2, 1003)})]
+)
+def test_too_many_attributes_are_refused_with_the_limit(source):
+    with refusal("1,001 attributes", "limit is 1,000", error=LimitError):
         q_matrix(source)
+
+
+def test_a_curriculum_is_written_by_names_and_read_back_whole():
+    attributes = ["1", "x", "add, carry", "NA", *(f"s{k}" for k in range(96))]
+    items = {f"i{k}": [name] for k, name in reversed(list(enumerate(attributes)))}
+    items |= {"both": ["1", "x"], "hard": {"x": 1, "s95": 3}, "graded": [["NA"], {"1": 2}]}
+    read = q_matrix({"attributes": attributes, "items": items})
+    assert (read.items["i3"], read.items["hard"], read.items["graded"]) == ((8,), (2 + 2**99,), (8, 1))
+    assert read.needed_levels == {"hard": ((1, 3),), "graded": ((1,), (2,))}
+    assert read.to_short_dict() == {"attributes": attributes, "items": items}
+    stored = Table.from_bytes(read_table(upload(json.dumps(read.to_dict()))).to_bytes())
+    assert q_matrix(read.to_dict()) == q_matrix(stored) == read
+
+
+def test_a_long_table_may_give_levels_and_a_skills_id_beside_its_name():
+    rows = "i1,7,add,1\ni2,7,add,2\ni2,9,carry,2\ni3,9,carry,2\ni4,7,add,2\n"
+    read = q_matrix("problem_id,skill_id,skill_name,needed_level\n" + rows)
+    assert (read.attributes, read.items["i2"], read.needs("i2")) == (("add", "carry"), (3,), ((2, 2),))
+    assert q_matrix("problem_id,skill_id,skill_name,grade\n" + rows.replace("carry", "add")).attributes == ("7", "9")
+    with refusal("'i1'", "two levels"):
+        q_matrix("item,attribute,needed_level\ni1,add,1\ni1,add,2\n")
 
 
 def test_top_scores_are_declared_without_responses():

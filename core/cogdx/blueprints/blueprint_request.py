@@ -31,11 +31,11 @@ def _names(description: str, **settings: Any) -> fields.List:
 
 
 class CombinationsSchema(Strict):
-    attributes = _names("The attributes' names.", required=True, validate=validate.Length(1, limits.ATTRIBUTES))
-    max_attributes = whole(1, limits.ATTRIBUTES, "The most attributes that one item measures: 3 by default.")
+    attributes = _names("The attributes' names.", required=True, validate=validate.Length(1, limits.EXACT_ATTRIBUTES))
+    max_attributes = whole(1, limits.EXACT_ATTRIBUTES, "The most attributes that one item measures: 3 by default.")
     forbidden = fields.List(
         fields.List(fields.String(), validate=validate.Length(min=2, error="Name two or more, or use never_alone.")),
-        validate=validate.Length(max=limits.ITEMS),
+        validate=validate.Length(max=limits.CANDIDATES),
         metadata=about("Sets of attributes that no item may hold together."),
     )
     never_alone = _names("Attributes for which no item of their own can be written.")
@@ -57,7 +57,7 @@ class ConstraintsSchema(Strict):
         whole(0, LENGTH, ""), ("object",), "The most items that measure an attribute: one number, or by attribute."
     )
     mix = fields.Dict(
-        fields.Integer(validate=validate.Range(1, limits.ATTRIBUTES)),
+        fields.Integer(validate=validate.Range(1, limits.EXACT_ATTRIBUTES)),
         OneOrMany(whole(0, LENGTH, ""), ("array",), "A number of items, or `[least, most]`."),
         metadata=about('How many items measure one, two, ... attributes, such as `{"1": 10, "3": [0, 6]}`.'),
     )

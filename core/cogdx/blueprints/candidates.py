@@ -12,7 +12,7 @@ from cogdx.common import bits, limits
 from cogdx.common.errors import InputError, LimitError, blame
 from cogdx.common.types import Ints, Json
 from cogdx.io import document
-from cogdx.io.reading import names, read_q_matrix
+from cogdx.io.reading import names, read_q_matrix, size_limits
 from cogdx.io.sources import Sources
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix
@@ -105,8 +105,16 @@ def calibrate_candidates(spec: BlueprintSpec) -> tuple[Calibration, str, list[st
 
 def _all_candidates(spec: BlueprintSpec) -> QMatrix:
     if spec.calibration:
-        return read_q_matrix(spec.calibration["q_matrix"], all_measured=False)
-    return _combined(spec.combinations) if spec.combinations else read_q_matrix(spec.candidates)
+        return _within_limits(read_q_matrix(spec.calibration["q_matrix"], all_measured=False))
+    return _combined(spec.combinations) if spec.combinations else _within_limits(read_q_matrix(spec.candidates))
+
+
+def _within_limits(pool: QMatrix) -> QMatrix:
+    """A test is designed by exact inference."""
+    remedy = "Design a test for one unit of the curriculum at a time."
+    size_limits.check(len(pool.attributes), limits.EXACT_ATTRIBUTES, "attributes in the blueprint", remedy)
+    size_limits.check(len(pool.items), limits.CANDIDATES, "candidates", remedy)
+    return pool
 
 
 def _is_used(spec: BlueprintSpec, q_matrix: QMatrix) -> Ints:
@@ -134,7 +142,7 @@ def _reversed(calibration: Calibration) -> list[str]:
 
 def _read(source: Any, field: str, sources: Sources | None = None) -> QMatrix:
     try:
-        return read_q_matrix(source, sources)
+        return _within_limits(read_q_matrix(source, sources))
     except InputError as error:
         error.field = field if error.field == "q_matrix" else error.field
         raise
@@ -153,10 +161,10 @@ def _combined(rule: CombinationRule) -> QMatrix:
     allowed[[1 << k for k in bits.members(mask(rule.never_alone, "never_alone"))]] = False
     singles = [1 << k for k in range(len(attributes))]
     sets = (sum(own) for size in range(1, rule.max_attributes + 1) for own in combinations(singles, size))
-    chosen = list(islice((own for own in sets if allowed[own]), limits.ITEMS + 1))
-    if len(chosen) > limits.ITEMS:
+    chosen = list(islice((own for own in sets if allowed[own]), limits.CANDIDATES + 1))
+    if len(chosen) > limits.CANDIDATES:
         raise LimitError(
-            f"The rule makes more than the limit of {limits.ITEMS:,} candidates. Lower combinations.max_attributes.",
+            f"The rule makes over the limit of {limits.CANDIDATES:,} candidates. Lower combinations.max_attributes.",
             "combinations.max_attributes",
         )
     labels = ["+".join(attributes[k] for k in bits.members(own)) for own in chosen]

@@ -82,7 +82,7 @@ class FactorThresholds(Record):
         """The fewest and the most attributes that suit a test of this length, in proportion to the paper's."""
         most = self.max_attributes or length * PAPER_MOST * PAPER_MEASURES // (PAPER_LENGTH * self.min_measures)
         measurable = length * WIDEST_ITEM // self.min_measures if length >= self.min_measures else 0
-        most = min(most, measurable, limits.ATTRIBUTES)
+        most = min(most, measurable, limits.EXACT_ATTRIBUTES)
         least = min(PAPER_LEAST, ceil(PAPER_LEAST * length / PAPER_LENGTH), max(most, 1))
         return self.min_attributes or least, most
 

@@ -21,7 +21,7 @@ def read_ratings(source: Any, sources: Sources) -> dict[str, dict[str, int]]:
         value = resolve(source, sources, for_q_matrix=True)
         if not isinstance(value, Table | dict):
             raise InputError('Give the ratings by item, such as {"i1": ["easy", "medium"]}, or as a file.')
-        check(len(value), limits.ITEMS * RATERS, "rows of ratings", "Give fewer.")
+        check(len(value), limits.CANDIDATES * RATERS, "rows of ratings", "Give fewer.")
         given = _of_table(value) if isinstance(value, Table) else value.items()
         ratings: dict[str, dict[str, int]] = {}
         for name, own in given:
@@ -29,7 +29,7 @@ def read_ratings(source: Any, sources: Sources) -> dict[str, dict[str, int]]:
             if not item or item in ratings:
                 raise InputError(f"Item {item!r} is listed twice. Remove one." if item else "An item has no name.")
             ratings[item] = _of_item(item, own)
-            check(len(ratings), limits.ITEMS, "items", "Give fewer.")
+            check(len(ratings), limits.CANDIDATES, "items", "Give fewer.")
         if not ratings:
             raise InputError("The ratings list no item. Give a row for each item, and a column for each rater.")
         names.check(list(ratings), "item")
@@ -77,7 +77,7 @@ def _of_table(table: Table) -> list[tuple[Any, dict[str, Any]]]:
     if rating is None or rater is None:
         if len(set(titles)) < len(titles):
             raise InputError(f"Two columns of the ratings are headed {names.repeated(titles)!r}. Rename one.")
-        check(len(table), limits.ITEMS, "items", "Give fewer.")
+        check(len(table), limits.CANDIDATES, "items", "Give fewer.")
         check(len(titles) - 1, RATERS, "raters", "Give fewer.")
         raters = {title: column.cells() for title, column in zip(titles, table.columns, strict=True)}
         rated = raters.pop(titles[position])

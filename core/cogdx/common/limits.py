@@ -1,10 +1,14 @@
 """What the core refuses, whatever the interface."""
 
-ATTRIBUTES = 16
+ATTRIBUTES = 1_000
+EXACT_ATTRIBUTES = 16
+"""Of two levels each, under exact inference."""
 LEVELS = 9
 PROFILES = 65_536
 """Of a test under exact inference, and of one item's own attributes under any."""
-ITEMS = 5_000
+ITEMS = 200_000
+CANDIDATES = 5_000
+"""The items from which a test is designed."""
 PERSONS = 10_000_000
 TOP_SCORE = 20
 GROUPS = 50

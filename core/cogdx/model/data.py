@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from cogdx.common import bits
+from cogdx.common import bits, limits
 from cogdx.common.types import Floats, Ints, Json
 from cogdx.model.answers import MISSING as MISSING
 from cogdx.model.answers import Answers
@@ -45,16 +45,21 @@ class QMatrix:
         needed = {name: steps * times.get(name, 1) for name, steps in self.needed_levels.items()}
         return QMatrix(self.attributes, items, needed)
 
+    @property
+    def is_written_as_vectors(self) -> bool:
+        """With many attributes q-vectors would be nearly all zeros, so each item names its own instead."""
+        return len(self.attributes) <= limits.EXACT_ATTRIBUTES
+
     def to_dict(self) -> Json:
         """As a request writes it."""
-        vectors = {name: list(map(self._vector, steps, self.needs(name))) for name, steps in self.items.items()}
-        return {"attributes": list(self.attributes), "items": vectors}
+        written = {name: list(map(self._written, steps, self.needs(name))) for name, steps in self.items.items()}
+        return {"attributes": list(self.attributes), "items": written}
 
-    def _vector(self, mask: int, needed: tuple[int, ...]) -> list[int]:
-        vector = [0] * len(self.attributes)
-        for k, level in zip(bits.members(mask), needed, strict=True):
-            vector[k] = level
-        return vector
+    def _written(self, mask: int, needed: tuple[int, ...]) -> list[int] | list[str] | dict[str, int]:
+        levels = {self.attributes[k]: level for k, level in zip(bits.members(mask), needed, strict=True)}
+        if self.is_written_as_vectors:
+            return [levels.get(name, 0) for name in self.attributes]
+        return levels if max(needed, default=1) > 1 else list(levels)
 
     def to_short_dict(self) -> Json:
         """The same, with a bare q-vector for an item of one step."""

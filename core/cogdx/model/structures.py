@@ -20,7 +20,8 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from cogdx.common import bits, radix
+from cogdx.common import bits, limits, radix
+from cogdx.common.errors import LimitError
 from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine.response import MIN_PROBABILITY
 from cogdx.engine.structure_kernels import ABILITIES as ABILITIES
@@ -38,6 +39,11 @@ class StructureTerm(NamedTuple):
 
 def allowed_profiles(prerequisites: tuple[int, ...], levels: tuple[int, ...]) -> Bools:
     """(profiles,) whether every attribute that is above its lowest level has prerequisites that are above theirs."""
+    if prod(levels) > limits.PROFILES:
+        raise LimitError(
+            f"This needs exact inference, and these {len(levels):,} attributes have more than its limit of "
+            f"{limits.PROFILES:,} profiles. Use the items of fewer attributes, or fewer levels."
+        )
     if not any(prerequisites):
         return np.ones(prod(levels), bool)
     digits = radix.digits(levels)

@@ -4,6 +4,7 @@ from typing import Any
 
 from marshmallow import ValidationError, fields, validate, validates_schema
 
+from cogdx.common import limits
 from cogdx.common.types import Json
 from cogdx.io.parameters.values import OneOrMany
 from cogdx.io.reading import cells, names, size_limits
@@ -28,11 +29,12 @@ _NAME = {"type": "string"}
 _ROWS = _array(_array({"type": ["number", "string", "boolean", "null"]}))
 _LABELS = {"items": _array(_NAME, "The columns' names."), "persons": _array(_NAME, "The rows' ids.")}
 _DATASET = _object(["dataset"], dataset=_NAME | about("The id of a stored dataset."))
-_VECTOR = _array({"type": "integer", "enum": [0, 1]})
-_NEEDS = {"additionalProperties": {"anyOf": [_VECTOR, _array(_VECTOR), _array(_NAME)]}, "type": "object"}
+_LEVEL = {"type": "integer", "minimum": 0, "maximum": limits.LEVELS - 1}
+_STEP = [_array(_LEVEL), _array(_NAME), {"type": "object", "additionalProperties": _LEVEL}]
+_NEEDS = {"additionalProperties": {"anyOf": [*_STEP, _array({"anyOf": _STEP})]}, "type": "object"}
 _SCORES = _object(["scores"], **_LABELS, scores=_ROWS | about("A row for each person. Null is a missing answer."))
 _ANSWERS = _object(["answers"], **_LABELS, answers=_ROWS | about("Raw choices, which need an answer key."))
-_ITEMS = _NEEDS | about("By item: one q-vector, one for each step, or the names of its attributes.")
+_ITEMS = _NEEDS | about("By item: a q-vector, its attributes' names, or levels by name; or one for each step.")
 
 
 class ResponsesField(fields.Raw):

@@ -17,6 +17,7 @@ ROWS = 50_000_000
 CELLS = 400_000_000
 OBJECT_CELLS = 50_000_000  # in JSON and in statistics programs' files, where a cell takes eight bytes or more
 SHEET_CELLS = 20_000_000  # in a workbook, counted from A1, or in a list of JSON records
+Q_CELLS = 20_000_000
 FREQUENCY_PERSONS = 1_000_000  # lower than for rows, because a few bytes can ask for them
 NAME_LENGTH = 256
 OCCASIONS = 1_000

@@ -114,6 +114,7 @@ class Origin(TypedDict, total=False):
     index: str  # the name of a frame's index, which is the first column
     text_columns: list[int]  # set by erasure
     ordered: dict[str, list[str]]  # by column, the categories of a frame's ordered factor
+    attributes: list[str]  # in order, of a long Q-matrix that came as JSON
     labels: list[int]  # a frame's index of numbers, which is no column
 
 

@@ -8,7 +8,8 @@ from cogdx.common.errors import InputError, blame
 from cogdx.common.types import Json
 from cogdx.io.reading import cells, layouts, names
 from cogdx.io.reading.inputs import as_table
-from cogdx.io.reading.q_matrix import StatedQMatrix, read_stated
+from cogdx.io.reading.q_matrix import read_stated
+from cogdx.io.reading.q_rows import StatedQMatrix
 from cogdx.io.reading.sample import read_sample
 from cogdx.io.reading.table import Column
 from cogdx.io.sources import Sources

@@ -17,7 +17,7 @@ from cogdx.diagnostics.discovery.results import DiscoveryResult
 from cogdx.io import reading
 from cogdx.io.export import q_matrix_rows, to_csv
 from cogdx.io.parameters.values import OneOrMany
-from cogdx.io.reading.q_matrix import StatedQMatrix
+from cogdx.io.reading.q_rows import StatedQMatrix
 from cogdx.io.reading.unmapped import read_unmapped
 from cogdx.io.request_fields import Strict, about, choice, seed, whole
 from cogdx.io.sources import Sources

@@ -7,7 +7,7 @@ from marshmallow import fields, validate
 from cogdx.blueprints.blueprint_request import minutes_field
 from cogdx.blueprints.domain_factors import COMBINATIONS, DomainAnswers, FactorThresholds, ScreeningResult, screen
 from cogdx.common.errors import InputError
-from cogdx.common.limits import ATTRIBUTES, ITEMS, PERSONS
+from cogdx.common.limits import CANDIDATES, EXACT_ATTRIBUTES, PERSONS
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
 from cogdx.io.reading import names
@@ -63,9 +63,11 @@ class DomainSchema(Strict):
 
 
 class ThresholdsSchema(Strict):
-    min_attributes = whole(1, ATTRIBUTES, "The fewest attributes: 4 by default, and fewer in a test of under 16 items.")
+    min_attributes = whole(
+        1, EXACT_ATTRIBUTES, "The fewest attributes: 4 by default, and fewer in a test of under 16 items."
+    )
     max_attributes = whole(
-        1, ATTRIBUTES, "The most attributes: 8 for 20 items by default, and in proportion otherwise."
+        1, EXACT_ATTRIBUTES, "The most attributes: 8 for 20 items by default, and in proportion otherwise."
     )
     min_measures = whole(1, 100, "The times that each attribute must be measured. 3 by default.")
     agreement = fields.Float(
@@ -82,7 +84,7 @@ class ScreeningRequest(Strict):
         validate=validate.Length(1, 1_000),
         metadata=about("The experts' answers on each candidate domain."),
     )
-    length = whole(1, ITEMS, "The number of items.")
+    length = whole(1, CANDIDATES, "The number of items.")
     minutes = minutes_field("The testing time. With `length` too, the tighter of the two counts.")
     item_minutes = minutes_field("An item's time, where its domain gives none. 1 by default.")
     persons = whole(1, PERSONS, "The expected number of persons.", required=True)
@@ -93,7 +95,7 @@ def prepare(request: Json, sources: Sources) -> Request:
     if not request.keys() & {"length", "minutes"}:
         raise InputError("Say how long the test may be. Give length or minutes.", "length")
     thresholds = request.get("thresholds", {})
-    if thresholds.get("min_attributes", 0) > thresholds.get("max_attributes", ATTRIBUTES):
+    if thresholds.get("min_attributes", 0) > thresholds.get("max_attributes", EXACT_ATTRIBUTES):
         raise InputError("thresholds.min_attributes is above max_attributes. Lower it.", "thresholds.min_attributes")
     lists = [("domain", [domain["name"] for domain in request["domains"]])]
     lists += [("attribute", d["attributes"]) for d in request["domains"] if isinstance(d.get("attributes"), list)]
@@ -108,7 +110,7 @@ def run(request: Request, progress: Progress) -> Outcome[ScreeningResult]:
     spec, domains, warnings = request.spec, [], []
     thresholds = FactorThresholds.from_dict(spec.get("thresholds", {}))
     for domain in map(DomainAnswers.from_dict, spec["domains"]):
-        length = spec.get("length", ITEMS)
+        length = spec.get("length", CANDIDATES)
         if "minutes" in spec:
             each = domain.item_minutes or spec.get("item_minutes")
             if each is None:
