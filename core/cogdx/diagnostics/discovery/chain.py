@@ -16,7 +16,9 @@ from cogdx.common.types import Floats, Ints
 from cogdx.diagnostics.discovery.problem import Problem
 from cogdx.diagnostics.discovery.search import Solution, best_of
 
-STEPS = 20
+LEAST_STEPS, MOST_STEPS = 20, 100
+STEPS_PER_DOUBT = 4
+"""Chains wander where cells are in doubt, so each that is expected to be wrong makes the next chain this much longer."""
 MAX_CHAINS = 4
 CONTENDER_MARGIN = 15.0
 """A chain seldom crosses between optima, so chains also start from those whose criterion is this near the best."""
@@ -33,15 +35,18 @@ def cell_probabilities(problem: Problem, solutions: list[Solution], rng: np.rand
     )
     total, related, steps = np.zeros((len(best.masks), best.attributes)), np.zeros(len(best.masks)), 0
     reference = bits.digits(best.masks, best.attributes).astype(float)
+    doubts = 0.0
     for chain, start in enumerate(islice(cycle(contenders), MAX_CHAINS)):
-        for cells, needs_any in islice(_draws(problem, start, rng), STEPS):
+        problem.progress({"stage": "searching", "done": chain, "total": MAX_CHAINS})
+        length = min(LEAST_STEPS + int(STEPS_PER_DOUBT * doubts), MOST_STEPS)
+        for cells, needs_any in islice(_draws(problem, start, rng), length):
             total += cells[:, _matching(problem, cells, reference)]
             related += needs_any
             steps += 1
-            problem.progress({"stage": "sampling", "done": steps, "total": STEPS * MAX_CHAINS})
         reference = total / steps
+        doubts = float(np.minimum(reference, 1 - reference).sum())
         has_rivals = any(each.criterion > best.criterion + 1 for each in contenders[chain + 1 :])
-        if np.minimum(reference, 1 - reference).sum() < SETTLED and not has_rivals:
+        if doubts < SETTLED and not has_rivals:
             break
     return reference.clip(0, 1), (related / steps).clip(0, 1)
 

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from cogdx.common import bits
-from cogdx.common.display import count, listing
+from cogdx.common.display import count
 from cogdx.diagnostics.discovery.results import DiscoveryVerdict, Explanation
 from cogdx.model.calibration import Calibration
 
 CLEAR_MARGIN = 10.0
 """A difference in the criterion that counts as clear. It stands for odds of about 150 to 1."""
-ENOUGH_ANSWERS = 200
+ENOUGH_ANSWERS = 400
 """With fewer answers to an item, several attributes often pass for one trait."""
 MOST_WRONG = 0.03
 """The largest share of the unknown cells that may be expected to be wrong in a Q-matrix that counts as found."""
@@ -43,29 +43,24 @@ class Comparison:
         """The verdict, if the data do not show several attributes."""
         ability, one = self._least("one_ability"), self._least("attributes", 1)
         several = min((each.criterion for each in self.explanations if (each.attributes or 0) > 1), default=np.inf)
-        is_few, few = self.answers_per_item < ENOUGH_ANSWERS, f"{self.answers_per_item:,.0f} answers to an item"
+        lead, answers = min(ability, one) - several, f"With {self.answers_per_item:,.0f} answers to an item,"
+        is_few = self.answers_per_item < ENOUGH_ANSWERS
         if self._least("unrelated_items") < min(ability, one, several) + CLEAR_MARGIN:
             remedy = "Collect more responses." if is_few else "Check that the items are scored, and the rows aligned."
-            reason = f"With {few}, the items show no more in common than chance would give. {remedy}"
-            return DiscoveryVerdict("cannot_tell", (reason,))
-        if several + CLEAR_MARGIN < min(ability, one) and _off_scale(self.calibration) >= MOST_OFF_SCALE:
+            return DiscoveryVerdict("cannot_tell", (f"{answers} the items show no more in common than chance.", remedy))
+        if lead > CLEAR_MARGIN and _off_scale(self.calibration) >= MOST_OFF_SCALE:
             return None
-        if is_few:
-            reason = (
-                f"With {few}, the data cannot tell several attributes from one trait. That takes at least "
-                f"{ENOUGH_ANSWERS}, and often 1,000."
-            )
-            return DiscoveryVerdict("cannot_tell", (reason,))
-        if several + CLEAR_MARGIN < min(ability, one) and self.chosen.attributes != 1:
+        if several == np.inf:
+            return DiscoveryVerdict("cannot_tell", ("Only one attribute was tried. Two take at least four items.",))
+        if is_few or abs(lead) < CLEAR_MARGIN:
+            reason = f"{answers} the data cannot tell several attributes from one trait."
+            return DiscoveryVerdict("cannot_tell", (reason, "Collect more responses, or add items."))
+        if lead > 0:
             reason = "Nearly everybody gains the attributes in one order, so they are points on one scale."
-        elif np.isfinite(several):
-            trait = "continuous ability" if ability < one else "attribute"
-            reason = f"No Q-matrix of several attributes explains the responses clearly better than one {trait}."
         else:
-            reason = "One attribute was asked for."
-        advice = (
-            "A total score says about as much as a profile would. Attributes that nearly coincide look like this too."
-        )
+            trait = "continuous ability" if ability < one else "attribute"
+            reason = f"One {trait} explains the responses better than any Q-matrix that was found."
+        advice = "A total score says about as much as a profile would. Attributes that nearly coincide look like this."
         return DiscoveryVerdict("one_trait", (reason, advice))
 
     def with_attributes(self, wrong: float, unknown: int, srmsr: float) -> DiscoveryVerdict:
@@ -79,18 +74,15 @@ class Comparison:
         return DiscoveryVerdict("found", (shown, cells))
 
     def _doubts(self, srmsr: float) -> Iterator[str]:
-        rivals = [
-            each
-            for each in self.explanations
-            if each.attributes and each is not self.chosen and each.criterion < self.chosen.criterion + CLEAR_MARGIN
-        ]
-        if rivals:
-            is_beaten = min(each.criterion for each in rivals) < self.chosen.criterion
+        fewer = [each for each in self.explanations if 0 < (each.attributes or 0) < (self.chosen.attributes or 0)]
+        rival = min(fewer, key=lambda each: each.criterion)
+        if rival.criterion < self.chosen.criterion:
             yield (
-                f"The responses are explained {'better' if is_beaten else 'about as well'} by "
-                f"{listing([str(each.attributes) for each in rivals])} attributes than by {self.chosen.attributes}."
-                + (" Widen the range in `attributes`." if is_beaten else "")
+                f"The responses are explained better by {rival.attributes} attributes than by "
+                f"{self.chosen.attributes}. Widen the range in `attributes`."
             )
+        elif rival.criterion < self.chosen.criterion + CLEAR_MARGIN:
+            yield f"The responses are explained nearly as well by {rival.attributes} attributes."
         if self.chosen.agreeing_starts == 1:
             yield (
                 f"Only one of {self.chosen.starts} starts led to a Q-matrix this good, so there may be a better one "
