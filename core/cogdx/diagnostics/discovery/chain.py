@@ -18,7 +18,7 @@ from cogdx.diagnostics.discovery.search import Solution, best_of
 
 LEAST_STEPS, MOST_STEPS = 20, 100
 STEPS_PER_DOUBT = 4
-"""Chains wander where cells are in doubt, so each that is expected to be wrong makes the next chain this much longer."""
+"""Chains wander where cells are in doubt, so each expected wrong cell makes the next chain this much longer."""
 MAX_CHAINS = 4
 CONTENDER_MARGIN = 15.0
 """A chain seldom crosses between optima, so chains also start from those whose criterion is this near the best."""

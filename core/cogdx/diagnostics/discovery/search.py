@@ -44,11 +44,15 @@ def climb(problem: Problem, masks: Ints, attributes: int) -> Solution:
 
 
 def search(problem: Problem, factors: starts.Factors, attributes: int, rng: np.random.Generator) -> list[Solution]:
-    """Climb from new starts until enough of them agree on the best solution."""
+    """Climb from new starts until enough of them agree on the best solution. Some later starts perturb the best."""
     loadings = factors.loadings(attributes)
     found = [climb(problem, starts.masks_of(problem, starts.promax(loadings)), attributes)]
     while attributes > 1 and len(found) < MAX_STARTS and agreeing(found) < ENOUGH_AGREEING:
-        found.append(climb(problem, starts.masks_of(problem, starts.anchored(loadings, rng)), attributes))
+        if len(found) >= ENOUGH_AGREEING and len(found) % 2:
+            masks = starts.perturbed(problem, best_of(found).masks, attributes, rng)
+        else:
+            masks = starts.masks_of(problem, starts.anchored(loadings, rng))
+        found.append(climb(problem, masks, attributes))
     return found
 
 

@@ -11,6 +11,7 @@ from cogdx.statistics.observed import Observed
 SALIENT = 0.5
 """An item is first taken to need the factors on which it has at least this share of its highest loading."""
 MOST_GUESSED = 3
+PERTURBED_SHARE = 0.3
 PRIOR_PERSONS = 20
 """A pair's correlation is shrunk to what the factors imply, as if this many more persons had shown that."""
 
@@ -69,3 +70,9 @@ def masks_of(problem: Problem, loadings: Floats) -> Ints:
     ranks = (-own).argsort(axis=1).argsort(axis=1)
     needed = (ranks == 0) | (known > 0) | ((own >= SALIENT) & (ranks < MOST_GUESSED))
     return needed @ (1 << np.arange(attributes))
+
+
+def perturbed(problem: Problem, masks: Ints, attributes: int, rng: np.random.Generator) -> Ints:
+    """The q-vectors, with some cut down to their known cells or to one attribute at random."""
+    picks = (rng.random((len(masks), attributes)) + problem.known(attributes)).argmax(axis=1)
+    return np.where(rng.random(len(masks)) < PERTURBED_SHARE, problem.ones | 1 << picks, masks)
