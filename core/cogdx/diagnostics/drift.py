@@ -158,12 +158,16 @@ class _Cohort:
         answers = _joined(new.where((varied | ~freed)[new.items]), earlier.where(~freed[earlier.items]))
         if not len(answers.scores):
             return self.live
-        # EM is slow to raise a weight from nearly 0, where the live calibration may have put it.
-        weights = 0.9 * self.live.pooled_weights + 0.1 * design.allowed / design.allowed.sum()
-        start = Calibration(design, self.live.coefficients, weights[None])
-        settings = Estimation("ml", tolerance=_TOLERANCE, anchors=tuple(compress(self.names, ~varied)))
+        start, anchors = self.live, tuple(compress(self.names, ~varied))
+        if start.is_exact:
+            # EM is slow to raise a weight from nearly 0, where the live calibration may have put it.
+            weights = 0.9 * start.pooled_weights + 0.1 * design.allowed / design.allowed.sum()
+            start = Calibration(design, start.coefficients, weights[None])
+        inference = "exact" if start.is_exact else "approximate"
+        settings = Estimation("ml", tolerance=_TOLERANCE, anchors=anchors, inference=inference)
         sample = Sample(replace(self.responses, answers=answers), design.q_matrix)
-        return estimate(sample, design.model, settings, start, progress, with_draws=False).calibration
+        model = replace(design.model, transitions="pooled")
+        return estimate(sample, model, settings, start, progress, with_draws=False).calibration
 
     def counts(self, fitted: Calibration) -> list[Floats]:
         """The new answers' expected counts. Earlier answers go to copies of their items, and so only inform them."""

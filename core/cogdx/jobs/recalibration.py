@@ -14,18 +14,21 @@ from cogdx.common.types import Bools, Json
 from cogdx.diagnostics.drift import Baseline, Basis, basis_of, find_drift
 from cogdx.diagnostics.keys import check_keys
 from cogdx.engine.pattern_kernels import score_ranges
-from cogdx.estimation import transfer
+from cogdx.estimation import planning, transfer
 from cogdx.estimation.fitting import Estimate, estimate
 from cogdx.io.reading.names import listed
 from cogdx.io.score_settings import with_score_settings
 from cogdx.jobs.gates import FEW_ANSWERS, failed_gates
 from cogdx.jobs.recalibration_results import CalibrationFit, CalibrationReport, Drift, Intake, Reason
 from cogdx.jobs.reclassification import reclassified
+from cogdx.model import trait
 from cogdx.model.calibration import Calibration
-from cogdx.model.data import Responses, Sample
+from cogdx.model.data import QMatrix, Responses, Sample
 from cogdx.model.design import Design, build_design
 from cogdx.model.specification import Estimation, Model
+from cogdx.scoring.blocks import mean_mastery
 from cogdx.statistics import estimates
+from cogdx.statistics.fit_result import AttributeReport
 
 RISING_P = 0.15
 """A new item waits until its scores rise with mastery at this one-sided level, which a wrong key seldom reaches."""
@@ -73,8 +76,8 @@ def recalibrate(sample: Sample, is_new: Bools, spec: Json, live: Live | None, pr
     `is_new` marks the (answers,) that `live` was not made from. `spec` has `gates` as `GatesSchema` loads them, and
     may have a fit's `model`, `estimation`, `thresholds` and `read`.
     """
-    model, settings = Model.from_dict(spec.get("model", {})), Estimation.from_dict(spec.get("estimation", {}))
-    gates, responses, design = spec["gates"], sample.responses, build_design(sample.q_matrix, model)
+    model, settings = _model_of(spec), Estimation.from_dict(spec.get("estimation", {}))
+    gates, responses, design = spec["gates"], sample.responses, design_of(sample.q_matrix, spec)
     fixed = _fixed_items(responses, design, settings.anchors, live)
     held = replace(settings, anchors=(*fixed.anchors, *fixed.kept))
     # Nothing carries over to attributes whose levels have changed.
@@ -107,7 +110,26 @@ def recalibrate(sample: Sample, is_new: Bools, spec: Json, live: Live | None, pr
     warnings = [f"{what}: {listed(names)}." for what, names in said.items() if names]
     report = report_of(calibration, fitted, drift, warnings + estimates.warnings(replace(fitted, left_out=left_out)))
     report = structs.replace(report, mis_keyed=tuple(mis_keyed), waiting=tuple(waiting))
-    return Run(calibration, _basis(calibration, responses, held.anchors, live), fitted.persons, reasons, report)
+    counted = responses.select(calibration.design.item_names)
+    if calibration.transitions:
+        report = structs.replace(report, attributes=_over_attempts(report.attributes, calibration, counted))
+    attempts = int(np.count_nonzero(counted.answers.counts()))
+    return Run(calibration, _basis(calibration, counted, held.anchors, live), attempts, reasons, report)
+
+
+def design_of(q_matrix: QMatrix, spec: Json) -> Design:
+    """The design with all of the assessment's items. Raises InputError if its model cannot be fitted."""
+    model = _model_of(spec)
+    if planning.is_exact(q_matrix, model, Estimation.from_dict(spec.get("estimation", {}))):
+        return build_design(q_matrix, model)
+    design = build_design(q_matrix, planning.with_trait(model))
+    trait.parents(design)
+    return design
+
+
+def _model_of(spec: Json) -> Model:
+    """Persons make any number of attempts, so all steps from one to the next have the same rates."""
+    return replace(Model.from_dict(spec.get("model", {})), transitions="pooled")
 
 
 def report_of(
@@ -118,11 +140,19 @@ def report_of(
         estimation=estimates.estimation(fitted) if fitted else UNSET,
         fit=CalibrationFit(fitted.deviance, fitted.parameters) if fitted else UNSET,
         attributes=estimates.attributes(calibration),
-        profiles=estimates.profiles(calibration),
+        profiles=estimates.profiles(calibration) if calibration.is_exact else {},
         items=estimates.items(calibration),
         drift=drift,
         warnings=tuple(warnings),
     )
+
+
+def _over_attempts(
+    attributes: Sequence[AttributeReport], calibration: Calibration, responses: Responses
+) -> tuple[AttributeReport, ...]:
+    """With the mastery rates of all attempts together, in place of those of first attempts."""
+    rates = mean_mastery(calibration, responses, responses.answers.counts() > 0).tolist()
+    return tuple(AttributeReport(each.name, rate, (rate, rate)) for each, rate in zip(attributes, rates, strict=True))
 
 
 def _has_same_levels(old: Design, new: Design) -> bool:
@@ -181,7 +211,7 @@ def _can_hold(design: Design, live: Calibration, name: str) -> bool:
 
 def _basis(calibration: Calibration, responses: Responses, held: Collection[str], live: Live | None) -> Basis:
     """A held item's parameters still rest on the earlier responses, so slow drift adds up and is seen."""
-    basis = basis_of(calibration, responses.select(calibration.design.item_names))
+    basis = basis_of(calibration, responses)
     for name in held:
         own = basis.pop(name)
         if live and name in live.basis and live.basis[name].shape == own.shape:

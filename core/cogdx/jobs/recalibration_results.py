@@ -64,8 +64,10 @@ class CalibrationReport(Record, kw_only=True):
     fit: Annotated[CalibrationFit | UnsetType, doc("How well it fits. Absent if it came from a fit or a model.")] = (
         UNSET
     )
-    attributes: Annotated[tuple[AttributeReport, ...], doc("The attributes' mastery rates.")]
-    profiles: Annotated[Mapping[str, float], doc("The weight of each profile that the hierarchy allows.")]
+    attributes: Annotated[tuple[AttributeReport, ...], doc("The attributes' mastery rates, over all attempts.")]
+    profiles: Annotated[
+        Mapping[str, float], doc("Each allowed profile's weight at a first attempt. Empty under approximate inference.")
+    ]
     items: Annotated[
         tuple[ItemReport, ...],
         doc("The items' parameters, as in a fit. Of over 5,000, these are the first 1,000, and the model has all."),

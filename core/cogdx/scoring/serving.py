@@ -4,14 +4,15 @@ Exposure is capped by item eligibility. A hash of a person's id and an item's na
 be offered to that person, so no counts are kept, and every process decides alike.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from hashlib import blake2b
 from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cogdx.common.types import Bools
+from cogdx.common.types import Bools, Ints
+from cogdx.model.answers import Alignment
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.scoring.adaptive import next_items
@@ -35,33 +36,37 @@ class Pool:
         served, calibrated = dict.fromkeys(items), calibration.design.q_matrix.items
         self.new = [name for name in served if name not in calibrated] if seed_share else []
         self._names = [*calibrated, *self.new]
+        self._align_new = Alignment(self.new)
         self._positions = {name: j for j, name in enumerate(self._names)}
         self._in_service = np.array([name in served for name in self._names])
         self._hashes = _hashes(self._names if max_exposure < 1 else ())
 
-    def offers(self, responses: Responses, count: int, suspended: Collection[str] = ()) -> list[list[Offer]]:
-        """For each row, up to `count` items that it has not answered, in the order in which to ask them."""
-        available, calibrated = self._in_service.copy(), len(self.calibration.design.items)
+    def offers(
+        self, responses: Responses, rows: Ints, count: int, suspended: Collection[str] = ()
+    ) -> list[list[Offer]]:
+        """For each of the rows, up to `count` items that it has not answered, in the order in which to ask them."""
+        available, calibrated = self._in_service.copy(), len(self.calibration.design.item_names)
         available[[self._positions[name] for name in suspended if name in self._positions]] = False
 
-        def eligible(rows: slice, items: slice = slice(calibrated)) -> Bools:
-            return available[items] & self._within_exposure(responses.persons[rows], items)
+        persons = np.array(responses.persons, object)
 
-        positions, information = next_items(self.calibration, responses, count, eligible)
+        def eligible(rows: Ints | slice, items: slice = slice(calibrated)) -> Bools:
+            return available[items] & self._within_exposure(persons[rows], items)
+
+        positions, information = (each[rows] for each in next_items(self.calibration, responses, count, eligible))
         offers = [
             [Offer(item=self._names[j], information=gain) for j, gain in zip(best, gains, strict=True) if j >= 0]
             for best, gains in zip(positions.tolist(), information.tolist(), strict=True)
         ]
         if self.new:
-            answered, rng = responses.select(self.new).answers, np.random.default_rng()
-            for row, own in enumerate(offers):
-                rows = slice(row, row + 1)
-                seeds = eligible(rows, slice(calibrated, None)).ravel()
-                seeds[answered.take(rows).items] = False
-                offers[row] = self._seeded(own, seeds, count, rng)
+            answered, rng = self._align_new(responses.items, responses.answers), np.random.default_rng()
+            for place, row in enumerate(rows[:, None]):
+                seeds = eligible(row, slice(calibrated, None)).ravel()
+                seeds[answered.take(row).items] = False
+                offers[place] = self._seeded(offers[place], seeds, count, rng)
         return offers
 
-    def _within_exposure(self, persons: Sequence[str], items: slice) -> Bools:
+    def _within_exposure(self, persons: Iterable[str], items: slice) -> Bools:
         """(persons, items), or one value for all. The sum of two hashes wraps around, and so is uniform too."""
         if self.max_exposure == 1:
             return np.ones((1, 1), bool)

@@ -11,11 +11,24 @@ from cogdx.io.reading.q_matrix import read_stated
 from cogdx.io.request_fields import Strict, about
 from cogdx.io.sources import Sources
 from cogdx.jobs.gates import GatesSchema
-from cogdx.model.design import build_design
-from cogdx.model.specification import Model
+from cogdx.jobs.recalibration import design_of
+from cogdx.model.data import QMatrix
 from cogdx.scoring.classify import THRESHOLD, thresholds_of
 from cogdx.scoring.serving import SEED_SHARE
 from cogdx_service.assessments import schedules
+
+_NOT_KEPT = {
+    *("weight", "sampling_weights", "frequency", "group", "occasions", "covariates", "categorical", "cluster"),
+    *(
+        "covariate_missing",
+        "jackknife",
+        "jackknife_zone",
+        "jackknife_half",
+        "replicate_weights",
+        "fay",
+        "replicate_factor",
+    ),
+}
 
 
 class ScheduleSchema(Strict):
@@ -80,7 +93,7 @@ def checked(body: Json, sources: Sources) -> tuple[Json, tuple[str, ...]]:
     check_read(read)
     given = read_stated(body["q_matrix"], sources, read.get("encoding"))
     q_matrix = reading.declare_top_scores(given.q_matrix, read)
-    build_design(q_matrix, Model.from_dict(body.get("model", {})))
+    _check_model(q_matrix, body)
     thresholds_of(q_matrix.attributes, body.get("thresholds", THRESHOLD))
     by_item = {f"read.{name}": list(value) for name, value in read.items() if isinstance(value, dict)}
     for field, named in by_item.items():
@@ -96,9 +109,17 @@ def checked(body: Json, sources: Sources) -> tuple[Json, tuple[str, ...]]:
 
 def check_read(read: Json) -> None:
     """Refuse the settings that a fit takes and an assessment cannot keep."""
-    for setting in read.keys() & {"weight", "sampling_weights", "frequency", "group"}:
-        detail = f"An assessment keeps no weights, frequencies or groups. Remove read.{setting}, or run a fit."
+    for setting in sorted(read.keys() & _NOT_KEPT):
+        detail = f"An assessment keeps only persons' attempts and answers. Remove read.{setting}, or run a fit."
         raise InputError(detail, f"read.{setting}")
+
+
+def _check_model(q_matrix: QMatrix, body: Json) -> None:
+    """Refuse now what would make every run fail."""
+    if body.get("model", {}).get("transitions", "pooled") != "pooled":
+        detail = "A person may make any number of attempts, so an assessment's transitions are pooled. Leave it out."
+        raise InputError(detail, "model.transitions")
+    design_of(q_matrix, body)
 
 
 def _refuse_unknown(field: str, unknown: list[str]) -> None:

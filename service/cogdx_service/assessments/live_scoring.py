@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cogdx.common.errors import InputError, LimitError
-from cogdx.common.types import Json
+from cogdx.common.types import Ints, Json
 from cogdx.io.reading import names, size_limits
 from cogdx.jobs.live_scores import ResponseReader, cost_per_person, requested_thresholds, score_as_records, with_groups
 from cogdx.model.calibration import Calibration
@@ -96,11 +96,14 @@ def thresholds(test: AssessmentState, body: Json) -> float | dict[str, float]:
     return thresholds_for(test.calibration, requested_thresholds(test.calibration, body))
 
 
-def next_items(test: AssessmentState, responses: Responses, body: Json) -> dict[str, list[list[Offer]]]:
-    """Each row's field `next_items`, if the request asks for it. An item that is excluded at present is not offered."""
+def next_items(
+    test: AssessmentState, responses: Responses, body: Json, rows: Ints | None = None
+) -> dict[str, list[list[Offer]]]:
+    """The field `next_items` of these rows or of all, if it is asked for. An excluded item is not offered."""
     if not (test.pool and (count := body.get("next_items"))):
         return {}
-    return {"next_items": test.pool.offers(responses, count, test.excluded.items_at(time.time()))}
+    rows = np.arange(len(responses.answers)) if rows is None else rows
+    return {"next_items": test.pool.offers(responses, rows, count, test.excluded.items_at(time.time()))}
 
 
 def score_unstored(test: AssessmentState, sample: Sample, body: Json) -> tuple[tuple[Any, ...], tuple[str, ...]]:

@@ -75,8 +75,7 @@ def after_attempts(test: AssessmentState, sent: Collection[tuple[str, str]], bod
         # A person's latest attempt stands in if none of their attempts was stored, as when it held no answer.
         is_sent = [key in wanted for key in zip(batch.persons, batch.attempts, strict=True)]
         rows = _last_rows(batch.persons, np.argsort(is_sent, kind="stable"))
-        offers = live_scoring.next_items(test, responses, body)
-        chosen = {name: [each[row] for row in rows.tolist()] for name, each in offers.items()}
+        chosen = live_scoring.next_items(test, responses, body, rows)
         yield from _classify(test, responses, body).take(rows).records(**chosen)
 
 

@@ -14,11 +14,9 @@ from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
 from cogdx.estimation.fitting import memory_needed
 from cogdx.jobs.kind import Kind, Outcome, Request
-from cogdx.jobs.recalibration import Live, Run, recalibrate
+from cogdx.jobs.recalibration import Live, Run, design_of, recalibrate
 from cogdx.jobs.recalibration_results import CalibrationReport, Drift, Reason
 from cogdx.model.data import Sample
-from cogdx.model.design import build_design
-from cogdx.model.specification import Model
 from cogdx.statistics.fit_result import AttributeReport, ItemReport
 from cogdx_service.assessments import assessments, numbered, run_input, schedules
 from cogdx_service.assessments.assessments import Assessment
@@ -124,7 +122,7 @@ def _run(request: Request, progress: Progress) -> Outcome:
     if not len(responses.answers):
         return _skipped(assessment, "There are no answers to calibrate on, within the window and the exclusions.")
     definition, q_matrix = assessment.definition, assessments.q_matrix_of(assessment)
-    design = build_design(q_matrix, Model.from_dict(definition.get("model", {})))
+    design = design_of(q_matrix, definition)
     lifecycle.check_memory(
         Request({}, memory=memory_needed(design, len(responses.answers)) + _BYTES_PER_ANSWER * len(is_new))
     )
