@@ -1,11 +1,17 @@
 """Typed, frozen records, which state each result's shape once: for Python, for JSON and for OpenAPI."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NoReturn, Self, dataclass_transform
 
 import msgspec
 import numpy as np
 
 from cogdx.common.types import Json
+
+_already_frozen = ContextVar("already_frozen", default=False)
 
 
 def doc(description: str) -> msgspec.Meta:
@@ -25,6 +31,8 @@ class Record(msgspec.Struct, frozen=True):
     """
 
     def __post_init__(self) -> None:
+        if _already_frozen.get():
+            return
         for name in self.__struct_fields__:
             if type(value := getattr(self, name)) not in _SCALARS:
                 msgspec.structs.force_setattr(self, name, _frozen(value))
@@ -39,8 +47,26 @@ class Record(msgspec.Struct, frozen=True):
         return msgspec.convert(value, cls)
 
 
+@contextmanager
+def already_frozen() -> Iterator[None]:
+    """For making records by the ten thousand, from nothing but scalars, tuples, records and `FrozenDict`.
+
+    They are then not copied. They hold no cycles either, so the collector, which would walk them often, is paused.
+    """
+    token, was_enabled = _already_frozen.set(True), gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        _already_frozen.reset(token)
+        if was_enabled:
+            gc.enable()
+
+
 class FrozenDict(dict[str, Any]):
     """A read-only dictionary. Unlike `types.MappingProxyType` it pickles, and msgspec and pandas take it."""
+
+    __slots__ = ()
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError("A result cannot be changed. Change a copy, such as the one that to_dict() returns.")

@@ -17,6 +17,7 @@ from cogdx.model.specification import Estimation, Model
 from cogdx.statistics import estimates, figures, standard_errors
 from cogdx.statistics.figures import Errors
 from cogdx.statistics.fit_result import ErrorMethod, FitResult, ItemReport
+from cogdx.statistics.item_fit import ItemFits
 from cogdx.statistics.matrices import plain, ratio
 from cogdx.statistics.observed import Observed
 
@@ -86,7 +87,7 @@ def with_errors(result: FitResult, calibration: Calibration, replications: int, 
         attributes=[structs.replace(attribute, mastery_se=se) for attribute, se in attributes],
         groups=estimates.groups(calibration, errors.groups, has_rate),
         structure=estimates.structure_parameters(calibration, errors.structure, has_rate),
-        items=estimates.items(calibration, errors.items, result.items),
+        items=estimates.items(calibration, errors.items, ItemFits.of(result.items)),
         warnings=warnings,
     )
 

@@ -61,11 +61,11 @@ def memory_needed(design: Design, responses: Responses, asked: Collection[str] |
     """The report's peak in bytes, as far as it can be told before the fit."""
     if asked is not None and not asked:
         return 0
-    persons, items = responses.scores.shape
+    persons, items = responses.answers.shape
     classes, groups, moments = design.profile_count, len(responses.group_names) or 1, items * (items + 1) // 2
     pairs = item_pairs(design, persons, classes, groups)
     if asked and "m2" in asked and pairs.is_cheap(persons, classes):
-        seen = (responses.scores[:: persons // 10_000 + 1] >= 0).astype(np.float32)
+        seen = (responses.answers.take(np.arange(0, persons, persons // 10_000 + 1)).dense() >= 0).astype(np.float32)
         moments = (int(np.count_nonzero(seen.T @ seen)) + items) // 2
     peaks = {
         "standard_errors": standard_errors(
@@ -76,3 +76,15 @@ def memory_needed(design: Design, responses: Responses, asked: Collection[str] |
     }
     peak = max([memory for name, memory in peaks.items() if asked is None or name in asked], default=0)
     return int(min(peak, CHEAP_MEMORY if asked is None else MOST_MEMORY)) + 40 * persons
+
+
+def approximate_memory(design: Design, persons: int, answers: int, groups: int) -> int:
+    """The peak in bytes of a fit by approximate inference, with its report and its model document."""
+    cells = sum(
+        [len(shape.allowed) * (len(shape.steps) + 1) * len(positions) for shape, positions, _ in design.batches]
+    )
+    widths = sum([len(shape.levels) * len(positions) for shape, positions, _ in design.batches]) / len(
+        design.item_names
+    )
+    for_items = 2_000 * len(design.item_names) + 600 * design.size + 150 * cells
+    return int(100e6 + (50 + 30 * widths) * answers + 200 * persons + for_items + 2_000 * groups * sum(design.levels))

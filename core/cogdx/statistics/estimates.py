@@ -4,37 +4,37 @@ Standard errors are passed as flat arrays, in the orders that `figures` defines.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import compress, islice, repeat
-from typing import Any, cast
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 from msgspec import UNSET
 from msgspec.structs import asdict
 
-from cogdx.common import bits, radix
-from cogdx.common.types import Bools, Floats, Json
+from cogdx.common import radix
+from cogdx.common.display import listing
+from cogdx.common.types import Bools, Floats
 from cogdx.estimation.fitting import Estimate
-from cogdx.io.model_report import ItemModelReport
-from cogdx.model import links
+from cogdx.model import trait
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
 from cogdx.scoring.posterior import scorer_of
 from cogdx.scoring.profiles import level_probabilities
+from cogdx.statistics.answered import Answered, is_weighted
 from cogdx.statistics.fit_result import (
     AttributeReport,
-    Coefficient,
     EstimationReport,
     GroupReport,
-    ItemFit,
-    ItemReport,
     Normal,
     SampleResult,
     StructureParameter,
 )
-from cogdx.statistics.item_flags import concerns
+from cogdx.statistics.item_reports import items as items
 from cogdx.statistics.level_shares import LevelShare, level_shares
 from cogdx.statistics.matrices import plain
-from cogdx.statistics.observed import Observed, is_weighted
+
+MOST_NAMED = 100
+"""Up to this many items that were left out have a warning each."""
 
 
 def estimation(fitted: Estimate) -> EstimationReport:
@@ -49,14 +49,18 @@ def estimation(fitted: Estimate) -> EstimationReport:
         seed=settings.seed,
         anchors=settings.anchors,
         prior={kind: Normal(*own) for kind, own in prior.items.by_kind().items()} if prior else None,
-        pseudo_persons=float(prior.profile_counts[0].sum()) if prior else None,
+        pseudo_persons=float(prior.profile_counts[0].sum()) if prior and fitted.calibration.is_exact else None,
         draws=len(draws.shifts) if draws else 0,
+        inference="exact" if fitted.calibration.is_exact else "approximate",
     )
 
 
 def warnings(fitted: Estimate) -> list[str]:
     """What went wrong in the estimation."""
     found = [f"Item {name!r} was left out of the model: {reason}." for name, reason in fitted.left_out.items()]
+    if len(found) > MOST_NAMED:
+        names = listing([repr(name) for name in fitted.left_out])
+        found = [f"{len(found):,} items were left out of the model: {names}. `left_out` gives each one's reason."]
     if not fitted.converged:
         found.append(
             f"The estimates had not converged after {fitted.iterations:,} iterations. Raise estimation.max_iterations."
@@ -69,32 +73,48 @@ def warnings(fitted: Estimate) -> list[str]:
     return found
 
 
-def mastery_rates(calibration: Calibration, observed: Observed | None = None) -> Floats:
+def mastery_rates(calibration: Calibration, observed: Answered | None = None) -> Floats:
     """(3, attributes) the mastery rates, and the least and the most that they can be.
 
     The bounds differ where a rate depends on how the weight is split among profiles that answer alike. Given what was
     `observed`, a rate is over the groups that met the attribute, and it could be anything if none did.
     """
-    scorer, groups = scorer_of(calibration), len(calibration.weights)
-    held, weights = scorer.masters[:groups], scorer.summary[0][:groups, :, -2, None]
-    tables = [held, held == 1, held > 0] if calibration.structure_parameters is None else [held] * 3
+    if calibration.structure_parameters is None:
+        scorer, groups = scorer_of(calibration), len(calibration.weights)
+        held, weights = scorer.masters[:groups], scorer.summary[0][:groups, :, -2, None]
+        by_group = [(weights * table).sum(axis=1) for table in (held, held == 1, held > 0)]
+    else:
+        by_group = [_top_level_rates(calibration)] * 3
     shares = observed.rate_shares if observed else np.array(calibration.group_shares)[:, None]
-    rates = np.minimum([(shares * (weights * table).sum(axis=1)).sum(axis=0) for table in tables], 1)
+    rates = np.minimum((shares * by_group).sum(axis=1), 1)
     if observed:
         rates[1:, ~observed.met.any(axis=0)] = [[0], [1]]
     return rates
 
 
+def level_rates(calibration: Calibration) -> Floats:
+    """(groups, attributes, most levels) each group's share at each level."""
+    design = calibration.design
+    if calibration.is_exact:
+        return level_probabilities((calibration.weights @ radix.reached(design.levels)).clip(max=1), design.levels)
+    assert calibration.structure_parameters is not None
+    return trait.level_rates(design, calibration.structure_parameters)
+
+
+def _top_level_rates(calibration: Calibration) -> Floats:
+    levels = np.array(calibration.design.levels)
+    return level_rates(calibration)[:, np.arange(len(levels)), levels - 1]
+
+
 def levels(
-    calibration: Calibration, observed: Observed | None = None, called: Floats | None = None
+    calibration: Calibration, observed: Answered | None = None, called: Floats | None = None
 ) -> list[tuple[LevelShare, ...]]:
     """Each attribute's levels, with their shares of the groups that met it and of the (attributes, levels) calls."""
     design = calibration.design
     if not design.level_names:
         return [()] * len(design.attributes)
-    by_group = level_probabilities((calibration.weights @ radix.reached(design.levels)).clip(max=1), design.levels)
     shares = observed.rate_shares if observed else np.array(calibration.group_shares)[:, None]
-    return level_shares(design.level_names, (shares[..., None] * by_group).sum(axis=0), called)
+    return level_shares(design.level_names, (shares[..., None] * level_rates(calibration)).sum(axis=0), called)
 
 
 def attributes(calibration: Calibration) -> tuple[AttributeReport, ...]:
@@ -109,7 +129,7 @@ def groups(
     names = calibration.design.attributes
     if not calibration.group_names:
         return ()
-    rates = (calibration.weights @ radix.at_top(calibration.design.levels)).clip(0, 1)
+    rates = _top_level_rates(calibration)
 
     def by_attribute(values: Floats, group: int) -> dict[str, float | None]:
         shown = np.where(True if has_rate is None else has_rate[group], values.reshape(rates.shape)[group], np.nan)
@@ -122,8 +142,10 @@ def groups(
 
 
 def profiles(calibration: Calibration) -> dict[str, float]:
-    """The weight of each profile that the hierarchy allows."""
+    """The weight of each profile that the hierarchy allows. Approximate inference has none."""
     design = calibration.design
+    if not calibration.is_exact:
+        return {}
     rows = zip(radix.labels(design.levels), calibration.pooled_weights.tolist(), design.allowed.tolist(), strict=True)
     return {label: weight for label, weight, allowed in rows if allowed}
 
@@ -148,61 +170,6 @@ def structure_parameters(
         for group in calibration.group_names or [None]
         for (kind, term, _), level in zip(structure.terms, levels, strict=True)
     )
-
-
-def items(
-    calibration: Calibration, errors: Sequence[Floats] | None = None, fits: Sequence[ItemFit] | None = None
-) -> tuple[ItemReport, ...]:
-    """The items in the design's order, which `errors` and `fits` follow too."""
-    design, fits = calibration.design, fits or [ItemFit()] * len(calibration.design.items)
-    guesses, slips = _guesses_and_slips(calibration)
-    ranked, found = concerns(guesses, slips, fits), dict[int, ItemReport]()
-    for shape, positions, columns in design.batches:
-        model, terms = ItemModelReport(**vars(shape.model)), [bits.members(term.subset) for term in shape.reported]
-        profiles = list(compress(enumerate(radix.labels(shape.levels)), shape.allowed.tolist()))
-        reported = links.reported_coefficients(shape, calibration.coefficients[columns]).tolist()
-        for j, values in zip(positions, reported, strict=True):
-            item, rows, se = (
-                design.items[j],
-                calibration.probabilities[j].tolist(),
-                _each(errors[j] if errors else None),
-            )
-            names = tuple([design.attributes[k] for k in item.attributes])
-            others: Json = {name: getattr(fits[j], name) for name in ItemFit.__struct_fields__}
-            # The arguments take their errors from `se` in the order of `figures.of_item`.
-            found[j] = ItemReport(
-                name=item.name,
-                attributes=names,
-                top_score=item.top_score,
-                model=model,
-                coefficients=tuple(
-                    Coefficient(term.step, tuple([names[k] for k in members]), term.kind, estimate, next(se))
-                    for term, members, estimate in zip(shape.reported, terms, values, strict=True)
-                ),
-                probabilities={label: tuple(rows[c]) for c, label in profiles},
-                probabilities_se={label: tuple(islice(se, len(rows[c]))) for c, label in profiles} if errors else None,
-                guess=guesses[j],
-                slip=slips[j],
-                idi=1 - slips[j] - guesses[j],
-                guess_se=next(se),
-                slip_se=next(se),
-                idi_se=next(se),
-                flags=ranked[j].flags,
-                severity=ranked[j].severity,
-                rank=ranked[j].rank,
-                **others,
-                **cast(Json, calibration.native_parameters(item)),
-            )
-    return tuple([found[j] for j in range(len(found))])
-
-
-def _guesses_and_slips(calibration: Calibration) -> list[list[float]]:
-    figures = np.empty((2, len(calibration.design.items)))
-    for shape, positions, _ in calibration.design.batches:
-        tables = np.array([calibration.probabilities[j] for j in positions])
-        shares = tables @ np.arange(len(shape.steps) + 1) / len(shape.steps)
-        figures[:, positions] = shares[:, 0], 1 - shares[:, -1]
-    return figures.tolist()
 
 
 def _each(errors: Floats | None) -> Iterator[float | None]:

@@ -1,63 +1,40 @@
 """Builds a fit's result: computes the statistics that were asked for, and says why any of them is null."""
 
-from collections.abc import Callable, Collection, Mapping
-from functools import cached_property, partial
-from typing import NamedTuple, TypeVar
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from cogdx.common.display import count, listing
+from cogdx.common.display import listing
 from cogdx.common.progress import Progress
-from cogdx.common.threads import one_thread
-from cogdx.common.types import Floats, Json
 from cogdx.estimation.fitting import Estimate
 from cogdx.io.model_report import ModelReport
-from cogdx.model.data import Responses, Sample
+from cogdx.model.data import Sample
 from cogdx.model.specification import Model
+from cogdx.scoring.deferred_profiles import AnyProfiles
 from cogdx.scoring.profiles import Profiles
-from cogdx.statistics import costs, estimates, identifiability, information, m2, pairs
-from cogdx.statistics.coordinates import OCCUPIED, Coordinates
+from cogdx.statistics import estimates, identifiability
+from cogdx.statistics.approximate_statistics import ApproximateStatistics
+from cogdx.statistics.exact_statistics import ExactStatistics
 from cogdx.statistics.figures import Errors
 from cogdx.statistics.fit_result import (
     AttributeReport,
-    ErrorMethod,
     FitResult,
-    ItemFit,
-    ItemPair,
     ItemReport,
     LeftOutItem,
-    ModelFit,
-    Omission,
-    Population,
     ProfileReliability,
-    QMatrixSupport,
-    Statistic,
 )
-from cogdx.statistics.group_links import group_links
-from cogdx.statistics.item_fit import item_fits
-from cogdx.statistics.level_shares import as_shares, call_counts
+from cogdx.statistics.fit_statistics import FitStatistics, ReportSettings
+from cogdx.statistics.level_shares import as_shares
 from cogdx.statistics.matrices import plain
-from cogdx.statistics.observed import Observed
-from cogdx.statistics.population_summary import population
-from cogdx.statistics.q_support import coherence, q_matrix_support
-from cogdx.statistics.reliability import Reliability, reliability
-from cogdx.statistics.standard_errors import ARBITRARY, standard_errors
+from cogdx.statistics.reliability import Reliability
+from cogdx.statistics.standard_errors import ARBITRARY
 from cogdx.statistics.verdict import judge
 
-T = TypeVar("T")
-
-
-class ReportSettings(NamedTuple):
-    """What the request says about the report."""
-
-    asked: Collection[str] | None
-    """The statistics to compute, or None for all that are cheap."""
-    thresholds: Floats
-    """(attributes,)"""
-    expected_mastery: Mapping[str, float]
-    classified: Responses
-    """The responses as they were classified, which is without their groups unless the request says otherwise."""
+MOST_NAMED = 10
+"""Up to this many mis-keyed items have a warning each."""
 
 
 def build_result(
@@ -65,12 +42,13 @@ def build_result(
     unconstrained: Estimate | None,
     sample: Sample,
     model: Model,
-    profiles: Profiles,
+    profiles: AnyProfiles,
     settings: ReportSettings,
     progress: Progress,
 ) -> FitResult:
     """`unconstrained` is the `ml` fit from which the criteria come, if they are wanted."""
     calibration = fitted.calibration
+    model = dataclasses.replace(model, structure=calibration.design.model.structure)
     checks = identifiability.check(calibration.design.q_matrix, model, len(calibration.group_names))
     # Anchors supply what the Q-matrix alone would lack.
     warnings = [] if fitted.estimation.anchors else identifiability.warnings_of(checks)
@@ -80,7 +58,12 @@ def build_result(
             "estimation.max_iterations."
         )
 
-    found = _Statistics(fitted, sample.responses, profiles, settings, progress)
+    found: FitStatistics[Any, Any]
+    if calibration.is_exact:
+        assert isinstance(profiles, Profiles)
+        found = ExactStatistics(fitted, sample.responses, profiles, settings, progress)
+    else:
+        found = ApproximateStatistics(fitted, sample.responses, profiles, settings, progress)
     warnings += found.links.warnings
     errors, method = found.run("standard_errors", found.standard_errors) or (None, None)
     fits, item_pairs = found.run("item_fit", found.item_fit) or (None, ())
@@ -88,18 +71,15 @@ def build_result(
     accuracy = found.run("reliability", found.reliability)
     weights = found.run("population", found.population)
 
-    item_reports = estimates.items(calibration, errors.items if errors else None, fits)
+    items = estimates.items(calibration, errors.items if errors else None, fits)
     common = estimates.sample_fields(fitted, sample, [*warnings, *found.warnings])
-    common["warnings"] = (
-        *(_mis_keyed(item) for item in item_reports if "mis_keyed" in item.flags),
-        *common["warnings"],
-    )
+    common["warnings"] = (*_mis_keyed(items), *common["warnings"])
     result = FitResult(
         **common,
         model=ModelReport.from_dict(model.to_dict()),
         estimation=estimates.estimation(fitted),
         fit=found.model_fit(unconstrained),
-        reliability=ProfileReliability(accuracy.accuracy[-1], plain(accuracy.consistency)[-1]) if accuracy else None,
+        reliability=_whole_profiles(accuracy),
         standard_errors=method,
         attributes=_attributes(found, settings, errors, accuracy),
         profiles=estimates.profiles(calibration),
@@ -108,7 +88,7 @@ def build_result(
         structure=estimates.structure_parameters(
             calibration, errors.structure if errors else None, found.links.has_rate
         ),
-        items=item_reports,
+        items=items,
         item_pairs=item_pairs,
         left_out=tuple(LeftOutItem(name, reason) for name, reason in fitted.left_out.items()),
         identifiability=checks,
@@ -120,7 +100,7 @@ def build_result(
 
 
 def _attributes(
-    found: "_Statistics", settings: ReportSettings, errors: Errors | None, accuracy: Reliability | None
+    found: FitStatistics[Any, Any], settings: ReportSettings, errors: Errors | None, accuracy: Reliability | None
 ) -> tuple[AttributeReport, ...]:
     rates, least, most = found.rates
     unknown = np.full(len(rates), np.nan)
@@ -128,7 +108,7 @@ def _attributes(
     called, right, repeated = map(
         plain, (accuracy.called, accuracy.accuracy, accuracy.consistency) if accuracy else [unknown] * 3
     )
-    calls = as_shares(call_counts(found.profiles, found.observed.weights)) if found.design.level_names else None
+    calls = as_shares(found.call_counts()) if found.design.level_names else None
     levels = estimates.levels(found.fitted.calibration, found.observed, calls)
     return tuple(
         AttributeReport(
@@ -148,214 +128,21 @@ def _attributes(
     )
 
 
-def _mis_keyed(item: ItemReport) -> str:
-    return (
+def _whole_profiles(found: Reliability | None) -> ProfileReliability | None:
+    if found is None or np.isnan(found.accuracy[-1]):
+        return None
+    return ProfileReliability(found.accuracy[-1], plain(found.consistency)[-1])
+
+
+def _mis_keyed(items: Sequence[ItemReport]) -> list[str]:
+    flagged = [item for item in items if "mis_keyed" in item.flags]
+    if len(flagged) > MOST_NAMED:
+        return [
+            f"{len(flagged):,} items look mis-keyed, as masters score lower on them than others do: "
+            f"{listing([repr(item.name) for item in flagged], MOST_NAMED)}. Check their keys, by `flags`."
+        ]
+    return [
         f"Item {item.name!r} looks mis-keyed: persons who have mastered {listing(item.attributes)} score "
         "lower on it than those who have not. Check its key, or whether its scale runs the other way."
-    )
-
-
-class _Statistics:
-    """Computes the optional statistics. It collects their warnings, and what was computed or was too costly."""
-
-    def __init__(
-        self,
-        fitted: Estimate,
-        responses: Responses,
-        profiles: Profiles,
-        settings: ReportSettings,
-        progress: Progress,
-    ) -> None:
-        self.fitted, self.profiles, self.progress = fitted, profiles, progress
-        self.asked, self.classified = settings.asked, settings.classified
-        self.observed = observed = Observed(fitted.calibration, responses)
-        self.design, self.groups = observed.design, len(fitted.calibration.weights)
-        self.sizes = observed.persons, observed.scorer.classes
-        self.computed: list[Statistic] = []
-        self.omitted: list[Omission] = []
-        self.warnings: list[str] = []
-        self.rates = estimates.mastery_rates(fitted.calibration, observed)
-        self.links = group_links(observed, fitted.estimation.anchors)
-        self.support: QMatrixSupport | None = None
-        self.coherence: list[float | None] = [None] * len(self.design.attributes)
-        self._persons = "effective persons" if observed.weighted else "persons"
-        self._residuals: pairs.Residuals | None = None
-        self._m2: m2.M2 | None = None
-
-    def run(self, name: Statistic, compute: Callable[[], T]) -> T | None:
-        """The statistic, or None if it was not asked for or is too costly."""
-        if self.asked is not None and name not in self.asked:
-            return None
-        self.observed.on_block = partial(self.progress, {"stage": name})
-        self.observed.on_block()
-        with one_thread():
-            found = compute()
-        if found:
-            self.computed.append(name)
-        return found
-
-    def model_fit(self, unconstrained: Estimate | None) -> ModelFit:
-        fitted, residuals, weights = self.fitted, self._residuals, self.observed.weights
-        # Profiles that the test cannot tell apart have one weight between them.
-        surplus = max(self.design.structure.parameter_count - (self.observed.scorer.classes - 1), 0)
-        criteria: Json = unconstrained.criteria() if unconstrained else {}
-        return ModelFit(
-            deviance=fitted.deviance,
-            parameters=fitted.parameters,
-            identified_parameters=fitted.parameters - self.groups * surplus,
-            ml_deviance=unconstrained.deviance if unconstrained else None,
-            ml_converged=unconstrained.converged if unconstrained else None,
-            **criteria,
-            **self._m2._asdict() if self._m2 else {},
-            srmsr=residuals.srmsr if residuals else None,
-            chance_srmsr=residuals.chance_srmsr if residuals else None,
-            effective_persons=round(float(weights.sum() ** 2 / (weights @ weights)), 2)
-            if self.observed.weighted
-            else None,
-        )
-
-    def standard_errors(self) -> tuple[Errors, ErrorMethod] | None:
-        observed, prior, anchors = self.observed, self.fitted.prior, self.fitted.estimation.anchors
-        shares = np.array(observed.calibration.group_shares)[:, None]
-        occupied = int((observed.scorer.weights[: self.groups] * shares * observed.persons >= OCCUPIED).sum())
-        size = self.design.size + (self.groups * len(self.design.structure.terms) or occupied - self.groups)
-        cost = costs.standard_errors(self.design, *self.sizes, size)
-        if not self._affords("standard_errors", "The table of standard errors", count(size, "parameter"), cost):
-            return None
-        errors = standard_errors(information.covariance(self._coordinates, prior), has_prior=bool(prior))
-        outlying = prior.items.outlying_columns() if prior else set()
-        widened = [item.name for item in self.design.items if not outlying.isdisjoint(item.columns)]
-
-        incomplete = [
-            repr(item.name)
-            for item, own in zip(self.design.items, errors.items, strict=True)
-            if np.isnan(own).any() and item.name not in anchors
-        ]
-        incomplete += [
-            f"the mastery of {self.design.attributes[k]!r}" for k in np.flatnonzero(np.isnan(errors.mastery))
-        ]
-        if (
-            np.isnan(errors.groups[self.links.has_rate.ravel()[: len(errors.groups)]]).any()
-            or np.isnan(errors.structure).any()
-        ):
-            incomplete.append("the groups' rates or the structure's parameters")
-        if incomplete:
-            remedy = "" if prior else " The default method, `map`, keeps estimates finite."
-            self.warnings.append(
-                f"Some standard errors are null for {listing(incomplete)}: those estimates are at a boundary, or the "
-                f"data do not determine them.{remedy}"
-            )
-        if anchors:
-            self.warnings.append("Anchor items are held at their values, so their standard errors are null.")
-        return errors, ErrorMethod("sandwich" if observed.weighted else "outer_product", None, None, tuple(widened))
-
-    def item_fit(self) -> tuple[list[ItemFit], tuple[ItemPair, ...]]:
-        names = [item.name for item in self.design.items]
-        cause = f"{count(len(names), 'item')} and {count(self.sizes[1], 'profile')}"
-        with_rmsea = self._affords("item_fit", "Item RMSEA", cause, costs.item_rmsea(self.design, *self.sizes))
-        residuals = self._pair_residuals("item_fit", "The table of item pairs")
-        fits = item_fits(self.observed, with_rmsea, residuals)
-        by_name = dict(zip(names, fits, strict=True))
-        if residuals and len(residuals.z):
-            if alone := [repr(name) for name, fit in by_name.items() if fit.pair_p is None]:
-                self.warnings.append(
-                    f"The item-pair test is null for {listing(alone)}: too few persons answered it with another item."
-                )
-            if len(residuals.z) > pairs.MOST_LISTED:
-                self.warnings.append(
-                    f"Of {len(residuals.z):,} item pairs, the {pairs.MOST_LISTED:,} largest residuals are listed."
-                )
-        if unseen := [
-            f"{name!r} ({', '.join(map(str, fit.unseen_scores))})"
-            for name, fit in by_name.items()
-            if fit.answered and fit.unseen_scores
-        ]:
-            self.warnings.append(
-                f"Nobody got these scores: {listing(unseen)}. The data cannot fix the steps to and from such a score. "
-                "Check the scoring, or merge it with a neighbour."
-            )
-        return fits, residuals.largest(names) if residuals else ()
-
-    def m2(self) -> bool:
-        """Whether M2 was affordable. `model_fit` reports it."""
-        if not self._pair_residuals("m2", "M2"):
-            return False
-        moments = m2.Moments(self.observed, self._sums)
-        booklets = sum([len(each.answered) for each in moments.booklets.values()])
-        cost = costs.m2(self.design, moments.size, self.sizes[1], self.groups, booklets)
-        cause = f"{moments.size:,} means and products of scores, and {count(self.sizes[1], 'profile')}"
-        if not self._affords("m2", "M2", cause, cost):
-            return False
-        self._m2, enough = m2.m2(self._coordinates, moments), f"{m2.LEAST_PERSONS} {self._persons} or more"
-        if not moments.size:
-            self.warnings.append(f"M2 and RMSEA2 are null: no item was answered by {enough}.")
-        elif not self._m2:
-            self.warnings.append(
-                "M2 and RMSEA2 are null: the model can fit all the means and products of scores that rest on "
-                f"{enough}. It takes more items, or a simpler model, to test it."
-            )
-        return True
-
-    def reliability(self) -> Reliability:
-        """The accuracy presumes that the Q-matrix is right, so that is tested too, if `item_fit` has not done so."""
-        if "item_fit" not in self.computed:
-            self._pair_residuals("reliability", "The test of the Q-matrix")
-        observed = self.observed
-        if self.classified is not observed.responses:
-            observed = Observed(observed.calibration, self.classified)
-            observed.on_block = self.observed.on_block
-        return reliability(observed, self.profiles)
-
-    def population(self) -> Population:
-        found = population(self.observed, self.profiles)
-        bounds = zip(self.design.attributes, *self.rates[1:], strict=True)
-        if arbitrary := [f"{name!r} ({low:.2f} to {high:.2f})" for name, low, high in bounds if high - low > ARBITRARY]:
-            self.warnings.append(
-                f"The test cannot tell some profiles apart, so it only bounds the mastery of {listing(arbitrary)}. "
-                "Such a rate has no standard error, and its correlations and reliability assume an even split. Add an "
-                "item that needs that attribute alone."
-            )
-        if alike := [" with ".join(map(repr, each.attributes)) for each in found.correlations if each.may_be_one]:
-            self.warnings.append(
-                f"Attributes that correlate at 0.95 or more may be one: {listing(alike)}. Consider merging them."
-            )
-        if any(each.tetrachoric is None for each in found.correlations):
-            self.warnings.append(
-                "Some correlations are null, because everybody or nobody has mastered an attribute, or nobody met it."
-            )
-        return found
-
-    @cached_property
-    def _coordinates(self) -> Coordinates:
-        return Coordinates(self.observed, self.fitted.estimation.anchors)
-
-    @cached_property
-    def _sums(self) -> pairs.PairSums:
-        return pairs.pair_sums(self.observed)
-
-    def _pair_residuals(self, name: Statistic, title: str) -> pairs.Residuals | None:
-        cost = costs.item_pairs(self.design, *self.sizes, self.groups)
-        if not self._residuals and self._affords(name, title, count(len(self.design.items), "item"), cost):
-            self._residuals = pairs.residuals(self.observed, self._sums)
-            self.support = q_matrix_support(self.design.q_matrix, self._residuals)
-            self.coherence = plain(coherence(self.design.q_matrix, self._residuals))
-            if self._residuals.srmsr is None:
-                self.warnings.append(
-                    f"SRMSR and the item-pair tests are null: no two items vary among 4 {self._persons} who answered "
-                    "both."
-                )
-        return self._residuals
-
-    def _affords(self, name: Statistic, title: str, cause: str, cost: costs.Cost) -> bool:
-        """Whether to compute a statistic. If not, the omission is recorded."""
-        if cost.is_cheap(*self.sizes) if self.asked is None else cost.is_possible:
-            return True
-        if cost.is_possible:
-            reason = f"It is too costly for the default report with {cause}."
-            how = f'Ask for it with report: ["{name}"].'
-        else:
-            reason = f"With {cause} it needs more than the limit of 4 GB or an hour of computing."
-            how = "Fit fewer items, attributes or groups at a time."
-        self.omitted.append(Omission(name, reason, how))
-        self.warnings.append(f"{title} was left out. {reason} {how}")
-        return False
+        for item in flagged
+    ]

@@ -37,11 +37,12 @@ class QMatrixSupport(Record):
     """Whether items with like q-vectors correlate more than a single trait explains."""
 
     agreement: Annotated[
-        float, doc("The correlation, over pairs of items, of their q-vectors' likeness with what one trait leaves.")
+        float | None,
+        doc("The correlation, over pairs of items, of their q-vectors' likeness with what one trait leaves, if exact."),
     ]
     shuffled_p: Annotated[float, doc("The chance that the Q-matrix would agree as well with its rows shuffled.")]
     single_trait_p: Annotated[float, doc("The chance of so much agreement if a single trait gave the answers.")]
-    single_trait_srmsr: Annotated[float, doc("The SRMSR of a single trait, as a baseline for the model's `srmsr`.")]
+    single_trait_srmsr: Annotated[float | None, doc("The SRMSR of a single trait, as a baseline for any `srmsr`.")]
     not_distinct: Annotated[
         tuple[tuple[str, str], ...],
         doc("Pairs of attributes whose own items correlate about as much across the two as within each."),
@@ -73,6 +74,9 @@ class EstimationReport(Record):
     draws: Annotated[
         int, doc("Over how many draws of the calibration mastery is averaged. With 0, it is taken at the estimates.")
     ] = 0
+    inference: Annotated[
+        Literal["exact", "approximate"], doc("Whether it summed over every profile, or passed messages under a trait.")
+    ] = "exact"
 
 
 class ModelFit(Record):
@@ -278,7 +282,7 @@ class LeftOutItem(Record):
 
 
 class Omission(Record):
-    """A statistic that was too costly to compute."""
+    """A statistic that was too costly to compute, or that approximate inference does not give."""
 
     statistic: Annotated[Statistic, doc("The statistic's name in the request's `report`.")]
     reason: Annotated[str, doc("Why it was left out.")]
@@ -303,7 +307,7 @@ class FitResult(SampleResult):
     reliability: Annotated[ProfileReliability | None, doc("The accuracy and consistency of whole profiles.")]
     standard_errors: Annotated[ErrorMethod | None, doc("How every standard error was computed.")]
     attributes: Annotated[tuple[AttributeReport, ...], doc("The attributes, in the order of a profile's digits.")]
-    profiles: Annotated[Mapping[str, float], doc("The weight of each profile that the hierarchy allows.")]
+    profiles: Annotated[Mapping[str, float], doc("Each allowed profile's weight. Empty if inference is approximate.")]
     population: Annotated[Population | None, doc("What the profile weights say about the population.")]
     groups: Annotated[tuple[GroupReport, ...], doc("Each group's mastery rates. Empty without `read.group`.")]
     structure: Annotated[
@@ -316,7 +320,7 @@ class FitResult(SampleResult):
     left_out: Annotated[tuple[LeftOutItem, ...], doc("The items that nobody answered, or everybody answered alike.")]
     identifiability: Annotated[Identifiability, doc("The checks of the Q-matrix, on the items that were fitted.")]
     report: Annotated[tuple[Statistic, ...], doc("The statistics that were computed.")]
-    omitted: Annotated[tuple[Omission, ...], doc("The statistics that were too costly.")]
+    omitted: Annotated[tuple[Omission, ...], doc("The statistics that were left out, and why.")]
     q_matrix_support: Annotated[
         QMatrixSupport | None, doc("The Q-matrix against a single trait and against chance.")
     ] = None

@@ -11,7 +11,7 @@ import numpy as np
 
 from cogdx.common.display import listing
 from cogdx.common.types import Bools
-from cogdx.statistics.observed import Observed
+from cogdx.statistics.answered import Answered
 
 LEAST_PERSONS, LEAST_SHARE = 5, 0.2
 """An item links a group if this many of its persons answered it, or this share of them."""
@@ -23,18 +23,18 @@ class GroupLinks(NamedTuple):
     warnings: list[str]
 
 
-def group_links(observed: Observed, anchors: Collection[str] = ()) -> GroupLinks:
+def group_links(observed: Answered, anchors: Collection[str] = ()) -> GroupLinks:
     """For each attribute, the largest set of linked groups has rates. Anchor items are all on one scale already."""
     design, names, met = observed.design, observed.calibration.group_names, observed.met
     if len(names) < 2:
         return GroupLinks(met, [])
     sizes = np.bincount(observed.groups[observed.rows], minlength=len(names))
     taken = observed.answer_counts >= np.minimum(LEAST_PERSONS, LEAST_SHARE * sizes).clip(1)[:, None]
-    is_anchor = np.array([item.name in anchors for item in design.items])
-    has_rate = met.copy()
+    is_anchor = np.array([name in anchors for name in design.item_names])
+    has_rate, needs = met.copy(), observed.q_matrix.tocsc()
     for k in np.flatnonzero(met.sum(axis=0) > 1):
-        own = taken & observed.needs[:, k]
-        links = np.column_stack([own, own[:, is_anchor].any(axis=1)])
+        items = needs.indices[needs.indptr[k] : needs.indptr[k + 1]]
+        links = np.column_stack([taken[:, items], (taken[:, items] & is_anchor[items]).any(axis=1)])
         reached = np.linalg.matrix_power(links @ links.T, len(names))
         reached &= reached.sum(axis=1, keepdims=True) > 1
         has_rate[:, k] = reached[(reached @ sizes).argmax()]

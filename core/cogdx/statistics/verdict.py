@@ -22,6 +22,8 @@ CLEAR_AGREEMENT, CLEAR_LEVEL = 0.7, 1e-6
 """A short test has so few shuffles that some restore its Q-matrix. It passes by this agreement, at this level."""
 LEAST_COHERENCE = 2.0
 PERSONS_PER_PARAMETER = 3
+MIS_KEYED_SHARE = 0.001
+"""In a large bank, wrong keys that touch no more than this share of the answers do not spoil everybody's calls."""
 LEAST_PERSONS = 10
 WIDE_BOUNDS = 0.01
 SAME_RATE = 0.05
@@ -84,7 +86,7 @@ def is_supported(result: FitResult) -> bool:
     support = result.q_matrix_support
     if len(result.attributes) == 1 or not support:
         return len(result.attributes) == 1
-    is_clear = support.agreement >= CLEAR_AGREEMENT and support.single_trait_p < CLEAR_LEVEL
+    is_clear = (support.agreement or 0) >= CLEAR_AGREEMENT and support.single_trait_p < CLEAR_LEVEL
     return is_clear or (support.shuffled_p < SHUFFLED_LEVEL and support.single_trait_p < LEVEL)
 
 
@@ -97,7 +99,7 @@ def _faults(result: FitResult) -> Iterator[str]:
     coherences = [each.coherence_z for each in result.attributes if each.coherence_z is not None]
     if sum(coherences) < LEAST_COHERENCE * sqrt(len(coherences)):
         yield "Items that need the same attribute go together no more than by chance."
-    if any("mis_keyed" in item.flags for item in result.items):
+    if _mis_keyed_share(result) > MIS_KEYED_SHARE:
         yield "An answer key may be wrong."
     if (misfit(result.fit) or 0) > FAIR_FIT:
         yield "The model does not describe the answers."
@@ -108,13 +110,18 @@ def _faults(result: FitResult) -> Iterator[str]:
 def _unassessed(result: FitResult) -> Iterator[str]:
     if "reliability" not in result.report:
         yield "Their accuracy was not computed: add reliability to the request's report."
-    elif result.fit.srmsr is None and result.omitted:
+    elif result.fit.srmsr is None and result.omitted and not _is_approximate(result):
         yield "The Q-matrix was not tested, as the pairs of items are too many: see what was omitted."
 
 
 def _lacking_evidence(result: FitResult) -> Iterator[str]:
     """Reasons why the calls may not be about the attributes that they name, or are often wrong."""
-    if not is_supported(result) and not _is_refuted(result):
+    if _is_approximate(result) and result.attributes[1:] and not result.q_matrix_support:
+        yield (
+            "The Q-matrix could not be tested, as nobody answered both items that share an attribute and items that do "
+            "not. The calls then rest mostly on a single trait."
+        )
+    elif not is_supported(result) and not _is_refuted(result):
         yield (
             "The answers do not show that the Q-matrix is better than a shuffled one or a single trait. There may be "
             "too few persons or items to tell, or the attributes may not be distinct."
@@ -141,7 +148,10 @@ def _doubts(result: FitResult) -> Iterator[str]:
         yield f"For some persons, no answers to this test could settle {_names(unsettled)}."
     elif result.identifiability.verdict == "not_identified" and not _is_anchored(result):
         yield "The model is not identified, so other estimates would fit the answers as well."
-    if fit.srmsr is not None and (alone := [each for each in attributes if each.coherence_z is None]):
+    if 0 < _mis_keyed_share(result) <= MIS_KEYED_SHARE:
+        yield "A few answer keys may be wrong."
+    is_paired = fit.srmsr is not None or (_is_approximate(result) and "reliability" in result.report)
+    if is_paired and (alone := [each for each in attributes if each.coherence_z is None]):
         yield f"No two items that need {_names(alone)} were answered together, so they cannot confirm each other."
     if pairs := _closely_correlated(result, same_rate=False):
         yield f"These may be two levels of one attribute, or one may be a prerequisite of the other: {pairs}."
@@ -152,14 +162,27 @@ def _doubts(result: FitResult) -> Iterator[str]:
         yield f"{suspects} or the rule may be wrong for {listing(misfits)}."
     if idle := [each for each in attributes if each.accuracy and each.accuracy < _best_guess(each) + LEAST_GAIN]:
         yield f"On {_names(idle)}, the same call for everyone would be about as accurate."
-    if _persons(result) < PERSONS_PER_PARAMETER * parameters:
+    if _is_approximate(result):
+        yield "Approximate inference does not test the model's fit as a whole, so misfit could go unseen."
+    elif _persons(result) < PERSONS_PER_PARAMETER * parameters:
         yield f"With only {_sample(result)} for {parameters:,} parameters, misfit could go unseen."
     if fits_roughly(fit) and (misfit(fit) or 0) <= FAIR_FIT:
         yield "The model fits only roughly, which also makes the calls less sure."
-    if unchecked := [name for name in ("item_fit", "population") if name not in result.report]:
+    checks = ("item_fit",) if _is_approximate(result) else ("item_fit", "population")
+    if unchecked := [name for name in checks if name not in result.report]:
         yield f"The report lacks {listing(unchecked)}, which could show a wrong key or attributes that are one."
     if len(attributes) > 1 and result.q_matrix_support and _single_trait_misfit(result) < _srmsr_misfit(fit):
         yield "A single trait explains the items' correlations better than the model does."
+
+
+def _is_approximate(result: FitResult) -> bool:
+    return result.estimation.inference == "approximate"
+
+
+def _mis_keyed_share(result: FitResult) -> float:
+    """The share of the answers that were given to items which look mis-keyed."""
+    wrong = sum([item.answered or 0 for item in result.items if "mis_keyed" in item.flags])
+    return wrong and wrong / sum([item.answered or 0 for item in result.items])
 
 
 def _persons(result: FitResult) -> int:
@@ -186,7 +209,7 @@ def _is_refuted(result: FitResult) -> bool:
 def _is_partly_wrong(result: FitResult) -> bool:
     """Whether the model misfits, by over half as much as a single trait, as a half-right Q-matrix does."""
     own, support = _srmsr_misfit(result.fit), result.q_matrix_support
-    if len(result.attributes) == 1 or not support or support.agreement >= CLEAR_AGREEMENT:
+    if len(result.attributes) == 1 or not support or (support.agreement or 0) >= CLEAR_AGREEMENT:
         return False
     # M2 allows for any values of the parameters, so misfit that it does not see is the prior's and not the Q-matrix's.
     return own > max(CLOSE_FIT, _single_trait_misfit(result) / 2) and (result.fit.m2_p or 0) < LEVEL
@@ -199,7 +222,8 @@ def _closely_correlated(result: FitResult, same_rate: bool) -> str:
 
 
 def _single_trait_misfit(result: FitResult) -> float:
-    return _beyond_chance(result.q_matrix_support.single_trait_srmsr, result.fit) if result.q_matrix_support else 0
+    support = result.q_matrix_support
+    return _beyond_chance(support.single_trait_srmsr or 0, result.fit) if support else 0
 
 
 def _srmsr_misfit(fit: ModelFit) -> float:

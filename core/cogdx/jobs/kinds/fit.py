@@ -17,12 +17,13 @@ from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Part, Request
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses, Sample
-from cogdx.model.design import Design
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.classify import THRESHOLD, classify, thresholds_of
+from cogdx.scoring.deferred_profiles import classify_or_defer
 from cogdx.statistics import bootstrap, costs, result_tables
-from cogdx.statistics.fit_report import ReportSettings, build_result
+from cogdx.statistics.fit_report import build_result
 from cogdx.statistics.fit_result import REPORTS, FitResult
+from cogdx.statistics.fit_statistics import ReportSettings
 
 
 class OnResponses(Strict):
@@ -81,12 +82,16 @@ def read_request(request: Json, sources: Sources) -> tuple[Json, Sample, Calibra
 
 def check_model(spec: Json, sample: Sample, start: Calibration | None) -> int:
     """Raises InputError if the spec's model does not suit the sample. Returns the peak bytes of its fit."""
-    return _peak_memory(spec, plan(sample, *settings_of(spec), start).design, sample.responses)
+    return _peak_memory(spec, plan(sample, *settings_of(spec), start), sample.responses)
 
 
-def _peak_memory(spec: Json, design: Design, responses: Responses) -> int:
-    fitting = memory_needed(design, len(responses.scores), max(len(responses.group_names), 1))
-    return fitting + costs.memory_needed(design, responses, spec.get("report"))
+def _peak_memory(spec: Json, planned: Plan, responses: Responses) -> int:
+    design, groups = planned.design, max(len(responses.group_names), 1)
+    if not planned.is_exact:
+        return costs.approximate_memory(design, len(responses.answers), len(responses.answers.scores), groups)
+    return memory_needed(design, len(responses.answers), groups) + costs.memory_needed(
+        design, responses, spec.get("report")
+    )
 
 
 def fit_sample(
@@ -97,10 +102,10 @@ def fit_sample(
     model, estimation = settings_of(spec)
     fitted = estimate(sample, model, estimation, start_of(spec), progress, planned=planned)
     with_criteria = criteria or fitted.is_unconstrained_ml or asked is None or "criteria" in asked
-    ml = unconstrained(fitted, progress) if with_criteria else None
+    ml = unconstrained(fitted, progress) if with_criteria and fitted.calibration.is_exact else None
     progress({"stage": "classifying"})
     classified = _to_classify(spec, sample.responses)
-    profiles = classify(fitted.calibration, classified, thresholds)
+    profiles = classify_or_defer(fitted.calibration, classified, thresholds)
     settings = ReportSettings(
         asked, thresholds_of(profiles.attributes, thresholds), spec.get("expected_mastery", {}), classified
     )
@@ -121,7 +126,13 @@ def prepare(request: Json, sources: Sources) -> Request:
         # The outer product is what tells which estimates the data do not determine.
         spec["report"] = [*spec["report"], "standard_errors"]
     planned = plan(sample, *settings_of(spec), start)
-    return Request(spec, sample, _peak_memory(spec, planned.design, sample.responses), planned)
+    if "bootstrap" in spec and not planned.is_exact:
+        raise InputError(
+            "bootstrap needs exact inference. Under approximate inference items borrow from each other, and resamples "
+            "would understate their errors. Remove it, or fit a part that has up to 16 attributes.",
+            "bootstrap",
+        )
+    return Request(spec, sample, _peak_memory(spec, planned, sample.responses), planned)
 
 
 def run(request: Request, progress: Progress) -> Outcome[FitResult] | Fanout:
