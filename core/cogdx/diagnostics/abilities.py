@@ -17,7 +17,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from cogdx.common import bits
+from cogdx.common import radix
 from cogdx.common.types import Floats, Ints
 from cogdx.statistics.matrices import ratio
 from cogdx.statistics.observed import Observed
@@ -93,8 +93,8 @@ def _mean_effects(observed: Observed) -> Floats:
     profiles = np.arange(len(design.allowed))
     loadings = np.zeros((len(design.items), len(design.attributes)))
     for row, item, table in zip(loadings, design.items, calibration.probabilities, strict=True):
-        roots = np.sqrt(np.bincount(bits.reduce(profiles, item.attributes), calibration.pooled_weights))
-        digits = np.c_[np.ones(len(table)), bits.digits(np.arange(len(table)), len(item.attributes))]
+        roots = np.sqrt(np.bincount(radix.reduce(profiles, item.attributes, design.levels), calibration.pooled_weights))
+        digits = np.c_[np.ones(len(table)), radix.fractions(item.shape.levels)]
         means = table @ np.arange(table.shape[1])
         row[list(item.attributes)] = np.linalg.lstsq(digits * roots[:, None], means * roots, rcond=1e-3)[0][1:]
     return loadings

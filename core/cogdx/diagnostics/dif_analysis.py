@@ -16,7 +16,7 @@ from cogdx.diagnostics.dif_verdict import detectable_difference, verdict_of
 from cogdx.diagnostics.ml_fits import MlFits
 from cogdx.diagnostics.significance import holm
 from cogdx.io.model_report import ModelReport
-from cogdx.model.data import MISSING, QMatrix, Sample
+from cogdx.model.data import MISSING, Sample
 from cogdx.model.specification import ItemModel, Model
 from cogdx.statistics import estimates
 from cogdx.statistics.coordinates import Coordinates
@@ -109,19 +109,22 @@ def _items_to_free(needs: Bools, flagged: list[int]) -> list[int]:
 def _purified(fits: MlFits, sample: Sample, freed: list[int]) -> tuple[Coordinates, list[list[str]]]:
     """Refit with each freed item split into one item for each group, which the other groups did not answer."""
     responses, design = sample.responses, fits.start.design
-    vectors, models = dict(design.q_matrix.items), dict(design.model.items)
-    names = [list(vectors) for _ in responses.group_names]
+    originals, models = {name: name for name in design.item_names}, dict(design.model.items)
+    names = [list(originals) for _ in responses.group_names]
     column_of = {name: responses.scores[:, j] for j, name in enumerate(responses.items)}
     for position in freed:
         item = design.items[position]
-        steps, model = vectors.pop(item.name), models.pop(item.name, design.model.default)
+        del originals[item.name]
+        model = models.pop(item.name, design.model.default)
         for group, own in enumerate(names):
             own[position] = name = f"{item.name}\0{group}"
-            vectors[name] = steps
+            originals[name] = item.name
             models[name] = replace(model, rule=ItemModel.rule) if item.shape.rule.shares else model
             column_of[name] = np.where(responses.groups == group, column_of[item.name], np.int8(MISSING))
-    split = replace(responses, items=tuple(vectors), answers=np.stack([column_of[name] for name in vectors], axis=1))
-    fitted = fits.refit(Sample(split, QMatrix(design.attributes, vectors)), replace(design.model, items=models))
+    split = replace(
+        responses, items=tuple(originals), answers=np.stack([column_of[name] for name in originals], axis=1)
+    )
+    fitted = fits.refit(Sample(split, design.q_matrix.renamed(originals)), replace(design.model, items=models))
     return Coordinates(Observed(fitted.calibration, split)), names
 
 

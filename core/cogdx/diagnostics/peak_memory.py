@@ -35,7 +35,7 @@ def of_dif(sample: Sample, model: Model, estimation: Estimation, start: Calibrat
     design = plan(sample, model, estimation, start).design
     sizes = [len(item.columns) + len(ABILITY_POWERS) * item.top_score for item in design.items]
     groups, pairs = len(sample.responses.group_names), len(design.items) ** 2
-    factors = sum(item.top_score + 3 for item in design.items) << len(design.attributes)
+    factors = sum(item.top_score + 3 for item in design.items) * design.profile_count
     return _checked(
         8 * (6_000 * sum(sizes) + 8 * groups * sum(n * n for n in sizes) + factors + 8 * pairs), "Testing these items"
     )

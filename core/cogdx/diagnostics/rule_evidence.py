@@ -92,12 +92,17 @@ def wald_statistics(
     return least_squares(on_scale @ design, (on_scale @ values[..., None])[..., 0])
 
 
+def _held(shape: Shape, step: int) -> Ints:
+    """(reduced profiles,) a mask of the step's attributes that each holds at the level that is needed."""
+    return shape.held(step)[0] @ (1 << np.arange(len(shape.levels))) & shape.steps[step]
+
+
 @lru_cache(maxsize=512)
 def _cells(shape: Shape) -> _Cells:
     allowed, profiles, steps = np.flatnonzero(shape.allowed), [], []
     for step, needs in enumerate(shape.steps):
         if needs.bit_count() > 1:
-            firsts = np.unique(allowed & needs, return_index=True)[1]
+            firsts = np.unique(_held(shape, step)[allowed], return_index=True)[1]
             profiles += allowed[firsts].tolist()
             steps += [step] * len(firsts)
     return _Cells(np.array(profiles, int), np.array(steps, int))
@@ -133,8 +138,9 @@ def _estimates(covariance: Covariance, positions: list[int], counts: Floats) -> 
         variances, ~(np.einsum("jii->ji", variances) < 100 * UNKNOWN_VARIANCE), 100 * UNKNOWN_VARIANCE
     )
 
-    table, needs = step_outcomes(shape.model.link, len(shape.steps))[steps, 1:], np.array(shape.steps)[steps, None]
-    by_score = ((unit.examples ^ profiles[:, None]) & needs == 0) @ counts
+    table = step_outcomes(shape.model.link, len(shape.steps))[steps, 1:]
+    held = np.array([_held(shape, step) for step in range(len(shape.steps))])
+    by_score = (held[steps[:, None], unit.examples] == held[steps, profiles, None]) @ counts
     failed, passed = ((by_score * (table == outcome)).sum(axis=-1) for outcome in (0, 1))
     persons = failed + passed + 1e-3
     # At the boundary the likelihood still has a slope, which the outer product of the scores does not see. It falls

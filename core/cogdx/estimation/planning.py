@@ -1,10 +1,12 @@
 """What a fit will be, as far as that is known before it runs: its items, its design and its kind of inference."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
 from cogdx.common import limits
+from cogdx.common.display import listing
 from cogdx.common.errors import InputError, LimitError
 from cogdx.engine.pattern_kernels import score_ranges
 from cogdx.estimation import transfer
@@ -37,6 +39,7 @@ def plan(sample: Sample, model: Model, estimation: Estimation, start: Calibratio
     left_out = _left_out(sample, set(estimation.anchors), keeps_constant=not exact and estimation.method == "map")
     if left_out:
         q_matrix = q_matrix.take([name for name in q_matrix.items if name not in left_out])
+        model = with_levels_kept(model, sample.q_matrix, q_matrix)
         model = replace(model, items={name: own for name, own in model.items.items() if name not in left_out})
     design = build_design(q_matrix, model if exact else with_trait(model))
     if not exact:
@@ -55,6 +58,21 @@ def is_exact(q_matrix: QMatrix, model: Model, estimation: Estimation) -> bool:
             "estimation.inference",
         )
     return is_possible and estimation.inference != "approximate"
+
+
+def with_levels_kept(model: Model, whole: QMatrix, part: QMatrix) -> Model:
+    """The model for a part of a Q-matrix, in which a profile's digits mean what they did in the whole."""
+    if whole.needed_levels and not part.needed_levels:
+        raise InputError(
+            f"Every item that needs a level above 1 was left out, as nobody answered it or all scored alike: "
+            f"{listing(list(whole.needed_levels))}. Send more responses, or remove those items from the Q-matrix.",
+            "q_matrix",
+        )
+    counts = level_counts(whole, model.levels)
+    if level_counts(part, model.levels) == counts:
+        return model
+    stated = model.levels if isinstance(model.levels, Mapping) else {}
+    return replace(model, levels={**dict(zip(whole.attributes, counts, strict=True)), **stated})
 
 
 def with_trait(model: Model) -> Model:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from cogdx.common import bits
+from cogdx.common import bits, radix
 from cogdx.common.errors import InputError
 from cogdx.common.types import Floats, Ints
 from cogdx.estimation import units
@@ -43,7 +43,7 @@ def check(design: Design, start: Calibration | None, anchors: Collection[str]) -
 def point_near(starts: Starts, start: Calibration, anchors: Collection[str], swapped: int = 0) -> Floats:
     """The starting point nearest to a calibration. Items that it lacks get their default start.
 
-    For the attributes in the mask `swapped`, masters and non-masters are exchanged.
+    For the attributes in the mask `swapped`, the order of the levels is reversed.
     """
     objective, anchors = starts.objective, set(anchors)
     design, old = objective.design, _by_name(start.design)
@@ -59,8 +59,10 @@ def point_near(starts: Starts, start: Calibration, anchors: Collection[str], swa
     groups, weights = objective.patterns.group_count, _profile_weights(start)
     if len(weights) != groups:
         weights = np.tile(np.array(start.group_shares) @ weights, (groups, 1))
-    profiles = np.arange(len(design.allowed)) ^ swapped
-    return starts.near(tables, weights[:, _translated(profiles, range(len(design.attributes)), design, start.design)])
+    wanted = range(len(start.design.attributes))
+    return starts.near(
+        tables, weights[:, _translated(design, range(len(design.levels)), start.design, wanted, swapped)]
+    )
 
 
 def _profile_weights(calibration: Calibration) -> Floats:
@@ -81,13 +83,13 @@ def reversed_attributes(calibration: Calibration) -> int:
             for k, gain in zip(design.items[position].attributes, row, strict=True):
                 gains[k] += gain
     # Under a hierarchy the two labels are not interchangeable.
-    return bits.mask_of(gain < 0 for gain in gains) if design.allowed.all() else 0
+    return bits.mask_of(gain < 0 for gain in gains) if not any(design.prerequisites) else 0
 
 
 @lru_cache(maxsize=512)
 def _contrasts(shape: Shape) -> Floats:
     """(reduced profiles x scores, attributes): from an item's probabilities to what each attribute adds to its mean."""
-    signs = 2 * bits.digits(np.arange(len(shape.allowed)), len(shape.prerequisites)) - 1
+    signs = 2 * radix.fractions(shape.levels) - 1
     return (signs[:, None] * np.arange(len(shape.steps) + 1)[:, None] / len(signs)).reshape(-1, signs.shape[1])
 
 
@@ -95,21 +97,36 @@ def _by_name(design: Design) -> dict[str, int]:
     return {name: position for position, name in enumerate(design.item_names)}
 
 
-def _translated(reduced: Ints, attributes: Sequence[int], design: Design, other: Design) -> Ints:
-    """Profiles over some of the design's attributes, as whole profiles of the other design, which may lack some."""
-    names = [design.attributes[k] for k in attributes]
-    places = np.array([1 << other.attributes.index(name) if name in other.attributes else 0 for name in names])
-    return bits.digits(reduced, len(places)) @ places
+def _translated(design: Design, attributes: Sequence[int], other: Design, wanted: Sequence[int], swapped: int) -> Ints:
+    """Each reduced profile on some of the design's attributes, as one on the `wanted` attributes of the other design.
+
+    An attribute that is not among the first is at its lowest level. Where the numbers of levels differ, a level that
+    the Q-matrix names keeps its digit as far as it can, and any other becomes the nearest.
+    """
+    digits = radix.digits(tuple([design.levels[k] for k in attributes]))
+    column_of = {other.attributes[k]: column for column, k in enumerate(wanted)}
+    levels, found = [other.levels[k] for k in wanted], np.zeros((len(digits), len(wanted)), int)
+    for own, k in zip(digits.T, attributes, strict=True):
+        if (column := column_of.get(design.attributes[k])) is not None:
+            top, other_top = design.levels[k] - 1, levels[column] - 1
+            level = top - own if swapped >> k & 1 else own
+            found[:, column] = (
+                level.clip(max=other_top) if design.q_matrix.needed_levels else np.rint(level / top * other_top)
+            )
+    return radix.number(found, levels)
 
 
 def _table(design: Design, item: Item, start: Calibration, position: int, swapped: int = 0) -> Floats:
     """The start's score probabilities for each of the item's reduced profiles."""
-    table, attributes = start.probabilities[position], start.design.items[position].attributes
-    names = [start.design.attributes[k] for k in attributes]
-    if not swapped and names == [design.attributes[k] for k in item.attributes]:
+    table, old = start.probabilities[position], start.design.items[position]
+    names = [start.design.attributes[k] for k in old.attributes]
+    if (
+        not swapped
+        and names == [design.attributes[k] for k in item.attributes]
+        and old.shape.levels == item.shape.levels
+    ):
         return table
-    reduced = np.arange(len(item.shape.allowed)) ^ bits.reduce(np.array(swapped), item.attributes)
-    return table[bits.reduce(_translated(reduced, item.attributes, design, start.design), attributes)]
+    return table[_translated(design, item.attributes, start.design, old.attributes, swapped)]
 
 
 def _anchor_coefficients(design: Design, item: Item, start: Calibration, position: int) -> Floats:
@@ -126,7 +143,7 @@ def _anchor_coefficients(design: Design, item: Item, start: Calibration, positio
         if np.allclose(links.score_probabilities(shape, coefficients)[shape.allowed], table, rtol=0, atol=units.GAP):
             return coefficients
     raise InputError(
-        f"Anchor {item.name!r} cannot keep its probabilities from estimation.start: its q-vectors, top score or model "
-        "differ there. Make them the same, or do not anchor it.",
+        f"Anchor {item.name!r} cannot keep its probabilities from estimation.start: its q-vectors, levels, top score "
+        "or model differ there. Make them the same, or do not anchor it.",
         "estimation.anchors",
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from cogdx.common.display import count, listing, p_value, percent, show
 from cogdx.common.types import Json
-from cogdx.reports import fit_findings, identification, item_plots, plots
+from cogdx.reports import fit_findings, identification, item_plots, levels, plots
 from cogdx.reports.blocks import (
     Bullets,
     Column,
@@ -20,7 +20,14 @@ from cogdx.reports.blocks import (
     Tone,
     warnings_of,
 )
-from cogdx.statistics.fit_result import AttributeCorrelation, FitResult, ItemReport, Population, ProfileReliability
+from cogdx.statistics.fit_result import (
+    AttributeCorrelation,
+    AttributeReport,
+    FitResult,
+    ItemReport,
+    Population,
+    ProfileReliability,
+)
 from cogdx.statistics.verdict import is_incoherent, is_unsettled
 
 _METHODS = {"map": "maximum a posteriori", "ml": "maximum likelihood"}
@@ -62,7 +69,8 @@ def _attributes(result: FitResult) -> Section:
     if len(groups) < len(plots.COLOURS) - 2:
         marks |= {f"Group {group.name}": [group.mastery[name] for name in names] for group in groups}
     unsettled = [each.mastery_bounds if is_unsettled(each) else None for each in attributes]
-    caption = "The share of persons who have mastered each attribute."
+    reached = "are at the top level of" if attributes[0].levels else "have mastered"
+    caption = f"The share of persons who {reached} each attribute."
     if any(unsettled):
         caption += " A line spans the rates that fit the answers equally well."
     if doubtful := [each.name for each in attributes if is_incoherent(each)]:
@@ -113,6 +121,7 @@ def _attributes(result: FitResult) -> Section:
             spans=unsettled,
         ),
         Table(rows, columns, meaning if result.reliability else ""),
+        levels.section(attributes),
         Section(
             "Mastery by group",
             "A group has no rate for an attribute that it never met, or on which no common item links it to the others."
@@ -153,7 +162,7 @@ def _profiles(result: FitResult) -> Section:
         commonest = [each.to_dict() for each in population.commonest]
     columns: Columns = [
         "profile",
-        Column("mastered"),
+        Column("mastered", "Levels" if result.attributes[0].levels else None),
         Column("weight", "Share of persons", _tenths, bar=True),
         Column("cumulative", "Running total", _tenths),
         Column("persons", "Persons called so"),
@@ -163,7 +172,7 @@ def _profiles(result: FitResult) -> Section:
     return Section(
         "Profiles",
         Table(
-            [{**row, "mastered": _mastered(row["profile"], names)} for row in commonest],
+            [{**row, "mastered": _mastered(row["profile"], result.attributes)} for row in commonest],
             columns,
             f"The commonest profiles. The digits stand for {listing(names, len(names))}.{uncounted}",
         ),
@@ -188,7 +197,10 @@ def _indistinguishable(population: Population) -> Details:
     return Details("Profiles that the test cannot tell apart", Table(rows, columns, caption))
 
 
-def _mastered(profile: str, names: list[str]) -> str:
+def _mastered(profile: str, attributes: Sequence[AttributeReport]) -> str:
+    if attributes[0].levels:
+        return levels.described(profile, attributes)
+    names = [each.name for each in attributes]
     held = [name for name, digit in zip(names, profile, strict=True) if digit == "1"]
     lacking = [name for name in names if name not in held]
     if not held or not lacking:

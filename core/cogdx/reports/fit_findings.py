@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cogdx.common.display import count, listing, percent, show
 from cogdx.reports.blocks import Finding, Tone
+from cogdx.reports.levels import label
 from cogdx.statistics import verdict
 from cogdx.statistics.fit_result import AttributeReport, FitResult, Flag, ItemReport, LeftOutItem, Level
 from cogdx.statistics.verdict import CLOSE_FIT, FAIR_FIT
@@ -124,6 +125,11 @@ def _mastery(result: FitResult) -> Finding | None:
         return None
     least, most = (pick(attributes, key=lambda each: each.mastery) for pick in (min, max))
     low, high = percent(least.mastery), percent(most.mastery)
+    if most.levels:
+        tops = {label(each.levels[-1].name) for each in attributes}
+        top = tops.pop() if len(tops) == 1 else "the top level"
+        spread = f"{low} on {least.name} to {high} on {most.name}" if low != high else ""
+        return Finding(f"The share of persons who reach {top} {f'runs from {spread}' if spread else f'is {low}'}.")
     if low == high:
         return Finding(f"{low} of persons have mastered {'each attribute' if attributes[1:] else most.name}.")
     return Finding(f"Mastery runs from {low} of persons for {least.name} to {high} for {most.name}.")

@@ -57,7 +57,7 @@ def _expected_scores(name: str, items: Sequence[ItemReport]) -> Plot:
 
 def _profiles(item: ItemReport) -> list[str]:
     """From none of the item's attributes to all of them."""
-    return sorted(item.probabilities, key=lambda label: (label.count("1"), label[::-1]))
+    return sorted(item.probabilities, key=lambda label: (sum(map(int, label)), label[::-1]))
 
 
 def _shares(item: ItemReport) -> Floats:
@@ -80,7 +80,8 @@ def score_probabilities(items: Sequence[ItemReport]) -> Stacks:
         bars = {label: item.probabilities[label] for label in labels}
         panels.append(Panel(item.name, ", ".join(item.attributes), bars))
     caption = (
-        "The probability of each score, from 0 to 1. A bar's digits say which of the attributes above it are mastered."
+        "The probability of each score, from 0 to 1. A bar's digits are the levels of the attributes above it, of "
+        "which the highest is mastery."
     )
     return Stacks(panels, [f"Score {score}" for score in range(top + 1)], caption)
 

@@ -3,6 +3,7 @@
 from cogdx.common.display import listing, percent
 from cogdx.common.types import Json
 from cogdx.jobs.kinds.score import ScoreResult
+from cogdx.reports import levels
 from cogdx.reports.blocks import Bullets, Column, Columns, Finding, Page, Section, Table, Tone
 from cogdx.statistics.fit_result import FitResult
 from cogdx.statistics.verdict import has_sound_rate, is_incoherent, verdict_of
@@ -25,6 +26,8 @@ def page(result: FitResult | ScoreResult, person: Json) -> Page:
     if isinstance(result, FitResult):
         rates = {each.name: each.mastery for each in result.attributes if has_sound_rate(result, each)}
         doubtful = {each.name for each in result.attributes if is_incoherent(each)}
+    if result.attributes[0].levels:
+        return _page(result, person, *_by_level(result, person, doubtful))
     rows = [
         {
             "skill": name,
@@ -49,20 +52,53 @@ def page(result: FitResult | ScoreResult, person: Json) -> Page:
         Column("answered", "Answers"),
         Column("rate", "Whole group", percent),
     ]
+    legend = " Whole group is the share of everyone tested who has mastered it." if any(rates.values()) else ""
+    return _page(result, person, _findings(rows), Table(rows, columns), legend)
+
+
+def _page(result: FitResult | ScoreResult, person: Json, findings: list[Finding], table: Table, legend: str) -> Page:
+    if person["no_answers"]:
+        findings = [Finding("Nothing can be said about any skill.", "caution", "No answers were recorded.")]
     notes = [
-        "Answers counts the questions answered that need the skill."
-        + (" Whole group is the share of everyone tested who has mastered it." if any(rates.values()) else ""),
+        f"Answers counts the questions answered that need the skill.{legend}",
         "The chance comes from the whole pattern of answers. It is not a mark, nor the share of questions got right.",
         "Anyone can slip or guess, so a result may be wrong. It describes one day, and practice changes it.",
     ]
     blocks = [
         _provisional(result),
         _misfit(person),
-        *_findings(person, rows),
-        Section("Skills", Table(rows, columns)),
+        *findings,
+        Section("Skills", table),
         Section("How to read this", Bullets(notes)),
     ]
     return Page("Skill report", person["person"], blocks)
+
+
+def _by_level(result: FitResult | ScoreResult, person: Json, doubtful: set[str]) -> tuple[list[Finding], Table, str]:
+    """The findings, the table and its legend, for attributes that have levels."""
+    rows: list[Json] = []
+    for each, digit in zip(result.attributes, person["profile"], strict=True):
+        row = {"skill": each.name, "answered": person["answered"][each.name]}
+        if digit == "?" or each.name in person["undetermined"]:
+            rows.append(row | {"result": "Cannot tell", "tone": "neutral", "height": -1})
+            continue
+        level, chances = int(digit), person["level_probabilities"][each.name]
+        name, height = levels.labels(each.levels)[level], level / (len(chances) - 1)
+        is_sure = chances[level] >= SURE and each.name not in doubtful
+        called = name[:1].upper() + name[1:] + ("" if is_sure else " (unsure)")
+        tone = {0.0: "bad", 1.0: "good"}.get(height, "neutral") if is_sure else "caution"
+        rows.append(row | {"result": called, "tone": tone, "height": height} | levels.share_cells(each.levels, chances))
+    alike: dict[tuple[str, Tone], list[str]] = {}
+    for row in sorted(rows, key=lambda row: (-row["height"], row["result"])):
+        alike.setdefault((row["result"], row["tone"]), []).append(row["skill"])
+    columns: Columns = [
+        "skill",
+        Column("result", "Level", tone=lambda row: row["tone"]),
+        *levels.share_columns([each.levels for each in result.attributes]),
+        Column("answered", "Answers"),
+    ]
+    findings = [Finding(f"{listing(skills)}.", tone, f"{called}:") for (called, tone), skills in alike.items()]
+    return findings, Table(rows, columns), " Each percentage is the chance of being at that level."
 
 
 def _provisional(result: FitResult | ScoreResult) -> Finding | None:
@@ -89,9 +125,7 @@ def _call(person: Json, name: str, digit: str, is_doubtful: bool) -> str:
     return ("Mastered" if called else "Not yet") + ("" if is_sure else " (unsure)")
 
 
-def _findings(person: Json, rows: list[Json]) -> list[Finding]:
-    if person["no_answers"]:
-        return [Finding("Nothing can be said about any skill.", "caution", "No answers were recorded.")]
+def _findings(rows: list[Json]) -> list[Finding]:
     wording: dict[Tone, tuple[str, str]] = {
         "good": ("Mastered:", ""),
         "bad": ("To work on:", ""),

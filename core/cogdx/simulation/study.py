@@ -44,6 +44,12 @@ class Arm:
         for position, model in enumerate(self.models):
             with model_at(f"fit.{position}"):
                 designs.append(build_design(self.truth.design.q_matrix, model))
+                if designs[-1].levels != self.truth.design.levels:
+                    raise InputError(
+                        "model.levels differs from that of the generating model, so its calls cannot be checked "
+                        "against the truth. Give both the same levels.",
+                        "model.levels",
+                    )
         return designs
 
     def replicate(self, persons: int, number: int, progress: Progress) -> Replication:

@@ -51,7 +51,7 @@ def check_size(spec: StudySpec, q_matrix: QMatrix) -> None:
             f"The study has {fits:,} fits, and the limit is {MOST_FITS:,}. Use fewer replications, or split it.",
             "replications",
         )
-    seconds = sum(_e_step_seconds(q_matrix, persons) for persons in spec.persons)
+    seconds = sum(_e_step_seconds(q_matrix, 2 ** len(q_matrix.attributes), persons) for persons in spec.persons)
     _check_time(pairs * spec.replications * _start_factor(spec) * seconds, "at least")
 
 
@@ -65,7 +65,8 @@ def peak_memory(spec: StudySpec) -> int:
 def replication_seconds(spec: StudySpec, designs: Sequence[Design]) -> dict[int, float]:
     """By sample size, the time to fit each of these designs once."""
     m_steps = sum(2e-5 * each.size + 2e-8 * sum(len(item.columns) ** 3 for item in each.items) for each in designs)
-    e_steps = {persons: len(designs) * _e_step_seconds(designs[0].q_matrix, persons) for persons in spec.persons}
+    q_matrix, profiles = designs[0].q_matrix, designs[0].profile_count
+    e_steps = {persons: len(designs) * _e_step_seconds(q_matrix, profiles, persons) for persons in spec.persons}
     coefficients_per_item = max(each.size / len(each.items) for each in designs)
     drawing = ENOUGH_ANSWERS * coefficients_per_item if spec.estimation.get("method", "map") == "map" else 0
     return {
@@ -89,10 +90,10 @@ def split(arms: Sequence[dict[int, float]], replications: int) -> list[StudyPart
     return sorted(parts, key=lambda part: part.first + part.end)
 
 
-def _e_step_seconds(q_matrix: QMatrix, persons: int) -> float:
+def _e_step_seconds(q_matrix: QMatrix, profiles: int, persons: int) -> float:
     """The part of a fit's time that does not depend on its model."""
     steps = sum(map(len, q_matrix.items.values()))
-    return 0.002 + 5e-8 * (persons + 1_500) * (2 ** len(q_matrix.attributes) + steps)
+    return 0.002 + 5e-8 * (persons + 1_500) * (profiles + steps)
 
 
 def _start_factor(spec: StudySpec) -> float:

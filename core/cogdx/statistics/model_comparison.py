@@ -10,6 +10,7 @@ from scipy.special import chdtrc
 from cogdx.common.records import Record, doc
 from cogdx.io.model_report import ModelReport
 from cogdx.model.design import Design
+from cogdx.model.levels import Levels
 from cogdx.model.specification import Model
 from cogdx.statistics import nesting
 from cogdx.statistics.cross_validation import Trial
@@ -118,7 +119,13 @@ def names_of(models: Sequence[Model]) -> list[str]:
 
 def _name(model: Model) -> str:
     words = [*vars(model.default).values(), "mixed" if model.items else "", "hierarchy" if model.hierarchy else ""]
-    return " ".join(filter(None, [*words, model.to_dict().get("structure")]))
+    return " ".join(filter(None, [*words, model.to_dict().get("structure"), _levels_name(model.levels)]))
+
+
+def _levels_name(levels: Levels) -> str:
+    if isinstance(levels, Mapping):
+        return "levels by attribute"
+    return f"{levels if isinstance(levels, int) else len(levels)} levels" if levels else ""
 
 
 def _criteria(fits: Sequence[Fitted]) -> list[str]:

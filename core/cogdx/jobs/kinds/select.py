@@ -14,6 +14,7 @@ from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.kinds import fit
 from cogdx.jobs.kinds.diagnostic_requests import read_request, significance_level
+from cogdx.model.levels import level_counts
 from cogdx.model.rules import RULES
 from cogdx.model.specification import LINKS, NAMED_MODELS
 from cogdx.statistics import result_tables
@@ -53,6 +54,12 @@ def prepare(request: Json, sources: Sources) -> Request:
             f"model.rule is {spec['model']['rule']!r}, but here it is the general rule that an item keeps when no "
             f"simpler one suits it. Use {general}, and list the rules to try in `rules`.",
             "model.rule",
+        )
+    if not sample.q_matrix.needed_levels and max(level_counts(sample.q_matrix, model.levels)) > 2:
+        raise InputError(
+            "Rules cannot be tested where each level raises the chance of success, because the simpler ones are then "
+            "not all special cases of the general one. Rank whole models with `compare`, or leave model.levels out.",
+            "model.levels",
         )
     memory, graded = fit.check_model(spec, sample, start), settings.with_open_link(sample.q_matrix)
     for link in settings.links if graded else LINKS[:1]:

@@ -3,6 +3,7 @@
 from marshmallow import fields
 from marshmallow.validate import Range
 
+from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
 from cogdx.diagnostics import peak_memory
@@ -15,6 +16,7 @@ from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.kinds import fit
 from cogdx.jobs.kinds.diagnostic_requests import read_request, significance_level
+from cogdx.model.levels import level_counts
 
 
 class ValidationRequest(fit.OnResponses):
@@ -30,6 +32,12 @@ class ValidationRequest(fit.OnResponses):
 
 def prepare(request: Json, sources: Sources) -> Request:
     spec, sample, start = read_request(request, sources)
+    if max(level_counts(sample.q_matrix, fit.settings_of(spec)[0].levels)) > 2:
+        raise InputError(
+            "A Q-matrix is validated for attributes of two levels. Validate it with 0s and 1s and without "
+            "model.levels, and judge the levels by a fit's item statistics or with `compare`.",
+            "q_matrix" if sample.q_matrix.needed_levels else "model.levels",
+        )
     memory = fit.check_model({**spec, "report": []}, sample, start)
     return Request(spec, sample, memory + peak_memory.of_validation(sample, spec.get("rounds", Settings.rounds)))
 
