@@ -17,7 +17,7 @@ ITEMS = {"guess": 0.1, "slip": 0.1}
 
 
 @cache
-def generated(case, persons=600):
+def generated(case, persons=400):
     q, model = CASES[case]
     return cogdx.generate(q, model=model, persons=persons, parameters=ITEMS, profiles="uniform")
 
@@ -50,7 +50,9 @@ def test_the_probability_of_a_level_is_how_often_it_is_true(case):
         for digit, level in enumerate(attribute.levels):
             claimed += profiles[f"probability_{attribute.name}_{digit}"].tolist()
             true += (truth[f"level_{attribute.name}"] == level.name).tolist()
-    bins = pd.DataFrame({"claimed": claimed, "true": true}).groupby(np.digitize(claimed, [0.1, 0.3, 0.5, 0.7, 0.9])).mean()
+    bins = (
+        pd.DataFrame({"claimed": claimed, "true": true}).groupby(np.digitize(claimed, [0.1, 0.3, 0.5, 0.7, 0.9])).mean()
+    )
     assert bins["true"].tolist() == approx(bins["claimed"].tolist(), abs=0.07)
 
 
@@ -160,11 +162,13 @@ def test_stated_parameters_are_those_of_the_lowest_and_top_levels(rule):
 @pytest.mark.parametrize("link", ["continuation", "adjacent", "cumulative"])
 @pytest.mark.parametrize("top", [1, 2])
 def test_a_study_recovers_graded_items(link, top):
-    q = twin.q_matrix([[[1, 0, 0], [top, 0, 0]], [[0, 1, 0], [0, top, 0]], [[0, 0, top], [0, 0, 1]], [[1, 1, 0], [0, top, 1]]], 4)
+    q = twin.q_matrix(
+        [[[1, 0, 0], [top, 0, 0]], [[0, 1, 0], [0, top, 0]], [[0, 0, top], [0, 0, 1]], [[1, 1, 0], [0, top, 1]]], 4
+    )
     model = {"link": link, "levels": 3}
     study = cogdx.simulate(q, generate=[model], fit=[model], persons=[1500], replications=1, profiles="uniform")
     (row,) = study.tables["recovery"].to_dict("records")
-    assert row["accuracy"] > 0.75 and row["rmse_intercept"] < 0.5
+    assert row["accuracy"] > 0.75 and row["probability_rmse"] < 0.05
 
 
 def test_a_comparison_finds_the_number_of_levels_and_tests_only_within_it():

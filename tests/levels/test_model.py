@@ -75,8 +75,7 @@ def test_levels_between_the_lowest_and_the_top_are_fitted_to_a_maximum(rule):
 
 
 def test_the_optimum_is_at_least_as_good_as_that_of_cdm():
-    folder = shared.path("data/levels")
-    fit = cogdx.fit(folder / "responses.csv", folder / "q.csv", estimation={"method": "ml"}, report=[]).result.fit
+    fit = cogdx.fit(*shared.data_set("levels"), estimation={"method": "ml"}, report=[]).result.fit
     assert fit.deviance <= 29440.9 and fit.parameters == 301
 
 
@@ -162,7 +161,10 @@ def test_faulty_levels_are_refused(q, levels, words):
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [("item,a,b\ni1,1,0\ni2,0,2\ni3,1,1\n", "Only item 'i2'"), ("item,a,b,marks\ni1,1,0,2\ni2,0,1,1\ni3,1,1,3\n", "'marks'")],
+    [
+        ("item,a,b\ni1,1,0\ni2,0,2\ni3,1,1\n", "Only item 'i2'"),
+        ("item,a,b,marks\ni1,1,0,2\ni2,0,1,1\ni3,1,1,3\n", "'marks'"),
+    ],
 )
 def test_an_entry_above_one_that_may_be_no_level_is_doubted(text, words, tmp_path):
     (tmp_path / "q.csv").write_text(text)

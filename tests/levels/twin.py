@@ -46,6 +46,8 @@ def joint(result, q, levels, scores):
     """Every profile, and the (persons, profiles) probability of it and of the answers, of which NaN are missing."""
     profiles = np.array(list(product(*map(range, levels))))
     weights = [result["profiles"].get("".join(map(str, each)), 0) for each in profiles]
-    right = np.array([[chance(it, entries(q, it["name"], levels, each)) for each in profiles] for it in result["items"]])
+    right = np.array(
+        [[chance(it, entries(q, it["name"], levels, each)) for each in profiles] for it in result["items"]]
+    )
     terms = np.where(scores[..., None] == 1, right, np.where(scores[..., None] == 0, 1 - right, 1))
     return profiles, terms.prod(axis=1) * weights

@@ -17,6 +17,7 @@ from cogdx.io.sources import Sources
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix
 from cogdx.model.design import Design, build_design
+from cogdx.model.levels import as_levels, level_counts
 from cogdx.model.specification import Model
 from cogdx.simulation.item_parameters import ParametersSchema, draw_coefficients
 from cogdx.simulation.profile_weights import draw_weights, resolve_profiles
@@ -57,6 +58,13 @@ def resolve_candidates(request: Json, sources: Sources) -> tuple[Json, QMatrix]:
         stored["candidates"] = _read(request["candidates"], "candidates", sources).to_dict()
     spec = BlueprintSpec.from_dict(stored | {"profiles": None})
     q_matrix = _all_candidates(spec)
+    stated = (spec.calibration["model"] if spec.calibration else spec.items).get("levels")
+    if max(level_counts(q_matrix, as_levels(stated))) > 2:
+        raise InputError(
+            "A blueprint is designed for attributes of two levels. Give candidates of 0s and 1s with no `levels`, or "
+            "judge a test with levels by `simulate`.",
+            "items.levels" if "levels" in spec.items else given[0],
+        )
     scores = [len(steps) + 1 for steps in q_matrix.items.values()]
     cells = sum(count << mask.bit_count() for count, mask in zip(scores, item_masks(q_matrix).tolist(), strict=True))
     if cells > TABLE_CELLS:
