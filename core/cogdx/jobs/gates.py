@@ -7,6 +7,7 @@ from marshmallow import fields, validate
 
 from cogdx.common.display import count, percent
 from cogdx.common.types import Json
+from cogdx.diagnostics.drift import Baseline, ItemDrift
 from cogdx.io.request_fields import Strict, about, whole
 from cogdx.jobs.recalibration_results import Drift, Reason
 from cogdx.model.data import Responses
@@ -34,6 +35,18 @@ class GatesSchema(Strict):
     automatic = fields.Boolean(load_default=True, metadata=about("With false, every calibration is held."))
 
 
+def reclassification_limit(live: Baseline, items: Sequence[ItemDrift], answers: int, gates: Json) -> float:
+    """`max_reclassified`, raised in proportion to the answers that the live calibration did not have.
+
+    More answers correct a rough calibration, which would otherwise hold every better one for ever. That is no excuse
+    where an item has changed significantly, or where the live parameters are taken as exact.
+    """
+    if any(item.significant for item in items) or len(live.basis) < len(live.calibration.design.item_names):
+        return gates["max_reclassified"]
+    earlier = sum(counts.sum() for counts in live.basis.values())
+    return min(gates["max_reclassified"] * max(answers / earlier, 1), 1)
+
+
 def failed_gates(
     drift: Drift | None, mis_keyed: Sequence[str], converged: bool, responses: Responses, gates: Json
 ) -> Iterator[Reason]:
@@ -53,10 +66,12 @@ def failed_gates(
                 "exclude its answers. If it is sound, promote this calibration.",
                 name,
             )
-    if drift and (share := drift.reclassified.calls) and share >= gates["max_reclassified"]:
-        limit = percent(gates["max_reclassified"], 1)
-        detail = f"The items' new parameters would change {percent(share, 1)} of the calls, and the limit is {limit}."
-        yield Reason("reclassified", detail)
+    if drift and (share := drift.reclassified.calls) and share >= (limit := drift.reclassified.limit or 0):
+        yield Reason(
+            "reclassified",
+            f"The items' new parameters would change {percent(share, 1)} of the calls, and the limit is "
+            f"{percent(limit, 1)}. Compare the two calibrations' items, and promote this one if it is right.",
+        )
     if gates["converged"] and not converged:
         yield Reason("converged", "The estimates did not converge. Raise estimation.max_iterations.")
     # One answer alone cannot show which items go together.

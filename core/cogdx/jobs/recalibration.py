@@ -18,7 +18,7 @@ from cogdx.estimation import planning, transfer
 from cogdx.estimation.fitting import Estimate, estimate
 from cogdx.io.reading.names import listed
 from cogdx.io.score_settings import with_score_settings
-from cogdx.jobs.gates import FEW_ANSWERS, failed_gates
+from cogdx.jobs.gates import FEW_ANSWERS, failed_gates, reclassification_limit
 from cogdx.jobs.recalibration_results import CalibrationFit, CalibrationReport, Drift, Intake, Reason
 from cogdx.jobs.reclassification import reclassified
 from cogdx.model import trait
@@ -140,7 +140,7 @@ def report_of(
         estimation=estimates.estimation(fitted) if fitted else UNSET,
         fit=CalibrationFit(fitted.deviance, fitted.parameters) if fitted else UNSET,
         attributes=estimates.attributes(calibration),
-        profiles=estimates.profiles(calibration) if calibration.is_exact else {},
+        profiles=estimates.profiles(calibration),
         items=estimates.items(calibration),
         drift=drift,
         warnings=tuple(warnings),
@@ -226,6 +226,7 @@ def _drift(
     kept = ~np.isin(answers.items, responses.columns_of(live.corrected))
     tested = replace(responses, answers=answers.where(kept))
     tests = find_drift(live, tested, is_new[kept], gates["significance"], gates["max_change"], progress)
+    limit = reclassification_limit(live, tests.items, len(answers.scores), gates)
     rates = zip(tests.mastery.items(), live.mastery.tolist(), strict=False)
     return Drift(
         persons=tests.persons,
@@ -233,5 +234,5 @@ def _drift(
         new_items=tuple(name for name in calibration.design.q_matrix.items if name not in old.design.q_matrix.items),
         intake=tuple(Intake(name, before, after) for (name, after), before in rates),
         items=tests.items,
-        reclassified=reclassified(old, calibration, responses, live.corrected),
+        reclassified=structs.replace(reclassified(old, calibration, responses, live.corrected), limit=limit),
     )

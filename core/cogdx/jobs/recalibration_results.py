@@ -35,6 +35,7 @@ class Reclassified(Record):
     of: Annotated[int, doc("How many attempts the run has in all.")]
     calls: Annotated[float, doc("The share of all calls that change.")]
     attributes: Annotated[Mapping[str, float], doc("The share of each attribute's calls that change.")]
+    limit: Annotated[float | None, doc("The share that holds the calibration: `max_reclassified`, or more.")] = None
 
 
 class Drift(Record):
