@@ -36,7 +36,6 @@ def pack(answers: Answers, rows: Ints, weights: Floats, groups: Ints, unit_colum
     `unit_columns` has each unit's column of the answers, or -1 if nobody was given it. `spans` is (units, 2): the score
     that is the unit's category 0, and the unit's top category, which all higher scores also take.
     """
-    answers = Answers.from_dense(answers) if isinstance(answers, np.ndarray) else answers
     return Blocks(*_pack(*answers.arrays, answers.width, rows, weights, groups, unit_columns, spans))
 
 
@@ -111,14 +110,3 @@ def _pack(
         block_groups[:block],
         block_rows[:block],
     )
-
-
-def score_ranges(answers: Answers, weights: Floats | None) -> list[list[int]]:
-    from cogdx.engine import pattern_kernels
-
-    answers = Answers.from_dense(answers) if isinstance(answers, np.ndarray) else answers
-    return pattern_kernels.score_ranges(answers, weights)
-
-
-def has_answers(scores: Ints, columns: Ints) -> Floats:
-    return (scores[:, columns] >= 0).any(axis=1).astype(float)

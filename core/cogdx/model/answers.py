@@ -39,17 +39,22 @@ class Answers:
         return cls(_starts(given.sum(axis=1)), columns[given], scores[given].astype(np.int8, copy=False), width)
 
     @classmethod
-    def from_triples(cls, rows: Ints, items: Ints, scores: Ints, shape: tuple[int, int]) -> Self:
+    def from_triples(cls, rows: Ints, items: Ints, scores: Ints, shape: tuple[int, int]) -> "Answers":
         """From entries in any order. Of those in one cell the last counts, and a negative score is no answer."""
-        cells = rows.astype(np.int64) * shape[1]
-        cells += items
-        kept = scores >= 0
-        if not (cells[1:] > cells[:-1]).all():
-            order = cells.argsort(kind="stable")
-            cells, rows, items, scores, kept = cells[order], rows[order], items[order], scores[order], kept[order]
-            kept[:-1] &= cells[1:] != cells[:-1]
-        starts = rows[kept].searchsorted(np.arange(shape[0] + 1))
-        return cls(starts, items[kept].astype(np.int32, copy=False), scores[kept].astype(np.int8, copy=False), shape[1])
+        # One integer holds a row, 24 bits of item and 8 of score. Sorting those is many times as fast as `argsort`.
+        keys = rows.astype(np.int64)
+        for shift, part in ((24, items), (8, scores.clip(MISSING) + 1)):
+            keys <<= shift
+            keys |= part.astype(np.int32, copy=False)
+        keys.sort()
+        starts, low = keys.searchsorted(np.arange(shape[0] + 1) << 32), keys.astype(np.uint32)
+        del keys
+        answers = cls(starts, (low >> 8).view(np.int32), low.astype(np.int8) - 1, shape[1])
+        if not answers._is_rising():
+            cells = rows.astype(np.int64) * shape[1] + items
+            last = len(cells) - 1 - np.unique(cells[::-1], return_index=True)[1]
+            return cls.from_triples(rows[last], items[last], scores[last], shape)
+        return answers.where(answers.scores >= 0) if scores.min(initial=0) < 0 else answers
 
     @classmethod
     def stack(cls, parts: Sequence["Answers"]) -> Self:
@@ -142,10 +147,14 @@ class Answers:
         moved = Answers(self.starts, new_column.take(self.items).astype(np.int32, copy=False), self.scores, width)
         if moved.items.min(initial=0) < 0:
             moved = moved.where(moved.items >= 0)
-        falls = np.flatnonzero(moved.items[1:] < moved.items[:-1]) + 1
-        if (moved.starts[moved.starts.searchsorted(falls)] == falls).all():
-            return moved
-        return Answers.from_triples(moved.rows(), moved.items, moved.scores, moved.shape)
+        return moved if moved._is_rising() else Answers.from_triples(moved.rows(), *moved.arrays[1:], moved.shape)
+
+    def _is_rising(self) -> bool:
+        """Whether the items rise strictly within each row."""
+        rises = np.ones(len(self.items) + 1, bool)
+        rises[1:-1] = self.items[1:] > self.items[:-1]
+        rises[self.starts] = True
+        return bool(rises.all())
 
     def dense(self) -> NDArray[np.int8]:
         """(rows, items) scores, or MISSING, in a new array. Take a block of rows first, unless the items are few."""

@@ -132,9 +132,11 @@ class Attempts:
         order = first.argsort()
         return order.argsort().astype(np.int32)[keys], first[order]
 
-    def drop_repeats(self, keys: Ints, merit: Callable[[], Ints], items: Column | None = None) -> Bools:
+    def drop_repeats(
+        self, keys: Ints, merit: Callable[[], Ints], items: Column | None = None, default: str | None = None
+    ) -> Bools:
         """Keep one row of each key, under `read.repeats`, and say which were kept. Of equal bests, it is the first."""
-        rule, shared = self.read.get("repeats"), np.flatnonzero((np.bincount(keys) > 1)[keys])
+        rule, shared = self.read.get("repeats", default), np.flatnonzero((np.bincount(keys) > 1)[keys])
         if rule is None:
             item = f" for item {cells.quote(items.cell(shared[0]))}" if items else ""
             when = " at one occasion" if "occasion" in self.read else ""
@@ -171,11 +173,12 @@ class Attempts:
         return None
 
     def unused_times(self) -> str | None:
-        """The name of a column that was not read, though it dates a person's answers differently."""
+        """A column that was not read, though it dates the answers of one of the first persons differently."""
+        rows = np.flatnonzero(self.persons < 1_000)
         for position in sorted(set(range(len(self.table.names))) - self.used):
-            column, title = self.table.columns[position], self.table.names[position]
-            is_time = names.fold(title) in (*_ORDER_COLUMNS, *occasions.COLUMNS) or times.holds_dates(column)
-            if is_time and roles.varies(column.coded()[0], self.persons):
+            column, title = self.table.columns[position].take(rows), self.table.names[position]
+            is_time = names.fold(title) in occasions.COLUMNS or times.holds_dates(column)
+            if is_time and roles.varies(column.coded()[0], self.persons[rows]):
                 return title
         return None
 

@@ -7,6 +7,7 @@ from typing import IO
 
 import numpy as np
 
+from cogdx.common import limits
 from cogdx.common.errors import LimitError
 from cogdx.io.reading import names, size_limits
 
@@ -43,7 +44,8 @@ def check_text(stream: IO[bytes], is_json: bool, is_long: bool | None = None) ->
             _count_json(marks, seen, _JSON_RECORDS_PER_PERSON if is_long else 1)
         else:
             _count_csv(block, marks, seen, size_limits.ROWS_PER_PERSON if is_long else 1)
-        if seen["rows"] > size_limits.most_persons():
+        # Under the highest limit on persons, the limit on rows is soon met, and counting ids would only be slow.
+        if seen["rows"] > size_limits.most_persons() < limits.PERSONS:
             size_limits.check_ids(ids, (re.findall(pattern, block) for pattern in patterns))
 
 

@@ -17,13 +17,28 @@ from pyarrow import csv as arrow_csv
 from cogdx.common.errors import InputError
 from cogdx.common.types import Ints
 from cogdx.io.reading import cells, grid, names, size_limits
-from cogdx.io.reading.table import Column, Origin, Table, encode, look_up
+from cogdx.io.reading.table import Column, Origin, Table, Uncoded, encode, look_up
 
 _QUOTED = rb'"(?:[^"]++|"")*+"'
 _INSIDE = rb"[^%b\r\n]"  # any character that does not end a cell, given the delimiter
 _LINE_END = re.compile(rb"\r\n?|\n|\Z")
 _POOL = pa.system_memory_pool()  # Arrow's own allocator would keep what it frees.
 _Block = tuple[Ints, Any]  # part of a column: each cell's code, and an Arrow array of what the codes stand for
+
+
+class _Texts(Uncoded):
+    def __init__(self, strings: Any) -> None:
+        self.strings = strings
+
+    def __len__(self) -> int:
+        return len(self.strings)
+
+    def __getitem__(self, position: Any) -> Any:
+        return self.strings[position].as_py()
+
+    def coded(self, positions: Ints) -> tuple[Ints, list[str]]:
+        codes, levels = _hashed(compute.take(self.strings, positions, memory_pool=_POOL))
+        return codes, levels.to_pylist()
 
 
 def read_delimited(data: bytes, encoding: str) -> Table:
@@ -128,8 +143,8 @@ def _columns(data: bytes, start: int, delimiter: str, width: int, usual: int) ->
         raise InputError(fault or f"The file cannot be read as CSV ({str(error)[:200]}). Save it again.") from None
     if any(column.map(cells.text, bool).any() for column in columns[width:]):
         return _columns(data, start, delimiter, width, width)  # This finds and names the row that is too long.
-    for j, (codes, levels) in enumerate(columns[:width] if places else ()):
-        recoded, levels = encode([*(levels or ()), *(row[j] for row in filled_out)])
+    for j, (codes, levels) in enumerate(map(Column.coded, columns[:width] if places else ())):
+        recoded, levels = encode([*levels, *(row[j] for row in filled_out)])
         columns[j] = Column(np.insert(recoded[codes], places, recoded[-len(places) :]), levels)
     return columns[:width]
 
@@ -144,8 +159,15 @@ def _parse(text: memoryview, delimiter: str, width: int, on_uneven: Callable[[An
     columns: list[list[_Block]] = [[] for _ in fields]
     for batch in arrow_csv.open_csv(pa.BufferReader(text), *options, _POOL) if text else ():
         for blocks, strings in zip(columns, batch.columns, strict=True):
-            blocks.append(_coded(strings))
+            blocks.append(
+                (np.arange(len(strings), dtype=np.int32), strings) if _are_distinct(blocks) else _coded(strings)
+            )
     return [_joined(columns.pop(0)) for _ in fields]
+
+
+def _are_distinct(blocks: list[_Block]) -> bool:
+    """Whether a column's first block has hardly a cell twice, so that coding the rest would gain nothing."""
+    return bool(blocks) and len(blocks[0][1]) > 0.9 * len(blocks[0][0])
 
 
 def _coded(strings: Any) -> _Block:
@@ -172,7 +194,9 @@ def _joined(blocks: list[_Block]) -> Column:
     """One column from its blocks, each of which has codes of its own."""
     if not blocks:
         return Column(np.empty(0, np.uint8), [])
-    recoded, merged = _hashed(pa.concat_arrays([levels for _, levels in blocks], _POOL))
+    strings = pa.concat_arrays([levels for _, levels in blocks], _POOL)
+    is_uncoded = len(blocks) > 1 and _are_distinct(blocks)
+    recoded, merged = (np.arange(len(strings), dtype=np.int32), strings) if is_uncoded else _hashed(strings)
     tables = np.split(recoded, np.cumsum([len(levels) for _, levels in blocks[:-1]], dtype=int))
     codes = [look_up(table, codes) for table, (codes, _) in zip(tables, blocks, strict=True)]
-    return Column(np.concatenate(codes), merged.to_pylist())
+    return Column(np.concatenate(codes), _Texts(strings) if is_uncoded else merged.to_pylist())

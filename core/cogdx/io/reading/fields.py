@@ -145,7 +145,9 @@ class ReadSchema(Strict):
         validate=validate.Length(equal=2),
         metadata=about("`[least, most]`: attempts that took less or more are dropped. Null leaves an end open."),
     )
-    repeats = choice(("first", "last", "best"), "Which of a person's attempts is kept. Repeats are refused by default.")
+    repeats = choice(
+        ("first", "last", "best"), "Which of a person's attempts is kept. By default only a log's few are allowed."
+    )
     complete = fields.Boolean(metadata=about("Drop persons who have any missing answer."))
 
     @validates_schema

@@ -12,8 +12,8 @@ from cogdx.common.types import Ints
 from cogdx.io.reading import cells, names, size_limits, times
 from cogdx.io.reading.table import Column
 
-COLUMNS = ("occasion", "wave", "sitting", "session", "timepoint", "answeredat")
-"""Names that a column of occasions often has. None is used unless `read.occasion` names it."""
+COLUMNS = ("occasion", "wave", "sitting", "session", "timepoint", "answeredat", "timestamp", "date", "attempt", "week")
+"""Names that a column of occasions or times often has. None is used unless `read.occasion` names it."""
 
 # Each pattern matches folded names, and comes in time before the next.
 _STUDY = (

@@ -15,6 +15,10 @@ from cogdx.io.reading.table import Column, look_up
 from cogdx.model.answers import Answers
 from cogdx.model.data import Responses
 
+LOG_SHARE = 0.5
+"""A long table is a platform's log, and not a fixed test, if persons answered less than this share of its items."""
+_FEW_REPEATS = 0.01
+
 
 def read_wide(attempts: Attempts, positions: Sequence[int | None], rules: list[Rule]) -> Responses:
     """`positions` holds each item's column."""
@@ -105,9 +109,12 @@ def read_long(attempts: Attempts, items: names.ItemNames, rules: list[Rule]) -> 
     rows, shape = about.sittings[kept], responses.answers.shape
     # A blank is raised to 0 here, so that it too counts as an attempt.
     answers = Answers.from_triples(rows, columns, scores + 1, shape)
-    if len(answers.scores) < len(scores):
+    if repeats := len(scores) - len(answers.scores):
+        # Any log has a few, which are not worth a question. The first attempt is the one that no feedback has helped.
+        is_log = len(scores) < shape[0] * np.count_nonzero(answers.item_counts()) * LOG_SHARE
+        default = "first" if is_log and repeats < _FEW_REPEATS * len(scores) else None
         cell_keys = np.unique(rows * np.int64(len(rules)) + columns, return_inverse=True)[1]
-        kept = attempts.drop_repeats(cell_keys, lambda: scores, Column(columns, items.names))
+        kept = attempts.drop_repeats(cell_keys, lambda: scores, Column(columns, items.names), default)
         rows = rows[kept]
         answers = Answers.from_triples(rows, columns[kept], scores[kept], shape)
     else:

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from cogdx.common import bits
+from cogdx.common import bits, display
 from cogdx.common.errors import InputError, LimitError, blame
 from cogdx.common.types import Json
 from cogdx.io.reading import attempts, cells, layouts, marking, names, top_scores
 from cogdx.io.reading.inputs import as_table
 from cogdx.io.reading.names import ItemNames
-from cogdx.io.reading.q_matrix import StatedQMatrix, read_stated
-from cogdx.io.reading.responses import items_of, read_long, read_wide
+from cogdx.io.reading.q_matrix import read_stated
+from cogdx.io.reading.q_rows import StatedQMatrix
+from cogdx.io.reading.responses import LOG_SHARE, items_of, read_long, read_wide
 from cogdx.io.reading.table import Column
 from cogdx.io.sources import Sources
 from cogdx.model.data import QMatrix, Responses, Sample
@@ -103,12 +104,12 @@ def _check_counted(scored: Responses) -> None:
 
 def _inseparable(q_matrix: QMatrix) -> list[str]:
     needed_by: list[list[int]] = [[] for _ in q_matrix.attributes]
-    for vector in set(chain.from_iterable(q_matrix.items.values())):
+    for row, vector in enumerate(chain.from_iterable(q_matrix.items.values())):
         for k in bits.members(vector):
-            needed_by[k].append(vector)
+            needed_by[k].append(row)
     alike: dict[tuple[int, ...], list[str]] = {}
-    for name, vectors in zip(q_matrix.attributes, needed_by, strict=True):
-        alike.setdefault(tuple(vectors), []).append(name)
+    for name, rows in zip(q_matrix.attributes, needed_by, strict=True):
+        alike.setdefault(tuple(rows), []).append(name)
     doubt = "are needed by the same items, so the data cannot say which is which. Merge them, or add an item for one."
     warnings = [f"The attributes {names.listed(same)} {doubt}" for same in alike.values() if len(same) > 1]
     if len(warnings) > 3:
@@ -189,7 +190,7 @@ class Reader:
             return False
         kept = np.count_nonzero(items_of(self.table.columns[self.layout.item_column], self.items)[0] >= 0)
         persons = len(self.table.columns[self.layout.id_columns[0]].coded()[1])
-        return len(self.table) / 2 < kept < persons * (len(self.items.names) - len(self.absent)) / 2
+        return len(self.table) / 2 < kept < persons * (len(self.items.names) - len(self.absent)) * LOG_SHARE
 
     def recognise(self, known: ItemNames) -> None:
         self.layout = layout = layouts.recognise(self.table, self.read, known)
@@ -265,6 +266,9 @@ class Reader:
         else:
             scored = read_long(self.attempts, self.items, rules)
             self.warn_of_unused_times()
+        if "repeats" not in self.read and (repeats := self.attempts.dropped.get("repeated")):
+            fault = f"Only the first attempt at an item was kept, which left out {display.count(repeats, 'row')}."
+            self.warnings.append(f"{fault} `read.repeats` chooses which is kept.")
         # An item may be absent only because the wrong code page garbled its name.
         lacks_items = self.absent or self.is_partial or not self.by_name
         used = chain(

@@ -1,5 +1,6 @@
 """A parsed file: named columns of cells, not yet interpreted. This is what a dataset stores."""
 
+from abc import abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -34,6 +35,14 @@ def look_up(table: NDArray[Any], codes: Ints) -> NDArray[Any]:
     return table[codes]
 
 
+class Uncoded(Sequence[Any]):
+    """Levels that may repeat, and are coded only if they are read. A log has millions of times and row numbers."""
+
+    @abstractmethod
+    def coded(self, positions: Ints) -> tuple[Ints, Sequence[Any]]:
+        """What `Column.coded` gives for the cells at these positions."""
+
+
 class Column(NamedTuple):
     """Cells; or, with `levels`, each cell's position among them, so that a value is interpreted only once."""
 
@@ -56,14 +65,16 @@ class Column(NamedTuple):
         return value if self.levels is None else self.levels[value]
 
     def cells(self) -> list[Any]:
-        values = self.values.tolist()
-        return values if self.levels is None else list(map(self.levels.__getitem__, values))
+        codes, levels = self.coded() if isinstance(self.levels, Uncoded) else self
+        return codes.tolist() if levels is None else list(map(levels.__getitem__, codes.tolist()))
 
     def texts(self) -> list[str]:
         return cells.texts(self.cells())
 
     def coded(self) -> tuple[Ints, Sequence[Any]]:
         """Each cell's code, and the values that occur."""
+        if isinstance(self.levels, Uncoded):
+            return self.levels.coded(self.values)
         if self.levels is not None:
             is_used = np.zeros(len(self.levels), bool)
             is_used[self.values] = True
