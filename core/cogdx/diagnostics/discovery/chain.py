@@ -6,7 +6,7 @@ are averaged along the way.
 """
 
 from collections.abc import Iterator
-from itertools import cycle, islice
+from itertools import islice
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -14,41 +14,40 @@ from scipy.optimize import linear_sum_assignment
 from cogdx.common import bits
 from cogdx.common.types import Floats, Ints
 from cogdx.diagnostics.discovery.problem import Problem
-from cogdx.diagnostics.discovery.search import Solution, best_of
+from cogdx.diagnostics.discovery.search import Solution, agreeing, best_of
 
 LEAST_STEPS, MOST_STEPS = 20, 100
-STEPS_PER_DOUBT = 4
-"""Chains wander where cells are in doubt, so each expected wrong cell makes the next chain this much longer."""
 MAX_CHAINS = 4
 CONTENDER_MARGIN = 15.0
 """A chain seldom crosses between optima, so chains also start from those whose criterion is this near the best."""
+STEPS_PER_DOUBT, MARGIN_PER_DOUBT = 4, 2.0
+"""The more cells are expected to be wrong, the less the best optimum stands for the rest. Each of those cells makes
+the later chains longer, and lets them start from poorer optima."""
 SETTLED = 0.3
-"""No more chains are run once fewer cells than this are expected to be wrong."""
+"""With no rival optimum, no more chains are run once fewer cells than this are expected to be wrong."""
 
 
 def cell_probabilities(problem: Problem, solutions: list[Solution], rng: np.random.Generator) -> tuple[Floats, Floats]:
     """The (rows, attributes) probability of each cell being 1, and the (rows,) probability of needing any attribute."""
-    best = best_of(solutions)
-    contenders = sorted(
-        (each for each in solutions if each.criterion < best.criterion + CONTENDER_MARGIN),
-        key=lambda each: each.criterion,
-    )
+    start = best = best_of(solutions)
     total, related, steps = np.zeros((len(best.masks), best.attributes)), np.zeros(len(best.masks)), 0
-    reference = bits.digits(best.masks, best.attributes).astype(float)
-    doubts = 0.0
-    for chain, start in enumerate(islice(cycle(contenders), MAX_CHAINS)):
+    mean, doubts = bits.digits(best.masks, best.attributes).astype(float), 0.0
+    for chain in range(MAX_CHAINS):
         problem.progress({"stage": "searching", "done": chain, "total": MAX_CHAINS})
         length = min(LEAST_STEPS + int(STEPS_PER_DOUBT * doubts), MOST_STEPS)
-        for cells, needs_any in islice(_draws(problem, start, rng), length):
-            total += cells[:, _matching(problem, cells, reference)]
+        # The start was chosen to suit these data, so the first draws are surer than they should be.
+        for cells, needs_any in islice(_draws(problem, start, rng), length // 5, length):
+            total += cells[:, _matching(problem, cells, mean)]
             related += needs_any
             steps += 1
-        reference = total / steps
-        doubts = float(np.minimum(reference, 1 - reference).sum())
-        has_rivals = any(each.criterion > best.criterion + 1 for each in contenders[chain + 1 :])
-        if doubts < SETTLED and not has_rivals:
+        mean = total / steps
+        doubts = float(np.minimum(mean, 1 - mean).sum())
+        margin = CONTENDER_MARGIN + MARGIN_PER_DOUBT * doubts
+        contenders = [each for each in solutions if each.criterion < best.criterion + margin]
+        if doubts < SETTLED and agreeing(contenders) == len(contenders):
             break
-    return reference.clip(0, 1), (related / steps).clip(0, 1)
+        start = contenders[chain % len(contenders)]
+    return mean.clip(0, 1), (related / steps).clip(0, 1)
 
 
 def _draws(problem: Problem, start: Solution, rng: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:
