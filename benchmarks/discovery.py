@@ -16,6 +16,7 @@ import cogdx
 from benchmarks import discovery_cases as cases
 
 MIXED = {"mixed": True, "correlation": 0.5}
+DESIGNS = {"DINA": {}, "mixed rules, correlated": MIXED}
 
 
 def timed(function, *arguments, **request):
@@ -27,7 +28,7 @@ def recovery(seeds: range) -> None:
     """Beside each discovery, the true Q-matrix is fitted with no statistics: by default, and under DINA."""
     warm = cases.with_attributes(0)
     cogdx.discover(warm.scores, attributes=5), cogdx.fit(*warm), cogdx.fit(*warm, model={"rule": "dina"})
-    for name, design in {"DINA": {}, "mixed rules, correlated": MIXED}.items():
+    for name, design in DESIGNS.items():
         right, ratios = [], []
         for seed in seeds:
             case = cases.with_attributes(seed, **design)
@@ -42,7 +43,7 @@ def recovery(seeds: range) -> None:
 
 def number(seeds: range) -> None:
     """The true number runs from 3 to 7 with the seed."""
-    for name, design in {"DINA": {}, "mixed rules, correlated": MIXED}.items():
+    for name, design in DESIGNS.items():
         found = []
         for seed in seeds:
             case = cases.with_attributes(seed, attributes=(true := 3 + seed % 5), **design)
