@@ -1,5 +1,7 @@
 """What the tests of assessments, webhooks and erasure share."""
 
+import csv
+import io
 import json
 import secrets
 import threading
@@ -7,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 
+from cogdx.io import document
 from tests.live.worlds import Q_MATRIX, draw, form, truth
 
 WAIT = {"Prefer": "wait=180"}
@@ -36,6 +39,26 @@ class Assessment:
     def answer(self, person, answers, **more):
         return self.post("/responses", responses=one(person, answers), **more)
 
+    def live(self, calibration):
+        model = ok(self.client.post("/v1/models", json=document.dump(calibration)), 201)
+        ok(self.client.put(f"{self.path}/live", json={"fit": model["id"]}))
+        return self
+
+    def send(self, events, **more):
+        return self.post("/responses", events=events, **more)
+
+    def upload(self, data, **spec):
+        form = {"files": {"responses": ("log.csv", data)}, "data": {"spec": json.dumps(spec)}}
+        return self.client.post(f"{self.path}/responses", **form)
+
+    def table(self, path, **query):
+        reply = self.client.get(self.path + path, params=query)
+        assert reply.headers["Content-Type"].startswith("text/csv"), reply.text
+        return list(csv.DictReader(io.StringIO(reply.text)))
+
+    def stored(self, *columns):
+        return [tuple(row[name] for name in columns) for row in self.table("/responses.csv")]
+
     def night(self, persons=500, reverse=None, world=None, **more):
         sample = draw(world or truth(), persons, self.rng, reverse)
         return self.post("/responses", responses=form(sample, f"{secrets.token_hex(4)}-"), profiles=False, **more)
@@ -48,6 +71,10 @@ class Assessment:
 
 def one(person, answers):
     return {"items": list(answers), "persons": [person], "scores": [list(answers.values())]}
+
+
+def event(person, item, score, attempt=None, at=None):
+    return {"person": person, "item": item, "score": score, "attempt": attempt, "answered_at": at}
 
 
 class Receiver(ThreadingHTTPServer):

@@ -1,0 +1,133 @@
+"""An assessment as the record: a person now and before, everybody, and groups."""
+
+import pytest
+
+from tests.live.worlds import truth
+from tests.service.platforms import Assessment, event, ok, one
+from tests.service.server import problem
+
+ADD, CARRY = ("i1", "i4", "i7", "i10"), ("i2", "i5", "i8", "i11")
+
+
+def sitting(person, items, score, attempt=None, at=None):
+    return [event(person, item, score, attempt, at) for item in items]
+
+
+def put_group(test, name, persons):
+    return test.client.put(f"{test.path}/groups/{name}", json={"persons": persons})
+
+
+@pytest.fixture
+def test(server):
+    return Assessment(server).live(truth())
+
+
+def test_a_person_of_one_attempt_is_as_a_score_gives_them(test):
+    answers = {"i1": 1, "i2": 0, "i13": 1}
+    test.answer("a/b", answers, answered_at="2026-03-02")
+    (score,), person = test.post("/scores", responses=one("a/b", answers))["profiles"], test.get("/persons/a/b")
+    for name, value in score.items():
+        assert person[name] == (pytest.approx(value) if name in ("mastery", "map_probability", "person_fit") else value)
+    (entry,) = person["history"]
+    assert (entry["attempt"], entry["answers"], entry["started_at"][:10]) == ("1", 3, "2026-03-02")
+    assert "'nobody'" in problem(test.client.get(f"{test.path}/persons/nobody"), 404, "not-found")
+    problem(test.client.get(f"{test.path}/persons/a%00"), 404, "not-found")
+
+
+@pytest.mark.parametrize(
+    ("sent", "order"),
+    [
+        ([("spring", "2026-04-01"), ("autumn", "2025-10-01"), ("winter", "2026-01-01")], "autumn winter spring"),
+        ([(17, "2026-04-01"), (8812, "2025-10-01")], "8812 17"),
+        ([(10, None), (2, None), (1, None)], "1 2 10"),
+        ([("week 10", "2026-04-01"), ("week 2", "2026-04-01")], "week 2 week 10"),
+        ([("pre", None), ("post", None), ("pre", None)], "pre post"),
+    ],
+)
+def test_attempts_are_in_the_order_in_which_they_were_made(test, sent, order):
+    for attempt, at in sent:
+        test.send(sitting("ann", ADD, 1, attempt, at))
+    copy = Assessment(test.client).live(truth())
+    ok(copy.upload(test.client.get(f"{test.path}/responses.csv").content))
+    for each in (test, copy):
+        assert " ".join(entry["attempt"] for entry in each.get("/persons/ann")["history"]) == order
+
+
+def test_everybody_is_listed_once_in_pages_and_as_csv(test):
+    ids = ["=1+1", "a b&c", *(f"p{n:02}" for n in range(9))]
+    test.send([event(id, item, n % 2, attempt) for n, id in enumerate(ids) for attempt in (1, 2) for item in ADD])
+    listed, path = [], f"{test.path}/persons?limit=2"
+    while path:
+        page = ok(test.client.get(path))
+        listed, path = listed + page["profiles"], page["next"]
+    assert sorted(each["person"] for each in listed) == ids
+    assert {(each["attempt"], each["profile"]) for each in listed} == {("2", "0??"), ("2", "1??")}
+    table = test.table("/persons", format="csv")
+    assert table == test.table("/persons.csv")
+    assert [float(row["mastery_add"]) for row in table] == [each["mastery"]["add"] for each in listed]
+    assert "'=1+1" in [row["person"] for row in table] and {row["master_carry"] for row in table} == {""}
+    assert [each["person"] for each in test.get("/persons?person=a b%26c")["profiles"]] == ["a b&c"]
+
+
+def test_a_group_says_nothing_of_a_person_on_a_skill_that_they_never_met(test):
+    test.send(sitting("ann", ADD, 1) + sitting("ann", CARRY, 0) + sitting("bo", ADD, 0) + sitting("other", ADD, 0))
+    assert ok(put_group(test, "7/B", ["new", "bo", "ann", "bo"]), 201)["size"] == 3
+    group, profiles = test.get("/groups/7/B"), test.get("/persons?group=7/B")["profiles"]
+    assert group["persons"] == [each["person"] for each in profiles] == ["ann", "bo", "new"]
+    add, carry, borrow = group["attributes"]
+    assert (add["not_yet"], add["mastered"], add["assessed"], add["by_level"]) == (["bo"], ["ann"], 2, [1, 1])
+    assert add["mastery"] == pytest.approx((profiles[0]["mastery"]["add"] + profiles[1]["mastery"]["add"]) / 2)
+    assert (carry["not_yet"], carry["mastered"]) == (["ann"], [])
+    assert (borrow["mastery"], borrow["not_yet"], borrow["mastered"]) == (None, [], [])
+    new = test.get("/persons/new")
+    assert (new["profile"], new["no_answers"], new["history"], new["groups"]) == ("???", True, [], ["7/B"])
+    assert {row["id"] for row in test.table("/responses.csv", group="7/B")} == {"ann", "bo"}
+    assert {row["id"] for row in test.table("/responses.csv", person="bo")} == {"bo"}
+
+    # Nor is an excluded answer evidence.
+    for item in CARRY:
+        test.post("/exclusions", 201, item=item)
+    assert test.get("/groups/7/B")["attributes"][1]["not_yet"] == []
+
+
+def test_rosters_are_replaced_listed_and_deleted(server):
+    test = Assessment(server)
+    for name in ("b", "a", "c"):
+        ok(put_group(test, name, [1, "2"]), 201)
+    ok(put_group(test, "a", []))
+    first = test.get("/groups?limit=2")
+    assert [(each["name"], each["size"]) for each in first["groups"]] == [("a", 0), ("b", 2)]
+    assert [each["name"] for each in ok(server.get(first["next"]))["groups"]] == ["c"]
+    assert test.get("/groups/b") == {"name": "b", "persons": ["1", "2"], "calibration": None, "attributes": []}
+    for path in ("/persons", "/persons.csv", "/persons/1"):
+        assert "no live calibration" in problem(server.get(test.path + path), 409, "conflict")
+    test.live(truth())
+    assert test.get("/groups/a")["attributes"][0]["mastery"] is None
+    assert server.get(f"{test.path}/persons.csv?group=a").text.startswith("person,mastery_add,")
+    for persons in ([""], [None], "ann", ["a\0"]):
+        problem(put_group(test, "b", persons), 422, "invalid-input")
+    problem(put_group(test, "b", list(range(20_001))), 422, "limit-exceeded")
+    assert server.delete(f"{test.path}/groups/b").status_code == 204
+    for path in ("/groups/b", "/persons?group=b", "/persons.csv?group=b", "/responses.csv?group=b"):
+        assert "no group 'b'" in problem(server.get(test.path + path), 404, "not-found")
+    assert server.delete(test.path).status_code == 204
+
+
+def test_a_key_that_may_append_can_read_nobody(start):
+    server = start(only=["api"])
+    test, stranger = Assessment(server.client(server.new_key())).live(truth()), server.client(server.new_key("other"))
+    ok(put_group(test, "7B", ["ann"]), 201)
+    dataset = test.client.submit("datasets", files={"file": ("r.csv", "id,i1\nbo,1\n")})
+    client = server.client(server.command("keys", "create", "--scope", "append").stdout.strip())
+    assert ok(client.post(f"{test.path}/responses", json={"events": sitting("ann", ADD, 1)}))["changed"] == 1
+    ok(client.post(f"{test.path}/scores", json={"responses": one("ann", {"i1": 1})}))
+    for path in ("", "/persons", "/persons/ann", "/persons.csv", "/responses.csv", "/groups", "/groups/7B"):
+        problem(client.get(test.path + path), 403, "forbidden")
+        problem(stranger.get(test.path + path), 404, "not-found")
+    for reply in (
+        client.post(f"{test.path}/responses", json={"responses": {"dataset": dataset}}),
+        client.put(f"{test.path}/groups/7B", json={"persons": []}),
+        client.post(f"{test.path}/calibrations"),
+        client.delete("/v1/persons/ann"),
+    ):
+        problem(reply, 403, "forbidden")
