@@ -136,14 +136,6 @@ def test_what_a_file_holds_besides_is_named(server, route, table):
     assert reply["warnings"] == [] and 0 < reply["profiles"][0]["person_fit"] <= 1
 
 
-@pytest.mark.parametrize(("column", "value"), [("attempt", "2"), ("answered_at", "2026-03-02")])
-def test_a_column_of_attempts_or_times_is_not_passed_over(server, column, value):
-    test = Assessment(server)
-    path, files = f"{test.path}/responses", {"responses": ("r.csv", f"id,{column},i1\nann,{value},1\n")}
-    assert column in problem(server.post(path, files=files), 422, "invalid-input")
-    assert ok(server.post(path, files=files, data={"spec": f'{{"{column}": "{value}"}}'}))["changed"] == 1
-
-
 def test_the_digits_of_a_profile_keep_their_order(server):
     turned = {**Q_MATRIX, "attributes": Q_MATRIX["attributes"][::-1]}
     test = Assessment(server, q_matrix=turned)

@@ -1,8 +1,12 @@
 """An assessment as the record: a person now and before, everybody, and groups."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
-from tests.live.worlds import truth
+from cogdx.model.transitions import Pooled
+from tests.live.worlds import Q_MATRIX, truth
 from tests.service.platforms import Assessment, event, ok, one
 from tests.service.server import problem
 
@@ -32,6 +36,45 @@ def test_a_person_of_one_attempt_is_as_a_score_gives_them(test):
     assert (entry["attempt"], entry["answers"], entry["started_at"][:10]) == ("1", 3, "2026-03-02")
     assert "'nobody'" in problem(test.client.get(f"{test.path}/persons/nobody"), 404, "not-found")
     problem(test.client.get(f"{test.path}/persons/a%00"), 404, "not-found")
+
+
+def filtered(calibration, rates, attempts):
+    """Each attribute's mastery after each attempt, by the forward recursion over whole profiles."""
+    step, belief, found = np.kron(rates[2], np.kron(rates[1], rates[0])), calibration.weights[0], []
+    digits = np.arange(8)[:, None] >> np.arange(3) & 1
+    for answers in attempts:
+        for item, score in answers.items():
+            needed = np.flatnonzero(Q_MATRIX["items"][item])
+            table = calibration.probabilities[list(Q_MATRIX["items"]).index(item)]
+            belief = belief * table[digits[:, needed] @ 2 ** np.arange(len(needed)), score]
+        found.append(belief @ digits / belief.sum())
+        belief = belief @ step
+    return np.array(found)
+
+
+def test_present_mastery_follows_the_attempts_through_the_transitions(server):
+    rates = np.array([[[1 - gain, gain], [loss, 1 - loss]] for gain, loss in ((0.3, 0.02), (0.1, 0.05), (0.2, 0.1))])
+    calibration = replace(truth(), transitions=Pooled((2, 2, 2), (0, 0, 0), (), rates[None, None]))
+    attempts = [{"i1": 1, "i4": 1, "i7": 1}, {"i2": 0, "i13": 0}, {"i2": 1, "i5": 1}]
+    linked, apart = (Assessment(server, link_attempts=link).live(calibration) for link in (True, False))
+    for number in (2, 0, 1):
+        reply = linked.answer("ann", attempts[number], attempt=number + 1)
+        apart.answer("ann", attempts[number], attempt=number + 1)
+    person = linked.get("/persons/ann")
+    found = [list(entry["mastery"].values()) for entry in person["history"]]
+    assert found == pytest.approx(filtered(calibration, rates, attempts), abs=1e-6)
+    assert [entry["profile"] for entry in person["history"]] == ["1??", "10?", "11?"]
+    assert (person["mastery"], person["profile"]) == (person["history"][2]["mastery"], "11?")
+    assert reply["profiles"][0]["mastery"] == person["history"][1]["mastery"]
+
+    found = [list(entry["mastery"].values()) for entry in apart.get("/persons/ann")["history"]]
+    assert found == pytest.approx(np.vstack([filtered(calibration, rates, [each]) for each in attempts]), abs=1e-6)
+    assert apart.get("/persons/ann")["profile"] == "?1?"
+
+
+def test_earlier_attempts_count_before_any_transitions_are_learned(test):
+    test.send(sitting("ann", ADD, 1, 1) + sitting("ann", CARRY, 0, 2))
+    assert test.get("/persons/ann")["profile"] == "10?"
 
 
 @pytest.mark.parametrize(

@@ -83,6 +83,18 @@ def rows(text):
     return list(csv.DictReader(io.StringIO(text)))
 
 
+def assert_earlier_attempts_count_unless_unlinked(client):
+    later = {"responses": one("ann", {"Q01": 0}), "attempt": "later"}
+    (alone,) = ok(client.post(f"{QUIZ}/scores", json={"responses": later["responses"]}))["profiles"]
+    (linked,) = ok(client.post(f"{QUIZ}/responses", json=later))["profiles"]
+    assert [each["attempt"] for each in ok(client.get(f"{QUIZ}/persons/ann"))["history"]] == ["retake", "later"]
+    assert linked["profile"].count("?") < alone["profile"].count("?")
+    shown = ("name", "live", "created_at", "next_run_at", "last_run", "attempts")
+    definition = {name: value for name, value in REPLIES[QUIZ].items() if name not in shown}
+    assert "warnings" not in ok(client.put(QUIZ, json=definition | {"link_attempts": False}))
+    assert ok(client.post(f"{QUIZ}/responses", json=later))["profiles"] == [alone]
+
+
 def test_all_that_was_stored_is_read_back_and_stays_in_use(client, receiver):
     for path, released in REPLIES.items():
         reply = client.get(path)
@@ -103,9 +115,12 @@ def test_all_that_was_stored_is_read_back_and_stays_in_use(client, receiver):
     # The rest changes the home, and so is in the same test.
     reply = ok(client.post(f"{QUIZ}/responses", json={"responses": one("ann", {"Q02": 1}), "attempt": "retake"}))
     whole = ok(client.post(f"{QUIZ}/scores", json={"responses": one("ann", {"Q01": 1, "Q02": 1, "Q16": 2})}))
-    assert (reply["profiles"], reply["calibration"]) == (whole["profiles"], 1)
+    assert reply["calibration"] == 1
+    assert reply["profiles"][0]["mastery"] == pytest.approx(whole["profiles"][0]["mastery"], abs=1e-9)
+    assert len(ok(client.get(f"{QUIZ}/persons?limit=1000"))["profiles"]) == REPLIES[QUIZ]["attempts"]
+    assert_earlier_attempts_count_unless_unlinked(client)
     run = ok(client.post(f"{QUIZ}/calibrations", headers=WAIT))["result"]
-    assert (run["calibration"], run["compared_with"], run["persons"]) == (3, 1, 202)
+    assert (run["calibration"], run["compared_with"], run["persons"]) == (3, 1, 203)
     assert "Q02" not in [item["name"] for item in run["drift"]["items"]]
 
 

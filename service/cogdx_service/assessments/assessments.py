@@ -18,6 +18,7 @@ from cogdx.io.reading import names, read_q_matrix
 from cogdx.jobs.live_scores import ResponseReader
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix
+from cogdx.model.transitions import with_assumed_transitions
 from cogdx.scoring.classify import THRESHOLD
 from cogdx.scoring.serving import Pool
 from cogdx_service.assessments import retirement, schedules
@@ -109,8 +110,9 @@ def _state_in(_period: Hashable, tenant: str, name: str) -> AssessmentState:
 def _state(tenant: str, name: str, _id: str, _edition: int, live: int | None, model: str | None) -> AssessmentState:
     assessment = get(tenant, name)
     definition, calibration = assessment.definition, model and model_documents.find(tenant, model)
-    pool = None
+    pool, links_attempts = None, definition.get("link_attempts", True)
     if calibration:
+        calibration = with_assumed_transitions(calibration) if links_attempts else calibration
         calibration = replace(calibration, thresholds=thresholds_for(calibration, definition.get("thresholds")))
         pool = Pool(calibration, retirement.in_service(definition), **definition.get("serving", {}))
     q_matrix = q_matrix_of(assessment)
@@ -129,7 +131,7 @@ def _state(tenant: str, name: str, _id: str, _edition: int, live: int | None, mo
         pool,
         Excluded.of(assessment),
         Corrections.of(assessment),
-        definition.get("link_attempts", True),
+        links_attempts,
     )
 
 

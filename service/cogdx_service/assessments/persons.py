@@ -5,7 +5,7 @@ cost of reading a person does not depend on how many others there are.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -131,7 +131,9 @@ def _load(test: AssessmentState, persons: Sequence[str]) -> tuple[Batch, Respons
 
 
 def _classify(test: AssessmentState, responses: Responses, body: Json) -> Profiles:
-    return classify(live_calibration(test), responses, live_scoring.thresholds(test, body))
+    found = classify(live_calibration(test), responses, live_scoring.thresholds(test, body), filtered=True)
+    # An occasion is only an attempt's rank, which its name says better.
+    return replace(found, occasions=None, occasion_names=())
 
 
 def _last_rows(persons: Sequence[str], rows: Ints) -> Ints:

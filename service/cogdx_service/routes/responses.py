@@ -6,14 +6,14 @@ from typing import Annotated, Any
 import numpy as np
 from flask import Response, request
 from flask_smorest import Blueprint
-from marshmallow import ValidationError, fields, validate, validates_schema
+from marshmallow import ValidationError, fields, validates_schema
 
 from cogdx.common.errors import InputError
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io import reading
 from cogdx.io.reading import size_limits
-from cogdx.io.request_fields import Strict, about
+from cogdx.io.request_fields import about
 from cogdx.scoring.classify import THRESHOLD, thresholds_of
 from cogdx_service.assessments import (
     answer_export,
@@ -46,6 +46,13 @@ _VERSION = {
     "description": "The version of xAPI.",
     "schema": {"type": "string", "pattern": xapi.VERSIONS},
     "example": xapi.VERSION,
+}
+_ID = {
+    "name": "statementId",
+    "in": "query",
+    "required": True,
+    "description": "The statement's id.",
+    "schema": {"type": "string", "pattern": xapi.UUID},
 }
 _STATEMENT = {"type": "object", "required": ["actor", "verb", "object"], "description": "An xAPI statement."}
 _STATEMENTS = {"oneOf": [_STATEMENT, {"type": "array", "items": _STATEMENT}]}
@@ -89,12 +96,6 @@ class AppendSchema(AssessmentScoringSchema):
         for column, field in (("attempt_column", "attempt"), ("time_column", "answered_at")):
             if column in body and (field in body or "responses" not in body):
                 raise ValidationError(f"It is for a file of `responses`, in place of `{field}`. Remove one.", column)
-
-
-class StatementQuery(Strict):
-    statementId = fields.String(
-        required=True, validate=validate.Regexp(xapi.UUID), metadata=about("The statement's id, which is a UUID.")
-    )
 
 
 class Appended(Record):
@@ -164,13 +165,12 @@ def post_statements(name: str) -> Response:
 
 
 @blueprint.route("/statements", methods=["PUT"])
-@blueprint.arguments(StatementQuery, location="query")
-@blueprint.doc(requestBody=_statements_body(_STATEMENT), parameters=[_VERSION])
+@blueprint.doc(requestBody=_statements_body(_STATEMENT), parameters=[_VERSION, _ID])
 @blueprint.response(204)
 @access.allow("full", "append")
-def put_statement(query: Json, name: str) -> Response:
+def put_statement(name: str) -> Response:
     """Store the answer in one xAPI statement, under the given id"""
-    _store_statements(name, query["statementId"].lower())
+    _store_statements(name, request.args.get("statementId", "").lower())
     return replies.nothing()
 
 
@@ -181,8 +181,10 @@ def _store_statements(name: str, id: str | None) -> list[str]:
         raise Problem("bad-request", f"Send the header `{_VERSION_HEADER}: {xapi.VERSION}`, or another 1.0 version.")
     try:
         sent = bodies.decode(bodies.raw())
-        if id and not (isinstance(sent, dict) and str(sent.setdefault("id", id)).lower() == id):
-            raise InputError("A PUT holds one statement, whose `id` is its statementId. Correct it, or use POST.")
+        if id is not None and not (isinstance(sent, dict) and str(sent.setdefault("id", id)).lower() == id):
+            raise InputError(
+                "A PUT holds one statement, whose `id` is the query's statementId. Correct it, or POST it."
+            )
         checked = statement_reading.read(test, sent, {}, receiving.FIRST_ATTEMPT, np.nan)
     except InputError as error:
         raise Problem("bad-request", error.detail, error.field) from None
