@@ -35,6 +35,12 @@ _NEEDS = {"additionalProperties": {"anyOf": [*_STEP, _array({"anyOf": _STEP})]},
 _SCORES = _object(["scores"], **_LABELS, scores=_ROWS | about("A row for each person. Null is a missing answer."))
 _ANSWERS = _object(["answers"], **_LABELS, answers=_ROWS | about("Raw choices, which need an answer key."))
 _ITEMS = _NEEDS | about("By item: a q-vector, its attributes' names, or levels by name; or one for each step.")
+_PARTIAL_VECTOR = _array({"enum": [0, 1, None, "?"]})
+_PARTIAL_ITEMS = about(
+    "By item: a q-vector with null for each unknown cell, one for each step, or the names of its attributes.",
+    type="object",
+    additionalProperties={"anyOf": [_PARTIAL_VECTOR, _array(_PARTIAL_VECTOR), _array(_NAME), {"type": "null"}]},
+)
 
 
 class ResponsesField(fields.Raw):
@@ -44,8 +50,14 @@ class ResponsesField(fields.Raw):
 
 
 class QMatrixField(fields.Raw):
-    def __init__(self, description: str = "The attributes that each item needs, or a dataset.", **options: Any) -> None:
-        metadata = about(description, oneOf=[_object(["items"], attributes=_array(_NAME), items=_ITEMS), _DATASET])
+    def __init__(
+        self,
+        description: str = "The attributes that each item needs, or a dataset.",
+        partial: bool = False,
+        **options: Any,
+    ) -> None:
+        form = _object(["items"], attributes=_array(_NAME), items=_PARTIAL_ITEMS if partial else _ITEMS)
+        metadata = about(description, oneOf=[form, _DATASET])
         super().__init__(metadata=metadata | options.pop("metadata", {}), **options)
 
 

@@ -36,6 +36,7 @@ class DiscoveryRequest(Strict):
     q_matrix = reading.QMatrixField(
         "What is known of the Q-matrix, if anything. A cell that is null, blank or `?` is to be found, and so is the "
         "row of an item that is left out.",
+        partial=True,
     )
     attributes = OneOrMany(
         whole(1, 1_000, "A number of attributes."),
