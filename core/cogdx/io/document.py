@@ -1,11 +1,13 @@
 """A calibration as one small, versioned JSON document.
 
 `dump` writes `parameters`, the model's own coefficients, which `load` gives back bit for bit. A document that is
-written by hand may state them in any of the forms of `cogdx.io.parameters` instead.
+written by hand may state them in any of the forms of `cogdx.io.parameters` instead. In a large bank an
+item's coefficients are bare numbers, in the order in which a small document names them.
 """
 
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
+from itertools import compress
 from math import isfinite
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -17,25 +19,28 @@ from marshmallow import ValidationError, fields, validate
 from cogdx.common import bits, limits, radix
 from cogdx.common.errors import InputError, field_path
 from cogdx.common.types import Floats, Json
+from cogdx.estimation.planning import is_exact, with_trait
 from cogdx.io import request_fields, stated_transitions
 from cogdx.io.model_schemas import ModelSchema, Thresholds
 from cogdx.io.parameters import stated
 from cogdx.io.parameters.predictors import check_predictors
 from cogdx.io.reading import QMatrixField, ReadSchema, names, read_q_matrix
 from cogdx.io.reading.files import parse, read_file
-from cogdx.io.request_fields import Strict, about, whole
-from cogdx.model import links
+from cogdx.io.request_fields import Strict, about, choice, whole
+from cogdx.model import links, trait
 from cogdx.model.calibration import Calibration, Draws
 from cogdx.model.design import Design, Item, build_design
 from cogdx.model.shape import Shape
-from cogdx.model.specification import Model
+from cogdx.model.specification import Estimation, Model
 from cogdx.model.structures import Tilt
 from cogdx.model.transitions import Transitions
 from cogdx.scoring.classify import THRESHOLD, thresholds_of
 
 VERSION = 2
-"""Version 2 added `draws`, levels and `transitions`. A document without them is still written as version 1."""
+"""Version 2 added `draws`, levels, `transitions`, `inference` and bare numbers. Without them, version 1 is written."""
 MAX_DRAWS = 128
+MOST_NAMED_ITEMS = 5_000
+"""An exact calibration of up to this many items names each coefficient."""
 
 _Number = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
 
@@ -127,9 +132,12 @@ class ModelDocumentSchema(stated.StatedSchema, PopulationSchema):
     q_matrix = QMatrixField("The attributes that each item needs, with a q-vector for each step.", required=True)
     model = fields.Nested(ModelSchema)
     parameters = _MsgspecField(
-        dict[str, list[_Parameter]],
-        "Each item's coefficients on its rule's scale, as an export writes them.",
-        {"type": "object", "additionalProperties": _PARAMETERS},
+        dict[str, list[_Parameter | _Number]],
+        "Each item's coefficients on its rule's scale, as an export writes them: named, or as bare numbers.",
+        {"type": "object", "additionalProperties": {"anyOf": [_PARAMETERS, _ROWS["items"]]}},
+    )
+    inference = choice(
+        ("exact", "approximate"), "How persons are scored. It is exact by default, if the profiles are few enough."
     )
     groups = fields.Dict(
         fields.String(),
@@ -137,11 +145,12 @@ class ModelDocumentSchema(stated.StatedSchema, PopulationSchema):
         validate=validate.Length(1, limits.GROUPS),
         metadata=about("Each group's share and profile weights, in place of `profiles`."),
     )
-    unused = fields.Dict(
-        fields.String(),
-        whole(1, limits.TOP_SCORE, "The item's top score."),
-        validate=validate.Length(max=limits.ITEMS),
-        metadata=about("Items that have no parameters. Answers to them are accepted and ignored."),
+    unused = _MsgspecField(
+        Annotated[
+            dict[str, Annotated[int, msgspec.Meta(ge=1, le=limits.TOP_SCORE)]], msgspec.Meta(max_length=limits.ITEMS)
+        ],
+        "The top score of each item that has no parameters. Answers to them are accepted and ignored.",
+        {"type": "object", "additionalProperties": {"type": "integer", "minimum": 1, "maximum": limits.TOP_SCORE}},
     )
     thresholds = Thresholds()
     read = fields.Nested(ReadSchema)
@@ -155,20 +164,15 @@ class ModelDocumentSchema(stated.StatedSchema, PopulationSchema):
 
 def dump(calibration: Calibration) -> Json:
     """The calibration as a model document of plain JSON values."""
-    design, values = calibration.design, calibration.coefficients.tolist()
+    design = calibration.design
+    is_bare = not calibration.is_exact or len(design.item_names) > MOST_NAMED_ITEMS
+    is_later = is_bare or calibration.draws or calibration.transitions or design.level_names or design.model.levels
     document = {
-        "version": VERSION
-        if calibration.draws or calibration.transitions or design.level_names or design.model.levels
-        else 1,
+        "version": VERSION if is_later else 1,
         "q_matrix": design.q_matrix.to_short_dict(),
         "model": design.model.to_dict(),
-        "parameters": {
-            item.name: [
-                {"category": step, "term": list(term), "kind": kind, "estimate": values[column]}
-                for (step, term, kind), column in zip(_item_terms(design, item), item.columns, strict=True)
-            ]
-            for item in design.items
-        },
+        **({} if calibration.is_exact else {"inference": "approximate"}),
+        "parameters": _bare_parameters(calibration) if is_bare else _named_parameters(calibration),
     }
     if calibration.group_names:
         groups = enumerate(zip(calibration.group_names, calibration.group_shares, strict=True))
@@ -191,13 +195,15 @@ def load(document: Any) -> Calibration:
     _check_version(document)
     given = request_fields.load(ModelDocumentSchema, document)
     q_matrix = read_q_matrix(given["q_matrix"], all_measured=False)
-    design = build_design(q_matrix, Model.from_dict(given.get("model", {})))
+    model = Model.from_dict(given.get("model", {}))
+    exact = is_exact(q_matrix, model, Estimation(inference=given.get("inference")))
+    design = build_design(q_matrix, model if exact else with_trait(model))
     unused, groups = given.get("unused", {}), given.get("groups", {})
     names.check([*unused, *groups], "name")
     for name in unused.keys() & q_matrix.items.keys():
         raise InputError(f"Item {name!r} is both in the Q-matrix and unused. Take it out of one.", f"unused.{name}")
     thresholds_of(design.attributes, thresholds := given.get("thresholds", THRESHOLD))
-    weights, shares, parameters = _populations(design, given)
+    weights, shares, parameters = _populations(design, given, exact)
     transitions = (
         stated_transitions.load(design, tuple(groups), given["transitions"]) if "transitions" in given else None
     )
@@ -243,6 +249,24 @@ def _check_version(document: Any) -> None:
 
 _Key = tuple[int, tuple[str, ...], str]
 """A parameter's step, attributes and kind."""
+
+
+def _named_parameters(calibration: Calibration) -> Json:
+    design, values = calibration.design, calibration.coefficients.tolist()
+    return {
+        item.name: [
+            {"category": step, "term": list(term), "kind": kind, "estimate": values[column]}
+            for (step, term, kind), column in zip(_item_terms(design, item), item.columns, strict=True)
+        ]
+        for item in design.items
+    }
+
+
+def _bare_parameters(calibration: Calibration) -> Json:
+    by_position: dict[int, list[float]] = {}
+    for _, positions, columns in calibration.design.batches:
+        by_position.update(zip(positions, calibration.coefficients[columns].tolist(), strict=True))
+    return {name: by_position[j] for j, name in enumerate(calibration.design.item_names)}
 
 
 def _item_terms(design: Design, item: Item) -> tuple[_Key, ...]:
@@ -305,30 +329,43 @@ def _coefficients(design: Design, given: Json) -> Floats:
         raise InputError(
             f"parameters names {name!r}, which is not in the Q-matrix. Correct it or remove it.", f"parameters.{name}"
         )
-    found = stated.coefficients(design, given, None, "").tolist()
-    for item in design.items:
-        if item.name not in exact:
+    found, names = stated.coefficients(design, given, None, ""), design.item_names
+    for shape, every, columns in design.batches:
+        is_given = [names[j] in exact for j in every]
+        if not (positions := list(compress(every, is_given))):
             continue
-        where = f"parameters.{item.name}"
-        values = _ordered_estimates(exact[item.name], _item_terms(design, item), where)
-        for column, value in zip(item.columns, values, strict=True):
-            if isfinite(found[column]) and found[column] != value:
-                raise InputError(
-                    f"{where} differs from what another field states, or from an item that shares the parameter. "
-                    "State each parameter one way.",
-                    where,
-                )
-            found[column] = value
-        if item.shape.rule.is_bounded or item.shape.model.link == "cumulative":
-            check_predictors(item, links.predictors(item.shape, np.array(values)), where)
-    for item in design.items:
-        if not all(isfinite(found[column]) for column in item.columns):
+        values, own = np.array([_estimates(design, j, exact[names[j]], shape) for j in positions]), columns[is_given]
+        # Of the items that share a coefficient the first sets it, so that a later one is blamed.
+        earlier, found[own[::-1]] = found[own], values[::-1]
+        for row in np.flatnonzero((np.where(np.isnan(earlier), found[own], earlier) != values).any(axis=1))[:1]:
             raise InputError(
-                f"Item {item.name!r} has no parameters. Give its guess and slip, pi and r, coefficients or "
-                "probabilities, or move it to `unused`.",
-                "parameters",
+                f"parameters.{names[positions[row]]} differs from what another field states, or from an item that "
+                "shares the parameter. State each parameter one way.",
+                f"parameters.{names[positions[row]]}",
             )
-    return np.array(found)
+        if shape.rule.is_bounded or (shape.model.link == "cumulative" and shape.steps[1:]):
+            for j, predictors in zip(positions, links.predictors(shape, values), strict=True):
+                check_predictors(design.items[j], predictors, f"parameters.{names[j]}")
+    if np.isnan(found).any():
+        name = next(item.name for item in design.items if np.isnan(found[list(item.columns)]).any())
+        raise InputError(
+            f"Item {name!r} has no parameters. Give its guess and slip, pi and r, coefficients or probabilities, or "
+            "move it to `unused`.",
+            "parameters",
+        )
+    return found
+
+
+def _estimates(design: Design, position: int, given: list[Any], shape: Shape) -> list[float]:
+    """An item's coefficients, from bare numbers or named parameters."""
+    kinds = set(map(type, given))
+    if kinds == {float} and len(given) == len(shape.terms):
+        return given
+    item = design.items[position]
+    where, terms = f"parameters.{item.name}", _item_terms(design, item)
+    if float in kinds:
+        raise InputError(f"{where} needs {len(terms)} numbers, or each parameter by name. Correct it.", where)
+    return _ordered_estimates(given, terms, where)
 
 
 def _draws(design: Design, groups: int, transitions: Transitions | None, given: _Draws) -> Draws:
@@ -355,7 +392,7 @@ def _array(rows: list[Any], shape: tuple[int, ...], where: str) -> Floats:
     return np.array(rows, float)
 
 
-def _populations(design: Design, given: Json) -> tuple[Floats, tuple[float, ...], Floats | None]:
+def _populations(design: Design, given: Json, exact: bool) -> tuple[Floats, tuple[float, ...], Floats | None]:
     """A calibration's `weights`, `group_shares` and `structure_parameters`."""
     if "groups" in given and given.keys() & {"profiles", "structure"}:
         raise InputError("With `groups`, give `profiles` or `structure` within each group, and not beside.", "groups")
@@ -364,6 +401,8 @@ def _populations(design: Design, given: Json) -> tuple[Floats, tuple[float, ...]
     if not written.any():
         raise InputError("Every group's share is 0. Give at least one a share.", "groups")
     shares = tuple(_keep_if_normalized(written, written / written.sum()).tolist())
+    if not exact:
+        return np.zeros((len(groups), 0)), shares, _trait(design, groups)
     if not any("structure" in group for group in groups.values()):
         return np.array([_weights(design, group, where) for where, group in groups.items()]), shares, None
     parameters = np.array([_structure(design, group, where) for where, group in groups.items()])
@@ -371,6 +410,16 @@ def _populations(design: Design, given: Json) -> tuple[Floats, tuple[float, ...]
     if not (np.isfinite(weights).all() and weights.any(axis=1).all()):
         raise InputError("The structure's parameters are too large to give weights. Correct them.", "structure")
     return weights, shares, parameters
+
+
+def _trait(design: Design, groups: dict[str, Json]) -> Floats:
+    """(groups, parameters) of approximate inference. Without any, they are those from which a fit starts."""
+    trait.parents(design)
+    for where in (where for where, group in groups.items() if "profiles" in group):
+        at = field_path(where, "profiles")
+        raise InputError(f"{at} needs exact inference. Give `structure`, the parameters of the trait, instead.", at)
+    default = design.structure.initial_parameters()
+    return np.array([_structure(design, own, at) if "structure" in own else default for at, own in groups.items()])
 
 
 def _weights(design: Design, group: Json, where: str) -> Floats:

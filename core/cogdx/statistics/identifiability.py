@@ -345,13 +345,13 @@ def _has_three_parts(offers: list[tuple[int, int]], attributes: int) -> bool:
 
     Narrow items are matched first, which leaves the widest. Failing that, three for each attribute will do as well.
     """
-    rows = sorted([mask for mask, copies in offers if mask for _ in range(min(copies, 3 * attributes))])
+    rows = sorted([mask for mask, copies in offers if mask for _ in range(min(copies, 3 * mask.bit_count()))])
     rows.sort(key=int.bit_count)
     for each in (2, 3):
         held: list[list[int]] = [[] for _ in range(attributes)]
-        open_, rest = each * attributes, 0
+        open_, rest, full = each * attributes, 0, set[int]()
         for row in rows:
-            if open_ and _match(row, held, each, set()):
+            if open_ and _match(row, held, each, full):
                 open_ -= 1
             else:
                 rest |= row
@@ -362,16 +362,24 @@ def _has_three_parts(offers: list[tuple[int, int]], attributes: int) -> bool:
     return True
 
 
-def _match(row: int, held: list[list[int]], most: int, tried: set[int]) -> bool:
-    """Give the row to one of its attributes, moving others along an augmenting path if need be."""
-    while row_left := row & ~sum([1 << k for k in tried]):
-        k = (row_left & -row_left).bit_length() - 1
-        tried.add(k)
+def _match(row: int, held: list[list[int]], most: int, full: set[int]) -> bool:
+    """Give the row to one of its attributes, moving others along the shortest augmenting path if need be.
+
+    The attributes that a failed search reached can never take another row. They are added to `full`, and skipped.
+    """
+    reached_by: dict[int, tuple[int, int | None]] = {k: (row, None) for k in bits.members(row) if k not in full}
+    queue = list(reached_by)
+    for k in queue:
         if len(held[k]) < most:
-            held[k].append(row)
+            moved, source = reached_by[k]
+            held[k].append(moved)
+            while source is not None:
+                held[source][held[source].index(moved)] = reached_by[source][0]
+                moved, source = reached_by[source]
             return True
-        for place, other in enumerate(held[k]):
-            if other != 1 << k and _match(other, held, most, tried):
-                held[k][place] = row
-                return True
+        for other in held[k]:
+            further = [each for each in bits.members(other) if each not in reached_by and each not in full]
+            reached_by |= dict.fromkeys(further, (other, k))
+            queue += further
+    full.update(queue)
     return False
