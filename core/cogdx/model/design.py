@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from math import prod
 from operator import or_
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,6 +37,16 @@ class Item:
     @property
     def top_score(self) -> int:
         return len(self.shape.steps)
+
+
+class Scopes(NamedTuple):
+    """The distinct sets of attributes that items need, in lexical order."""
+
+    of_item: Ints
+    """(items,) each one's scope."""
+    starts: Ints
+    """(scopes + 1,) into `attributes`."""
+    attributes: Ints
 
 
 @dataclass(frozen=True)
@@ -94,6 +105,17 @@ class Design:
             entries = starts[positions, None] + np.arange(len(shape.levels))
             attributes[entries], strides[entries] = own, radix.strides(shape.levels)
         return ItemAttributes(starts, attributes, strides)
+
+    @cached_property
+    def scopes(self) -> Scopes:
+        padded = np.full((len(self.item_names), max(own.shape[1] for own in self.batch_attributes)), -1, np.int32)
+        for (_, positions, _), attributes in zip(self.batches, self.batch_attributes, strict=True):
+            padded[positions, : attributes.shape[1]] = attributes
+        order = np.lexsort(padded.T[::-1])
+        is_new = np.diff(padded[order], axis=0, prepend=-2).any(axis=1)
+        distinct = padded[order[is_new]]
+        starts = np.concatenate([[0], (distinct >= 0).sum(axis=1).cumsum()])
+        return Scopes((is_new.cumsum() - 1)[order.argsort()], starts, distinct[distinct >= 0])
 
     @cached_property
     def requirements(self) -> Ints:
