@@ -32,6 +32,7 @@ nav:
       - guide/report.md
       - guide/class.md
       - guide/checking.md
+      - guide/discovery.md
       - guide/platform.md
       - guide/design.md
       - guide/study.md
@@ -44,6 +45,7 @@ nav:
       - reference/models.md
       - reference/statistics.md
       - reference/diagnostics.md
+      - reference/discovery.md
       - reference/scoring.md
       - reference/assessments.md
       - reference/erasure.md
