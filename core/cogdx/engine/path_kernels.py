@@ -13,7 +13,6 @@ from cogdx.engine.forward_backward import Chain, infer
 from cogdx.engine.jit import inner, kernel
 from cogdx.engine.lanes import TALLY, WIDTH, Lanes, load, splat, store, total
 from cogdx.engine.packing import Blocks
-from cogdx.engine.posterior_kernels import call_levels
 from cogdx.engine.tree import END, FIRST, LEFT, RIGHT, SHIFT, Tree
 
 
@@ -130,12 +129,3 @@ def posteriors(
             for slot in range((stop - start) * profiles):
                 store(found, offset + slot, load(found, offset + slot) + load(slots, slot) * share)
     return found, moves
-
-
-@kernel
-def call_rows(reached: Floats, owners: Ints, thresholds: Floats, requirements: Ints) -> Ints:
-    """(rows, attributes) what `call_levels` gives for each row of `reached`."""
-    calls = np.empty((len(reached), len(thresholds)), np.int8)
-    for row in range(len(reached)):
-        call_levels(reached[row], owners, thresholds, requirements, calls[row])
-    return calls

@@ -49,9 +49,9 @@ class ItemFactors:
             self.size += size * len(at)
 
         by_scope = np.lexsort((np.arange(count) if order is None else np.argsort(order), *scopes.T[::-1]))
-        scopes, self._rank = scopes[by_scope], by_scope.argsort()
+        scopes, self.ranks = scopes[by_scope], by_scope.argsort()
         is_new = np.concatenate([[True], (scopes[1:] != scopes[:-1]).any(axis=1)])
-        self.scope_of = (is_new.cumsum() - 1)[self._rank]
+        self.scope_of = (is_new.cumsum() - 1)[self.ranks]
         """(items,)"""
         scopes = scopes[is_new]
         scope_start = np.concatenate([[0], (scopes >= 0).sum(axis=1).cumsum()])
@@ -89,7 +89,7 @@ class ItemFactors:
 
     def graphs(self, entries: Entries, persons: int, always: Ints = NO_NODES) -> Graphs:
         """The graphs of the persons who gave these answers. Everybody has a variable for the attributes in `always`."""
-        order = (entries.persons * np.int64(len(self._rank)) + self._rank[entries.items]).argsort()
+        order = (entries.persons * np.int64(len(self.ranks)) + self.ranks[entries.items]).argsort()
         starts = entries.persons[order].searchsorted(np.arange(persons + 1))
         return build_graphs(self.network, starts, self.scope_of[entries.items[order]], entries.rows[order], always)
 

@@ -99,7 +99,9 @@ def estimate(
     if histories:
         patterns = by_person(patterns, histories, sample.responses.weights)
         fit = partial(_estimate, patterns=patterns, estimation=estimation, start=start, progress=progress)
-        population, pilot = follow_persons(population, histories, patterns.group_count, lambda p: fit(p).calibration)
+        population, pilot = follow_persons(
+            population, histories, patterns.group_count, is_exact, lambda p: fit(p).calibration
+        )
         start = pilot or start
     found = _estimate(population, patterns, estimation, start, progress, with_draws)
     unused = tuple((name, len(sample.q_matrix.items[name])) for name in left_out)

@@ -4,6 +4,7 @@ Each step up an attribute's levels is a conditional table over the ability's gri
 too, and message passing only supplies the counts.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from cogdx.common import radix, threads
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import message_passing
+from cogdx.engine.factor_graph import Graphs
 from cogdx.engine.inference import Inference
 from cogdx.engine.tree import PLACE
 from cogdx.estimation.factors import ItemFactors, parts_of
@@ -80,22 +82,31 @@ def _positions_by_name(design: Design) -> dict[tuple[str, str, int], int]:
 class MessageInference(Inference):
     """Approximate inference, at a cost that follows the answers given."""
 
+    sweeps = SWEEPS
+
     def __init__(self, design: Design, layout: Layout, patterns: Patterns) -> None:
-        self.design, self.item_places, self.group_count = design, layout.item_places, patterns.group_count
+        self.design, self.group_count = design, patterns.group_count
         self.factors = factors = ItemFactors(design, patterns.order)
         self.class_of = np.zeros(1, np.int32)
-        self._entries, self._places = _units_in_table(factors, layout)
-        self._parts = []
-        for part in parts_of(patterns.answers.counts()[patterns.rows]):
-            rows = patterns.rows[part]
-            graphs = factors.graphs(factors.entries(patterns.answers.take(rows)), len(rows))
-            self._parts.append((graphs, patterns.groups[rows], patterns.weights[part]))
+        self.entries, self.places = _units_in_table(factors, layout)
+        self.blank = factors.allowed
+        """The table of likelihoods before the places are multiplied into it."""
+        size = 2 * self.group_count * len(radix.steps(design.levels)[0]) * len(trait.ABILITIES)
+        self._trait_places = slice(layout.item_places, layout.item_places + size)
+        self._parts = list(self.parts(patterns))
         self.cost = sum(2 * len(graphs.answer_rows) + 10 * len(graphs.edge_variables) for graphs, _, _ in self._parts)
 
+    def parts(self, patterns: Patterns) -> Iterator[tuple[Graphs, Ints, Floats]]:
+        """Some persons at a time: their graphs, their groups and their weights."""
+        for part in parts_of(patterns.answers.counts()[patterns.rows]):
+            rows = patterns.rows[part]
+            graphs = self.factors.graphs(self.factors.entries(patterns.answers.take(rows)), len(rows))
+            yield graphs, patterns.groups[rows], patterns.weights[part]
+
     def expect(self, probabilities: Floats, weights: Floats, sums: Floats) -> None:
-        table = self.factors.allowed.copy()
-        np.multiply.at(table, self._entries, probabilities[self._places])
-        passed = probabilities[self.item_places + 1 :: 2].reshape(self.group_count, -1, len(trait.ABILITIES))
+        table = self.blank.copy()
+        np.multiply.at(table, self.entries, probabilities[self.places])
+        passed = probabilities[self._trait_places][1::2].reshape(self.group_count, -1, len(trait.ABILITIES))
         chances = trait.level_chances(self.design, passed)
         flat = chances.reshape(self.group_count, -1)
 
@@ -103,15 +114,15 @@ class MessageInference(Inference):
             counts, loglik = message_passing.Counts(np.zeros_like(table), np.zeros_like(flat)), 0.0
             for graphs, groups, persons in self._parts[first::MAX_TASKS]:
                 found = message_passing.expect(
-                    graphs, self.factors.levels, table, flat, groups, persons, SWEEPS, counts
+                    graphs, self.factors.levels, table, flat, groups, persons, self.sweeps, counts
                 )
                 loglik += float((persons * found.logliks).sum())
             return *counts, loglik
 
         tasks = threads.spread(expect_parts, range(min(MAX_TASKS, len(self._parts))))
         by_answer, by_level, loglik = (sum(own) for own in zip(*tasks, strict=True))
-        sums[: self.item_places] = np.bincount(self._places, by_answer[self._entries], self.item_places)
-        sums[self.item_places : len(probabilities)] = _step_counts(self.design, by_level.reshape(chances.shape)).ravel()
+        sums[: len(probabilities)] = np.bincount(self.places, by_answer[self.entries], len(probabilities))
+        sums[self._trait_places] = _step_counts(self.design, by_level.reshape(chances.shape)).ravel()
         sums[len(probabilities) :], sums[-1] = 0, loglik
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from cogdx.common.display import listing
 from cogdx.common.errors import InputError
+from cogdx.common.ranges import ranges
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import packing
 from cogdx.engine.lanes import WIDTH
@@ -73,9 +74,8 @@ class Histories:
         rows, cell_weights = np.full(starts[-1] * WIDTH, -1), np.zeros(starts[-1] * WIDTH)
         kept = np.flatnonzero(weights[self.persons])
         rows[first_cell[self.persons[kept]] + self.occasions[kept].astype(np.int64) * WIDTH] = kept
-        spanning = np.repeat(members, lengths[members])
-        occasions = np.arange(len(spanning)) - np.repeat(lengths[members].cumsum() - lengths[members], lengths[members])
-        cell_weights[first_cell[spanning] + occasions * WIDTH] = weights[spanning]
+        member, occasions = ranges(np.zeros_like(members), lengths[members])
+        cell_weights[first_cell[members[member]] + occasions * WIDTH] = weights[members[member]]
 
         with_blank = replace(answers, starts=np.append(answers.starts, answers.starts[-1]))
         one_group = np.zeros(len(with_blank), np.int32)

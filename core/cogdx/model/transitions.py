@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 
 from cogdx.common import bits, limits, radix
-from cogdx.common.errors import LimitError
+from cogdx.common.errors import InputError, LimitError
 from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine import splits
 from cogdx.engine.forward_backward import Chain
@@ -138,7 +138,7 @@ class Markov(Transitions):
 
     def tables_at(self, logits: Floats) -> Floats:
         # The chance of staying is what the moves leave, as it is when a model document is read.
-        stays, is_move = np.eye(max(self.levels)), _is_move(self.levels)
+        stays, is_move = np.eye(max(self.levels)), possible_moves(self.levels)
         moves = super().tables_at(logits) * (1 - stays) * is_move
         return moves + (1 - moves.sum(axis=-1, keepdims=True)).clip(0) * stays * is_move
 
@@ -234,15 +234,31 @@ TRANSITIONS: dict[str, type[Transitions]] = {"markov": Markov, "pooled": Pooled,
 def assumed_chain(levels: tuple[int, ...], prerequisites: tuple[int, ...], groups: int = 1) -> Pooled:
     """The chain that is assumed before any evidence. It expects no growth: a loss is as likely as a gain."""
     each = np.arange(max(levels))
-    odds = ODDS_OF_MOVING ** np.abs(each[:, None] - each) * _is_move(levels)
+    odds = ODDS_OF_MOVING ** np.abs(each[:, None] - each) * possible_moves(levels)
     rates = odds / odds.sum(axis=-1, keepdims=True).clip(1)
     return Pooled(levels, prerequisites, (), np.tile(rates, (groups, 1, 1, 1, 1)))
 
 
+def check_approximable(form: type[Transitions], prerequisites: tuple[int, ...]) -> None:
+    """Raises InputError unless message passing can follow persons by such transitions."""
+    limit = f"exact inference, which takes up to {limits.PROFILES:,} profiles"
+    if not issubclass(form, Markov):
+        raise InputError(f'Saturated transitions need {limit}. Use model.transitions: "markov".', "model.transitions")
+    if any(prerequisites):
+        raise InputError(
+            f"To follow persons over occasions under a hierarchy needs {limit}. Leave model.hierarchy out: the trait "
+            "still makes the attributes go together.",
+            "model.hierarchy",
+        )
+
+
 def with_assumed_transitions(calibration: "Calibration") -> "Calibration":
-    """A calibration that follows a person through any number of attempts: by its own rates if it has some."""
+    """A calibration that follows a person through any number of attempts: by its own rates if it has some.
+
+    An approximate one under a hierarchy cannot, and is returned as it is.
+    """
     own, design = calibration.transitions, calibration.design
-    if own and own.is_open_ended:
+    if (own and own.is_open_ended) or (any(design.prerequisites) and not calibration.is_exact):
         return calibration
     chain = own.as_chain() if own else assumed_chain(design.levels, design.prerequisites, len(calibration.weights))
     draws = calibration.draws and calibration.draws._replace(tables=None)
@@ -272,7 +288,7 @@ def first_level_rates(calibration: "Calibration") -> Floats:
     return np.tensordot(calibration.weights, radix.digits(levels)[..., None] == np.arange(max(levels)), 1)
 
 
-def _is_move(levels: tuple[int, ...]) -> Bools:
+def possible_moves(levels: tuple[int, ...]) -> Bools:
     """(attributes, most levels, most levels) whether the attribute has both levels."""
     exists = np.arange(max(levels)) < np.array(levels)[:, None]
     return exists[:, :, None] & exists[:, None]

@@ -16,7 +16,8 @@ from cogdx.engine.next_item_kernels import choose_items, reduce_posteriors
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
-from cogdx.scoring.posterior import BLOCK_CELLS, posterior_blocks, scorer_of
+from cogdx.scoring.posterior import BLOCK_CELLS, row_posteriors, scorer_of
+from cogdx.scoring.trait_paths import reduced_posteriors_of
 from cogdx.scoring.trait_scorer import trait_scorer_of
 
 
@@ -43,54 +44,60 @@ _tables: WeakKeyDictionary[Calibration, _Tables] = WeakKeyDictionary()
 
 
 def next_items(
-    calibration: Calibration, responses: Responses, count: int, eligible: Callable[[slice], Bools] | None = None
+    calibration: Calibration,
+    responses: Responses,
+    count: int,
+    eligible: Callable[[Ints], Bools] | None = None,
+    rows: Ints | None = None,
 ) -> NextItems:
-    """Each person's `count` most informative items among those that they have not answered.
+    """The `count` most informative items that are unanswered in each of these distinct `rows`, by default all.
 
-    For a run of rows, `eligible` gives which of the design's items may be offered to each, as (rows, items).
+    For some rows, `eligible` gives which of the design's items may be offered to each, as (rows, items).
     """
     if calibration not in _tables:
         _tables[calibration] = _tabulate(calibration)
-    tables = _tables[calibration]
-    shape = len(responses.answers), min(count, len(tables.items))
+    tables, rows = _tables[calibration], np.arange(len(responses.answers)) if rows is None else rows
+    shape = len(rows), min(count, len(tables.items))
     found = NextItems(np.full(shape, -1), np.full(shape, np.nan))
     find_margins = _exact_margins if calibration.is_exact else _approximate_margins
-    for rows, answers, margins in find_margins(calibration, responses, tables):
+    for places, answers, margins in find_margins(calibration, responses, rows, tables):
         unanswered = answers.dense() < 0
         if eligible:
-            unanswered &= eligible(rows)
-        choose_items(margins, unanswered, *tables[:3], found.positions[rows], found.information[rows])
+            unanswered &= eligible(rows[places])
+        positions, information = found.positions[places], found.information[places]
+        choose_items(margins, unanswered, *tables[:3], positions, information)
+        found.positions[places], found.information[places] = positions, information
     return found
 
 
 def _exact_margins(
-    calibration: Calibration, responses: Responses, tables: _Tables
-) -> Iterator[tuple[slice, Answers, Floats]]:
-    """For runs of persons: their rows, their answers to the design's items, and the `margins` of `choose_items`."""
+    calibration: Calibration, responses: Responses, rows: Ints, tables: _Tables
+) -> Iterator[tuple[Ints, Answers, Floats]]:
+    """Some of the `rows` at a time: their places there, their aligned answers, and the `margins` of `choose_items`."""
     design, scorer = calibration.design, scorer_of(calibration)
     answers, profiles = scorer.align(responses), radix.digits(design.levels)[scorer.examples].T.copy()
     layout = design.item_attributes, tables.examples, tables.firsts, tables.firsts[-1]
-    for block, posterior, _ in posterior_blocks(calibration, responses, averaged=True):
-        for own in _runs(len(posterior), tables):
-            rows = slice(block.start + own.start, block.start + own.stop)
-            yield rows, answers.take(rows), reduce_posteriors(posterior[own], profiles, *layout)
+    place = np.full(len(answers), -1)
+    place[rows] = np.arange(len(rows))
+    for block, posterior in row_posteriors(calibration, responses):
+        for own in _runs(np.flatnonzero(place[block] >= 0), tables):
+            yield place[block[own]], answers.take(block[own]), reduce_posteriors(posterior[own], profiles, *layout)
 
 
 def _approximate_margins(
-    calibration: Calibration, responses: Responses, tables: _Tables
-) -> Iterator[tuple[slice, Answers, Floats]]:
-    scorer = trait_scorer_of(calibration)
-    answers, groups = scorer.align(responses), scorer.groups(responses)
-    for rows in _runs(len(answers), tables):
-        own = answers.take(rows)
-        targets = np.arange(len(own)).repeat(len(tables.examples)), np.tile(tables.examples, len(own))
-        yield rows, own, scorer.reduced_posteriors(own, groups[rows], *targets).reshape(len(own), -1)
+    calibration: Calibration, responses: Responses, rows: Ints, tables: _Tables
+) -> Iterator[tuple[Ints, Answers, Floats]]:
+    answers = trait_scorer_of(calibration).align(responses)
+    reduced_posteriors = reduced_posteriors_of(calibration, responses)
+    for places in _runs(np.arange(len(rows)), tables):
+        targets = np.arange(len(places)).repeat(len(tables.examples)), np.tile(tables.examples, len(places))
+        yield places, answers.take(rows[places]), reduced_posteriors(rows[places], *targets).reshape(len(places), -1)
 
 
-def _runs(persons: int, tables: _Tables) -> Iterator[slice]:
+def _runs(persons: Ints, tables: _Tables) -> Iterator[Ints]:
     """Runs of persons few enough that a value for each of their items or margins takes little memory."""
     size = max(BLOCK_CELLS // max(len(tables.items), tables.firsts[-1]), 1)
-    return (slice(first, min(first + size, persons)) for first in range(0, persons, size))
+    return (persons[first : first + size] for first in range(0, len(persons), size))
 
 
 def _tabulate(calibration: Calibration) -> _Tables:

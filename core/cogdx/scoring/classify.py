@@ -16,6 +16,7 @@ from cogdx.model.histories import occasion_names
 from cogdx.scoring import path_calls, person_fit
 from cogdx.scoring.posterior import scorer_of
 from cogdx.scoring.profiles import Profiles, level_probabilities
+from cogdx.scoring.trait_paths import trait_paths_of
 from cogdx.scoring.trait_scorer import trait_scorer_of
 
 THRESHOLD = 0.5
@@ -50,7 +51,7 @@ def classify(
     """
     cuts = thresholds_of(calibration.design.attributes, thresholds)
     if not calibration.is_exact:
-        found = _classify_approximately(calibration, responses, cuts)
+        found = _classify_approximately(calibration, responses, cuts, filtered)
     elif calibration.transitions and responses.occasions is not None:
         found = path_calls.follow(
             calibration, responses, _classify_rows(calibration, responses, cuts, 1), cuts, filtered
@@ -62,10 +63,13 @@ def classify(
     return replace(found, occasions=responses.occasions, occasion_names=occasion_names(responses))
 
 
-def _classify_approximately(calibration: Calibration, responses: Responses, cuts: Floats) -> Profiles:
+def _classify_approximately(calibration: Calibration, responses: Responses, cuts: Floats, filtered: bool) -> Profiles:
     """Message passing gives each attribute's posterior, but no most probable profile, and so no person fit."""
     scorer, design = trait_scorer_of(calibration), calibration.design
-    reached, answered = scorer.level_posteriors(scorer.align(responses), scorer.groups(responses))
+    if paths := trait_paths_of(calibration, responses):
+        reached, answered = paths.level_posteriors(responses, filtered)
+    else:
+        reached, answered = scorer.level_posteriors(scorer.align(responses), scorer.groups(responses))
     return Profiles(
         design.attributes,
         responses.persons,

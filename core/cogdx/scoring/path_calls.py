@@ -6,7 +6,7 @@ import numpy as np
 
 from cogdx.common import radix
 from cogdx.common.types import Bools, Floats
-from cogdx.engine.path_kernels import call_rows
+from cogdx.engine.level_kernels import call_all
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.model.histories import histories_of
@@ -26,7 +26,7 @@ def follow(calibration: Calibration, responses: Responses, alone: Profiles, cuts
     for rows, posterior in scorer.paths.posteriors(responses, histories, True, filtered):
         reached[:, rows] = np.minimum(posterior @ tables, 1)
         likeliest[rows], chances[rows] = posterior.argmax(axis=1), np.minimum(posterior.max(axis=1), 1)
-    calls = [call_rows(each, owners, cuts, design.requirements) for each in reached]
+    calls = [call_all(each, owners, cuts, design.requirements) for each in reached]
     answered = histories.so_far(alone.answered) if filtered else alone.answered
     map_profile = radix.digits(design.levels)[likeliest]
     p_values = person_fit.p_values(calibration, scorer.align(responses), map_profile)

@@ -24,6 +24,7 @@ from cogdx.model.data import Responses
 from cogdx.model.histories import histories_of
 from cogdx.model.structures import Tilt
 from cogdx.scoring.paths import PathScorer
+from cogdx.scoring.trait_paths import trait_paths_of
 from cogdx.scoring.trait_scorer import trait_scorer_of
 
 BLOCK_CELLS = 1 << 19
@@ -64,7 +65,8 @@ class Scorer:
     def class_sums(self, by_profile: Floats) -> Floats:
         """(rows, profiles) summed within each class."""
         order = self.class_of.argsort(kind="stable")
-        return np.add.reduceat(by_profile[:, order], self.class_of[order].searchsorted(np.arange(self.classes)), 1)
+        firsts = self.class_of[order].searchsorted(np.arange(self.classes))
+        return np.add.reduceat(by_profile.take(order, axis=1), firsts, axis=1)
 
     def _by_class(self, profile_weights: Floats) -> Floats:
         return np.array([np.bincount(self.class_of + 1, row)[1:] for row in profile_weights]) + 1e-30
@@ -182,13 +184,11 @@ def posterior_blocks(
         yield rows, posterior, loglik
 
 
-def row_posteriors(
-    calibration: Calibration, responses: Responses, filtered: bool = False
-) -> Iterator[tuple[Ints, Floats]]:
+def row_posteriors(calibration: Calibration, responses: Responses) -> Iterator[tuple[Ints, Floats]]:
     """Yields rows, in any order, with the (rows, classes) posteriors by which `classify` would call them."""
     scorer = scorer_of(calibration)
     if paths := scorer.follows(responses):
-        for rows, posterior in paths.posteriors(responses, histories_of(responses, paths.transitions), True, filtered):
+        for rows, posterior in paths.posteriors(responses, histories_of(responses, paths.transitions), True, False):
             yield rows, scorer.class_sums(posterior)
     else:
         for run, posterior, _ in posterior_blocks(calibration, responses, averaged=True):
@@ -230,7 +230,10 @@ def expected_counts(calibration: Calibration, responses: Responses) -> Counts:
 def _approximate_counts(calibration: Calibration, responses: Responses) -> Counts:
     scorer, design = trait_scorer_of(calibration), calibration.design
     weights = person_weights(responses, responses.columns_of(design.item_names))
-    by_batch, deviance = scorer.expected_counts(scorer.align(responses), scorer.groups(responses), weights)
+    if paths := trait_paths_of(calibration, responses):
+        by_batch, deviance = paths.expected_counts(responses, weights)
+    else:
+        by_batch, deviance = scorer.expected_counts(scorer.align(responses), scorer.groups(responses), weights)
     items: dict[int, Floats] = {}
     for (shape, positions, _), counts in zip(design.batches, by_batch, strict=True):
         unit = units.whole(shape)

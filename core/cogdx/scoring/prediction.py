@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cogdx.common.ranges import ranges
 from cogdx.common.types import Floats, Ints
 from cogdx.estimation.factors import parts_of
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
-from cogdx.scoring.posterior import posterior_blocks, scorer_of
+from cogdx.scoring.posterior import row_posteriors, scorer_of
+from cogdx.scoring.trait_paths import reduced_posteriors_of
 from cogdx.scoring.trait_scorer import trait_scorer_of
 
 
@@ -25,12 +27,13 @@ def expected_scores(calibration: Calibration, responses: Responses, rows: Ints, 
 
 def _fill_approximately(calibration: Calibration, responses: Responses, rows: Ints, items: Ints, found: Floats) -> None:
     scorer, by_row = trait_scorer_of(calibration), rows.argsort(kind="stable")
-    answers, groups, factors, ordered = scorer.align(responses), scorer.groups(responses), scorer.factors, rows[by_row]
+    answers, factors, ordered = scorer.align(responses), scorer.factors, rows[by_row]
+    reduced_posteriors = reduced_posteriors_of(calibration, responses)
     values = np.bincount(rows, factors.cells[items], len(answers)).astype(int)
     for part in parts_of(answers.counts() + values // 8):
         targets = by_row[slice(*ordered.searchsorted([part.start, part.stop]))]
         own, sizes = items[targets], factors.cells[items[targets]]
-        posteriors = scorer.reduced_posteriors(answers.take(part), groups[part], rows[targets] - part.start, own)
+        posteriors = reduced_posteriors(np.arange(part.start, part.stop), rows[targets] - part.start, own)
         target_of, entries = np.arange(len(own)).repeat(sizes), factors.first_rows(own)
         for score in range(found.shape[1]):
             chances = scorer.table.take(entries + score * sizes[target_of], mode="clip")
@@ -40,12 +43,13 @@ def _fill_approximately(calibration: Calibration, responses: Responses, rows: In
 
 def _fill_exactly(calibration: Calibration, responses: Responses, rows: Ints, items: Ints, found: Floats) -> None:
     scorer, by_row = scorer_of(calibration), rows.argsort(kind="stable")
-    ordered = rows[by_row]
-    for block, posterior, _ in posterior_blocks(calibration, responses, averaged=True):
-        targets = by_row[slice(*ordered.searchsorted([block.start, block.stop]))]
-        for j, own in _by_item(targets, items[targets]):
+    starts = rows[by_row].searchsorted(np.arange(len(responses.answers) + 1))
+    for block, posterior in row_posteriors(calibration, responses):
+        row, positions = ranges(starts[block], starts[block + 1] - starts[block])
+        targets = by_row[positions]
+        for j, own in _by_item(np.arange(len(targets)), items[targets]):
             by_class = calibration.probabilities[j][scorer.reduced(j)]
-            found[own, : by_class.shape[1]] = posterior[rows[own] - block.start] @ by_class
+            found[targets[own], : by_class.shape[1]] = posterior[row[own]] @ by_class
 
 
 def _by_item(targets: Ints, items: Ints) -> Iterator[tuple[int, Ints]]:
