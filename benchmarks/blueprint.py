@@ -48,7 +48,9 @@ def peer_refit(peer: str, samples: int = 5) -> float:
         table.to_csv(Path(name) / "q.csv")
         for seed in range(samples):
             responses = draw_sample(truth, 500, np.random.default_rng(seed))[0].responses
-            pd.DataFrame(responses.scores, columns=responses.items).to_csv(Path(name) / "responses.csv", index=False)
+            pd.DataFrame(responses.answers.dense(), columns=responses.items).to_csv(
+                Path(name) / "responses.csv", index=False
+            )
             if not (timing := peers.time_fit(Path(name), peer, {"rule": "rrum"})):
                 raise SystemExit(f"{peer} did not run. Check that R has jsonlite too.")
             seconds.append(timing["cpu_seconds"])

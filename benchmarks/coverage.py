@@ -18,7 +18,8 @@ from cogdx.common import bits
 from cogdx.common.progress import no_progress
 from cogdx.jobs.kinds.fit import fit_sample
 from cogdx.model import links
-from cogdx.model.data import MISSING, Responses, Sample
+from cogdx.model.answers import MISSING, Answers
+from cogdx.model.data import Responses, Sample
 from cogdx.simulation.sampling import draw_profiles, draw_scores
 from cogdx.statistics import estimates, figures, information, standard_errors
 from cogdx.statistics.coordinates import Coordinates
@@ -66,8 +67,8 @@ def draw(truth, design, persons, rng):
     q_matrix, chances = truth.design.q_matrix, truth.pooled_weights
     factors = np.where(np.arange(len(chances)) & 1, 3.0, 1.0) if design == "weights" else np.ones(len(chances))
     profiles = draw_profiles(chances / factors, persons, rng)
-    responses = Responses(tuple(q_matrix.items), range(persons), draw_scores(truth, profiles, rng))
-    scores, quarter = responses.scores, np.random.default_rng(0).permutation(len(q_matrix.items)) % 4
+    scores, quarter = draw_scores(truth, profiles, rng), np.random.default_rng(0).permutation(len(q_matrix.items)) % 4
+    responses = Responses(tuple(q_matrix.items), range(persons), Answers.from_dense(scores))
     if design == "booklets":
         booklets = np.array([[1, 0, 1, 1], [0, 1, 1, 1], [1, 0, 1, 0], [0, 1, 0, 1]], bool)
         scores[~booklets[np.arange(persons) % 4][:, quarter]] = MISSING
@@ -77,7 +78,7 @@ def draw(truth, design, persons, rng):
         groups = (rng.random(persons) < np.where(profiles & 1, 0.7, 0.3)).astype(int)
         scores[quarter == groups[:, None]] = MISSING
         responses = replace(responses, groups=groups, group_names=("a", "b"))
-    return Sample(responses, q_matrix)
+    return Sample(replace(responses, answers=Answers.from_dense(scores)), q_matrix)
 
 
 def study(truth, design, method, replications, persons=PERSONS):
@@ -127,7 +128,7 @@ def _away_from_boundaries(truth, design, persons, times=20):
     """For each figure, its kind and whether it counts. The truth alone decides, so both estimators face the same."""
     responses = draw(truth, design, times * persons, np.random.default_rng(2**32)).responses
     covariance = information.covariance(Coordinates(Observed(truth, responses)), None)
-    answered = (responses.scores >= 0).sum(axis=0) / times
+    answered = responses.answers.item_counts() / times
     kinds, inside, profiles = [], [], np.arange(len(truth.pooled_weights))
     for j, (item, spreads) in enumerate(zip(truth.design.items, standard_errors.item_errors(covariance), strict=True)):
         masses = np.bincount(bits.reduce(profiles, item.attributes), truth.pooled_weights)[item.shape.allowed]

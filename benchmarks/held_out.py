@@ -37,7 +37,7 @@ def compare(name, folds, shuffles):
     """(shuffles,) deviances of `ml`, and of the default."""
     folder = SHARED / "data" / name
     sample = read_sample(folder / "responses.csv", folder / "q.csv", {}, LocalSources())
-    drawn = [splits(len(sample.responses.scores), folds, np.random.default_rng(n)) for n in range(shuffles)]
+    drawn = [splits(len(sample.responses.answers), folds, np.random.default_rng(n)) for n in range(shuffles)]
     return [np.array([deviance(sample, method, pairs) for pairs in drawn]) for method in ("ml", "map")]
 
 

@@ -73,7 +73,7 @@ def library() -> None:
         responses, q_matrix = frames(folder_of(name))
         calibration = cogdx.fit(responses[:5000], q_matrix, model={"rule": rule}, report=[]).outcome.calibration
         drawn = draw_sample(calibration, PERSONS, np.random.default_rng(1))[0].responses
-        frame, model = pd.DataFrame(drawn.scores, columns=drawn.items), document.dump(calibration)
+        frame, model = pd.DataFrame(drawn.answers.dense(), columns=drawn.items), document.dump(calibration)
         mastery = cogdx.score(frame, model).outcome.profiles.mastery
         ours, theirs = cpu_time(lambda: cogdx.score(frame, model)), _score_by_cdm(calibration, frame)  # noqa: B023
         print(

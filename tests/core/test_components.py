@@ -17,6 +17,7 @@ from cogdx.estimation.patterns import find_patterns
 from cogdx.estimation.population import ProfileWeights, pack, unit_cells
 from cogdx.estimation.readout import calibration_at
 from cogdx.estimation.starts import Starts
+from cogdx.model.answers import Answers
 from cogdx.model.data import QMatrix, Responses, Sample
 from cogdx.model.design import build_design
 from cogdx.model.rules import RULES, Rule
@@ -156,7 +157,10 @@ def as_sample(test):
     responses, q_matrix = test
     scores = np.nan_to_num(np.array(responses["scores"], float), nan=-1).astype(np.int8)
     items = {name: tuple(map(bits.mask_of, steps)) for name, steps in q_matrix["items"].items()}
-    return Sample(Responses(tuple(items), responses["persons"], scores), QMatrix(tuple(q_matrix["attributes"]), items))
+    return Sample(
+        Responses(tuple(items), responses["persons"], Answers.from_dense(scores)),
+        QMatrix(tuple(q_matrix["attributes"]), items),
+    )
 
 
 @pytest.mark.parametrize("model", [{}, {"link": "adjacent", "structure": "higher_order"}], ids=str)

@@ -39,7 +39,7 @@ def test_random_answers_are_flagged(test):
 def test_against_the_gamma_tail():
     truth, responses = truth_and_responses("adjacent", 300, 0.2)
     found = classify(truth, responses)
-    for scores, profile, p in zip(responses.scores, found.map_profile, found.extra["person_fit"], strict=True):
+    for scores, profile, p in zip(responses.answers.dense(), found.map_profile, found.extra["person_fit"], strict=True):
         surprise, cumulants = 0, np.zeros(3)
         for item, table, score in zip(truth.design.items, truth.probabilities, scores, strict=True):
             if score >= 0:
@@ -56,8 +56,10 @@ def test_one_person_gets_the_same_in_any_order_of_any_items():
     truth, responses = truth_and_responses("cumulative", 300, 0.3)
     together = classify(truth, responses).extra["person_fit"]
     for row in (0, 7, 299):
-        columns = np.flatnonzero(responses.scores[row] >= 0)[::-1]
-        alone = Responses(tuple(responses.items[j] for j in columns), ["p"], responses.scores[[row]][:, columns])
+        columns = np.flatnonzero(responses.answers.dense()[row] >= 0)[::-1]
+        alone = Responses(
+            tuple(responses.items[j] for j in columns), ["p"], responses.answers.take(np.array([row])).select(columns)
+        )
         assert classify(truth, alone).extra["person_fit"][0] == together[row]
 
 

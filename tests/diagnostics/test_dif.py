@@ -186,7 +186,9 @@ def test_an_ability_is_the_regression_on_the_other_answers():
     responses = read_sample(request["responses"], request["q_matrix"], request["read"], LocalSources()).responses
     model = AbilityModel(Observed(cogdx.fit(**request, report=[]).outcome.calibration, responses))
     common = model.spreads[1] * model.standardized @ model.standardized.T
-    for scores, found in zip(responses.scores[:3], model.within_group(responses.scores[:3], 1), strict=True):
+    for scores, found in zip(
+        responses.answers.dense()[:3], model.within_group(responses.answers.dense()[:3], 1), strict=True
+    ):
         for j in range(len(scores)):
             others = (scores >= 0) & (np.arange(len(scores)) != j)
             covariance = (common + np.diag(model.errors))[np.ix_(others, others)]

@@ -16,6 +16,7 @@ from cogdx.diagnostics.q_evidence import Posteriors, add_products, gather
 from cogdx.diagnostics.steps import step_outcomes
 from cogdx.estimation.fitting import estimate
 from cogdx.io import reading
+from cogdx.model.answers import Answers
 from cogdx.model.data import QMatrix, Responses
 from cogdx.model.specification import LINKS
 from cogdx.scoring.posterior import posterior_blocks
@@ -74,7 +75,7 @@ def test_pvaf_against_its_definition(link):
     posterior = np.vstack([block for _, block, _ in posterior_blocks(truth, responses)])[:, scorer.class_of]
     for each in found[::5]:
         top = truth.design.items[each.position].top_score
-        outcome = step_outcomes(link, top)[each.steps[0], responses.scores[:, each.position] + 1]
+        outcome = step_outcomes(link, top)[each.steps[0], responses.answers.dense()[:, each.position] + 1]
         counts = pd.DataFrame({"met": (outcome >= 0) @ posterior, "passed": (outcome > 0) @ posterior})
 
         def variance(mask, counts=counts):
@@ -93,11 +94,13 @@ def test_pvaf_against_its_definition(link):
 def test_the_wald_test_against_a_plain_regression(link, step, steepness):
     truth, responses, found = evidence_at_the_truth(link, 1, False, steepness)
     each, profiles = found[step], np.arange(32)
-    item, scores = truth.design.items[each.position], responses.scores[:, each.position]
+    item, scores = truth.design.items[each.position], responses.answers.dense()[:, each.position]
     outcome, table = each.outcomes[0], truth.probabilities[each.position][bits.reduce(profiles, item.attributes)]
-    others = responses.scores.copy()
+    others = responses.answers.dense().copy()
     others[:, each.position] = -1
-    posterior = np.vstack([block for _, block, _ in posterior_blocks(truth, replace(responses, answers=others))])
+    posterior = np.vstack(
+        [block for _, block, _ in posterior_blocks(truth, replace(responses, answers=Answers.from_dense(others)))]
+    )
     met, y = table @ (outcome[1:] >= 0), outcome[scores + 1]
     chances = posterior[y >= 0][:, Observed(truth, responses).scorer.class_of] * met
     chances /= chances.sum(axis=1, keepdims=True)
@@ -150,7 +153,7 @@ def test_one_round_does_not_settle():
 
 def generated(rows, seed=1, **request):
     made = cogdx.generate(q_matrix(rows), persons=3000, profiles="uniform", seed=seed, **request).outcome.sample
-    return pd.DataFrame(made.responses.scores, columns=made.responses.items)
+    return pd.DataFrame(made.responses.answers.dense(), columns=made.responses.items)
 
 
 def changes(frame, rows, **request):
@@ -296,7 +299,7 @@ def test_the_power_is_the_rate_at_which_a_moderate_effect_is_detected():
         chances[:, 0] = 0.2 + 0.4 * mastery[:, 0] + 0.2 * mastery[:, 1]
         frame = pd.DataFrame(rng.binomial(1, chances), columns=[f"i{j}" for j in range(1, 13)])
         calibration = cogdx.fit(frame, q_matrix(list("ab") * 6), report=[]).outcome.calibration
-        responses = Responses(tuple(frame), (), frame.to_numpy(np.int8))
+        responses = Responses(tuple(frame), (), Answers.from_dense(frame.to_numpy(np.int8)))
         posteriors = Posteriors(calibration, responses, no_progress)
         first = gather(posteriors, [(1,), (2,)] * 6)[0]
         add_products(posteriors, [first])

@@ -41,7 +41,7 @@ def test_scores_are_the_fits_own_profiles(frame, model, tmp_path):
 
 def test_raw_choices_are_marked_by_the_fits_key():
     sample = draw(truth(), 300, np.random.default_rng(1))
-    choices = pd.DataFrame(np.where(sample.responses.scores, 2, 1), columns=sample.responses.items)
+    choices = pd.DataFrame(np.where(sample.responses.answers.dense(), 2, 1), columns=sample.responses.items)
     read = {"key": dict.fromkeys(choices, 2), "blank": "wrong"}
     fit = cogdx.fit(choices, sample.q_matrix.to_dict(), read=read, report=[])
     marked = cogdx.score({"items": ["i1", "i2"], "answers": [[2, 1]]}, fit).profiles

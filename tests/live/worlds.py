@@ -7,6 +7,7 @@ import numpy as np
 
 from cogdx.common import bits
 from cogdx.io import document
+from cogdx.model.answers import Answers
 from cogdx.simulation.sampling import draw_sample
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -44,11 +45,13 @@ def draw(calibration, persons, rng, reverse=None, missing=0.0):
 
 
 def with_scores(sample, scores):
-    return replace(sample, responses=replace(sample.responses, persons=[""] * len(scores), answers=scores))
+    return replace(
+        sample, responses=replace(sample.responses, persons=[""] * len(scores), answers=Answers.from_dense(scores))
+    )
 
 
 def form(sample, prefix=""):
     """As a request writes responses."""
     responses = sample.responses
-    rows = [[None if score < 0 else score for score in row] for row in responses.scores.tolist()]
+    rows = [[None if score < 0 else score for score in row] for row in responses.answers.dense().tolist()]
     return {"items": list(responses.items), "persons": [prefix + id for id in responses.persons], "scores": rows}

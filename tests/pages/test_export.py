@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cogdx.io.export import responses_to_csv, to_csv
-from cogdx.model.data import MISSING, Responses
+from cogdx.io.export import q_matrix_rows, sample_to_csv, to_csv
+from cogdx.io.reading import Table, Upload, read_sample
+from cogdx.model.answers import MISSING, Answers
+from cogdx.model.data import QMatrix, Responses, Sample
 
 
 def parse(data):
@@ -57,8 +59,23 @@ def test_long_columns_read_back_exactly():
 
 
 def test_a_missing_score_is_an_empty_cell():
-    responses = Responses(("i1", "i2"), ["007", "=x"], np.array([[20, MISSING], [0, 1]], np.int8))
-    assert responses_to_csv(responses) == b"person,i1,i2\n007,20,\n'=x,0,1\n"
+    responses = Responses(("i1", "i2"), ["007", "=x"], Answers.from_dense(np.array([[20, MISSING], [0, 1]])))
+    sample = Sample(responses, QMatrix(("a",), {"i1": (1,) * 20, "i2": (1,)}))
+    assert sample_to_csv(sample) == b"person,i1,i2\n007,20,\n'=x,0,1\n"
+
+
+def test_a_curriculum_is_written_long_and_read_back():
+    names = tuple(f"s{k}" for k in range(20))
+    q_matrix = QMatrix(names, {f"i{k}": (1 << k,) for k in range(20)} | {"g": (3, 4)}, {"g": ((1, 2), (1,))})
+    scores = np.where(np.eye(21) + np.eye(21, k=3), np.arange(21) % 2, MISSING)
+    sample = Sample(
+        Responses(tuple(q_matrix.items), [f"p{i}" for i in range(21)], Answers.from_dense(scores)), q_matrix
+    )
+    written, q_file = sample_to_csv(sample), Upload("q", to_csv(q_matrix_rows(q_matrix.to_dict())))
+    assert written.startswith(b"person,item,score\np0,i0,0\np0,i3,1\n")
+    for source in (Upload("responses", written), Table.from_bytes(Table.from_sample(sample).to_bytes())):
+        again = read_sample(source, q_file, None, None)
+        assert (again.q_matrix, again.responses.answers.dense().tolist()) == (q_matrix, scores.tolist())
 
 
 @settings(derandomize=True, deadline=None)

@@ -56,7 +56,7 @@ def CHOICE(n, person, item, score):
 )
 def test_a_key_is_no_person(label, place):
     sample = read(wide("CB".__getitem__, **{place: f"{label},B,B,B\n"}), key=KEY)
-    assert (sample.responses.scores.tolist(), sample.reading.dropped) == (SCORES, {"summary": 1})
+    assert (sample.responses.answers.dense().tolist(), sample.reading.dropped) == (SCORES, {"summary": 1})
 
 
 @pytest.mark.parametrize("source", [str, lambda text: pd.read_csv(io.StringIO(text))])
@@ -121,7 +121,7 @@ def test_a_blank_id_is_refused_in_a_file_and_kept_in_json(blank):
 )
 def test_a_long_files_columns_are_taken_where_the_data_make_them_plain(columns):
     responses = read(long(**columns)).responses
-    assert (responses.persons, responses.scores.tolist()) == (IDS, SCORES)
+    assert (responses.persons, responses.answers.dense().tolist()) == (IDS, SCORES)
 
 
 @pytest.mark.parametrize(
@@ -171,7 +171,7 @@ def test_items_in_rows():
     ]
     for source in (frame, frame.to_csv(), workbook(sheet=rows)):
         sample = read(source)
-        assert (sample.responses.persons, sample.responses.scores.tolist()) == (IDS, SCORES)
+        assert (sample.responses.persons, sample.responses.answers.dense().tolist()) == (IDS, SCORES)
 
 
 def test_row_numbers_are_not_taken_for_items_that_are_named_by_numbers():
@@ -221,7 +221,10 @@ def test_frequencies():
     text = "n,g,i1,i2,i3\n2,x,1,0,1\n0,x,0,0,0\n1,y,0,1,1\n"
     responses = read(text, frequency="n", group="g").responses
     assert responses.persons == ["row1#1", "row1#2", "row3#1"] and responses.weights is None
-    assert (responses.scores.tolist(), responses.groups.tolist()) == ([[1, 0, 1], [1, 0, 1], [0, 1, 1]], [0, 0, 1])
+    assert (responses.answers.dense().tolist(), responses.groups.tolist()) == (
+        [[1, 0, 1], [1, 0, 1], [0, 1, 1]],
+        [0, 0, 1],
+    )
     assert read(text.replace("g", "id").replace("0,x", "0,z"), frequency="n").responses.persons == responses.persons
     with refusal("'row1'", "whole number"):
         read(text.replace("2,x", "2.5,x"), frequency="n")
@@ -309,7 +312,7 @@ def test_a_key_among_json_records_is_no_person(save):
         return pd.read_csv(io.StringIO(wide("CB".__getitem__, **rows))).to_json(**save)
 
     sample = read(saved(top="KEY,B,B,B\n"), key=KEY)
-    assert (sample.responses.scores.tolist(), sample.reading.dropped) == (SCORES, {"summary": 1})
+    assert (sample.responses.answers.dense().tolist(), sample.reading.dropped) == (SCORES, {"summary": 1})
     with refusal("'Oikeat'", "looks like a key"):
         read(saved(foot="Oikeat,B,B,B\n"), key=KEY)
     with refusal("no id"):

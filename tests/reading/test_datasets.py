@@ -17,11 +17,11 @@ def stored(content):
 
 def test_a_stored_table_reads_as_its_file():
     responses = read(stored(CLEAN)).responses
-    assert (responses.persons, responses.scores.tolist()) == (PERSONS, SCORES)
+    assert (responses.persons, responses.answers.dense().tolist()) == (PERSONS, SCORES)
 
 
 def test_the_first_stored_format_still_opens():
-    assert read(Table.from_bytes(VERSION_1), [[1]]).responses.scores.tolist() == [[1], [-1]]
+    assert read(Table.from_bytes(VERSION_1), [[1]]).responses.answers.dense().tolist() == [[1], [-1]]
     with refusal("later release"):
         Table.from_bytes(VERSION_1.replace(b"version\x01", b"version\x02"))
 
@@ -30,7 +30,7 @@ def test_a_sample_is_stored_with_its_weights_and_groups():
     sample = read("id,w,g,name,i1,i2,i3\n01,0.1,x,Ann,1,0,\n02,3,y,Bob,0,1,1\n", weight="w", group="g")
     data = Table.from_sample(sample).to_bytes()
     again = read(Table.from_bytes(data), weight="weight", group="group").responses
-    assert (again.persons, again.scores.tolist()) == (["01", "02"], [[1, 0, -1], [0, 1, 1]])
+    assert (again.persons, again.answers.dense().tolist()) == (["01", "02"], [[1, 0, -1], [0, 1, 1]])
     assert (again.weights.tolist(), again.group_names) == ([0.1, 3], ("x", "y"))
     assert b"Ann" not in data
 

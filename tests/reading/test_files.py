@@ -68,7 +68,7 @@ SAVED = {
 def test_saved_forms_read_alike(name):
     responses = read(SAVED[name]).responses
     assert list(responses.persons) == PERSONS
-    assert responses.scores.tolist() == SCORES
+    assert responses.answers.dense().tolist() == SCORES
 
 
 @settings(max_examples=150, deadline=None, derandomize=True)
@@ -115,7 +115,9 @@ def test_a_dataset_that_was_decoded_otherwise_is_refused_whatever_the_job_says()
 def test_an_item_that_is_absent_because_its_name_was_garbled_is_pointed_out():
     q_matrix, file = QMatrix(("a",), {"i1": (1,), "část": (1,)}), upload("id,i1,část\np1,0,1\n".encode("cp1250"))
     assert "read.encoding" in read_responses(file, q_matrix, {}, None).warnings[0]
-    assert read_responses(file, q_matrix, {"encoding": "windows-1250"}, None).responses.scores.tolist() == [[0, 1]]
+    assert read_responses(file, q_matrix, {"encoding": "windows-1250"}, None).responses.answers.dense().tolist() == [
+        [0, 1]
+    ]
 
 
 @pytest.mark.parametrize(
@@ -261,7 +263,7 @@ def test_a_server_opens_no_path(tmp_path):
     path = tmp_path / "responses.csv"
     path.write_text(CLEAN, "utf-8")
     assert scores(path) == SCORES
-    assert read_sample({"dataset": "d1"}, Q, {}, Server()).responses.scores.tolist() == SCORES
+    assert read_sample({"dataset": "d1"}, Q, {}, Server()).responses.answers.dense().tolist() == SCORES
     for responses, q_matrix in ((str(path), Q), (FORM, str(path))):
         with refusal("opens no paths"):
             read_sample(responses, q_matrix, {}, Server())
@@ -303,7 +305,7 @@ def test_a_damaged_file_is_read_or_refused(text, data):
     except InputError as error:
         assert error.field
     else:
-        assert sample.responses.scores.shape == (len(set(sample.responses.persons)), 3)
+        assert sample.responses.answers.dense().shape == (len(set(sample.responses.persons)), 3)
 
 
 def test_a_file_that_swells_is_refused_before_memory_is_taken():

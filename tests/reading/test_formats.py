@@ -78,7 +78,7 @@ WRITERS = {
 def test_every_format_reads_as_the_csv(name, tmp_path):
     WRITERS[name](tmp_path / "file")
     sample = read(tmp_path / "file")
-    assert (sample.responses.persons, sample.responses.scores.tolist()) == (PERSONS, SCORES)
+    assert (sample.responses.persons, sample.responses.answers.dense().tolist()) == (PERSONS, SCORES)
     assert sample.reading.format == name.split()[0]
 
 
@@ -98,7 +98,7 @@ def test_a_missing_library_is_named_with_its_extra(monkeypatch):
 def test_an_archive_of_several_files_is_read_as_a_workbook_of_sheets():
     archive = zipped({"pilot.csv": CLEAN[:-9], "main.csv": CLEAN, "q.csv": Q_CSV})
     sample = read(archive, archive)
-    assert sample.responses.scores.tolist() == SCORES and "'pilot.csv'" in sample.warnings[0]
+    assert sample.responses.answers.dense().tolist() == SCORES and "'pilot.csv'" in sample.warnings[0]
     assert scores(archive, sheet="pilot.csv") == SCORES[:3]
 
 

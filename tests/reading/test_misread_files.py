@@ -44,8 +44,8 @@ def sample(request):
 )
 def test_the_class_of_twelve(sample, name, settings, first_id, dropped):
     found = sample(name, **settings)
-    assert found.responses.scores.shape == (12, 4)
-    assert found.responses.scores.sum(axis=0).tolist() == [8, 7, 5, 3]
+    assert found.responses.answers.dense().shape == (12, 4)
+    assert found.responses.answers.dense().sum(axis=0).tolist() == [8, 7, 5, 3]
     assert list(found.q_matrix.items.values()) == [(1,), (2,), (3,), (1,)]
     assert (found.responses.persons[0], found.reading.dropped) == (first_id, dropped)
 
@@ -65,7 +65,7 @@ def test_the_class_of_twelve(sample, name, settings, first_id, dropped):
 def test_two_persons(sample, name, settings, expected, dropped):
     found = sample(name, "q-canvas.csv" if "canvas" in name else "q-two.csv", **settings)
     persons = [person.partition("@")[0] for person in found.responses.persons]
-    assert dict(zip(persons, found.responses.scores.tolist(), strict=True)) == expected
+    assert dict(zip(persons, found.responses.answers.dense().tolist(), strict=True)) == expected
     assert found.reading.dropped == dropped
 
 

@@ -58,7 +58,7 @@ def test_every_export_gives_the_fit_of_the_clean_file(name, source):
 
 def test_moodle():
     sample = read(MOODLE, Q)
-    assert sample.responses.scores.tolist() == [[1, 0], [0, -1], [0, 1]]
+    assert sample.responses.answers.dense().tolist() == [[1, 0], [0, -1], [0, 1]]
     assert sample.responses.persons == ["ann@example.org", "cy@example.org", "di@example.org"]
     assert sample.reading.dropped == {"unfinished": 1, "summary": 1}
     assert scores(MOODLE, Q, blank="missing", seconds=[0, 245]) == [[1, -1]]
@@ -77,7 +77,7 @@ def test_moodle_in_another_language():
         "Gesamtdurchschnitt;;;;1,00;1,00;0,00\n"
     )
     responses = read(text, Q).responses
-    assert (responses.persons, responses.scores.tolist()) == (["ann@example.org"], [[1, 0]])
+    assert (responses.persons, responses.answers.dense().tolist()) == (["ann@example.org"], [[1, 0]])
 
 
 def test_a_partial_moodle_mark_needs_a_rule_or_a_step():
@@ -94,7 +94,7 @@ def test_canvas_tells_a_skipped_question_from_one_that_was_not_drawn():
 
 def test_qualtrics_with_choice_text():
     sample = read(QUALTRICS, Q, key={"Q1": "ten", "Q2": "Two"}, blank="missing")
-    assert (sample.responses.persons, sample.responses.scores.tolist()) == (["R_1", "R_4"], [[1, 1], [0, -1]])
+    assert (sample.responses.persons, sample.responses.answers.dense().tolist()) == (["R_1", "R_4"], [[1, 1], [0, -1]])
     assert sample.reading.dropped == {"preview": 1, "unfinished": 1}
     with refusal("read.key"):
         read(QUALTRICS, Q)
@@ -125,7 +125,7 @@ def test_moodle_in_another_language_tells_an_attempt_that_awaits_grading_from_an
         "Roy;Bo;bo@example.org;Abgegeben;Bewertung läuft;-;-;-\n"
     )
     sample = read(text, Q)
-    assert (sample.responses.scores.tolist(), sample.reading.dropped) == ([[1, -1]], {"unfinished": 1})
+    assert (sample.responses.answers.dense().tolist(), sample.reading.dropped) == ([[1, -1]], {"unfinished": 1})
 
 
 def test_canvas_finds_the_ungraded_essay_or_says_that_it_cannot():
@@ -135,7 +135,7 @@ def test_canvas_finds_the_ungraded_essay_or_says_that_it_cannot():
         read(text, q_matrix)
     # Bo's zero is counted as wrong, so 11 is no essay.
     sample = read(text + "Bo,2,today,y,0.0,As,1.0,1,1,1\n", q_matrix)
-    assert sample.responses.scores.tolist() == [[0, -1], [0, 1]] and "1 zeros" in sample.warnings[0]
+    assert sample.responses.answers.dense().tolist() == [[0, -1], [0, 1]] and "1 zeros" in sample.warnings[0]
     assert scores(pd.read_csv(io.StringIO(text)).drop(columns="n correct"), q_matrix) == [[0, 0]]
 
 
@@ -155,7 +155,7 @@ def test_blackboard_with_a_row_for_each_person_and_questions_in_any_order():
     text += "ann,Lee,Question ID 1,Q1,3,5,0,5,Question ID 2,Q2,So,10,,\n"
     text += "bo,Roy,Question ID 1,Q2,As,10,,10,Question ID 2,Q1,1,5,0,\n"
     sample = read(text, Q)
-    assert (sample.responses.persons, sample.responses.scores.tolist()) == (["ann", "bo"], [[1, -1], [0, 1]])
+    assert (sample.responses.persons, sample.responses.answers.dense().tolist()) == (["ann", "bo"], [[1, -1], [0, 1]])
 
 
 @pytest.mark.parametrize(("points", "feedback"), [("Points - ", "Feedback - "), ("Puntos: ", "Comentarios: ")])
@@ -164,7 +164,7 @@ def test_microsoft_forms(points, feedback):
     text += ",".join(before + item for item in ("Q1", "Q2", "Student ID") for before in ("", points, feedback))
     text += "\n1,t,t,a@example.org,A,2,0,2,,1,0,,s1,,\n2,t,t,b@example.org,B,0,1,0,,3,,,s2,,\n"
     sample = read(text, Q)
-    assert (sample.responses.persons, sample.responses.scores.tolist()) == (["s1", "s2"], [[1, 0], [0, -1]])
+    assert (sample.responses.persons, sample.responses.answers.dense().tolist()) == (["s1", "s2"], [[1, 0], [0, -1]])
     assert scores(text, Q, key={"Q1": 1, "Q2": 1}) == [[0, 1], [1, 0]]
     text = text.replace("Student ID", "Class")
     assert read(text, Q).responses.persons == ["a@example.org", "b@example.org"]

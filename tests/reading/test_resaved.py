@@ -73,7 +73,7 @@ def outcome(responses, q_matrix):
         sample = read(responses, q_matrix)
     except Exception as error:
         return repr(error)
-    return list(sample.responses.persons), sample.responses.scores.tolist(), sample.q_matrix
+    return list(sample.responses.persons), sample.responses.answers.dense().tolist(), sample.q_matrix
 
 
 @pytest.mark.parametrize("saver", SAVERS)

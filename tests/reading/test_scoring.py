@@ -121,7 +121,7 @@ def test_too_many_groups():
 def test_a_window_on_time_comes_before_repeats():
     text = "id,duration,i1,i2,i3\na,20,0,0,0\na,0:05:00,1,0,0\na,6 mins 2 secs,1,1,0\nb,1 hour,1,1,1\nc,,0,1,0\n"
     kept = read(text, seconds=[300, 1800], repeats="first")
-    assert kept.responses.scores.tolist() == [[1, 0, 0]]
+    assert kept.responses.answers.dense().tolist() == [[1, 0, 0]]
     assert kept.reading.dropped == {"no_time": 1, "too_short": 1, "too_long": 1, "repeated": 1}
     with refusal("No persons are left", "4 too short"):
         read(text, seconds=[9999, None])
@@ -134,7 +134,7 @@ def test_a_window_on_time_comes_before_repeats():
 def test_repeats_follow_the_attempts_order_and_not_the_rows(rule, kept, dates):
     text = "id,attempt,i1,i2,i3\na,{},0,0,1\nb,,0,1,1\na,{},1,0,0\na,{},1,1,0\n".format(*dates)
     responses = read(text, repeats=rule).responses
-    assert dict(zip(responses.persons, responses.scores.tolist(), strict=True)) == {"a": kept, "b": [0, 1, 1]}
+    assert dict(zip(responses.persons, responses.answers.dense().tolist(), strict=True)) == {"a": kept, "b": [0, 1, 1]}
 
 
 def test_dates_that_order_two_ways_are_refused():
@@ -152,7 +152,7 @@ def test_a_long_file():
     columns = {"id": "who", "item": "task", "score": "got", "weight": "w", "key": KEY, "blank": "wrong"}
     kept = read(text, **columns)
     # A question that was never given is missing, even where a skipped one is wrong.
-    assert kept.responses.scores.tolist() == [[1, 0, 0], [0, -1, -1], [-1, -1, -1]]
+    assert kept.responses.answers.dense().tolist() == [[1, 0, 0], [0, -1, -1], [-1, -1, -1]]
     assert kept.responses.weights.tolist() == [2, 3, 1] and kept.reading.ignored_items == ("survey",)
     assert read(text, **columns, complete=True).responses.persons == ["a"]
     with refusal("'a'", "more than one weight"):
@@ -161,7 +161,7 @@ def test_a_long_file():
 
 def test_later_responses_may_hold_any_items_in_any_order():
     for source in ({"items": ["i3", "i2"], "scores": [[1, 2]]}, upload("name,I3,i2\nAnn,1,2\n")):
-        assert read_responses(source, GRADED, {}, None).responses.scores.tolist() == [[-1, 2, 1]]
+        assert read_responses(source, GRADED, {}, None).responses.answers.dense().tolist() == [[-1, 2, 1]]
     with refusal("'i3'", "from 0 to 1"):
         read_responses({"items": ["i3"], "scores": [[2]]}, GRADED, {}, None)
     with refusal("'i33'"):
@@ -174,7 +174,7 @@ def test_later_responses_reuse_what_cells_mean_and_nothing_about_the_file():
     assert kept == {"key": {"i1": 1, "i2": None, "i3": 2}, "missing": [0], "blank": "wrong"}
     for holds, expected in (("answers", [-1, 2, 0]), ("scores", [0, 2, 1])):
         sent = {"items": ["i1", "i2", "i3"], holds: [[0, 2, 1]]}
-        assert read_responses(sent, GRADED, kept, None).responses.scores.tolist() == [expected]
+        assert read_responses(sent, GRADED, kept, None).responses.answers.dense().tolist() == [expected]
 
 
 @pytest.mark.parametrize("others", [0, 20])
@@ -200,7 +200,7 @@ def test_a_number_in_an_array_is_never_wrapped_or_rounded(stray):
 
 def test_a_later_batch_may_be_all_wrong_but_a_file_of_scores_is_not_taken_for_choices():
     wrong = read_responses({"items": ["i1"], "answers": [["A"]] * 30}, GRADED, {"key": KEY}, None)
-    assert wrong.responses.scores.tolist() == [[0, -1, -1]] * 30
+    assert wrong.responses.answers.dense().tolist() == [[0, -1, -1]] * 30
     with refusal("Nobody gave the keyed answer"):
         read_responses(upload("i1,i3\n" + "1,0\n" * 30), GRADED, {"key": KEY}, None)
 
@@ -249,6 +249,6 @@ def test_a_frames_time_taken_may_be_a_timedelta():
 )
 def test_exact_names_in_json_suggest_the_near_one(responses):
     q_matrix = read_q_matrix({"items": {"aB3x": [1]}})
-    assert read_responses(responses, q_matrix, None, None).responses.scores.tolist() == [[1]]
+    assert read_responses(responses, q_matrix, None, None).responses.answers.dense().tolist() == [[1]]
     with pytest.raises(InputError, match=r"no item '(Ab3X|ab3y)'.*Did you mean 'aB3x'"):
         Reader(responses, {}, None).for_scoring(q_matrix, ItemNames(q_matrix.items), exact_json=True)

@@ -13,7 +13,7 @@ from cogdx import InputError, LimitError
 from cogdx.common import bits
 from cogdx.io import document
 from cogdx.model import links
-from cogdx.model.data import MISSING
+from cogdx.model.answers import MISSING
 from cogdx.model.rules import RULES
 from cogdx.model.specification import EFFECTS, LINKS, Q_LEVELS
 from cogdx.simulation.sampling import draw_sample
@@ -27,7 +27,7 @@ GAO = example("study2")["q_matrix"]
 def test_answers_follow_the_probabilities_and_are_missing_at_random(link, missing):
     truth = drawn(design_of(GAO, link=link), intercept=-1, main=1)
     sample, profiles = draw_sample(truth, 40_000, np.random.default_rng(1), missing)
-    scores, statistic, freedom = sample.responses.scores, 0, 0
+    scores, statistic, freedom = sample.responses.answers.dense(), 0, 0
     assert stats.chisquare(np.bincount(profiles)).pvalue > 0.001
     for item, table, column in zip(truth.design.items, truth.probabilities, scores.T, strict=True):
         seen = np.zeros((len(table), item.top_score + 2))
@@ -166,4 +166,4 @@ def test_too_many_answers_are_refused():
 def test_the_truth_serves_as_a_fit_under_any_structure():
     made = cogdx.generate(GRADED, model={"structure": "higher_order"}, seed=5)
     again = cogdx.generate(parameters={"fit": document.dump(made.outcome.calibration)}, seed=5)
-    assert (again.outcome.sample.responses.scores == made.outcome.sample.responses.scores).all()
+    assert (again.outcome.sample.responses.answers.dense() == made.outcome.sample.responses.answers.dense()).all()

@@ -56,7 +56,7 @@ def truth_of(model):
 def test_one_large_sample(model, profiles, coefficients, weights, groups):
     truth, persons = truth_of(model), 20_000
     sample, true = draw_sample(truth, persons, np.random.default_rng(2))
-    frame = pd.DataFrame(sample.responses.scores, columns=list(Q["items"])).assign(g=np.arange(persons) % 2)
+    frame = pd.DataFrame(sample.responses.answers.dense(), columns=list(Q["items"])).assign(g=np.arange(persons) % 2)
     result = cogdx.fit(frame, Q, model=model, read={"group": "g"} if groups > 1 else {})
     found, called = checked(result), result.outcome.profiles
     parameters, moments = coefficients + groups * weights, 16 * 17 // 2
@@ -83,7 +83,7 @@ def test_one_large_sample(model, profiles, coefficients, weights, groups):
 
 def grouped_fit(model, seed, **more):
     sample, _ = draw_sample(truth_of(model), 2000, np.random.default_rng(seed))
-    frame = pd.DataFrame(sample.responses.scores, columns=list(Q["items"])).assign(g=np.arange(2000) % 2)
+    frame = pd.DataFrame(sample.responses.answers.dense(), columns=list(Q["items"])).assign(g=np.arange(2000) % 2)
     return cogdx.fit(frame, Q, model=model, read={"group": "g"}, report=["standard_errors"], **more).to_dict()
 
 

@@ -14,7 +14,7 @@ class Case:
 
     def __init__(self, calibration, responses):
         self.calibration = calibration
-        scores = responses.scores[:, [responses.items.index(item.name) for item in calibration.design.items]]
+        scores = responses.answers.dense()[:, [responses.items.index(item.name) for item in calibration.design.items]]
         weights = np.ones(len(scores)) if responses.weights is None else responses.weights
         self.kept = (scores >= 0).any(axis=1) & (weights > 0)
         self.scores, self.weights = scores[self.kept].astype(int), weights[self.kept] / weights[self.kept].mean()

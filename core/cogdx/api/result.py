@@ -12,10 +12,10 @@ from cogdx.common.errors import InputError
 from cogdx.common.progress import no_progress
 from cogdx.common.records import FrozenDict, Record
 from cogdx.common.types import Json
+from cogdx.io.export import sample_columns
 from cogdx.jobs import in_process, kinds
 from cogdx.jobs.kind import Kind, Outcome, R
 from cogdx.jobs.kinds.score import ScoreResult
-from cogdx.model.data import MISSING
 from cogdx.reports import drawing, summary
 from cogdx.reports.blocks import Plot
 from cogdx.statistics.fit_result import FitResult
@@ -78,9 +78,10 @@ class Result(in_process.FinishedJob[R]):
 
         if self.outcome.sample is None:
             raise AttributeError(f"A {self.kind.name} generates no data, so it has no responses.")
-        responses = self.outcome.sample.responses
-        frame = pd.DataFrame(responses.scores, columns=responses.items, dtype="Int8").mask(responses.scores == MISSING)
-        frame.insert(0, "id", responses.persons, allow_duplicates=True)
+        labels, scores = sample_columns(self.outcome.sample)
+        frame = pd.DataFrame({name: pd.arrays.IntegerArray(column.copy(), column < 0) for name, column in scores})
+        for position, (name, column) in enumerate(labels.items()):
+            frame.insert(position, name if position else "id", column, allow_duplicates=True)
         return frame
 
     @property

@@ -52,7 +52,8 @@ def refit(
     An attribute that no item measures counts with its best guess, as it does in the accuracy with known parameters.
     Leaving it out would reward a blueprint for not measuring a hard attribute.
     """
-    if (sample.responses.scores == sample.responses.scores[0]).all():
+    scores = sample.responses.answers.dense()
+    if (scores == scores[0]).all():
         raise InputError("Every simulated person gave the same answers, so nothing can be calibrated.", "profiles")
     model = replace(truth.design.model, structure=problem.structure)
     fitted = estimate(sample, model, estimation, progress=lambda _: progress({"stage": "refitting"}))

@@ -16,7 +16,8 @@ from cogdx.diagnostics.dif_verdict import detectable_difference, verdict_of
 from cogdx.diagnostics.ml_fits import MlFits
 from cogdx.diagnostics.significance import holm
 from cogdx.io.model_report import ModelReport
-from cogdx.model.data import MISSING, Sample
+from cogdx.model.answers import Answers
+from cogdx.model.data import Sample
 from cogdx.model.specification import ItemModel, Model
 from cogdx.statistics import estimates
 from cogdx.statistics.coordinates import Coordinates
@@ -111,7 +112,6 @@ def _purified(fits: MlFits, sample: Sample, freed: list[int]) -> tuple[Coordinat
     responses, design = sample.responses, fits.start.design
     originals, models = {name: name for name in design.item_names}, dict(design.model.items)
     names = [list(originals) for _ in responses.group_names]
-    column_of = {name: responses.scores[:, j] for j, name in enumerate(responses.items)}
     for position in freed:
         item = design.items[position]
         del originals[item.name]
@@ -120,10 +120,12 @@ def _purified(fits: MlFits, sample: Sample, freed: list[int]) -> tuple[Coordinat
             own[position] = name = f"{item.name}\0{group}"
             originals[name] = item.name
             models[name] = replace(model, rule=ItemModel.rule) if item.shape.rule.shares else model
-            column_of[name] = np.where(responses.groups == group, column_of[item.name], np.int8(MISSING))
-    split = replace(
-        responses, items=tuple(originals), answers=np.stack([column_of[name] for name in originals], axis=1)
-    )
+    answers, column_of = responses.select(design.item_names).answers, {name: j for j, name in enumerate(originals)}
+    new_columns = np.array([[column_of[name] for name in own] for own in names])
+    assert responses.groups is not None
+    columns = new_columns[answers.by_entry(responses.groups), answers.items]
+    answers = Answers.from_triples(answers.rows(), columns, answers.scores, (len(answers), len(originals)))
+    split = replace(responses, items=tuple(originals), answers=answers)
     fitted = fits.refit(Sample(split, design.q_matrix.renamed(originals)), replace(design.model, items=models))
     return Coordinates(Observed(fitted.calibration, split)), names
 

@@ -65,7 +65,7 @@ def group_sums(shared: Coordinates, matching: Matching, group: int, progress: Pr
         if block.group != group:
             continue
         progress({"stage": "testing", "done": group, "total": len(matching.names)})
-        answers = shared.observed.responses.scores.take(block.rows, axis=0).take(shared.observed.columns, axis=1)
+        answers = shared.observed.answers.take(block.rows).dense()
         abilities = matching.offsets[group] + matching.abilities.within_group(answers, group)
         for rows, posterior in observed.posteriors(block):
             person_weights = block.weights[rows]

@@ -24,7 +24,7 @@ def of_validation(sample: Sample, rounds: int) -> int:
 def of_selection(sample: Sample, general: Model, estimation: Estimation) -> int:
     """Including that of its fits."""
     design = plan(sample, general, estimation).design
-    persons, classes = len(sample.responses.scores), int(design.allowed.sum())
+    persons, classes = len(sample.responses.answers), int(design.allowed.sum())
     size = design.size + min(classes * (len(sample.responses.group_names) or 1), 2 * persons)
     errors = costs.standard_errors(design, persons, classes, size)
     return 3 * memory_needed(design, persons) + _checked(errors.memory, "Testing the rules of this many parameters")

@@ -9,12 +9,14 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from cogdx.common.limits import TOP_SCORE
+from cogdx.common.limits import EXACT_ATTRIBUTES, TOP_SCORE
 from cogdx.common.types import Json
-from cogdx.model.data import Responses
+from cogdx.model.data import Sample
 
 _BLOCK = 16_384
 """The number of rows that are turned into Python objects at a time."""
+_WIDEST = 5_000
+"""The most items that are written as columns."""
 _SCORES = np.array([*range(TOP_SCORE + 1), None], object)
 """Each score's cell. MISSING, being -1, takes the last."""
 # Spreadsheets in East Asian locales also take the full-width signs.
@@ -37,24 +39,54 @@ def to_csv(table: Sequence[Json] | Mapping[str, NDArray[Any]], header: bool = Tr
     return _write(columns, header) if columns else b""
 
 
-def responses_to_csv(responses: Responses, header: bool = True) -> bytes:
-    """A row for each person: the id, the group and the weight if there are any, and the scores."""
-    labels = {"person": np.array(responses.persons, object)}
+def sample_columns(sample: Sample) -> tuple[dict[str, NDArray[Any]], list[tuple[str, NDArray[np.int8]]]]:
+    """A sample as a table that the reader takes: the columns of labels, and those of scores, which may be MISSING.
+
+    A row is a person, unless the test is a whole curriculum. Then it is an answer.
+    """
+    responses, answers = sample.responses, sample.responses.answers
+    labels: dict[str, NDArray[Any]] = {"person": np.array(responses.persons, object)}
+    if responses.occasions is not None:
+        labels["occasion"] = np.array(responses.occasion_names, object)[responses.occasions]
     if responses.groups is not None:
         labels["group"] = np.array(responses.group_names, object)[responses.groups]
     if responses.weights is not None:
         labels["weight"] = responses.weights
-    return _write([*labels.items(), *zip(responses.items, responses.scores.T, strict=True)], header, len(labels))
+    if sample.q_matrix.is_written_as_vectors and answers.width <= _WIDEST:
+        return labels, list(zip(responses.items, answers.dense().T, strict=True))
+    labels = {name: answers.by_entry(column) for name, column in labels.items()}
+    return labels | {"item": np.array(responses.items, object)[answers.items]}, [("score", answers.scores)]
+
+
+def sample_to_csv(sample: Sample, header: bool = True) -> bytes:
+    labels, scores = sample_columns(sample)
+    return _write([*labels.items(), *scores], header, len(labels))
 
 
 def q_matrix_rows(q_matrix: Json) -> list[Json]:
     """A Q-matrix's JSON form as the rows of a Q-matrix file: one for each item, or for each step."""
+    if len(q_matrix["attributes"]) > EXACT_ATTRIBUTES:
+        return _long_rows(q_matrix["items"])
     graded = any(isinstance(vectors[0], list) for vectors in q_matrix["items"].values())
     columns = [f"{name} (attribute)" if name in ("item", "category") else name for name in q_matrix["attributes"]]
     return [
         {"item": item, **({"category": step} if graded else {}), **dict(zip(columns, vector, strict=True))}
         for item, vectors in q_matrix["items"].items()
         for step, vector in enumerate(vectors if isinstance(vectors[0], list) else [vectors], 1)
+    ]
+
+
+def _long_rows(items: Json) -> list[Json]:
+    """A row for each step and attribute that it needs, from steps that name their attributes."""
+    listed = {
+        item: own if isinstance(own, list) and not isinstance(own[0], str) else [own] for item, own in items.items()
+    }
+    graded = any(listed[item] is own for item, own in items.items())
+    return [
+        {"item": item, **({"category": step} if graded else {}), "attribute": name, "needed_level": level}
+        for item, steps in listed.items()
+        for step, needs in enumerate(steps, 1)
+        for name, level in (needs if isinstance(needs, dict) else dict.fromkeys(needs, 1)).items()
     ]
 
 

@@ -2,14 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cogdx.common import bits, limits
 from cogdx.common.types import Floats, Ints, Json
-from cogdx.model.answers import MISSING as MISSING
 from cogdx.model.answers import Answers
 from cogdx.model.reading_summary import ReadingSummary
 
@@ -109,15 +106,6 @@ class Responses:
     clusters: Ints | None = None
     """(rows,) the sampled school or class, numbered from 0."""
     replicates: Replicates | None = None
-
-    def __post_init__(self) -> None:
-        if isinstance(self.answers, np.ndarray):
-            object.__setattr__(self, "answers", Answers.from_dense(self.answers))
-
-    @cached_property
-    def scores(self) -> NDArray[np.int8]:
-        """(rows, items), from 0 up, or MISSING."""
-        return self.answers.dense()
 
     def take(self, rows: Ints) -> "Responses":
         """The rows at these positions."""

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from cogdx.common import radix
 from cogdx.common.types import Floats, Ints
 from cogdx.engine.sampling_kernels import draw_answers
+from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Responses, Sample
 
@@ -20,13 +21,15 @@ def draw_sample(
     profiles = draw_profiles(calibration.pooled_weights, persons, rng)
     q_matrix = calibration.design.q_matrix
     ids = [f"p{number}" for number in range(1, persons + 1)]
-    responses = Responses(tuple(q_matrix.items), ids, draw_scores(calibration, profiles, rng, missing))
+    responses = Responses(
+        tuple(q_matrix.items), ids, Answers.from_dense(draw_scores(calibration, profiles, rng, missing))
+    )
     return Sample(responses, q_matrix), profiles
 
 
 def sample_bytes(q_matrix: QMatrix, persons: int) -> int:
     """The memory that a sample takes, with its ids and true profiles."""
-    return persons * (3 * len(q_matrix.items) + 250 + 12 * len(q_matrix.attributes))
+    return persons * (8 * len(q_matrix.items) + 250 + 12 * len(q_matrix.attributes))
 
 
 def draw_profiles(weights: Floats, persons: int, rng: np.random.Generator) -> Ints:

@@ -11,7 +11,7 @@ from cogdx.common.threads import set_threads
 from cogdx.common.types import Json
 from cogdx.engine import jit
 from cogdx.io import document
-from cogdx.io.export import responses_to_csv, rows_of, to_csv
+from cogdx.io.export import rows_of, sample_to_csv, to_csv
 from cogdx.jobs import in_process
 from cogdx.jobs.kind import Kind
 from cogdx.scoring.deferred_profiles import pieces
@@ -53,7 +53,7 @@ class LocalJob:
         if (calibration := outcome.calibration) is not None:
             self.files["model.json"] = lambda: as_json(document.dump(calibration))
         if (sample := outcome.sample) is not None:
-            self.files["responses.csv"] = lambda: responses_to_csv(sample.responses)
+            self.files["responses.csv"] = lambda: sample_to_csv(sample)
 
     def listed(self, name: str, most: int) -> Iterator[list[Any]]:
         profiles, predictions = self._finished.outcome.profiles, self._finished.outcome.predictions or {}

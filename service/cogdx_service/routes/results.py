@@ -1,6 +1,6 @@
 """A finished job's report, tables and files."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from flask import Response, url_for
@@ -11,7 +11,7 @@ from msgspec import UNSET, UnsetType
 from cogdx import reports
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json, Tables
-from cogdx.io.export import responses_to_csv, rows_of, to_csv
+from cogdx.io.export import rows_of, to_csv
 from cogdx.jobs.kind import Kind
 from cogdx_service.common import slots
 from cogdx_service.common.problems import Problem
@@ -132,9 +132,4 @@ def download_file(id: str, name: str) -> Response:
 def download_responses(id: str) -> Response:
     """Download the responses that the job generated"""
     jobs.holding("sample", access.tenant(), id)
-
-    def lines() -> Iterator[bytes]:
-        for position, chunk in enumerate(chunks.each(id, "sample")):
-            yield responses_to_csv(formats.to_sample(chunk).responses, header=position == 0)
-
-    return replies.download("responses.csv", lines())
+    return replies.download("responses.csv", formats.sample_to_csv(chunks.each(id, "sample")))

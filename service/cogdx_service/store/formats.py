@@ -1,11 +1,12 @@
 """Samples, profiles, targets and predictions as chunks of persons, and a chunk as bytes.
 
 The bytes are MessagePack: a version, a header, and each array's type, shape and contents. Version 1
-held a sample's answers as the dense array `scores`, and a person's profiles as bit masks.
+held a sample's answers as the dense array `scores`, its Q-matrix as the masks `steps` in every header,
+and a person's profiles as bit masks.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from cogdx.common import bits
 from cogdx.common.types import Ints, Json
+from cogdx.io import export
 from cogdx.io.export import to_csv
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
@@ -44,15 +46,18 @@ class Chunk:
         return Chunk(self.header, persons, arrays, None if self.answers is None else self.answers.take(rows))
 
     def split(self) -> Iterator["Chunk"]:
-        """At least one chunk, so that the header is kept."""
-        for start in range(0, max(len(self.persons), 1), CHUNK_PERSONS):
-            yield self.take(slice(start, start + CHUNK_PERSONS))
+        """At least one chunk, for the header. Only the first has a sample's test, which may take megabytes."""
+        yield self.take(slice(CHUNK_PERSONS))
+        rest = replace(self, header={name: value for name, value in self.header.items() if name != "test"})
+        for start in range(CHUNK_PERSONS, len(self.persons), CHUNK_PERSONS):
+            yield rest.take(slice(start, start + CHUNK_PERSONS))
 
     def to_columns(self) -> Json:
         arrays = {name: _pack(array) for name, array in self.arrays.items()}
         document = {"version": VERSION, "header": encode(self.header), "arrays": arrays}
         if (answers := self.answers) is not None:
-            document["answers"] = [*map(_pack, (answers.starts, answers.items, answers.scores)), answers.width]
+            items = answers.items.astype(np.min_scalar_type(answers.width))
+            document["answers"] = [*map(_pack, (answers.starts, items, answers.scores)), answers.width]
         data = msgspec.msgpack.encode(document)
         return {"size": len(self.persons), "persons": encode(list(self.persons)).decode(), "data": data}
 
@@ -79,7 +84,7 @@ def from_columns(persons: str, data: bytes) -> Chunk:
     answers = Answers.from_dense(arrays.pop("scores")) if "scores" in arrays else None
     if "answers" in document:
         starts, items, scores, width = document["answers"]
-        answers = Answers(_unpack(*starts), _unpack(*items), _unpack(*scores), width)
+        answers = Answers(_unpack(*starts), _unpack(*items).astype(np.int32), _unpack(*scores), width)
     return Chunk(msgspec.json.decode(document["header"]), msgspec.json.decode(persons), arrays, answers)
 
 
@@ -96,12 +101,12 @@ def _arrays_of(record: Responses | Profiles) -> dict[str, NDArray[Any]]:
 
 
 def of_sample(sample: Sample) -> Chunk:
-    responses = sample.responses
+    responses, q_matrix = sample.responses, sample.q_matrix
+    # A mask of a thousand attributes would take three hundred digits.
+    needs = {item: list(map(bits.members, steps)) for item, steps in q_matrix.items.items()}
     header = {
-        "attributes": sample.q_matrix.attributes,
-        "steps": sample.q_matrix.items,
-        "needed_levels": sample.q_matrix.needed_levels,
-        "items": responses.items,
+        "test": {"items": responses.items, "needs": needs, "needed_levels": q_matrix.needed_levels},
+        "attributes": q_matrix.attributes,
         "group_names": responses.group_names,
         "occasion_names": responses.occasion_names,
         "covariates": [[each.name, each.categories] for each in responses.covariates],
@@ -116,7 +121,7 @@ def of_sample(sample: Sample) -> Chunk:
 
 
 def to_sample(chunk: Chunk) -> Sample:
-    header, arrays = chunk.header, dict(chunk.arrays)
+    header, arrays = chunk.header | chunk.header.get("test", {}), dict(chunk.arrays)
     assert chunk.answers is not None
     covariates = tuple(
         Covariate(name, arrays.pop(f"covariate.{name}"), tuple(categories))
@@ -134,9 +139,12 @@ def to_sample(chunk: Chunk) -> Sample:
         **arrays,
     )
     needed = {item: tuple(map(tuple, steps)) for item, steps in header.get("needed_levels", {}).items()}
+    masks = header.get("steps") or {
+        item: [sum([1 << k for k in step]) for step in steps] for item, steps in header["needs"].items()
+    }
     return Sample(
         responses,
-        QMatrix(tuple(header["attributes"]), {item: tuple(steps) for item, steps in header["steps"].items()}, needed),
+        QMatrix(tuple(header["attributes"]), {item: tuple(steps) for item, steps in masks.items()}, needed),
         ReadingSummary.from_dict(header["reading"]),
         tuple(header["warnings"]),
     )
@@ -197,6 +205,13 @@ def of_table(columns: Mapping[str, NDArray[Any]]) -> Chunk:
 
 def to_table(chunk: Chunk) -> dict[str, NDArray[Any]]:
     return {"person": np.array(chunk.persons, object), **chunk.arrays}
+
+
+def sample_to_csv(chunks: Iterable[Chunk]) -> Iterator[bytes]:
+    header: Json = {}
+    for position, chunk in enumerate(chunks):
+        header |= chunk.header
+        yield export.sample_to_csv(to_sample(replace(chunk, header=header)), header=position == 0)
 
 
 def profiles_to_csv(chunks: Iterable[Chunk]) -> Iterator[bytes]:

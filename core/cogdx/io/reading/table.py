@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from cogdx.common.errors import InputError
 from cogdx.common.limits import TOP_SCORE
 from cogdx.common.types import Bools, Ints
+from cogdx.io.export import sample_columns
 from cogdx.io.reading import cells
 from cogdx.model.data import Sample
 
@@ -187,13 +188,12 @@ class Table:
 
     @classmethod
     def from_sample(cls, sample: Sample) -> "Table":
-        """Columns `id`, the items, and `weight` and `group` if there are any."""
-        responses, levels = sample.responses, [None, *range(TOP_SCORE + 1)]
-        named = [("id", Column.of(responses.persons))]
-        named += [(item, Column(responses.scores[:, j] + 1, levels)) for j, item in enumerate(responses.items)]
-        if responses.weights is not None:
-            named.append(("weight", Column(responses.weights)))
-        if responses.groups is not None:
-            named.append(("group", Column(responses.groups, responses.group_names)))
+        """The table of `export.sample_columns`, with the ids in a column `id`."""
+        (labels, scores), levels = sample_columns(sample), [None, *range(TOP_SCORE + 1)]
+        named = [("id", Column(labels.pop("person")))]
+        named += [(name, Column(column + 1, levels)) for name, column in scores]
+        named += [(name, Column(column)) for name, column in labels.items()]
         names, columns = zip(*named, strict=True)
+        if "item" in labels:
+            return cls(names, columns, {"format": "json"})
         return cls(names, columns, {"format": "json", "id": "id"}, holds="scores")

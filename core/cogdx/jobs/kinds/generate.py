@@ -21,7 +21,7 @@ from cogdx.io.model_schemas import ModelSchema
 from cogdx.io.request_fields import about, whole
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
-from cogdx.model.data import MISSING, Sample
+from cogdx.model.data import Sample
 from cogdx.model.design import Design
 from cogdx.model.specification import DEFAULT_STRUCTURE, Model
 from cogdx.simulation.sampling import sample_bytes
@@ -96,14 +96,15 @@ def run(request: Request, progress: Progress) -> Outcome[GenerationResult]:
     truth = Truth(spec, spec.generating_model())
     calibration = truth.calibration(spec.replication)
     sample, profiles = truth.sample(calibration, spec.replication, spec.persons)
-    scores, names = sample.responses.scores, truth.design.attributes
+    answers, names = sample.responses.answers, truth.design.attributes
+    cells = len(answers) * answers.width
     shares = np.array(
         [calibration.pooled_weights, np.bincount(profiles, None, truth.design.profile_count) / len(profiles)]
     )
     rates = (shares @ radix.at_top(truth.design.levels)).clip(max=1)
     result = GenerationResult(
         persons=len(profiles),
-        missing=np.count_nonzero(scores == MISSING) / scores.size,
+        missing=(cells - len(answers.scores)) / cells,
         seed=spec.seed,
         replication=spec.replication,
         model=ModelReport.from_dict(truth.design.model.to_dict()),
