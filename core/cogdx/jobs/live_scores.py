@@ -23,7 +23,7 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Responses, Sample
 from cogdx.scoring.adaptive import next_items
 from cogdx.scoring.classify import classify
-from cogdx.scoring.profiles import Profiles
+from cogdx.scoring.deferred_profiles import AnyProfiles, classify_or_defer
 
 MOST_NEXT_ITEMS = 100
 
@@ -116,8 +116,13 @@ def cost_per_person(calibration: Calibration, next_items: int) -> int:
     Choosing next items weighs every item under every profile, and each item that is named costs 1,000 steps more.
     The posterior alone shares most of that work between items, and takes a twenty-fifth of it. Each of the
     calibration's draws adds a likelihood, at a two-hundredth, which next items need once more.
+    Under approximate inference, most of the work is in writing each level's probability, and in weighing each item.
     """
-    steps = 2 ** len(calibration.design.attributes) * len(calibration.design.items)
+    design = calibration.design
+    if not calibration.is_exact:
+        cells = sum([tables.size for tables in calibration.batch_probabilities])
+        return 20_000 + 500 * sum(design.levels) + (10 * cells + 1000 * next_items if next_items else 0)
+    steps = design.profile_count * len(design.item_names)
     for_draws = len(calibration.draws.shifts) * steps // 200 if calibration.draws else 0
     return steps + 2 * for_draws + 1000 * next_items if next_items else steps // 25 + for_draws + 1
 
@@ -143,9 +148,9 @@ def with_groups(calibration: Calibration, responses: Responses, group: str | lis
     return replace(responses, group_names=tuple(known[cells.code(name)] for name in responses.group_names))
 
 
-def score(calibration: Calibration, responses: Responses, request: Json) -> Profiles:
+def score(calibration: Calibration, responses: Responses, request: Json) -> AnyProfiles:
     """Profiles for a table, with any next items in the columns `next_item_1`, `next_information_1` and so on."""
-    profiles = classify(calibration, responses, requested_thresholds(calibration, request))
+    profiles = classify_or_defer(calibration, responses, requested_thresholds(calibration, request))
     if not request.get("next_items"):
         return profiles
     positions, information = next_items(calibration, responses, request["next_items"])
@@ -161,10 +166,10 @@ def score_as_records(calibration: Calibration, responses: Responses, request: Js
     profiles = classify(calibration, responses, requested_thresholds(calibration, request))
     if not request.get("next_items"):
         return profiles.records()
-    items = calibration.design.items
+    items = calibration.design.item_names
     positions, information = next_items(calibration, responses, request["next_items"])
     chosen = [
-        [{"item": items[j].name, "information": gain} for j, gain in zip(best, gains, strict=True) if j >= 0]
+        [{"item": items[j], "information": gain} for j, gain in zip(best, gains, strict=True) if j >= 0]
         for best, gains in zip(positions.tolist(), information.tolist(), strict=True)
     ]
     return profiles.records(next_items=chosen)

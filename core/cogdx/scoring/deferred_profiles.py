@@ -69,6 +69,9 @@ def classify_or_defer(
 
 def pieces(profiles: AnyProfiles) -> Iterator[tuple[Ints, Profiles]]:
     """Runs of consecutive rows with their profiles. There is at least one, so that a table always has its header."""
+    if isinstance(profiles, Profiles):
+        yield np.arange(len(profiles)), profiles
+        return
     size = max(PIECE_CELLS // len(profiles.attributes), 1)
     for first in range(0, max(len(profiles), 1), size):
         rows = np.arange(first, min(first + size, len(profiles)))

@@ -49,7 +49,7 @@ def build_result(
     """`unconstrained` is the `ml` fit from which the criteria come, if they are wanted."""
     calibration = fitted.calibration
     model = dataclasses.replace(model, structure=calibration.design.model.structure)
-    checks = identifiability.check(calibration.design.q_matrix, model, len(calibration.group_names))
+    checks = identifiability.check(calibration.design.q_matrix, calibration.design.model, len(calibration.group_names))
     # Anchors supply what the Q-matrix alone would lack.
     warnings = [] if fitted.estimation.anchors else identifiability.warnings_of(checks)
     if unconstrained and fitted.converged and not unconstrained.converged:

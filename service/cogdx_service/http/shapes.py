@@ -141,8 +141,11 @@ class Profile(Record):
     answered: Annotated[Mapping[str, int], doc("How many of the items that measure each attribute were answered.")]
     undetermined: Annotated[tuple[str, ...], doc("The attributes whose calls the answers cannot settle.")]
     no_answers: Annotated[bool, doc("Whether the person answered nothing. `mastery` is then the population's.")]
-    person_fit: Annotated[float | None, doc("The chance of answers as unlikely as these. It is null with no answers.")]
-    misfit: Annotated[bool, doc("Whether `person_fit` is under 0.01.")]
+    person_fit: Annotated[
+        float | UnsetType | None,
+        doc("The chance of answers as unlikely as these. Null with none, and absent if approximate."),
+    ] = UNSET
+    misfit: Annotated[bool | UnsetType, doc("Whether `person_fit` is under 0.01.")] = UNSET
     level: Annotated[
         Mapping[str, str | None] | UnsetType, doc("With levels, the name of each call. Null if it had no answer.")
     ] = UNSET

@@ -2,8 +2,10 @@
 
 from marshmallow import fields, validate
 
-from cogdx.common.errors import InputError
+from cogdx.common import limits
+from cogdx.common.errors import InputError, LimitError
 from cogdx.common.types import Json
+from cogdx.estimation.planning import is_exact
 from cogdx.io.request_fields import about
 from cogdx.io.sources import Sources
 from cogdx.jobs.kinds import fit
@@ -16,10 +18,20 @@ def significance_level(description: str) -> fields.Float:
 
 
 def read_request(request: Json, sources: Sources) -> tuple[Json, Sample, Calibration | None]:
-    """Read it as a fit's request, but refuse anchors."""
+    """Read it as a fit's request, but refuse anchors and approximate inference."""
     if request.get("estimation", {}).get("anchors"):
         raise InputError(
             "Anchors are held at their values, and these tests need every item's estimated. Remove them.",
             "estimation.anchors",
         )
-    return fit.read_request(request, sources)
+    spec, sample, start = fit.read_request(request, sources)
+    if not is_exact(sample.q_matrix, *fit.settings_of(spec)):
+        is_chosen = "inference" in spec.get("estimation", {})
+        raise LimitError(
+            f"These tests need exact inference, which takes up to {limits.PROFILES:,} profiles: "
+            f"{limits.EXACT_ATTRIBUTES} attributes of two levels. "
+            + ("Remove estimation.inference. " if is_chosen else "Give a Q-matrix of one unit's items and attributes. ")
+            + "For a whole curriculum, `fit` tests the Q-matrix and the keys, and `compare` ranks rules.",
+            "estimation.inference" if is_chosen else "q_matrix",
+        )
+    return spec, sample, start

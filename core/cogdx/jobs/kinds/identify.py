@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 from cogdx.common.progress import Progress
 from cogdx.common.records import doc
 from cogdx.common.types import Json, Tables
+from cogdx.estimation.planning import is_exact, with_trait
 from cogdx.io import reading
 from cogdx.io.model_report import ModelReport
 from cogdx.io.model_schemas import ModelSchema
@@ -15,7 +16,7 @@ from cogdx.io.request_fields import Strict
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.model.design import build_design
-from cogdx.model.specification import Model
+from cogdx.model.specification import Estimation, Model
 from cogdx.statistics import identifiability
 from cogdx.statistics.identifiability import Identifiability
 
@@ -39,8 +40,9 @@ def prepare(request: Json, sources: Sources) -> Request:
 
 
 def run(request: Request, progress: Progress) -> Outcome[IdentificationResult]:
-    model = Model.from_dict(request.spec["model"])
-    checks = identifiability.check(reading.read_q_matrix(request.spec["q_matrix"]), model)
+    q_matrix, model = reading.read_q_matrix(request.spec["q_matrix"]), Model.from_dict(request.spec["model"])
+    model = model if is_exact(q_matrix, model, Estimation()) else with_trait(model)
+    checks = identifiability.check(q_matrix, model)
     stated, warnings = ModelReport.from_dict(model.to_dict()), tuple(identifiability.warnings_of(checks))
     return Outcome(IdentificationResult(**asdict(checks), model=stated, warnings=warnings))
 

@@ -30,7 +30,7 @@ from cogdx.scoring.prediction import expected_scores
 from cogdx.statistics import held_out
 from cogdx.statistics.held_out import HeldOut, Predicted
 
-BYTES_PER_TARGET, BYTES_PER_ANSWER = 600, 30
+BYTES_PER_TARGET = 600
 
 
 class PredictionRequest(Strict):
@@ -77,7 +77,7 @@ def prepare(request: Json, sources: Sources) -> Request:
     if reader.q_matrix.items.keys().isdisjoint(targets.items):
         found, known = (names.listed(list(dict.fromkeys(each))) for each in (targets.items, reader.q_matrix.items))
         raise InputError(f"The targets have the items {found}, but the test's are {known}. Use those.", "targets")
-    memory = BYTES_PER_TARGET * len(targets.persons) + BYTES_PER_ANSWER * len(responses.answers.scores)
+    memory = BYTES_PER_TARGET * len(targets.persons) + score.memory_needed(calibration, responses)
     spec = {"model": document.dump(calibration), "id": id}
     return Request(spec, replace(sample, responses=responses), memory, targets=targets, calibration=calibration)
 

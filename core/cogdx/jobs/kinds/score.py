@@ -1,5 +1,6 @@
 """Scoring: classify persons by a calibration that is already made."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 import numpy as np
 from marshmallow import fields
 
+from cogdx.common import limits
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.records import Record, doc
@@ -18,9 +20,10 @@ from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.live_scores import ResponseReader, ScoringSchema, score, with_groups
 from cogdx.model.calibration import Calibration
+from cogdx.model.data import Responses
 from cogdx.model.reading_summary import ReadingSummary
 from cogdx.scoring.classify import thresholds_of
-from cogdx.scoring.profiles import Profiles
+from cogdx.scoring.deferred_profiles import AnyProfiles, pieces
 from cogdx.statistics.level_shares import LevelShares, as_shares, call_counts, level_rows, level_shares
 from cogdx.statistics.matrices import plain
 
@@ -69,9 +72,15 @@ def prepare(request: Json, sources: Sources) -> Request:
     thresholds_of(attributes, request.get("thresholds", calibration.thresholds))
     spec: Json = {name: request[name] for name in ("thresholds", "next_items") if name in request}
     spec |= {"model": document.dump(calibration), "id": id}
-    bytes_per_person = 300 + 2 * len(responses.items) + 24 * len(attributes) + 64 * request.get("next_items", 0)
-    memory = len(responses.answers) * bytes_per_person
+    memory = memory_needed(calibration, responses, request.get("next_items", 0))
     return Request(spec, replace(sample, responses=responses), memory, calibration=calibration)
+
+
+def memory_needed(calibration: Calibration, responses: Responses, next_items: int = 0) -> int:
+    """The peak in bytes. The profiles of many attributes are deferred, so a person then takes no more for those."""
+    design, answers = calibration.design, responses.answers
+    levels = min(sum(design.levels), limits.EXACT_ATTRIBUTES * max(design.levels))
+    return len(answers) * (300 + 12 * levels + 64 * next_items) + 20 * len(answers.scores) + 1_000 * design.size
 
 
 def resolve_calibration(request: Json, field: str, sources: Sources) -> tuple[Calibration, str | None]:
@@ -93,26 +102,36 @@ def run(request: Request, progress: Progress) -> Outcome[ScoreResult]:
     assert sample
     progress({"stage": "classifying"})
     profiles = score(request.calibration or document.load(spec["model"]), sample.responses, spec)
+    attributes, counts = _summary(profiles, progress)
     result = ScoreResult(
         persons=len(profiles),
         calibration=spec["id"],
-        attributes=_attributes(profiles),
-        counts=profiles.counts(),
+        attributes=attributes,
+        counts=counts,
         reading=sample.reading,
         warnings=tuple(sample.warnings),
     )
     return Outcome(result, profiles=profiles)
 
 
-def _attributes(profiles: Profiles) -> tuple[ScoredAttribute, ...]:
-    # A product sums a few long columns several times faster than a mean does.
-    ones, persons = np.ones(len(profiles)), max(len(profiles), 1)
-    mastery, called = ones @ profiles.mastery / persons, as_shares(call_counts(profiles, ones))
-    masters = [row[count - 1] for row, count in zip(map(plain, called), profiles.levels, strict=True)]
-    columns = [profiles.attributes, mastery.tolist(), masters]
-    if profiles.level_probabilities is not None:
-        columns.append(level_shares(profiles.level_names, profiles.level_probabilities.sum(axis=0) / persons, called))
-    return tuple(map(ScoredAttribute, *columns))
+def _summary(profiles: AnyProfiles, progress: Progress) -> tuple[tuple[ScoredAttribute, ...], dict[str, int]]:
+    """The result's `attributes` and `counts`."""
+    persons, counts = max(len(profiles), 1), Counter[str]()
+    mastery = calls = shares = np.zeros(())
+    for rows, piece in pieces(profiles):
+        progress({"stage": "classifying"})
+        # A product sums a few long columns several times faster than a mean does.
+        ones = np.ones(len(rows))
+        mastery, calls = mastery + ones @ piece.mastery / persons, calls + call_counts(piece, ones)
+        if piece.level_probabilities is not None:
+            shares = shares + piece.level_probabilities.sum(axis=0) / persons
+        counts.update(piece.counts())
+    called = as_shares(calls)
+    masters = [row[count - 1] for row, count in zip(map(plain, called), piece.levels, strict=True)]
+    columns = [piece.attributes, mastery.tolist(), masters]
+    if piece.level_names:
+        columns.append(level_shares(piece.level_names, shares, called))
+    return tuple(map(ScoredAttribute, *columns)), dict(counts.most_common(limits.PROFILES))
 
 
 def tables(result: ScoreResult) -> Tables:
