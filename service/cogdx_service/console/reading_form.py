@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from datetime import date
 
-from wtforms import BooleanField, Field, FloatField, IntegerField, RadioField, SelectField, StringField
+from wtforms import BooleanField, Field, FloatField, IntegerField, RadioField, SelectField, StringField, ValidationError
 from wtforms.validators import NumberRange, Optional
 
+from cogdx.common import limits
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
 from cogdx.io.reading import ReadSchema
@@ -15,12 +16,12 @@ from cogdx_service.console.forms import NameForm, printable
 from cogdx_service.store.drafts import Draft
 
 SECTIONS = {
-    "Students": ("id", "group", "occasion", "repeats", "order"),
+    "Students": ("id", "group", "occasion", "occasions", "repeats", "order"),
     "Marks": ("missing", "blank", "lowest_score", "full_marks", "partial_marks"),
     "Time taken": ("time", "least_minutes", "most_minutes"),
     "A list with a row for each answer": ("item", "score"),
     "Surveys": ("weight", "sampling_weights", "frequency"),
-    "The model": ("rule",),
+    "The model": ("rule", "levels"),
 }
 BY_QUESTION = {"key", "top_score"}
 """The settings that have a page of their own, with a row for each question."""
@@ -37,6 +38,16 @@ class ColumnField(SelectField):
         self.choices = [("", self.unset), *((name, name) for name in columns)]
 
 
+class ListField(StringField):
+    """Several words in one box, with commas between them."""
+
+    def process_formdata(self, valuelist: list[str]) -> None:
+        self.data = list(filter(None, map(printable, re.split("[,;]", "".join(valuelist)))))
+
+    def _value(self) -> str:
+        return ", ".join(self.data or ())
+
+
 def _one_of(label: str, **answers: str) -> RadioField:
     return RadioField(label, [Optional()], choices=list(answers.items()))
 
@@ -48,11 +59,12 @@ class ReadingForm(NameForm):
         "If students sat the test several times, which column says which sitting?",
         description="You will then see how each student has grown.",
     )
+    occasions = ListField("In what order were the sittings?", description="Such as Autumn, Spring, Summer.")
     repeats = _one_of(
         "If a student has several attempts, which counts?", first="The first", last="The last", best="The best"
     )
     order = ColumnField("Which column puts the attempts in order?", "Find it for me")
-    missing = StringField(
+    missing = ListField(
         'Does a code stand for "no answer"?', description="Such as 9 or absent. Put commas between several."
     )
     blank = _one_of("What does a skipped question count as?", wrong="A wrong answer", missing="Not asked")
@@ -76,13 +88,21 @@ class ReadingForm(NameForm):
     sampling_weights = BooleanField("These are sampling weights, and not counts")
     frequency = ColumnField("Which column says how many students a row stands for?")
     rule = SelectField("How do a question's skills combine?", choices=list(wording.MODELS.items()), default="lcdm")
+    levels = ListField(
+        "Does a skill have more levels than mastered and not yet?",
+        description="Name them from the lowest up, such as Beginning, Developing, Secure.",
+    )
+
+    def validate_levels(self, levels: ListField) -> None:
+        if levels.data and not 2 <= len(set(levels.data)) == len(levels.data) <= limits.LEVELS:
+            raise ValidationError(f"Give 2 to {limits.LEVELS} different names, or none.")
 
     @classmethod
     def of(cls, draft: Draft, columns: Sequence[str]) -> "ReadingForm":
         """The form as it was sent, or else as the draft stands."""
         read = draft.request.get("read", {})
         least, most = (seconds and seconds / 60 for seconds in read.get("seconds", (None, None)))
-        shown = {"missing": ", ".join(read.get("missing", ())), "least_minutes": least, "most_minutes": most}
+        shown = {"least_minutes": least, "most_minutes": most}
         held_on = draft.held_on and date.fromisoformat(draft.held_on)
         form = cls(data=read | shown | draft.request.get("model", {}) | {"name": draft.name, "held_on": held_on})
         for field in form:
@@ -94,14 +114,13 @@ class ReadingForm(NameForm):
         """The request with this form's settings in place of its own."""
         read = {name: value for name, value in request.get("read", {}).items() if name in BY_QUESTION}
         for name in ReadSchema().fields.keys() & self.data.keys():
-            if (value := self[name].data) not in ("", None) and value is not False:
+            if (value := self[name].data) not in ("", None, []) and value is not False:
                 read[name] = value
-        if "missing" in read:
-            read["missing"] = list(filter(None, map(printable, re.split("[,;]", read["missing"]))))
         minutes = [self.least_minutes.data, self.most_minutes.data]
         if minutes != [None, None]:
             read["seconds"] = [each and 60 * each for each in minutes]
-        return request | {"read": read, "model": {"rule": self.rule.data}}
+        levels = {"levels": self.levels.data} if self.levels.data else {}
+        return request | {"read": read, "model": {"rule": self.rule.data, **levels}}
 
     def remedies(self, error: InputError) -> list[Field]:
         """The fields that could settle what the reader refused."""

@@ -20,6 +20,7 @@ _KINDS = {
     "screening": "Screening of topics",
     "blueprint": "Blueprint",
     "forms": "Test forms",
+    "prediction": "Prediction",
     "discovery": "Suggested skill map",
 }
 
@@ -142,7 +143,7 @@ def plain(message: str, names: Iterable[str] = ()) -> str:
     Advice on settings is left out, since the page has controls for them.
     """
     first, *others = _SENTENCE.findall(message) or [""]
-    text = first + "".join(each for each in others if not re.search(r"`read[.`]", each))
+    text = first + "".join(each for each in others if "`" not in each)
     text = _VARIABLE.sub("", _SETTING.sub("that setting", text)).strip()
     own = sorted((name for name in names if name and name in text), key=len, reverse=True)
     kept = "|".join([_QUOTED, "`[^`]*`", *(rf"(?<!\w){re.escape(name)}(?!\w)" for name in own)])

@@ -89,5 +89,7 @@ def again(id: str) -> ResponseReturnValue:
     Files(fit).table  # noqa: B018  # This raises if they have expired.
     if found.is_ready and found.job.kind == "validation":
         fit = fit | {"q_matrix": found.result.suggested_q_matrix.to_dict()}
+    if is_discovered := found.is_ready and found.job.kind == "discovery":
+        fit = fit | {"q_matrix": found.result.q_matrix.to_dict()}
     id = drafts.create(found.job.tenant, found.label.name, found.label.held_on, fit)
-    return redirect(url_for("drafts.check", id=id), 303)
+    return redirect(url_for("grids.skill_map" if is_discovered else "drafts.check", id=id), 303)

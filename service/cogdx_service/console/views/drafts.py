@@ -52,12 +52,13 @@ def check(id: str) -> ResponseReturnValue:
     if form.validate_on_submit():
         files = Files(form.applied_to(draft.request))
         drafts.revise(draft, files.request, name=form.name.data, held_on=form.day)
-        if (step := request.form.get("step")) != "fit":
+        if (step := request.form.get("step")) not in ("fit", "discover"):
             pages = {"skills": "grids.skill_map", "marking": "grids.marking", "files": ".change_files"}
             return redirect(url_for(pages.get(step or "", ".check"), id=id), 303)
         try:
             label = Label(form.name.data, form.day, request=files.request)
-            job_id = work.start("fit", files.request, label, lambda connection: drafts.use_up(connection, draft))
+            wanted = files.request if step == "fit" else {name: files.request[name] for name in ("responses", "read")}
+            job_id = work.start(step, wanted, label, lambda connection: drafts.use_up(connection, draft))
             return redirect(url_for("work.show", id=job_id), 303)
         except InputError as error:
             refusal = error
