@@ -1,0 +1,125 @@
+"""What the class pages say, against the API and the sheets."""
+
+import io
+import json
+import re
+
+import numpy as np
+import openpyxl
+import pytest
+
+from cogdx.io.reading import Upload, read_q_matrix
+from cogdx.scoring.profiles import Profiles
+from cogdx_service.console import wording
+from cogdx_service.console.class_table import ClassTable, Standing
+from tests.console.visitors import Q_MATRIX, RESPONSES, Visitor, class_of, text_of
+
+ODD = ["{=1+1}", "<r><t>x</t></r>", "http://school.example", "007", "@SUM(A1)", "a_x000D_b", "100%"]
+NAMES = [*ODD, *(f"Pupil {n}" for n in range(1, 61))]
+
+
+@pytest.fixture(scope="module")
+def visitor(keyless):
+    return Visitor(keyless)
+
+
+@pytest.fixture(scope="module")
+def fit(visitor):
+    early = "Left early,1,0" + "," * 16
+    return visitor.diagnose(f"{class_of(NAMES)}\n{early}", Q_MATRIX.replace("Solving", "=Solving"), name="=Quiz")
+
+
+def test_the_table_and_the_sheets_agree_and_an_unmet_skill_is_not_called(visitor, fit):
+    book = openpyxl.load_workbook(io.BytesIO(visitor.get(f"{fit}/results.xlsx").content))
+    results = {name: list(own) for name, *own in book["Results"].iter_rows(min_row=2, values_only=True)}
+    assert results["Left early"][2:] == ["Cannot tell"] * 2
+    assert [cell.value for cell in book["Chance of mastery"][len(results) + 1]][3:] == [None, None]
+    sheets = visitor.get(f"{fit}/sheets").text.split("<article")[1:]
+    for own, sheet in zip(results.values(), sheets, strict=True):
+        said = re.findall(r"<mark[^>]*>(.*?)</mark>", sheet)
+        assert ["Unsure" if "unsure" in each else each for each in said] == own[: len(said)]
+        assert len(said) >= 2
+    assert "Left early" not in visitor.students(fit, skill=3, show="not_yet")
+    assert (
+        visitor.students(fit, sort=3, page=2)[-1] == visitor.students(fit, sort=3, down=1, page=2)[-1] == "Left early"
+    )
+
+
+def test_names_stay_text_in_the_workbook(visitor, fit):
+    book = openpyxl.load_workbook(io.BytesIO(visitor.get(f"{fit}/results.xlsx").content))
+    assert [cell.value for cell in book["Results"]["A"][1 : len(ODD) + 1]] == ODD
+    cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
+    assert {"=Quiz", "=Solving"} <= {cell.value for cell in cells}
+    assert not [cell for cell in cells if cell.data_type == "f" or cell.hyperlink]
+
+
+def test_search_order_and_odd_addresses(visitor, fit):
+    assert visitor.students(fit, q="%") == ["100%"]
+    assert visitor.students(fit, q="PUPIL", sort="name")[:11] == [f"Pupil {n}" for n in range(1, 12)]
+    assert visitor.students(fit, page=99) == [*NAMES[50:], "Left early"]
+    assert visitor.students(fit, sort=9, skill=-1, show="x", page="\0", columns=-3, id="x", _method="x") == NAMES[:50]
+
+
+def test_an_erased_student_is_gone_at_once(keyless, visitor):
+    fit = visitor.diagnose(class_of([f"Leaver {n}" for n in range(12)]))
+    assert "Leaver 3" in visitor.students(fit)
+    assert keyless.delete("/v1/persons/Leaver 3").ok
+    assert len(visitor.students(fit)) == 11
+    assert visitor.get(f"{fit}/student", params={"who": "Leaver 3"}).status_code == 404
+    assert "Read 11 students" in text_of(visitor.send(f"{fit}/again"))
+
+
+def test_a_file_is_kept_until_the_last_work_that_uses_it_is_deleted(keyless, visitor):
+    def datasets():
+        return {each["id"] for each in keyless.get("/v1/datasets").json()["datasets"]}
+
+    before = datasets()
+    fit = visitor.diagnose(class_of(NAMES))
+    draft = visitor.path_of(visitor.send(f"{fit}/again"))
+    check = visitor.path_of(visitor.send(f"{fit}/further", analysis="validate"))
+    visitor.send(f"{fit}/delete")
+    assert visitor.get(check).status_code == 404
+    assert f"Read {len(NAMES)} students" in text_of(visitor.get(draft))
+    visitor.send(f"{draft}/discard")
+    assert datasets() == before
+
+
+def test_saving_the_grid_unchanged_keeps_a_questions_steps(keyless, visitor):
+    draft = visitor.upload(RESPONSES)
+    page = visitor.get(f"{draft}/skills").text
+    ticks = re.findall(r'name="tick" value="([\d-]+)"[^>]* checked', page)
+    visitor.send(f"{draft}/skills", skill=re.findall(r'name="skill" value="(\w+)"', page), tick=ticks)
+    (saved,) = keyless.sql("SELECT request FROM drafts WHERE id = :id", id=draft[-32:])
+    assert json.loads(saved.request)["q_matrix"] == read_q_matrix(Upload("q", Q_MATRIX.encode())).to_short_dict()
+
+
+def test_a_bad_file_is_refused_in_words(visitor):
+    reply = visitor.send("/", {"responses": ("photo.png", b"\x89PNG\r\n\x1a\n\0\0\0")})
+    assert reply.status_code == 422 and "`" not in reply.text
+    reply = visitor.send("/", {"responses": ("a.csv", RESPONSES), "q_matrix": ("q.csv", "item,a\nQ01,0\n")})
+    assert "The skill map could not be read" in reply.text and "Read 1,000 rows" in reply.text
+
+
+def test_a_level_is_shown_by_its_name_and_its_own_chance():
+    chances = np.array([[[0.05, 0.9, 0.05]], [[0.0, 0.1, 0.9]], [[0.7, 0.3, 0.0]], [[0.3, 0.3, 0.4]]])
+    answered = np.array([[1], [1], [1], [0]])
+    profiles = Profiles(
+        ("Reading",), list("abcd"), chances[..., 2], chances.argmax(axis=2).astype(np.int8), answered, answered < 0,
+        level_names=(("Beginning", "Developing", "Secure"),), level_probabilities=chances,
+    )  # fmt: skip
+    table = ClassTable.of([profiles])
+    assert table.cells(0, [0]) == [(Standing.NOT_YET, "Developing", pytest.approx(0.9))]
+    assert table.cells(3, [0]) == [(Standing.CANNOT_TELL, "Cannot tell", None)]
+    assert table.order(0).tolist() == [2, 0, 1, 3]
+
+
+@pytest.mark.parametrize(
+    ("message", "plain"),
+    [
+        ("An item needs an attribute. Check the Q-matrix.", "A question needs a skill. Check the skill map."),
+        ("Person 'item. 1' has two rows. Set `read.repeats` to `first`.", "Student 'item. 1' has two rows."),
+        ("Under 80% of calls are right on Missed calls.", "Under 80% of results are right on Missed calls."),
+    ],
+)
+def test_plain_words_leave_the_users_own_alone(message, plain):
+    assert wording.plain(message, ["Missed calls"]) == plain
