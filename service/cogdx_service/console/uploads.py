@@ -75,7 +75,7 @@ class Files:
     def layout(self) -> Layout:
         """As far as it can be recognised, so that a file which is misread can still be shown."""
         with suppress(InputError):
-            return recognise(self.table, self.read, list(self.q_matrix.items) if self.q_matrix else ())
+            return recognise(self.table, self.read, names.ItemNames(tuple(self.q_matrix.items) if self.q_matrix else ()))
         return Layout("wide", self.table)
 
     @property
