@@ -16,7 +16,7 @@ def test_a_class_from_its_file_to_its_sheets_and_its_deletion(teacher):
     teacher.drop("Skill map", "q.csv", Q_MATRIX)
     teacher.press("Continue")
     assert "Read 28 students and 18 questions, on 4 skills." in teacher.text
-    teacher.page.get_by_text("Change how they are read").click()
+    teacher.page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     teacher.look()
     teacher.fill("Name of the test", "Álgebra <i>8B</i>")
     teacher.fill("Date of the test", "2026-03-02")

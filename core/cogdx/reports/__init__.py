@@ -67,9 +67,9 @@ def render(kind: Kind[R], result: R) -> str:
     return to_html(page_of(kind, result))
 
 
-def render_person(result: FitResult | ScoreResult, profile: Json) -> str:
-    """One person's skill report. `profile` is an entry of `Profiles.to_list`."""
-    return to_html(person.page(result, profile))
+def render_person(result: FitResult | ScoreResult, *history: Json) -> str:
+    """One person's skill report, from their entry of `Profiles.to_list`, or their entries from first to last."""
+    return to_html(person.page(result, history))
 
 
 def to_html(page: Page) -> str:

@@ -76,6 +76,12 @@ def summaries(assessment: Assessment) -> Select:
     return select(*_SMALL).filter_by(assessment_id=assessment.id)
 
 
+def newest(assessment: Assessment, limit: int, before: int | None = None) -> list[CalibrationSummary]:
+    query = summaries(assessment).where(numbered.c.number < before) if before else summaries(assessment)
+    rows = database.query(query.order_by(numbered.c.number.desc()).limit(limit))
+    return [show(assessment.name, row, assessment.live) for row in rows]
+
+
 def promote(connection: Connection, assessment: Assessment, number: int) -> Row:
     """Make one of the locked assessment's calibrations the live one, and tell the webhooks if it was not."""
     assessments.change(connection, assessment.id, live=number)

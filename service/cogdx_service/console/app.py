@@ -12,7 +12,18 @@ from cogdx.common import display
 from cogdx.reports.blocks import Content
 from cogdx_service.common.problems import Problem
 from cogdx_service.console import sessions, wording
-from cogdx_service.console.views import analyses, drafts, grids, home, planning, signing_in, students, work
+from cogdx_service.console.views import (
+    analyses,
+    assessments,
+    calibrations,
+    drafts,
+    grids,
+    home,
+    planning,
+    signing_in,
+    students,
+    work,
+)
 from cogdx_service.http import application, errors, replies
 from cogdx_service.store import sign_ins
 
@@ -48,9 +59,10 @@ def create_console() -> Flask:
     app.jinja_env.filters |= {"counted": display.count, "listing": display.listing, "percent": display.percent}
 
     app.add_url_rule("/static/report.css", view_func=report_style)
-    for group in (home, signing_in, drafts, grids, work, analyses, planning):
+    for group in (home, signing_in, drafts, grids, work, analyses, planning, assessments, calibrations):
         app.register_blueprint(group.blueprint)
     app.register_blueprint(students.blueprint, url_prefix="/work/<id:id>")
+    app.register_blueprint(students.blueprint, url_prefix="/assessments/<name>", name="pupils")
     return app
 
 
@@ -88,7 +100,7 @@ def _day(when: str | float) -> str:
     return f"{day.day} {day:%B %Y}"
 
 
-def _moment(seconds: float) -> Markup:
+def _moment(when: str | float) -> Markup:
     """A time in UTC, which console.js rewrites in the reader's own zone."""
-    time = datetime.fromtimestamp(seconds, UTC)
+    time = datetime.fromisoformat(when) if isinstance(when, str) else datetime.fromtimestamp(when, UTC)
     return Markup(f'<time datetime="{time:%Y-%m-%dT%H:%MZ}">{time.day} {time:%b %Y, %H:%M} UTC</time>')

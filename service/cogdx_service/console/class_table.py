@@ -50,6 +50,8 @@ class ClassTable:
     skills: tuple[str, ...]
     level_names: tuple[tuple[str, ...], ...]
     """For each skill. It is empty if skills are only mastered or not."""
+    sittings: tuple[str, ...]
+    """The occasions of a fit that has them. The table is of one row for each student."""
     students: Sequence[str]
     standings: NDArray[np.uint8]
     levels: NDArray[np.int8]
@@ -69,7 +71,7 @@ class ClassTable:
             arrays.append((standings, part.calls, chances))
         joined = (np.ascontiguousarray(np.concatenate(each).T) for each in zip(*arrays, strict=True))
         names = tuple(tuple(f"Level {name}" if name.isdigit() else name for name in own) for own in part.level_names)
-        return cls(part.attributes, names, students, *joined)
+        return cls(part.attributes, names, part.occasion_names, students, *joined)
 
     @property
     def bytes(self) -> int:

@@ -2,24 +2,33 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from threading import Lock
 from typing import Protocol
 
 import numpy as np
 from cachetools import TTLCache, cached
 
-from cogdx.common.types import Json
+from cogdx.common.errors import LimitError
 from cogdx.reports import person
 from cogdx.reports.blocks import Page
+from cogdx.scoring.profiles import Profiles
 from cogdx.statistics.fit_result import FitResult, Verdict
-from cogdx.statistics.verdict import is_incoherent, verdict_of
+from cogdx.statistics.verdict import verdict_of
 from cogdx_service.common import slots
 from cogdx_service.console import work
 from cogdx_service.console.class_table import ClassTable
 from cogdx_service.store import chunks, formats, jobs
 
+MOST_RESULTS = 20_000_000
+"""The most students times skills in a table, which is held in memory."""
+
 
 class Cohort(Protocol):
+    @property
+    def layout(self) -> str:
+        """The template that frames its pages."""
+
     @property
     def name(self) -> str:
         """The test's name."""
@@ -48,14 +57,16 @@ class JobCohort:
     """The students of a fit, or of any other job that classifies."""
 
     work: work.Work
+    sitting: int | None
+    """The position of an occasion, or None for each student's latest."""
     layout = "work.html"
 
     @classmethod
-    def of(cls, id: str) -> "JobCohort":
+    def of(cls, id: str, sitting: int | None) -> "JobCohort":
         found = work.get(id)
         if not found.has_students:
             jobs.holding("profiles", found.job.tenant, id)
-        return cls(found)
+        return cls(found, sitting)
 
     @property
     def name(self) -> str:
@@ -79,24 +90,43 @@ class JobCohort:
         return [each.name for each in (*result.attributes, *getattr(result, "items", ()))]
 
     def table(self) -> ClassTable:
-        result = self.work.result
-        doubtful = [each.name for each in result.attributes if isinstance(result, FitResult) and is_incoherent(each)]
-        return _table(self.work.job.tenant, self.work.id, sum(chunks.sizes(self.work.id, "profiles")), tuple(doubtful))
+        doubtful = tuple(each.name for each in person.skills_of(self.work.result) if each.is_doubtful)
+        size = sum(chunks.sizes(self.work.id, "profiles"))
+        if not can_list(self.work):
+            raise LimitError(f"Over {MOST_RESULTS:,} results are too many to list. The report has them as CSV.")
+        return _table(self.work.job.tenant, self.work.id, size, self.sitting, doubtful)
 
     def sheets(self, students: Sequence[str]) -> Iterator[Page]:
-        wanted, found = set(students), dict[str, Json]()
-        one = chunks.find(self.work.id, "profiles", students[0]) if len(students) == 1 else None
-        for chunk in filter(None, [one]) if len(students) == 1 else chunks.each(self.work.id, "profiles"):
-            rows = np.flatnonzero([name in wanted for name in chunk.persons])
-            found |= {each["person"]: each for each in formats.to_profiles(chunk.take(rows)).to_list()}
-        return (person.page(self.work.result, found[name]) for name in students if name in found)
+        found = chunks.find(self.work.id, "profiles", *students) if students else None
+        histories, skills = (
+            person.histories(formats.to_profiles(found)) if found else {},
+            person.skills_of(self.work.result),
+        )
+        return (person.sheet(skills, histories[name]) for name in students if name in histories)
 
     def to_csv(self) -> Iterator[bytes]:
         return formats.profiles_to_csv(chunks.each(self.work.id, "profiles"))
 
 
+def can_list(found: work.Work) -> bool:
+    return found.result.persons * len(found.result.attributes) <= MOST_RESULTS
+
+
 @cached(TTLCache(512 * 2**20, work.CACHE_SECONDS, getsizeof=lambda table: table.bytes), lock=Lock())
-def _table(tenant: str, id: str, _size: int, doubtful: tuple[str, ...]) -> ClassTable:
+def _table(tenant: str, id: str, _size: int, sitting: int | None, doubtful: tuple[str, ...]) -> ClassTable:
     """Only an erasure changes a job's profiles, and that changes their number, so a stale table is never found."""
     with slots.heavy_work(tenant):
-        return ClassTable.of(map(formats.to_profiles, chunks.each(id, "profiles")), doubtful)
+        parts = map(formats.to_profiles, chunks.each(id, "profiles"))
+        if (first := next(parts)).occasions is None:
+            return ClassTable.of(chain([first], parts), doubtful)
+        return ClassTable.of([_at(formats.to_profiles(chunks.whole(id, "profiles")), sitting)], doubtful)
+
+
+def _at(profiles: Profiles, sitting: int | None) -> Profiles:
+    """The rows of one occasion, or else each person's last that has an answer."""
+    assert profiles.occasions is not None
+    if sitting in range(len(profiles.occasion_names)):
+        return profiles.take(np.flatnonzero(profiles.occasions == sitting))
+    rows = np.lexsort((profiles.occasions, ~profiles.no_answers)).tolist()
+    latest = dict.fromkeys(profiles.persons, 0) | {profiles.persons[row]: row for row in rows}
+    return profiles.take(np.array(list(latest.values()), int))

@@ -15,9 +15,11 @@ def printable(text: str | None) -> str:
     return "".join(filter(str.isprintable, " ".join((text or "").split())))
 
 
-def name_field(label: str = "Name", default: str = "") -> StringField:
+def name_field(label: str = "Name", default: str = "", description: str = "") -> StringField:
     needed = DataRequired("Give it a name, so that you can find it later.")
-    return StringField(label, [needed, Length(max=LONGEST_NAME)], filters=[printable], default=default)
+    return StringField(
+        label, [needed, Length(max=LONGEST_NAME)], filters=[printable], default=default, description=description
+    )
 
 
 def upload_in(field: FileField) -> Upload | None:

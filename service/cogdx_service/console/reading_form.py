@@ -1,7 +1,7 @@
 """The reader's settings as questions that a teacher can answer. Each field is named after its setting."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 
 from wtforms import BooleanField, Field, FloatField, IntegerField, RadioField, SelectField, StringField, ValidationError
@@ -16,12 +16,12 @@ from cogdx_service.console.forms import NameForm, printable
 from cogdx_service.store.drafts import Draft
 
 SECTIONS = {
-    "Students": ("id", "group", "occasion", "occasions", "repeats", "order"),
-    "Marks": ("missing", "blank", "lowest_score", "full_marks", "partial_marks"),
-    "Time taken": ("time", "least_minutes", "most_minutes"),
-    "A list with a row for each answer": ("item", "score"),
-    "Surveys": ("weight", "sampling_weights", "frequency"),
-    "The model": ("rule", "levels"),
+    "Groups, sittings and second attempts": ("group", "repeats", "occasion", "occasions", "order"),
+    "Skipped questions and part marks": ("missing", "blank", "lowest_score", "full_marks", "partial_marks"),
+    "Attempts that were too quick or too slow": ("least_minutes", "most_minutes", "time"),
+    "A file with a row for each answer": ("item", "score"),
+    "Weights, for a survey": ("weight", "frequency", "sampling_weights"),
+    "Levels, and how skills combine": ("levels", "rule"),
 }
 BY_QUESTION = {"key", "top_score"}
 """The settings that have a page of their own, with a row for each question."""
@@ -49,15 +49,15 @@ class ListField(StringField):
 
 
 def _one_of(label: str, **answers: str) -> RadioField:
-    return RadioField(label, [Optional()], choices=list(answers.items()))
+    return RadioField(label, [Optional()], choices=[*answers.items(), ("", "Not decided")], default="")
 
 
 class ReadingForm(NameForm):
     id = ColumnField("Which column names the students?", "Find it for me")
     group = ColumnField("Which column gives each student's class or group?")
     occasion = ColumnField(
-        "If students sat the test several times, which column says which sitting?",
-        description="You will then see how each student has grown.",
+        "Which column says which sitting it was?",
+        description="For a test that was sat several times. You will see how each student has grown.",
     )
     occasions = ListField("In what order were the sittings?", description="Such as Autumn, Spring, Summer.")
     repeats = _one_of(
@@ -122,9 +122,9 @@ class ReadingForm(NameForm):
         levels = {"levels": self.levels.data} if self.levels.data else {}
         return request | {"read": read, "model": {"rule": self.rule.data, **levels}}
 
-    def remedies(self, error: InputError) -> list[Field]:
-        """The fields that could settle what the reader refused."""
-        return [self[name] for name in settings_of(error) if name in self]
+    def remedies(self, settings: Iterable[str]) -> list[Field]:
+        """The fields for these settings. That of the ids is always in sight, and so is left out."""
+        return [self[name] for name in settings if name in self and name != "id"]
 
 
 def settings_of(error: InputError) -> list[str]:

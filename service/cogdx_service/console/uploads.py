@@ -75,7 +75,7 @@ class Files:
     def layout(self) -> Layout:
         """As far as it can be recognised, so that a file which is misread can still be shown."""
         with suppress(InputError):
-            return recognise(self.table, self.read, names.ItemNames(tuple(self.q_matrix.items) if self.q_matrix else ()))
+            return recognise(self.table, self.read, names.ItemNames(self.q_matrix.items if self.q_matrix else ()))
         return Layout("wide", self.table)
 
     @property
@@ -102,6 +102,14 @@ class Files:
         table = self.layout.table
         levels = table.columns[table.names.index(column)].coded()[1] if column in table.names else ()
         return sorted(set(cells.texts(levels)) - {""})
+
+    def column_of_names(self) -> str | None:
+        """Where the reader finds no ids, the first column, if it gives every student a different word."""
+        layout, first = self.layout, self.layout.table.columns[0]
+        is_distinct = len(first.coded()[1]) == len(layout.table)
+        if layout.id_columns or layout.name != "wide" or not is_distinct or not first.map(cells.is_word, bool).all():
+            return None
+        return layout.table.names[0]
 
     def skills_of(self, position: int) -> list[str]:
         """The skills that the Q-matrix's question at this position needs, in any of its steps."""

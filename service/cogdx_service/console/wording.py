@@ -21,6 +21,7 @@ _KINDS = {
     "blueprint": "Blueprint",
     "forms": "Test forms",
     "prediction": "Prediction",
+    "calibration": "Calibration",
     "discovery": "Suggested skill map",
 }
 
@@ -56,6 +57,12 @@ STANDINGS = {
     "unsure": "The answers leave it open. A few more questions would help.",
     "not_yet": "At least 4 chances in 5 that the student lacks it.",
     "cannot_tell": "The student answered nothing that could show it.",
+}
+
+CALIBRATIONS: dict[str, tuple[Tone, str]] = {
+    "live": ("good", "In use"),
+    "held": ("caution", "Held back"),
+    "retired": ("neutral", "Used earlier"),
 }
 
 MODELS = {
@@ -117,10 +124,14 @@ _TERMS = {
     "misfit": "a poor fit",
     "mis-keyed": "marked by a wrong key",
     "dataset": "file",
+    "drifted": "changed",
+    "promote this calibration": "put this calibration in use",
+    "promoted": "put in use",
 }
 _QUOTED = r"""(?<!\w)'(?:[^'\\]|\\.)*'(?!\w)|"[^"]*\""""
 _SENTENCE = re.compile(rf"(?:{_QUOTED}|`[^`]*`|.)+?(?:[.?](?= |$)|$) ?", re.DOTALL)
 _SETTING = re.compile(r"`read\.(\w+)`")
+_FOR_PROGRAMS = re.compile(r"`|\b(read|gates|estimation|model)\.[a-z]|/v1/|COGDX_\w+ ")
 _VARIABLE = re.compile(r" \(COGDX_\w+\)")
 
 
@@ -143,7 +154,7 @@ def plain(message: str, names: Iterable[str] = ()) -> str:
     Advice on settings is left out, since the page has controls for them.
     """
     first, *others = _SENTENCE.findall(message) or [""]
-    text = first + "".join(each for each in others if "`" not in each)
+    text = first + "".join(each for each in others if not _FOR_PROGRAMS.search(each))
     text = _VARIABLE.sub("", _SETTING.sub("that setting", text)).strip()
     own = sorted((name for name in names if name and name in text), key=len, reverse=True)
     kept = "|".join([_QUOTED, "`[^`]*`", *(rf"(?<!\w){re.escape(name)}(?!\w)" for name in own)])

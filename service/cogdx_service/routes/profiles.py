@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any
 
-import msgspec
 from flask import Response, request
 from flask_smorest import Blueprint
 from marshmallow import RAISE, fields
@@ -11,6 +10,7 @@ from cogdx import reports
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io.request_fields import about, choice
+from cogdx.reports import person as person_report
 from cogdx_service.common import slots
 from cogdx_service.common.problems import Problem
 from cogdx_service.completion import registry
@@ -48,7 +48,8 @@ def list_profiles(query: Json, id: str) -> Response:
     if query.get("format", "csv" if wants_csv else "json") == "csv":
         return _csv(id, [_person(id, query["person"])] if "person" in query else None)
     if "person" in query:
-        return replies.json(ProfilePage(_listed([_person(id, query["person"])]), 1, None))
+        rows = _listed([_person(id, query["person"])])
+        return replies.json(ProfilePage(rows, len(rows), None))
     with slots.heavy_work(access.tenant()):
         limit = min(query["limit"], MOST_CELLS // _attribute_count(id))
         found, total = chunks.page(id, "profiles", query["offset"], limit)
@@ -69,9 +70,8 @@ def get_person_report(id: str, person: str) -> Response:
     """Read one person's skill report, as one self-contained page"""
     job = jobs.holding("profiles", access.tenant(), id, with_result=True)
     with slots.heavy_work(access.tenant()):
-        (profile,) = formats.to_profiles(_person(id, person)).to_list()
-        result = registry.all_kinds()[job.kind].load_result(msgspec.json.decode(job.result))
-        return replies.html(reports.render_person(result, profile))
+        (rows,) = person_report.histories(formats.to_profiles(_person(id, person))).values()
+        return replies.html(reports.render_person(registry.result_of(job)[1], *rows))
 
 
 def _attribute_count(id: str) -> int:

@@ -97,14 +97,15 @@ def page(job_id: str, role: Role, offset: int, limit: int) -> tuple[list[Chunk],
     return found, start
 
 
-def find(job_id: str, role: Role, person: str) -> Chunk | None:
-    """A chunk of that person alone."""
-    positions = database.query(select(chunks.c.position).where(_of(job_id, role), _may_hold(person))).scalars().all()
-    for position in positions:
+def find(job_id: str, role: Role, *persons: str) -> Chunk | None:
+    """A chunk of these persons alone, of whom there is at least one. With occasions, each may have several rows."""
+    query = select(chunks.c.position).where(_of(job_id, role), or_(*map(_may_hold, persons)))
+    found, wanted = list[Chunk](), set(persons)
+    for position in database.query(query.order_by(chunks.c.position)).scalars():
         chunk = _load(job_id, role, position)
-        if person in chunk.persons:
-            return next(_classified(job_id, role, chunk.take(np.array([chunk.persons.index(person)]))))
-    return None
+        if len(rows := np.flatnonzero([person in wanted for person in chunk.persons])):
+            found += _classified(job_id, role, chunk.take(rows))
+    return formats.join(found) if found else None
 
 
 def search(tenant: str, persons: Iterable[str]) -> list[Place]:

@@ -67,6 +67,8 @@ def check(id: str) -> ResponseReturnValue:
             shown = files.preview()
         except InputError as error:
             refusal = error
+        doubts = " ".join(shown.warnings if shown else ())
+        open_settings = reading_form.settings_of(refusal) if refusal else wording.settings_named(doubts)
         page = render_template(
             "check.html",
             draft=draft,
@@ -74,8 +76,9 @@ def check(id: str) -> ResponseReturnValue:
             files=files,
             shown=shown,
             refusal=refusal,
-            asked=form.remedies(refusal) if refusal else [],
-            asks_by_question=refusal and reading_form.BY_QUESTION.intersection(reading_form.settings_of(refusal)),
+            open_settings=open_settings,
+            asked=form.remedies(open_settings),
+            asks_by_question=reading_form.BY_QUESTION.intersection(open_settings),
             sections=reading_form.SECTIONS,
         )
     return page, 422 if request.method == "POST" else 200

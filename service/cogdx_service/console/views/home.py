@@ -54,6 +54,8 @@ def _new_draft(form: UploadForm) -> str:
         request |= {"q_matrix": uploads.store_q_matrix(q_matrix)} if q_matrix else {}
     except InputError as error:
         flash(f"The skill map could not be read. {wording.plain(error.detail)}", "bad")
+    if column := uploads.Files(request).column_of_names():
+        request["read"] = {"id": column}
     name = printable(PurePath(responses.name.removesuffix(".gz")).stem.replace("_", " "))[:LONGEST_NAME]
     return drafts.create(access.tenant(), name or "A test", date.today().isoformat(), request)
 

@@ -6,6 +6,7 @@ from flask import Blueprint, Response, abort, render_template, request
 
 from cogdx_service.common import slots
 from cogdx_service.console import selection, workbook
+from cogdx_service.console.assessment_cohort import AssessmentCohort
 from cogdx_service.console.class_table import Standing
 from cogdx_service.console.cohorts import Cohort, JobCohort
 from cogdx_service.console.forms import printable
@@ -18,8 +19,13 @@ ROWS, COLUMNS, SKILLS, SHEETS, NAMES = 50, 8, 12, 200, 30
 """How many students, skills, sheets and names of each kind a page holds."""
 
 
-def _cohort(id: str) -> Cohort:
-    return JobCohort.of(id)
+def _cohort(id: str = "", name: str = "") -> Cohort:
+    """These pages are served both under a job's id and under an assessment's name."""
+    return (
+        JobCohort.of(id, request.args.get("sitting", type=int))
+        if id
+        else AssessmentCohort.of(name, request.args.get("group") or None)
+    )
 
 
 def _render(template: str, cohort: Cohort, **values: object) -> str:

@@ -9,10 +9,11 @@ from flask.typing import ResponseReturnValue
 
 from cogdx import reports
 from cogdx.io.export import to_csv
+from cogdx_service.assessments import runs
 from cogdx_service.common import slots
 from cogdx_service.common.settings import settings
 from cogdx_service.completion import endings
-from cogdx_service.console import work
+from cogdx_service.console import cohorts, work
 from cogdx_service.console.forms import NameForm, printable
 from cogdx_service.http import access, replies
 from cogdx_service.store import job_labels, jobs, outputs
@@ -37,8 +38,13 @@ def index() -> str:
 def show(id: str) -> ResponseReturnValue:
     """The job's progress, which gives way to its results."""
     found = work.get(id)
+    if found.is_ready and found.job.kind == runs.NAME:
+        run = found.result
+        return redirect(url_for("calibrations.index", name=run.assessment, skipped=run.skipped or None), 303)
     if found.is_ready:
-        return redirect(url_for("students.table" if found.has_students else ".report", id=id), 303)
+        return redirect(
+            url_for("students.table" if found.has_students and cohorts.can_list(found) else ".report", id=id), 303
+        )
     return render_template("progress.html", work=found)
 
 
