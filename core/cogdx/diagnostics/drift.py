@@ -6,7 +6,7 @@ never fitted, through its rule, prior or constraints, is in both samples and is 
 vary less than observed ones would, which makes the test conservative.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Annotated
@@ -92,6 +92,7 @@ def find_drift(
     significance: float,
     max_change: float = 0.0,
     progress: Progress = no_progress,
+    always_listed: Collection[str] = (),
 ) -> DriftTests:
     """Test the (answers,) that `is_new` marks. A person's other answers only help to tell their profile.
 
@@ -109,7 +110,7 @@ def find_drift(
     while True:
         progress({"stage": "testing for drift"})
         fitted = cohort.refit(freed, progress)
-        after, rates = cohort.counts(fitted), mean_mastery(fitted, cohort.responses, cohort.has_new)
+        after, rates = cohort.by_batch(cohort.counts(fitted)), cohort.mastery(fitted)
         expected = linked(live, before, after, (baseline.mastery, rates), freed)
         found = cohort.by_item([_g_squared(*pair).sum(axis=-1) for pair in zip(expected, after, strict=True)])
         # A freed item's counts follow its own noise. They measure its change, and may only weaken the evidence.
@@ -118,8 +119,18 @@ def find_drift(
         if not suspects.any():
             break
         freed |= suspects & (statistics >= statistics[suspects].max() / 2)
-    items = tuple(_reports(cohort, statistics, df, (expected, after), significance, max_change))
+    items = tuple(_reports(cohort, statistics, df, (expected, after), significance, max_change, always_listed))
     return DriftTests(int(cohort.has_new.sum()), dict(zip(live.design.attributes, rates.tolist(), strict=True)), items)
+
+
+def with_hindsight(joint: Calibration, responses: Responses, is_new: Bools) -> Baseline:
+    """The earlier answers as a calibration on all the answers sees them.
+
+    Counts of a profile that few persons clearly had, such as the masters at the start of a year, mostly repeat the
+    parameters by which they were expected, errors and all. Against these counts, such an error is no drift.
+    """
+    earlier = _Cohort(joint, responses, ~is_new)
+    return Baseline(joint, dict(zip(earlier.names, earlier.counts(joint), strict=True)), earlier.mastery(joint))
 
 
 def _earlier_counts(baseline: Baseline) -> Iterator[Floats]:
@@ -178,7 +189,11 @@ class _Cohort:
         answers = _joined(self.new, self.earlier, columns)
         doubled = replace(fitted, design=fitted.design.with_copies(copies))
         counts = expected_counts(doubled, replace(self.responses, items=(*self.names, *copies), answers=answers)).items
-        return self.by_batch([own * (answered > 0) for own, answered in zip(counts, self.answered, strict=False)])
+        return [own * (answered > 0) for own, answered in zip(counts, self.answered, strict=False)]
+
+    def mastery(self, fitted: Calibration) -> Floats:
+        """(attributes,) the rates in the rows that have new answers."""
+        return mean_mastery(fitted, self.responses, self.has_new)
 
 
 def _joined(first: Answers, second: Answers, columns: Ints | None = None) -> Answers:
@@ -212,14 +227,15 @@ def _reports(
     counts: tuple[list[Floats], list[Floats]],
     significance: float,
     max_change: float,
+    always_listed: Collection[str],
 ) -> Iterator[ItemDrift]:
     design, p = cohort.live.design, chdtrc(df, statistics)
     places = {j: (batch, row) for batch, (_, js, _) in enumerate(design.batches) for row, j in enumerate(js)}
     ranked = [j for j in np.lexsort((-statistics, p)).tolist() if cohort.answered[j]]
     for rank, (j, adjusted) in enumerate(zip(ranked, holm(p[ranked].tolist()), strict=True)):
         assert adjusted is not None
-        if rank >= MOST_LISTED and adjusted >= significance:
-            return
+        if rank >= MOST_LISTED and adjusted >= significance and cohort.names[j] not in always_listed:
+            continue
         item, (batch, row) = design.items[j], places[j]
         cell, (before, after) = _largest_change(counts[0][batch][row], counts[1][batch][row], significance)
         change = float(np.abs(after - before).sum() / 2)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from msgspec import UNSET, structs
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress, no_progress
 from cogdx.common.types import Bools, Json
-from cogdx.diagnostics.drift import Baseline, Basis, basis_of, find_drift
+from cogdx.diagnostics.drift import Baseline, Basis, DriftTests, basis_of, find_drift, with_hindsight
 from cogdx.diagnostics.keys import check_keys
 from cogdx.engine.pattern_kernels import score_ranges
 from cogdx.estimation import planning, transfer
@@ -225,7 +226,7 @@ def _drift(
     old, answers = live.calibration, responses.answers
     kept = ~np.isin(answers.items, responses.columns_of(live.corrected))
     tested = replace(responses, answers=answers.where(kept))
-    tests = find_drift(live, tested, is_new[kept], gates["significance"], gates["max_change"], progress)
+    tests = _confirmed_drift(live, calibration, tested, is_new[kept], gates, progress)
     limit = reclassification_limit(live, tests.items, len(answers.scores), gates)
     rates = zip(tests.mastery.items(), live.mastery.tolist(), strict=False)
     return Drift(
@@ -236,3 +237,19 @@ def _drift(
         items=tests.items,
         reclassified=structs.replace(reclassified(old, calibration, responses, live.corrected), limit=limit),
     )
+
+
+def _confirmed_drift(
+    live: Live, joint: Calibration, responses: Responses, is_new: Bools, gates: Json, progress: Progress
+) -> DriftTests:
+    """A significant item is tested again, alone and with hindsight, if the run still has its earlier answers."""
+    arguments = responses, is_new, gates["significance"], gates["max_change"], progress
+    tests = find_drift(live, *arguments)
+    earlier = dict(zip(responses.items, responses.answers.where(~is_new).item_counts().tolist(), strict=True))
+    suspects = {item.name for item in tests.items if item.significant}.intersection(live.basis, joint.design.item_names)
+    if not (suspects := {name for name in suspects if earlier[name] >= 0.9 * live.basis[name].sum()}):
+        return tests
+    again = find_drift(with_hindsight(joint, responses, is_new), *arguments, always_listed=suspects).items
+    cleared = {item.name: item for item in again if item.name in suspects and item.p >= gates["significance"]}
+    items = sorted((cleared.get(item.name, item) for item in tests.items), key=attrgetter("p"))
+    return replace(tests, items=tuple(items))
