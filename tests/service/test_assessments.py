@@ -180,7 +180,8 @@ def test_a_window_keeps_what_it_does_not_see(server):
 def test_items_join_and_leave_but_keep_their_top_scores(server):
     items = dict(list(Q_MATRIX["items"].items())[:-1])
     test = Assessment(server)
-    test.night(1000)
+    test.night(1000, answered_at=days_ago(2))
+    test.post("/exclusions", 201, item="i20", to=days_ago(1))
     ok(test.change(q_matrix={**Q_MATRIX, "items": items}))
     assert len(test.run()["items"]) == 19
     ok(test.change(q_matrix={**Q_MATRIX, "items": dict(reversed(Q_MATRIX["items"].items()))}))

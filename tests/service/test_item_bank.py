@@ -153,3 +153,11 @@ def test_an_attribute_is_added_in_mid_year(server):
     ok(server.put(f"{test.path}/live", json={"calibration": 1}))
     assert test.post("/scores", responses=one("ann", ann))["profiles"][0]["profile"] == "1?"
     assert "after them" in problem(test.change(), 409, "conflict")
+
+
+def test_a_blank_on_a_retired_item_is_not_a_wrong_answer(server):
+    test = with_model(server, read={"blank": "wrong"})
+    ok(test.change(q_matrix=without("i1")))
+    for route in ("/responses", "/scores"):
+        (ann,) = test.post(route, responses=one("ann", {"i1": None, "i2": None}))["profiles"]
+        assert ann["answered"] == {"add": 0, "carry": 1, "borrow": 0}

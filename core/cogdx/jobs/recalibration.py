@@ -16,7 +16,7 @@ from cogdx.diagnostics.drift import Baseline, Basis, DriftTests, basis_of, find_
 from cogdx.diagnostics.keys import check_keys
 from cogdx.engine.pattern_kernels import score_ranges
 from cogdx.estimation import planning, transfer
-from cogdx.estimation.fitting import Estimate, estimate
+from cogdx.estimation.fitting import Estimate, estimate, memory_needed
 from cogdx.io.reading.names import listed
 from cogdx.io.score_settings import with_score_settings
 from cogdx.jobs.gates import FEW_ANSWERS, failed_gates, reclassification_limit
@@ -28,7 +28,7 @@ from cogdx.model.data import QMatrix, Responses, Sample
 from cogdx.model.design import Design, build_design
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.blocks import mean_mastery
-from cogdx.statistics import estimates
+from cogdx.statistics import costs, estimates
 from cogdx.statistics.fit_result import AttributeReport
 
 RISING_P = 0.15
@@ -78,7 +78,11 @@ def recalibrate(sample: Sample, is_new: Bools, spec: Json, live: Live | None, pr
     may have a fit's `model`, `estimation`, `thresholds` and `read`.
     """
     model, settings = _model_of(spec), Estimation.from_dict(spec.get("estimation", {}))
-    gates, responses, design = spec["gates"], sample.responses, design_of(sample.q_matrix, spec)
+    gates, design = spec["gates"], design_of(sample.q_matrix, spec)
+    if model.hierarchy and not _is_exact(sample.q_matrix, spec):
+        # Approximate inference cannot follow persons under a hierarchy.
+        sample = replace(sample, responses=replace(sample.responses, occasions=None))
+    responses = sample.responses
     fixed = _fixed_items(responses, design, settings.anchors, live)
     held = replace(settings, anchors=(*fixed.anchors, *fixed.kept))
     # Nothing carries over to attributes whose levels have changed.
@@ -121,11 +125,23 @@ def recalibrate(sample: Sample, is_new: Bools, spec: Json, live: Live | None, pr
 def design_of(q_matrix: QMatrix, spec: Json) -> Design:
     """The design with all of the assessment's items. Raises InputError if its model cannot be fitted."""
     model = _model_of(spec)
-    if planning.is_exact(q_matrix, model, Estimation.from_dict(spec.get("estimation", {}))):
+    if _is_exact(q_matrix, spec):
         return build_design(q_matrix, model)
     design = build_design(q_matrix, planning.with_trait(model))
     trait.parents(design)
     return design
+
+
+def peak_memory(sample: Sample, spec: Json) -> int:
+    """A generous estimate in bytes. A run holds the live calibration beside its own, and the tests copy the answers."""
+    design, answers = design_of(sample.q_matrix, spec), sample.responses.answers
+    if _is_exact(sample.q_matrix, spec):
+        return memory_needed(design, len(answers)) + 100 * len(answers.scores)
+    return 2 * costs.approximate_memory(design, len(answers), len(answers.scores), 1)
+
+
+def _is_exact(q_matrix: QMatrix, spec: Json) -> bool:
+    return planning.is_exact(q_matrix, _model_of(spec), Estimation.from_dict(spec.get("estimation", {})))
 
 
 def _model_of(spec: Json) -> Model:

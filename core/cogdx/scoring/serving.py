@@ -53,7 +53,7 @@ class Pool:
         def eligible(rows: Ints | slice, items: slice = slice(calibrated)) -> Bools:
             return available[items] & self._within_exposure(persons[rows], items)
 
-        positions, information = (each[rows] for each in next_items(self.calibration, responses, count, eligible))
+        positions, information = next_items(self.calibration, responses, count, eligible, rows)
         offers = [
             [Offer(item=self._names[j], information=gain) for j, gain in zip(best, gains, strict=True) if j >= 0]
             for best, gains in zip(positions.tolist(), information.tolist(), strict=True)

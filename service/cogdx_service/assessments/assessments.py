@@ -118,11 +118,12 @@ def _state(tenant: str, name: str, _id: str, _edition: int, live: int | None, mo
     q_matrix = q_matrix_of(assessment)
     # An item that has no q-vectors any more is still accepted.
     others = {item: (0,) * top for item, top in assessment.top_scores.items() if item not in q_matrix.items}
+    read = definition.get("read", {}) | {"retired": frozenset((*definition.get("retired", ()), *others))}
     return AssessmentState(
         assessment.id,
         tenant,
         assessment.edition,
-        ResponseReader(replace(q_matrix, items=q_matrix.items | others), definition.get("read", {})),
+        ResponseReader(replace(q_matrix, items=q_matrix.items | others), read),
         assessment.top_scores,
         schedules.zone_of(definition["schedule"]),
         live,

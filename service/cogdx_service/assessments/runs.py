@@ -12,9 +12,8 @@ from sqlalchemy import Connection, Row, select, update
 
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
-from cogdx.estimation.fitting import memory_needed
 from cogdx.jobs.kind import Kind, Outcome, Request
-from cogdx.jobs.recalibration import Live, Run, design_of, recalibrate
+from cogdx.jobs.recalibration import Live, Run, peak_memory, recalibrate
 from cogdx.jobs.recalibration_results import CalibrationReport, Drift, Reason
 from cogdx.model.data import Sample
 from cogdx.statistics.fit_result import AttributeReport, ItemReport
@@ -34,8 +33,6 @@ from cogdx_service.webhooks import outbox
 
 NAME = "calibration"
 _NOTHING_NEW = "Nothing is new since the last run."
-_BYTES_PER_ANSWER = 100
-"""What the tests of drift and of keys take, beyond the fit."""
 
 
 class RunResult(CalibrationReport, kw_only=True):
@@ -121,12 +118,9 @@ def _run(request: Request, progress: Progress) -> Outcome:
     responses, is_new = run_input.read(assessment, seen, progress)
     if not len(responses.answers):
         return _skipped(assessment, "There are no answers to calibrate on, within the window and the exclusions.")
-    definition, q_matrix = assessment.definition, assessments.q_matrix_of(assessment)
-    design = design_of(q_matrix, definition)
-    lifecycle.check_memory(
-        Request({}, memory=memory_needed(design, len(responses.answers)) + _BYTES_PER_ANSWER * len(is_new))
-    )
-    run = recalibrate(Sample(responses, q_matrix), is_new, definition, live, progress)
+    definition, sample = assessment.definition, Sample(responses, assessments.q_matrix_of(assessment))
+    lifecycle.check_memory(Request({}, memory=peak_memory(sample, definition)))
+    run = recalibrate(sample, is_new, definition, live, progress)
     facts: Json = {"persons": run.persons, "compared_with": assessment.live, "reasons": run.reasons}
     result = RunResult(assessment=assessment.name, status="held", **facts, **asdict(run.report))
     return _Calibrated(result, run.calibration, run=run, source=assessment)

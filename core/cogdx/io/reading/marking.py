@@ -18,7 +18,8 @@ from cogdx.model.answers import MISSING, Answers
 from cogdx.model.data import QMatrix
 
 MISSING_REMEDY = "If it stands for a missing answer, list it in `read.missing`."
-_CELL_SETTINGS = ("key", "missing", "lowest_score", "blank", "full_marks", "partial_marks")  # the rest are of one file
+_CELL_SETTINGS = ("key", "missing", "lowest_score", "blank", "full_marks", "partial_marks", "retired")
+"""The other settings are of one file."""
 _BLOCK_CELLS = 2**18
 _SKIPPED = -99  # Qualtrics's code for a skipped question, which under a key would pass for a wrong choice
 _ROUNDING = 0.0051  # Platforms print marks to two decimals.
@@ -159,10 +160,12 @@ def rules_for(items: Sequence[str], steps: Sequence[int | None], read: Json, hol
     if holds == "answers" and not read.get("key"):
         raise InputError("Raw `answers` need an answer key. Give `read.key`, or send `scores`.", "read.key")
     missing = frozenset(map(cells.code, read.get("missing", ())))
-    blank, partial = read.get("blank"), read.get("partial_marks")
+    partial, retired = read.get("partial_marks"), read.get("retired", ())
     settings = (names.by_item(read.get(name), items) for name in ("key", "lowest_score", "full_marks"))
     rules = []
     for item, top, key, lowest, marks in zip(items, steps, *settings, strict=True):
+        # An assessment's retired item is not put to anybody, so nobody has skipped it.
+        blank = "missing" if item in retired else read.get("blank")
         if key is None:
             rules.append(Rule(item, None, missing, lowest or 0, blank, marks, top, partial))
         elif holds == "scores":
