@@ -113,11 +113,11 @@ class Client:
     def running(self, id):
         return until(lambda: (job := self.job(id))["status"] == "running" and job)
 
-    def wait(self, id):
+    def wait(self, id, seconds=180):
         """The job, once it is final."""
         # The server may cut each wait short.
         ask = partial(self.get, f"/v1/jobs/{id}", headers={"Prefer": "wait=180"})
-        return until(lambda: (job := ask().json())["status"] in FINAL and job, 180)
+        return until(lambda: (job := ask().json())["status"] in FINAL and job, seconds)
 
     def run(self, route, **options):
         """A job that has succeeded."""
