@@ -186,6 +186,8 @@ def test_columns_that_are_no_items_are_ignored_or_pointed_out():
         ({"q_matrix": known({0: [1, "maybe", 0]})}, "'maybe'"),
         ({"q_matrix": known({j: [None, None, 0] for j in range(15)})}, "Every item has 0 for 'borrow'"),
         ({"q_matrix": {"items": {"other": [1, 0]}}}, "'other', which is not among the items"),
+        ({"q_matrix": CASE.q_matrix}, "no unknown cell"),
+        ({"read": {"occasion": "q0"}}, "one sitting"),
         ({"q_matrix": np.ones((4, 2))}, "4 rows for 15 items"),
         ({"items": ["q1", "nowhere"]}, "'nowhere'"),
         ({"items": ["q1", "q1"]}, "twice"),

@@ -1,6 +1,7 @@
 """The report of a Q-matrix discovery."""
 
 from cogdx.common.display import count, heading, percent
+from cogdx.common.types import Json
 from cogdx.diagnostics.discovery.results import DiscoveredVector, DiscoveryResult
 from cogdx.reports import plots
 from cogdx.reports.blocks import Column, Details, Finding, Page, Plot, Section, Table, Tone, warnings_of
@@ -18,7 +19,7 @@ _VERDICTS: dict[str, tuple[Tone, str]] = {
 def page(result: DiscoveryResult) -> Page:
     tone, lead = _VERDICTS[result.verdict.level]
     attributes, weighed = result.q_matrix.attributes, [each for each in result.q_vectors if each.probabilities]
-    doubtful = [
+    doubtful: list[Json] = [
         {"item": each.item, "step": each.step, "attribute": name, "entry": entry, "chance": chance}
         for each in weighed
         for name, probability in zip(attributes, each.probabilities or (), strict=True)
@@ -57,7 +58,7 @@ def page(result: DiscoveryResult) -> Page:
                 [
                     Column("model", tone=lambda row: None if row["behind"] else "good"),
                     *("deviance", "parameters", "criterion"),
-                    Column("behind", "Behind the best"),
+                    Column("behind", "Behind the best", "{:,.1f}".format),
                     *("starts", "agreeing_starts"),
                 ],
                 "The criterion is sample-size adjusted BIC, plus the cost of choosing the q-vectors. Lower is better.",

@@ -56,10 +56,10 @@ class Problem:
         own = sample.responses.select(items)
         responses = Responses(own.items, own.persons, own.answers, own.weights)
         steps = tuple(len(sample.q_matrix.items[name]) for name in items)
-        known = []
+        known: list[list[int]] = []
         for name, top in zip(items, steps, strict=True):
-            own = settings.known.get(name, [[0, 0]])
-            known += own if settings.q_level == "item" else own * (top // len(own))
+            rows = settings.known.get(name, [[0, 0]])
+            known += rows if settings.q_level == "item" else rows * (top // len(rows))
         made_up = (name for k in count(len(settings.named) + 1) if (name := f"a{k}") not in settings.named)
         names = tuple(islice(chain(settings.named, made_up), settings.most))
         ones, zeros = np.array(known).T

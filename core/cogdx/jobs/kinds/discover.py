@@ -67,6 +67,10 @@ def prepare(request: Json, sources: Sources) -> Request:
     named = list(given.q_matrix.attributes) if given else []
     least, most = _range(request.get("attributes"), len(named), sample)
     known = _known_cells(given, sample) if given else {}
+    is_settled = [all((ones | zeros).bit_count() == most for ones, zeros in rows) for rows in known.values()]
+    if sum(is_settled) == len(sample.q_matrix.items):
+        remedy = "Leave blank the cells that are to be found, allow more `attributes`, or check it with `validate`."
+        raise InputError(f"The Q-matrix has no unknown cell. {remedy}", "q_matrix")
     differ = [name for name, rows in known.items() if len(rows) > 1]
     if differ and request.get("q_level") == "item":
         raise InputError(
