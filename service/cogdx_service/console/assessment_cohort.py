@@ -50,7 +50,7 @@ class AssessmentCohort:
         return ()
 
     @cached_property
-    def classes(self) -> list[rosters.Roster]:
+    def classes(self) -> list[rosters.RosterSummary]:
         return rosters.page(self.test, "", MOST_CLASSES)
 
     @cached_property
