@@ -57,6 +57,8 @@ class ItemScratch(NamedTuple):
 
     factors: Floats
     """Each block's Cholesky factor of its complete-data information."""
+    gradients: Floats
+    """At each block's coordinates, the objective's gradient before any constraint is applied."""
     cell: Floats
     """For `response`."""
     basis: Floats

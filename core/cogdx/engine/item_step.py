@@ -221,6 +221,7 @@ def maximize_items(
         first, end, _, _, offset = items.blocks[block]
         n, factor, block_gradient, step = end - first, scratch.factors[offset:], gradient[first:], scratch.vectors[6]
         _accumulate(items, scratch, prior, block, point, probabilities, counts, block_gradient)
+        algebra.copy(scratch.gradients[first:], block_gradient, n)
         algebra.factorize(factor, n)
         algebra.copy(step, block_gradient, n)
         algebra.solve(factor, step, n)

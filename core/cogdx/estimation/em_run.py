@@ -55,6 +55,13 @@ class EmRun:
         objective.iterate(self._vectors, self._states, 0.0, 1)
         add_noise(objective.layout.items, objective.item_scratch, objective.population, self._vectors[TRIAL], noise)
 
+    def resume(self) -> Self:
+        """Begin again after the objective's prior has changed a little, but keep what acceleration has learned."""
+        self._vectors[TRIAL] = self._vectors[EM_POINT]
+        self._state["objective"], self._tolerance = -np.inf, np.inf
+        self._state["iterations"] = self._state["trial_is_accelerated"] = self._state["small_changes"] = 0
+        return self
+
     def discard(self) -> None:
         """Free its vectors. It keeps its loss and its count of iterations, and cannot advance again."""
         self._vectors = np.zeros((VECTORS, 0))

@@ -170,11 +170,9 @@ def _estimate(
     def report(run: EmRun) -> None:
         progress({"stage": "fitting", "iteration": run.iterations, "deviance": run.deviance})
 
-    learned, is_warm = None, start is not None
-    if estimation.method == "map":
-        learned, point = learn_prior(objective, point, report)
-        is_warm = True
-    first = EmRun(objective, point, plain_steps=1 if is_warm else 3, accelerated=not paper)
+    learned, first = learn_prior(objective, point, report) if estimation.method == "map" else (None, None)
+    if first is None or paper:
+        first = EmRun(objective, first.point if first else point, 1 if start else 3, accelerated=not paper)
     search = Multistart(starts, tolerance, max_iterations, report)
     found = search.run(first, estimation.starts or (1 if paper or start or not is_exact else None), estimation.seed)
     best = found.best

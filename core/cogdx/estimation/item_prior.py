@@ -3,32 +3,44 @@
 Items resemble each other in how easy they are and in how well they discriminate, far more than in any one coefficient.
 So the coefficients of a block follow a linear mixed model in the `PATTERNS` that an item's logits can take:
 
-    coefficients = X (m + u) + e
+    coefficients = X (m + f + u) + e
 
 The columns of X are the patterns, written as coefficients. The test shares the means m. Each block has its own random
-effects u, and each coefficient a residual e. The means and the variances of u and e are estimated from all blocks.
+effects u, and each coefficient a residual e. The means and the variances of u and e are estimated from all blocks. In
+an item bank, the blocks that need the same attributes form a *family* with effects f of its own, so that an item with
+ten answers borrows most from those that are most like it.
 
 Alone, that prior would hide an item that is unlike the rest. So it is one part of a mixture, in which a block may also
 be unusual in any way, or be flat, as an item is that everybody guesses. A block's prior is the normal distribution with
 the mean and the covariance of the three parts, weighted by how probable the block's own answers make each.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from cogdx.common.types import Floats, Ints
+from cogdx.engine.item_arrays import FIRST_ROW, ItemScratch
+from cogdx.engine.prior_kernels import (
+    FLAT,
+    ORDINARY,
+    UNUSUAL,
+    MixedModelSums,
+    Mixture,
+    PriorBlocks,
+    fill_prior,
+    take_out_prior,
+    weigh_blocks,
+)
 from cogdx.estimation import units
 from cogdx.estimation.layout import Layout
 from cogdx.model.design import Design
 from cogdx.model.rules import KINDS
 from cogdx.model.shape import Shape
 
-ORDINARY, UNUSUAL, FLAT = range(3)
 SHARES = np.array([0.85, 0.1, 0.05])
-"""The prior probability of each part of the mixture."""
+"""The probability of each part of the mixture. An item bank learns its own."""
 FIRST_SHARES = np.array([0.7, 0.3, 0.0])
 """The weights of the parts in the first, wide prior, under which no block has yet been judged."""
 
@@ -49,6 +61,12 @@ KEPT_WHEN_FLAT = np.array([1, 1, 0, 0, 0, 0])
 """A flat block has a mean of 0 in the patterns that depend on the attributes."""
 PRIOR_BLOCKS = 3.0
 """The first variances weigh as much as this many blocks, so that a few that happen to agree give no narrow prior."""
+BANK_ITEMS = 200
+"""From this many items a test is an item bank, which has enough to learn families' effects and the parts' shares."""
+FAMILY_SDS = np.array([0.5, 0.0, 0.5, 0.3, 0.3, 0.0])
+"""Of the families' effects on each pattern, until the bank's own are learned."""
+SHARE_BLOCKS, SHARE_STEPS = 100, 20
+"""`SHARES` weigh as much as this many blocks, and EM takes this many steps towards a bank's own in each update."""
 
 _VARIANCES = np.square([*PATTERNS.values(), *[RESIDUALS[kind] for kind in KINDS]]).T
 _KEPT = np.stack(np.broadcast_arrays(1.0, 1.0, KEPT_WHEN_FLAT))
@@ -59,163 +77,144 @@ _KEPT = np.stack(np.broadcast_arrays(1.0, 1.0, KEPT_WHEN_FLAT))
 def _patterns(shape: Shape) -> Floats:
     """(coefficients, patterns) the coefficients whose logits come nearest to each of `PATTERNS`."""
     steps = units.stepwise(shape)
-    held = np.stack([unit.levels[unit.cell_of[shape.allowed], 0] for unit in steps], axis=1)
+    held = np.stack([unit.levels[unit.cell_of[shape.corners], 0] for unit in steps], axis=1)
     widths = np.array([len(unit.attributes) for unit in steps])
     order = (len(steps) - 1) / 2 - np.arange(len(steps))
     logits = np.broadcast_arrays(1, order, held - 0.5, (held == 1) - held, (held > 0) - held, (widths - 1) * held)
-    rows = shape.matrix[shape.allowed].reshape(-1, len(shape.terms))
+    rows = shape.matrix[shape.corners].reshape(-1, len(shape.terms))
     return np.linalg.lstsq(rows, np.reshape(logits, (len(logits), -1)).T)[0].astype(float)
 
 
-@dataclass
-class _Blocks:
-    """All the blocks that have n coefficients."""
-
-    coordinates: Ints
-    """(blocks, n) in a point."""
-    entries: Ints
-    """(blocks, n, n) in `Prior.precisions` and `ItemScratch.factors`."""
-    patterns: Floats
-    """(blocks, n, patterns)."""
-    kinds: Ints
-    """(blocks, n) indices into KINDS."""
-    shares: Floats
-    """(parts, blocks) the probability that each block belongs to each part of the mixture."""
-
-    def by_variance(self, of_patterns: Floats, of_coefficients: Floats) -> Floats:
-        """Sum (blocks, patterns) and (blocks, n) values over the ordinary blocks, into one for each variance."""
-        ordinary = self.shares[ORDINARY]
-        by_kind = np.bincount(self.kinds.ravel(), (ordinary[:, None] * of_coefficients).ravel(), len(KINDS))
-        return np.concatenate([ordinary @ of_patterns, by_kind])
+def _prior_blocks(design: Design, layout: Layout, is_bank: bool) -> PriorBlocks:
+    """The blocks of the logit-scale items."""
+    patterns, kinds = np.zeros((layout.size + 1, len(PATTERNS))), np.full(layout.size + 1, -1)
+    shared, families = np.zeros((2, layout.size + 1), int)
+    firsts, ends, first_units, _, offsets = layout.items.blocks.T
+    for shape, positions, columns in design.batches:
+        if not shape.rule.is_bounded:
+            at = layout.coordinate_of[columns]
+            patterns[at], kinds[at] = _patterns(shape), [KINDS.index(term.kind) for term in shape.terms]
+            shared[at] = at if shape.rule.shares else 0
+            families[at] = design.scopes.of_item[positions][:, None] if is_bank else 0
+    kept = (kinds[firsts] >= 0) & (ends > firsts)
+    firsts, sizes, rows = firsts[kept], (ends - firsts)[kept], layout.items.units[first_units[kept], FIRST_ROW]
+    # Blocks of one item each are alike if their units have the same rows.
+    is_new = (np.diff(rows, prepend=-1) != 0) | (np.diff(shared[firsts], prepend=-1) != 0)
+    return PriorBlocks(np.column_stack([firsts, sizes, offsets[kept], families[firsts], is_new]), patterns, kinds)
 
 
 class ItemPrior:
     """`means` and `precisions` are those of the engine's `Prior`, and `update` changes them in place."""
 
     def __init__(self, design: Design, layout: Layout) -> None:
-        patterns, kinds = np.zeros((layout.size, len(PATTERNS))), np.full(layout.size, -1)
-        for shape, _, columns in design.batches:
-            if not shape.rule.is_bounded:
-                patterns[layout.coordinate_of[columns]] = _patterns(shape)
-                kinds[layout.coordinate_of[columns]] = [KINDS.index(term.kind) for term in shape.terms]
-        firsts, ends, _, _, offsets = layout.items.blocks.T
-        sizes = (ends - firsts) * (np.append(kinds, -1)[firsts] >= 0)
-        self._by_size = []
-        for n in np.unique(sizes[sizes > 0]):
-            at = firsts[sizes == n, None] + np.arange(n)
-            entries = offsets[sizes == n, None, None] + np.arange(n * n).reshape(n, n)
-            self._by_size.append(_Blocks(at, entries, patterns[at], kinds[at], np.tile(FIRST_SHARES, (len(at), 1)).T))
+        self.is_bank = len(design.item_names) >= BANK_ITEMS
+        self._blocks = blocks = _prior_blocks(design, layout, self.is_bank)
         self._column_of = np.argsort(layout.coordinate_of)
-        self._pattern_means, self._variances = MEANS, _VARIANCES[ORDINARY]
-        self.means, self.precisions = np.zeros(layout.size), np.zeros(((ends - firsts) ** 2).sum())
+        self._pattern_means, self._variances, self._part_shares = MEANS, _VARIANCES[ORDINARY], SHARES
+        self._family_effects = np.zeros((blocks.table[:, 3].max(initial=0) + 1, len(PATTERNS)))
+        self._family_variances = FAMILY_SDS**2 * self.is_bank
+        self._shares = np.tile(FIRST_SHARES, (len(blocks.table), 1))
+        """(blocks, parts) the probability that each block belongs to each part of the mixture."""
+        sizes = layout.items.blocks[:, 1] - layout.items.blocks[:, 0]
+        self.means, self.precisions = np.zeros(layout.size), np.zeros(sizes @ sizes)
         self._fill()
 
-    def _parts(self, blocks: _Blocks) -> tuple[Floats, Floats]:
-        """The (parts, blocks, n, 1) means and the (parts, blocks, n, n) covariances of the mixture."""
-        means = self._pattern_means * _KEPT
+    def _mixture(self) -> Mixture:
         variances = np.array([self._variances, self._variances + _VARIANCES[UNUSUAL], _VARIANCES[FLAT]])
-        covariances = blocks.patterns * variances[:, None, None, : len(PATTERNS)] @ blocks.patterns.mT
-        np.einsum("pbii->pbi", covariances)[:] += variances[:, len(PATTERNS) + blocks.kinds]
-        return blocks.patterns @ means[:, None, :, None], covariances
-
-    def _moments(self, blocks: _Blocks) -> tuple[Floats, Floats]:
-        """The (blocks, n) means and (blocks, n, n) covariances of the blocks' priors."""
-        (means, covariances), shares = self._parts(blocks), blocks.shares[..., None, None]
-        mean = (shares * means).sum(axis=0)
-        return mean[..., 0], (shares * (covariances + (means - mean) * (means - mean).mT)).sum(axis=0)
+        return Mixture((self._pattern_means + self._family_effects)[:, None] * _KEPT, variances, self._part_shares)
 
     def _fill(self) -> None:
-        for blocks in self._by_size:
-            self.means[blocks.coordinates], covariances = self._moments(blocks)
-            self.precisions[blocks.entries] = np.linalg.inv(covariances)
+        self._coefficient_variances = fill_prior(
+            self._blocks, self._mixture(), self._shares, self.means, self.precisions
+        )
 
-    def update(self, point: Floats, factors: Floats) -> None:
-        """Learn from the estimates at `point`, and the Cholesky `factors` of the information that the M-step left.
-
-        With the prior taken out, these give each block's likelihood as exp(h'b - b'Hb / 2) in its coefficients b.
-        """
-        likelihoods = []
-        for blocks in self._by_size:
-            lower, precision = np.tril(factors[blocks.entries]), self.precisions[blocks.entries]
-            information = lower @ lower.mT
-            linear = information @ point[blocks.coordinates, None] - precision @ self.means[blocks.coordinates, None]
-            likelihoods.append((information - precision, linear))
-        for _ in range(2):
-            self._fit_mixed_model(likelihoods)
+    def update(self, point: Floats, scratch: ItemScratch) -> None:
+        """Learn from the gradients and the information that an M-step at `point` has left in the scratch."""
+        likelihoods = take_out_prior(
+            self._blocks, point, scratch.gradients, scratch.factors, self.means, self.precisions
+        )
+        for _ in range(1 if self.is_bank else 2):
+            families, count = self._family_effects.shape
+            by_family = np.zeros((families, count)), np.zeros((families, count, count))
+            sums = MixedModelSums(*by_family, *np.zeros((2, len(self._variances))))
+            self._update_shares(weigh_blocks(self._blocks, self._mixture(), *likelihoods, sums))
+            self._update_means(sums)
+            self._variances = _learned_variances(self._variances, _VARIANCES[ORDINARY], sums.squares, sums.traces)
         self._fill()
 
-    def _fit_mixed_model(self, likelihoods: list[tuple[Floats, Floats]]) -> None:
-        """One step: generalized least squares for the means, and MacKay's fixed point for the variances."""
-        matrix, right = np.diag(MEAN_SDS**-2), (MEANS - self._pattern_means) / MEAN_SDS**2
-        squares = PRIOR_BLOCKS * _VARIANCES[ORDINARY]
-        degrees_of_freedom = np.full(len(squares), PRIOR_BLOCKS)
-        for blocks, likelihood in zip(self._by_size, likelihoods, strict=True):
-            evidence, gradient, information = _marginalize(*likelihood, *self._parts(blocks))
-            odds = SHARES[:, None] * np.exp(evidence - evidence.max(axis=0))
-            blocks.shares = odds / odds.sum(axis=0)
-            by_pattern = (gradient.mT @ blocks.patterns)[:, 0]
-            among_patterns = blocks.patterns.mT @ information @ blocks.patterns
-            matrix += np.einsum("b,bpq->pq", blocks.shares[ORDINARY], among_patterns)
-            right += blocks.shares[ORDINARY] @ by_pattern
-            squares += self._variances**2 * blocks.by_variance(by_pattern**2, gradient[..., 0] ** 2)
-            diagonals = among_patterns.diagonal(0, 1, 2), information.diagonal(0, 1, 2)
-            degrees_of_freedom += self._variances * blocks.by_variance(*diagonals)
-        self._pattern_means = self._pattern_means + np.linalg.solve(matrix, right)
-        self._variances = squares / degrees_of_freedom
+    def _update_shares(self, evidence: Floats) -> None:
+        for _ in range(SHARE_STEPS if self.is_bank else 0):
+            blocks = self._part_shares * ((1 / (evidence @ self._part_shares)) @ evidence)
+            self._part_shares = (blocks + SHARE_BLOCKS * SHARES) / (len(evidence) + SHARE_BLOCKS)
+        self._shares = evidence * self._part_shares / (evidence @ self._part_shares)[:, None]
+
+    def _update_means(self, sums: MixedModelSums) -> None:
+        """Generalized least squares for the patterns' means, with the families' effects integrated out."""
+        gradients = sums.gradients[..., None] + sums.information @ self._family_effects[..., None]
+        system = np.eye(len(PATTERNS)) + sums.information * self._family_variances
+        solved = np.linalg.solve(system, np.concatenate([sums.information, gradients], axis=2))
+        information, gradients = solved[..., :-1], solved[..., -1]
+        right = (MEANS - self._pattern_means) / MEAN_SDS**2 + gradients.sum(axis=0)
+        step = np.linalg.solve(np.diag(MEAN_SDS**-2) + information.sum(axis=0), right)
+        self._pattern_means = self._pattern_means + step
+        if self.is_bank:
+            gradients = gradients - information @ step
+            self._family_effects = gradients * self._family_variances
+            squares, traces = (gradients**2).sum(axis=0), information.sum(axis=0).diagonal()
+            self._family_variances = _learned_variances(self._family_variances, FAMILY_SDS**2, squares, traces)
+
+    @cached_property
+    def _coordinates(self) -> tuple[Ints, Ints]:
+        """Those that have a normal prior, and each one's block."""
+        firsts, sizes = self._blocks.table[:, :2].T
+        block = np.arange(len(sizes)).repeat(sizes)
+        return (firsts - sizes.cumsum() + sizes)[block] + np.arange(len(block)), block
+
+    def _precision_entries(self) -> Iterator[tuple[Ints, Floats]]:
+        """For each size of block, the (blocks, n) coordinates and the (blocks, n, n) precisions."""
+        firsts, sizes, offsets = self._blocks.table[:, :3].T
+        for n in np.unique(sizes):
+            entries = offsets[sizes == n, None, None] + np.arange(n * n).reshape(n, n)
+            yield firsts[sizes == n, None] + np.arange(n), self.precisions[entries]
 
     def mean_sampler(self, rng: np.random.Generator) -> Callable[[Floats], Floats]:
         """A Gibbs step for the patterns' means: from a point, it draws the `means` of the coefficients anew."""
-        slopes, weighted = np.zeros((2, len(self.means), len(PATTERNS)))
-        for blocks in self._by_size:
-            kept = 1 - np.outer(blocks.shares[FLAT], 1 - KEPT_WHEN_FLAT)
-            slopes[blocks.coordinates] = own = blocks.patterns * kept[:, None]
-            weighted[blocks.coordinates] = self.precisions[blocks.entries] @ own
+        (at, block), (slopes, weighted) = self._coordinates, np.zeros((2, len(self.means), len(PATTERNS)))
+        slopes[at] = self._blocks.patterns[at] * (1 - np.outer(self._shares[block, FLAT], 1 - KEPT_WHEN_FLAT))
+        for coordinates, precisions in self._precision_entries():
+            weighted[coordinates] = precisions @ slopes[coordinates]
         covariance = np.linalg.inv(np.diag(MEAN_SDS**-2) + slopes.T @ weighted)
-        root, others = np.linalg.cholesky(covariance), self.means * ~slopes.any(axis=1)
+        root, fixed = np.linalg.cholesky(covariance), self.means - slopes @ self._pattern_means
 
         def draw(point: Floats) -> Floats:
-            expected = covariance @ (MEANS / MEAN_SDS**2 + point[: len(slopes)] @ weighted)
-            return others + slopes @ (expected + root @ rng.standard_normal(len(PATTERNS)))
+            expected = covariance @ (MEANS / MEAN_SDS**2 + (point[: len(slopes)] - fixed) @ weighted)
+            return fixed + slopes @ (expected + root @ rng.standard_normal(len(PATTERNS)))
 
         return draw
 
     def precision_matrix(self) -> Floats:
         """(design.size, design.size) the precision of all coefficients, with 0 for those that have no normal prior."""
         matrix = np.zeros((len(self._column_of), len(self._column_of)))
-        for blocks in self._by_size:
-            columns = self._column_of[blocks.coordinates]
-            matrix[columns[:, :, None], columns[:, None, :]] = self.precisions[blocks.entries]
+        for coordinates, precisions in self._precision_entries():
+            columns = self._column_of[coordinates]
+            matrix[columns[:, :, None], columns[:, None, :]] = precisions
         return matrix
 
     def outlying_columns(self) -> set[int]:
         """The design's coefficients whose blocks are probably not ordinary."""
-        own = [self._column_of[blocks.coordinates[blocks.shares[ORDINARY] < 0.5]] for blocks in self._by_size]
-        return {column for columns in own for column in columns.ravel().tolist()}
+        at, block = self._coordinates
+        return set(self._column_of[at[self._shares[block, ORDINARY] < 0.5]].tolist())
 
     def by_kind(self) -> dict[str, tuple[float, float]]:
         """The prior mean and standard deviation of a coefficient of each kind, picked from the test at random."""
-        sums = np.zeros((len(KINDS), 3))
-        for blocks in self._by_size:
-            means, covariances = self._moments(blocks)
-            powers = np.stack([np.ones_like(means), means, means**2 + covariances.diagonal(0, 1, 2)], axis=-1)
-            np.add.at(sums, blocks.kinds, powers)
-        return {
-            kind: (total / count, (squares / count - (total / count) ** 2) ** 0.5)
-            for kind, (count, total, squares) in zip(KINDS, sums.tolist(), strict=True)
-            if count
-        }
+        at, found = self._coordinates[0], {}
+        for index, kind in enumerate(KINDS):
+            if len(own := at[self._blocks.kinds[at] == index]):
+                variance = self.means[own].var() + self._coefficient_variances[own].mean()
+                found[kind] = float(self.means[own].mean()), float(variance**0.5)
+        return found
 
 
-def _marginalize(
-    information: Floats, linear: Floats, means: Floats, covariances: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Integrate each block's likelihood over each part of the mixture.
-
-    Returns the (parts, blocks) log of the integral up to a constant. For the ordinary part, it also returns that log's
-    gradient and information by the mean.
-    """
-    gradient, system = linear - information @ means, np.eye(means.shape[2]) + information @ covariances
-    solved = np.linalg.solve(system, gradient)
-    exponent = (linear + gradient) * means + gradient * (covariances @ solved)
-    evidence = (exponent.sum(axis=(2, 3)) - np.linalg.slogdet(system)[1]) / 2
-    return evidence, solved[ORDINARY], np.linalg.solve(system[ORDINARY], information)
+def _learned_variances(variances: Floats, first: Floats, squares: Floats, traces: Floats) -> Floats:
+    """One step of MacKay's fixed point: the effects' sum of squares, over the number of them that the data determine."""
+    return (PRIOR_BLOCKS * first + variances**2 * squares) / (PRIOR_BLOCKS + variances * traces)

@@ -99,7 +99,8 @@ class Layout:
         sizes = self.items.blocks[:, 1] - self.items.blocks[:, 0]
         n = int(sizes.max(initial=1))
         cell = np.zeros((CELL_ROWS, limits.TOP_SCORE + 1))
-        return ItemScratch(np.zeros(sizes @ sizes), cell, np.zeros((n, n)), np.zeros((n, n)), np.zeros((7, n + 1)))
+        found = np.zeros(sizes @ sizes), np.zeros(self.size)
+        return ItemScratch(*found, cell, np.zeros((n, n)), np.zeros((n, n)), np.zeros((7, n + 1)))
 
 
 class _Part(NamedTuple):

@@ -18,6 +18,8 @@ from cogdx.estimation.table_prior import set_table_prior
 
 ROUND_ITERATIONS = (100, 6, 6)
 """The pilot takes at most so many iterations before each update of the items' prior."""
+BANK_ROUND_ITERATIONS = (3, 2, 2, 2, 2)
+"""The same for an item bank. Its items lean on their prior, so to converge under the first one would be wasted."""
 PSEUDO_PERSONS = 1.0
 """Spread evenly over each group's profiles, and over each reduced profile's scores under a bounded rule."""
 
@@ -29,10 +31,10 @@ class LearnedPrior:
     """(groups, allowed profiles) the pseudo-counts on the profile weights."""
 
 
-def learn_prior(objective: Objective, point: Floats, report: Callable[[EmRun], None]) -> tuple[LearnedPrior, Floats]:
+def learn_prior(objective: Objective, point: Floats, report: Callable[[EmRun], None]) -> tuple[LearnedPrior, EmRun]:
     """Set the objective's prior. It then stays fixed, so that all starts maximize the same function.
 
-    Returns the prior, and the point at which the pilot ended.
+    Returns the prior, and a run that is ready to go on from where the pilot ended.
     """
     items = ItemPrior(objective.design, objective.layout)
     objective.prior = objective.prior._replace(
@@ -43,19 +45,21 @@ def learn_prior(objective: Objective, point: Floats, report: Callable[[EmRun], N
     if objective.has_free_weights:
         pilot = weight_prior.one_trait(objective)
         point = pilot.with_items_of(point)
-    for round, iterations in enumerate(ROUND_ITERATIONS):
-        point = EmRun(pilot, point, plain_steps=1 if round else 3).advance(1.0, iterations, report).point
-        items.update(point, objective.item_scratch.factors)
+    run = EmRun(pilot, point)
+    for iterations in BANK_ROUND_ITERATIONS if items.is_bank else ROUND_ITERATIONS:
+        point = run.advance(1.0, iterations, report).point
+        items.update(point, objective.item_scratch)
         set_table_prior(objective, point)
+        run.resume()
     if objective.has_free_weights:
-        point = EmRun(pilot, point, plain_steps=1).advance(0.5, 100, report).point
+        point = run.advance(0.5, 100, report).point
         pilot, point = weight_prior.add_pairs(pilot, point, report)
-        items.update(point, objective.item_scratch.factors)
+        items.update(point, objective.item_scratch)
         target, strength = pilot.weights_at(point), weight_prior.choose_strength(pilot)
         # The pilot all but rules out profiles that break a chain, and EM stalls on pseudo-counts so near 0.
         objective.shrink_weights(strength * target + PSEUDO_PERSONS / target.shape[1], strength + PSEUDO_PERSONS)
-        point = objective.with_items_of(point, np.sqrt(objective.prior.class_shares))
-    return LearnedPrior(items, objective.prior.persons * objective.prior.profile_shares), point
+        run = EmRun(objective, objective.with_items_of(point, np.sqrt(objective.prior.class_shares)), plain_steps=1)
+    return LearnedPrior(items, objective.prior.persons * objective.prior.profile_shares), run
 
 
 def _pseudo_counts(objective: Objective) -> Floats:
