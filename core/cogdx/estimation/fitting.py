@@ -33,7 +33,7 @@ from cogdx.model.design import Design
 from cogdx.model.specification import Estimation, Model
 
 TOLERANCE = 1e-5
-TOLERANCE_BY_PARAMETER = 2e-4
+TOLERANCE_BY_PARAMETER = 1e-3
 """That of approximate inference. Sampling error alone puts the estimates about 1 for each parameter from the truth."""
 MAX_ITERATIONS = 5_000
 PAPER_TOLERANCE = 0.01

@@ -216,5 +216,5 @@ class ItemPrior:
 
 
 def _learned_variances(variances: Floats, first: Floats, squares: Floats, traces: Floats) -> Floats:
-    """One step of MacKay's fixed point: the effects' sum of squares, over the number of them that the data determine."""
+    """One step of MacKay's fixed point: the effects' sum of squares, over the number that the data determine."""
     return (PRIOR_BLOCKS * first + variances**2 * squares) / (PRIOR_BLOCKS + variances * traces)

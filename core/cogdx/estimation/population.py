@@ -25,7 +25,7 @@ class TablePrior(NamedTuple):
     means: Floats
     sds: Floats
     kinds: Ints
-    """Coefficients of one kind, from 0 up, share a prior that `map` learns from them. With -1 the prior is fixed."""
+    """Coefficients of one kind, from 0 up, share a mean that `map` learns from them. With -1 the prior is fixed."""
 
 
 class PopulationModel(ABC):

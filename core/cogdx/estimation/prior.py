@@ -18,7 +18,7 @@ from cogdx.estimation.table_prior import set_table_prior
 
 ROUND_ITERATIONS = (100, 6, 6)
 """The pilot takes at most so many iterations before each update of the items' prior."""
-BANK_ROUND_ITERATIONS = (3, 2, 2, 2, 2)
+BANK_ROUND_ITERATIONS = (3, 3, 3, 3)
 """The same for an item bank. Its items lean on their prior, so to converge under the first one would be wasted."""
 PSEUDO_PERSONS = 1.0
 """Spread evenly over each group's profiles, and over each reduced profile's scores under a bounded rule."""
