@@ -167,8 +167,8 @@ def test_a_study_recovers_graded_items(link, top):
     )
     model = {"link": link, "levels": 3}
     study = cogdx.simulate(q, generate=[model], fit=[model], persons=[1500], replications=1, profiles="uniform")
-    (row,) = study.tables["recovery"].to_dict("records")
-    assert row["accuracy"] > 0.75 and row["probability_rmse"] < 0.05
+    (row,) = study.result.conditions
+    assert row.accuracy > 0.75 and row.probability_rmse < 0.05
 
 
 def test_a_comparison_finds_the_number_of_levels_and_tests_only_within_it():

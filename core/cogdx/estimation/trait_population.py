@@ -22,12 +22,15 @@ from cogdx.estimation.population import PopulationModel, TablePrior
 from cogdx.model import trait
 from cogdx.model.calibration import Calibration
 from cogdx.model.design import Design
-from cogdx.model.structures import Saturated
+from cogdx.model.structures import HigherOrder, Saturated
 
 SWEEPS = 2
 """More change no call that matters: see the agreement with exact inference in the manual's evidence."""
 FIRST_SLOPE, SLOPE_SD, INTERCEPT_SD = 1.5, 1.0, 1.5
 """The prior of the trait's coefficients, until `map` has learned the test's own."""
+SPACED_SD = 0.5
+"""An intercept's, where levels are defined only by their equal spacing. Answers then say little of each one's share,
+and with a wider prior a small sample empties the middle levels."""
 MAX_TASKS = 8
 """An E-step is cut into at most this many tasks for the threads, since each needs counts of its own."""
 
@@ -49,12 +52,12 @@ class TraitPopulation(PopulationModel):
             ConditionalTables(np.column_stack(np.broadcast_arrays(1, trait.ABILITIES)), columns.reshape(-1, 2))
         ]
 
-        means = np.concatenate([design.structure.initial_parameters()[:steps], np.full(count, FIRST_SLOPE)])
+        means = HigherOrder(design.prerequisites, design.levels).even_parameters(FIRST_SLOPE)
         # An intercept is like those of the other attributes that have as many levels left above it.
         kinds = np.concatenate([np.array(design.levels)[attribute] - level, np.zeros(count, int)])
-        self.table_prior = TablePrior(
-            *np.tile([means, np.where(kinds, INTERCEPT_SD, SLOPE_SD)], groups), np.tile(kinds, groups)
-        )
+        is_spaced = (np.array(design.levels)[attribute] > 2) & (not design.q_matrix.needed_levels)
+        sds = np.concatenate([np.where(is_spaced, SPACED_SD, INTERCEPT_SD), np.full(count, SLOPE_SD)])
+        self.table_prior = TablePrior(*np.tile([means, sds], groups), np.tile(kinds, groups))
 
     def inference(self, layout: Layout, patterns: Patterns) -> Inference:
         return MessageInference(self.design, layout, patterns)

@@ -12,6 +12,7 @@ prior is built in three stages, and the data say how far each departs from the o
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import binom
 
 from cogdx.common import radix
 from cogdx.common.types import Floats
@@ -21,7 +22,8 @@ from cogdx.estimation.objective import Objective
 from cogdx.model.structures import LogLinear, Tilt
 
 TRAIT_PERSONS = 6.0
-"""The pseudo-counts of the one-trait model itself. They keep a small class's mastery rates away from 0 and 1."""
+"""The pseudo-counts of the one-trait model itself, for each step up an attribute's levels. They keep a small class's
+mastery rates away from 0 and 1, and its middle levels from emptying."""
 PAIR_ROUNDS = 2
 """How often the variance of the pairs' departures is updated, from a first value of 1."""
 MIN_PAIR_ITERATIONS, MAX_PAIR_ITERATIONS = 4, 12
@@ -33,16 +35,25 @@ MAX_OWN_SHARE = 0.05
 """The most that a person's own expected count may supply, on average, of the probability of their own answers."""
 
 
+def trait_persons(levels: tuple[int, ...]) -> float:
+    return TRAIT_PERSONS * (sum(levels) / len(levels) - 1)
+
+
 def one_trait(objective: Objective, around: Floats | None = None) -> Objective:
     """The objective with a `Tilt` of these (groups, allowed profiles) weights in place of its own structure.
 
-    Its pseudo-counts make each sum of the attributes' levels equally common, and so do the default weights.
+    Its pseudo-counts, and the default weights, are those of attributes whose levels are binomial with one common
+    chance that is uniform. Each sum of the levels is then equally common, and so is each level of an attribute.
     """
     design = objective.design
-    mastered = radix.digits(design.levels)[design.allowed].sum(axis=1)
-    base = np.tile(1 / np.bincount(mastered)[mastered], (objective.patterns.group_count, 1))
+    digits = radix.digits(design.levels)[design.allowed]
+    ways = np.ones(len(digits))
+    for count, level in zip(design.levels, digits.T, strict=True):
+        ways *= binom(count - 1, np.arange(count))[level]
+    total = digits.sum(axis=1)
+    base = np.tile(ways / np.bincount(total, ways)[total], (objective.patterns.group_count, 1))
     tilted = objective.around(base if around is None else around, Tilt(design.prerequisites, design.levels))
-    tilted.shrink_weights(base, TRAIT_PERSONS)
+    tilted.shrink_weights(base, trait_persons(design.levels))
     return tilted
 
 

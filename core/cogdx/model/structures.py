@@ -13,12 +13,13 @@ structure subclasses one of them:
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations
 from math import prod
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from cogdx.common import bits, limits, radix
 from cogdx.common.errors import LimitError
@@ -274,9 +275,12 @@ class HigherOrder(Structure):
         return np.ones(digits.shape, bool)
 
     def initial_parameters(self) -> Floats:
-        """At an ability of 0, an attribute's levels are equally common."""
-        owners, levels = radix.steps(self.levels)
-        return np.concatenate([np.log(np.array(self.levels)[owners] - levels), np.ones(self.attributes)])
+        return self.even_parameters(1.0)
+
+    def even_parameters(self, slope: float) -> Floats:
+        """(parameters,) with this slope for all, and intercepts that make an attribute's levels equally common."""
+        intercepts = [each for count in self.levels for each in _even_intercepts(count, slope)]
+        return np.array(intercepts + [slope] * self.attributes)
 
     def reported_parameters(self, parameters: Floats) -> Floats:
         """Reversing the ability gives the same weights, so it is reported as rising with mastery."""
@@ -316,6 +320,17 @@ class Sequential(HigherOrder):
 
     def _can_rise(self, digits: Ints) -> Bools:
         return _is_open(digits, self.prerequisites)
+
+
+@cache
+def _even_intercepts(levels: int, slope: float) -> tuple[float, ...]:
+    """Those who try a step are abler than those who tried the one before, so each step is solved among them."""
+    grid, trying, found = np.linspace(-8, 8, 161), np.exp(-(ABILITIES**2) / 2), []
+    for above in range(levels - 1, 0, -1):
+        rates = expit(grid[:, None] + slope * ABILITIES) @ trying / trying.sum()
+        found.append(round(float(np.interp(above / (above + 1), rates, grid)), 2) + 0.0)
+        trying = trying * expit(found[-1] + slope * ABILITIES)
+    return tuple(found)
 
 
 def _is_renormalized(structure: Structure) -> bool:

@@ -12,7 +12,7 @@ from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine.information_kernels import Slopes, add_scores, empty_scores, sparse_products
 from cogdx.estimation.fitting import Estimate
 from cogdx.estimation.prior import PSEUDO_PERSONS, LearnedPrior
-from cogdx.estimation.weight_prior import TRAIT_PERSONS
+from cogdx.estimation.weight_prior import trait_persons
 from cogdx.model.data import Responses
 from cogdx.model.structures import Tilt
 from cogdx.statistics.coordinates import Coordinates
@@ -211,7 +211,7 @@ def _shrinkage_curvature(trait: Tilt, counts: Floats, classes: Ints, free: Ints)
     deviations = sums - np.outer(shares, sums.sum(axis=0))
     fitted = deviations[free] @ np.linalg.pinv(deviations.T / shares @ deviations, 1e-9) @ deviations[free].T
     whole = np.diag(shares[free]) - np.outer(shares[free], shares[free])
-    return total * whole - max(total - TRAIT_PERSONS, 0) * fitted
+    return total * whole - max(total - trait_persons(trait.levels), 0) * fitted
 
 
 def _among(matrix: Floats, columns: Ints) -> Floats:
