@@ -47,9 +47,8 @@ def speed() -> None:
 
     seconds, peer = cpu_time(fit), peers.time_fit(folder, "CDM", {"rule": "gdina"})
     print(f"cogdx: deviance {fit().result.fit.deviance:.2f} in {seconds:.3f} s, with reading and classifying")
-    print(
-        f"CDM: deviance {peer['deviance']:.2f} in {peer['cpu_seconds']:.2f} s: {peer['cpu_seconds'] / seconds:.0f} times"
-    )
+    print(f"CDM: deviance {peer['deviance']:.2f} in {peer['cpu_seconds']:.2f} s")
+    print(f"{peer['cpu_seconds'] / seconds:.0f} times faster")
 
 
 def draw(rng: np.random.Generator, case: Case, persons: int) -> tuple[np.ndarray, dict, np.ndarray]:

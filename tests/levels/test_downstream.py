@@ -43,13 +43,16 @@ def test_a_model_document_scores_as_its_fit(case, structure):
 
 @pytest.mark.parametrize("case", CASES)
 def test_the_probability_of_a_level_is_how_often_it_is_true(case):
-    made, claimed, true = generated(case, 5000), [], []
-    profiles = cogdx.score(made.responses, fitted(case)).profiles
-    truth = pd.read_csv(io.BytesIO(made.outcome.files["true_profiles.csv"]), dtype=str)
-    for attribute in fitted(case).result.attributes:
-        for digit, level in enumerate(attribute.levels):
-            claimed += profiles[f"probability_{attribute.name}_{digit}"].tolist()
-            true += (truth[f"level_{attribute.name}"] == level.name).tolist()
+    (q, model), claimed, true = CASES[case], [], []
+    # One fit's errors are shared by all its persons, so the shares are taken over many.
+    for seed in range(20):
+        made = cogdx.generate(q, model=model, persons=200, parameters=ITEMS, profiles="uniform", seed=seed)
+        fit = cogdx.fit(made.responses, q, model=model, report=[])
+        truth = pd.read_csv(io.BytesIO(made.outcome.files["true_profiles.csv"]), dtype=str)
+        for attribute in fit.result.attributes:
+            for digit, level in enumerate(attribute.levels):
+                claimed += fit.profiles[f"probability_{attribute.name}_{digit}"].tolist()
+                true += (truth[f"level_{attribute.name}"] == level.name).tolist()
     bins = (
         pd.DataFrame({"claimed": claimed, "true": true}).groupby(np.digitize(claimed, [0.1, 0.3, 0.5, 0.7, 0.9])).mean()
     )
