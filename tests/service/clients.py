@@ -71,10 +71,11 @@ def test_the_generated_typescript_client_compiles_valid_calls_and_no_others():
         )
 
     document = yaml.safe_load((ROOT / "openapi.yaml").read_text())
-    calls = [
-        (each.method, each.path, {"body": each.body} | ({"params": {"path": each.values}} if each.values else {}))
-        for each in examples(document)
-        if each.body
-    ]
+    calls = []
+    for each in filter(lambda each: each.body, examples(document)):
+        parameters = {"path": each.values, "query": each.query, "header": each.headers}
+        calls.append(
+            (each.method, each.path, {"body": each.body, "params": {k: v for k, v in parameters.items() if v}})
+        )
     assert typescript_errors(*calls, define(gates={"automatic": False}, schedule={"cron": "0 2 * * *"})) == ""
     assert "boolean" in typescript_errors(define(gates={"automatic": "no"}))

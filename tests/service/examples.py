@@ -8,6 +8,7 @@ class Example(NamedTuple):
     path: str
     values: dict
     """The parameters of the path. One that the page leaves for its reader to fill in is ''."""
+    query: dict
     headers: dict
     body: object
 
@@ -18,8 +19,9 @@ def examples(document):
         for path, operations in document["paths"].items():
             for method, operation in operations.items():
                 if method != "parameters" and tag["name"] in operation["tags"]:
-                    parameters = operations.get("parameters", []) + operation.get("parameters", [])
-                    values = {each["name"]: each.get("example", "") for each in parameters if each["in"] == "path"}
-                    headers = {each["name"]: each["example"] for each in parameters if each["name"] == "Prefer"}
+                    filled = {"path": {}, "query": {}, "header": {}}
+                    for each in operations.get("parameters", []) + operation.get("parameters", []):
+                        if each.get("required") or "example" in each:
+                            filled[each["in"]][each["name"]] = each.get("example", "")
                     content = operation.get("requestBody", {}).get("content", {}).get("application/json")
-                    yield Example(method.upper(), path, values, headers, content and content["example"])
+                    yield Example(method.upper(), path, *filled.values(), content and content["example"])

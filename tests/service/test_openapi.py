@@ -9,6 +9,7 @@ import pytest
 
 from cogdx_service.app import create_app
 from cogdx_service.http import openapi
+from tests.service.examples import examples
 from tests.service.server import ROOT
 
 
@@ -54,3 +55,23 @@ def test_the_interactive_docs_need_nothing_from_elsewhere(server):
         assert address.startswith("/")
         assert server.get(address).status_code == 200
     assert '"validatorUrl": null' in page
+
+
+def test_every_prefilled_request_succeeds_in_the_order_of_the_page(start, document):
+    # With no scheduler, nothing is sent to the example's webhook.
+    server, made, sent = start(only=["api", "workers"], probes=False), {}, 0
+    deletions = [each for each in examples(document) if each.method == "DELETE"]
+    for each in [each for each in examples(document) if each not in deletions] + deletions[::-1]:
+        # The reader pastes in the id of what an earlier example made.
+        values = each.values | ({"id": made.get(each.path.partition("/{id}")[0], "")} if "id" in each.values else {})
+        if "" in (*values.values(), *each.query.values()):
+            assert each.body is None, each
+            continue
+        options = {"params": each.query, "headers": each.headers, "json": each.body}
+        reply = server.request(each.method, each.path.format_map(values), **options)
+        assert reply.ok, (each, reply.text)
+        if each.method == "POST" and isinstance(answer := reply.json(), dict) and "id" in answer:
+            made[each.path] = answer["id"]
+            assert "status" not in answer or server.wait(answer["id"])["status"] == "succeeded", each
+        sent += 1
+    assert sent > 50

@@ -13,6 +13,8 @@ from cogdx.common.types import Json
 from cogdx_service.http.shapes import Problem, schema_of
 
 _REFERENCE = "#/components/schemas/{name}"
+_IN_EXAMPLES = {"assessments": "example", "calibrations": 1, "persons": "p1", "groups": "7b"}
+"""The members of these collections that the examples make."""
 _DESCRIPTION = """\
 Calibrate a diagnostic test, tell which skills each person has mastered, run studies and design the next test.
 
@@ -126,7 +128,11 @@ def _suit_generators(node: Json) -> None:
 
 
 def _complete_operations(app: Flask, paths: Json) -> None:
-    """Name each operation after its view, and mark those that need no key."""
+    """Name each operation after its view, mark those that need no key, and give examples to the paths' parameters."""
+    for path, operations in paths.items():
+        for parameter in operations.get("parameters", ()):
+            if example := _IN_EXAMPLES.get(path.partition(f"/{{{parameter['name']}}}")[0].rpartition("/")[2]):
+                parameter["example"] = example
     for rule in app.url_map.iter_rules():
         path = flask_smorest.spec.plugins.FlaskPlugin.flaskpath2openapi(rule.rule)
         for method in (rule.methods or set()) - {"HEAD", "OPTIONS"}:

@@ -5,8 +5,10 @@ from importlib import import_module
 
 from flask_smorest import Blueprint
 
+_FIRST = ("submit", "assessments", "responses", "calibrations", "mastery")
+"""In this order their examples in /docs/ build on each other."""
+
 
 def blueprints() -> list[Blueprint]:
-    """Those that make jobs come first, in the document too."""
-    names = sorted((module.name for module in pkgutil.iter_modules(__path__)), key=lambda name: name != "submit")
+    names = dict.fromkeys((*_FIRST, *(module.name for module in pkgutil.iter_modules(__path__))))
     return [import_module(f"{__name__}.{name}").blueprint for name in names]

@@ -1,4 +1,4 @@
-"""Assessments: their definitions, and scores that are not stored."""
+"""Assessments: their definitions."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
@@ -10,20 +10,16 @@ from msgspec import UNSET, UnsetType
 
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
-from cogdx.jobs.live_scores import ScoringSchema
 from cogdx_service.assessments import (
     answers,
     assessments,
     corrections,
     definition,
-    live_scoring,
-    persons,
     retirement,
 )
 from cogdx_service.assessments.definition import DefinitionSchema
 from cogdx_service.common.encoding import Moment, timestamp
 from cogdx_service.http import access, bodies, replies, shapes
-from cogdx_service.routes.scores import EXAMPLE, INPUTS, Profiles, Warnings, sources_for
 from cogdx_service.store import datasets
 from cogdx_service.store.stored_sources import StoredSources
 
@@ -35,20 +31,8 @@ _EXAMPLE = {
     "q_matrix": {"attributes": ["add", "carry"], "items": {"i1": [1, 0], "i2": [1, 1], "i3": [0, 1]}},
     "model": {"rule": "dina"},
     "schedule": {"cron": "0 2 * * *", "timezone": "Europe/Vienna"},
+    "gates": {"min_persons": 5},
 }
-
-
-class AssessmentScoringSchema(ScoringSchema):
-    class Meta:
-        exclude = ("group",)
-
-
-class AssessmentScores(Record):
-    """Persons who were scored by an assessment's live calibration."""
-
-    profiles: Profiles
-    calibration: Annotated[int | None, doc("The number of the calibration that scored them.")]
-    warnings: Warnings
 
 
 class LastRun(Record):
@@ -152,18 +136,3 @@ def delete_assessment(name: str) -> Response:
     """Delete an assessment, with its responses and calibrations"""
     assessments.remove(access.tenant(), name)
     return replies.nothing()
-
-
-@blueprint.route("/<name>/scores", methods=["POST"])
-@blueprint.doc(requestBody=bodies.describe(AssessmentScoringSchema, INPUTS, EXAMPLE))
-@blueprint.response(200, shapes.schema_of(AssessmentScores))
-@access.allow("full", "score", "append")
-def score_by_assessment(name: str) -> Response:
-    """Score persons by the live calibration, and store nothing"""
-    with live_scoring.batch_limit():
-        body = bodies.load(AssessmentScoringSchema, INPUTS)
-    sources, test = sources_for(body), assessments.cached_state(access.tenant(), name)
-    sample = live_scoring.read(test.tenant, test.reader, body, sources)
-    persons.live_calibration(test)
-    profiles, warnings = live_scoring.score_unstored(test, sample, body)
-    return replies.json(AssessmentScores(profiles, test.live, warnings))

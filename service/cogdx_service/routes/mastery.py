@@ -13,10 +13,12 @@ from msgspec import defstruct
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io.request_fields import Strict, about, choice
-from cogdx_service.assessments import assessments, groups, persons, rosters
+from cogdx.jobs.live_scores import ScoringSchema
+from cogdx_service.assessments import assessments, groups, live_scoring, persons, rosters
 from cogdx_service.assessments.assessments import AssessmentState
 from cogdx_service.common import slots
 from cogdx_service.http import access, bodies, replies, shapes
+from cogdx_service.routes.scores import EXAMPLE, INPUTS, Profiles, Warnings, sources_for
 
 blueprint = Blueprint(
     "Mastery", __name__, url_prefix="/v1/assessments/<name>", description="Who knows what, by all of their attempts."
@@ -28,6 +30,19 @@ _CLASS_SIZE = 100
 
 def _after(description: str) -> fields.String:
     return fields.String(validate=validate.Regexp(r"^[^\x00]*$"), metadata=about(description))
+
+
+class AssessmentScoringSchema(ScoringSchema):
+    class Meta:
+        exclude = ("group",)
+
+
+class AssessmentScores(Record):
+    """Persons who were scored by an assessment's live calibration."""
+
+    profiles: Profiles
+    calibration: Annotated[int | None, doc("The number of the calibration that scored them.")]
+    warnings: Warnings
 
 
 class WhoQuery(Strict):
@@ -200,3 +215,18 @@ def delete_group(name: str, group: str) -> Response:
     """Delete a group's roster. Its persons' answers stay"""
     rosters.remove(_test(name), group)
     return replies.nothing()
+
+
+@blueprint.route("/scores", methods=["POST"])
+@blueprint.doc(requestBody=bodies.describe(AssessmentScoringSchema, INPUTS, EXAMPLE))
+@blueprint.response(200, shapes.schema_of(AssessmentScores))
+@access.allow("full", "score", "append")
+def score_by_assessment(name: str) -> Response:
+    """Score persons by the live calibration, and store nothing"""
+    with live_scoring.batch_limit():
+        body = bodies.load(AssessmentScoringSchema, INPUTS)
+    sources, test = sources_for(body), assessments.cached_state(access.tenant(), name)
+    sample = live_scoring.read(test.tenant, test.reader, body, sources)
+    persons.live_calibration(test)
+    profiles, warnings = live_scoring.score_unstored(test, sample, body)
+    return replies.json(AssessmentScores(profiles, test.live, warnings))

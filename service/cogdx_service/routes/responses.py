@@ -29,9 +29,8 @@ from cogdx_service.assessments import (
 )
 from cogdx_service.common.problems import Problem
 from cogdx_service.http import access, bodies, idempotency, replies, shapes
-from cogdx_service.routes.assessments import AssessmentScoringSchema
-from cogdx_service.routes.mastery import WhoQuery, chosen
-from cogdx_service.routes.scores import EXAMPLE, INPUTS, ScoredProfile, Warnings, sources_for
+from cogdx_service.routes.mastery import AssessmentScoringSchema, WhoQuery, chosen
+from cogdx_service.routes.scores import INPUTS, ScoredProfile, Warnings, sources_for
 
 blueprint = Blueprint(
     "Responses", __name__, url_prefix="/v1/assessments/<name>", description="The answers that an assessment keeps."
@@ -53,9 +52,17 @@ _ID = {
     "required": True,
     "description": "The statement's id.",
     "schema": {"type": "string", "pattern": xapi.UUID},
+    "example": "3f1c9a52-7b6e-4d08-9c41-5a2e8d7f0b63",
 }
 _STATEMENT = {"type": "object", "required": ["actor", "verb", "object"], "description": "An xAPI statement."}
 _STATEMENTS = {"oneOf": [_STATEMENT, {"type": "array", "items": _STATEMENT}]}
+_EXAMPLE = {
+    "responses": {
+        "items": ["i1", "i2", "i3"],
+        "persons": ["p1", "p2", "p3", "p4", "p5"],
+        "scores": [[1, 1, 1], [None, 0, 0], [0, 0, 1], [1, 0, 0], [1, 1, 1]],
+    }
+}
 _STATEMENT_EXAMPLE = {
     "actor": {"account": {"homePage": "https://school.example", "name": "p1"}},
     "verb": {"id": statement_reading.ANSWERED},
@@ -111,7 +118,7 @@ class Appended(Record):
 
 
 @blueprint.route("/responses", methods=["POST"])
-@blueprint.doc(requestBody=bodies.describe(AppendSchema, INPUTS, EXAMPLE), parameters=[idempotency.HEADER])
+@blueprint.doc(requestBody=bodies.describe(AppendSchema, INPUTS, _EXAMPLE), parameters=[idempotency.HEADER])
 @blueprint.response(200, shapes.schema_of(Appended))
 @access.allow("full", "append")
 def append_responses(name: str) -> Response:
