@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
-from operator import attrgetter
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -104,9 +103,9 @@ def positions(items: Iterable[str], among: Iterable[str]) -> Ints:
 
 def load(connection: Connection, test: AssessmentState, persons: Sequence[str], names: Sequence[str]) -> Batch:
     """What is stored of each person's attempt of the given name."""
-    query = _STORED.filter_by(assessment_id=test.id).where(attempts.c.person.in_(set(persons)))
-    # Given both lists, an index would be searched for every pair of a person and a name.
-    stored = {row[:2]: row for row in connection.execute(query.where(attempts.c.attempt.concat("").in_(set(names))))}
+    # As an expression, the name is not looked up in the index, which would be searched for every pair.
+    query = _STORED.filter_by(assessment_id=test.id).where(attempts.c.attempt.concat("").in_(set(names)))
+    stored = {row[:2]: row for row in connection.execute(database.for_each(query, attempts.c.person, set(persons)))}
     found = [stored.get(key) or _empty(*key) for key in zip(persons, names, strict=True)]
     return Batch.unpack(found, test.corrections)
 
@@ -145,10 +144,11 @@ def of_persons(
 
     `with_absent` gives an empty attempt to a person who has none.
     """
-    query = _STORED.where(_within(id, since), attempts.c.person.in_(persons)).order_by(attempts.c.person)
-    own: dict[str, Sequence[Any]] = {person: [_empty(person, "")] if with_absent else [] for person in persons}
-    own |= {person: _in_order(list(rows)) for person, rows in groupby(database.query(query), attrgetter("person"))}
-    return Batch.unpack([row for rows in own.values() for row in rows], corrections)
+    own: dict[str, list[Any]] = {person: [] for person in persons}
+    for row in database.query(database.for_each(_STORED.where(_within(id, since)), attempts.c.person, own.keys())):
+        own[row[0]].append(row)
+    ordered = (_in_order(rows) or [_empty(person, "")] * with_absent for person, rows in own.items())
+    return Batch.unpack(list(chain.from_iterable(ordered)), corrections)
 
 
 def _empty(person: str, attempt: str) -> tuple[Any, ...]:
@@ -167,7 +167,7 @@ def _in_order(own: list[Row]) -> list[Row]:
     def start(row: Row) -> float:
         return min(np.frombuffer(row.answers, ANSWER)["at"].tolist())
 
-    if len(own) == 1:
+    if len(own) < 2:
         return own
     own.sort(key=name)
     if all(row.is_dated for row in own) or not all(row.attempt.isdecimal() for row in own):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, insert, select
+from sqlalchemy import Connection, Row, Select, insert, select
 
 from cogdx.io.reading.table import encode
 from cogdx_service.assessments import answers, appending
@@ -31,7 +31,7 @@ def store(test: AssessmentState, sent: Statements, check_key: CheckKey) -> tuple
         is_erased = found["at"] < tombstones.times(connection, test.tenant, events.persons)[rows]
         undone = _void(connection, test, sent.voided)
         own = select(statements.c.id).filter_by(assessment_id=test.id)
-        known = set(connection.scalars(own.where(statements.c.id.in_(sent.event_ids))))
+        known = set(connection.scalars(database.for_each(own, statements.c.id, sent.event_ids)))
         new = {
             sent.event_ids[row]: (events.persons[row], events.attempts[row], answer.tobytes(), choice)
             for row, answer, choice, erased in zip(rows, found, events.choices, is_erased, strict=True)
@@ -45,12 +45,16 @@ def store(test: AssessmentState, sent: Statements, check_key: CheckKey) -> tuple
     return changed, appending.erased_warning(int(is_erased.sum()))
 
 
+def _answers(test: AssessmentState) -> Select:
+    return select(*_ANSWER).filter_by(assessment_id=test.id)
+
+
 def _void(connection: Connection, test: AssessmentState, ids: Sequence[str]) -> Sequence[Row]:
     """Keep only the ids of these statements, which may be still to come. Returns the answers that they held."""
     if not ids:
         return []
-    held = (statements.c.assessment_id == test.id) & statements.c.id.in_(ids) & statements.c.person.is_not(None)
-    undone = connection.execute(select(*_ANSWER).where(held)).all()
+    held = _answers(test).where(statements.c.answer.is_not(None))
+    undone = connection.execute(database.for_each(held, statements.c.id, set(ids))).all()
     adding = database.upsert(statements).values(assessment_id=test.id)
     nothing = {column.name: adding.excluded[column.name] for column in _ANSWER}
     voiding = adding.on_conflict_do_update(index_elements=statements.primary_key, set_=nothing)
@@ -65,7 +69,7 @@ def _survivors(connection: Connection, test: AssessmentState, undone: Sequence[R
         return np.frombuffer(row.answer, ANSWER)[0]
 
     wanted = {(row.person, row.attempt, answer(row)["item"]) for row in undone}
-    query = select(*_ANSWER).filter_by(assessment_id=test.id).where(_ANSWER[0].in_({row.person for row in undone}))
+    query = database.for_each(_answers(test), statements.c.person, {row.person for row in undone})
     found = [row for row in connection.execute(query) if (row.person, row.attempt, answer(row)["item"]) in wanted]
     return sorted(found, key=lambda row: answer(row)["revision"])
 

@@ -4,14 +4,29 @@ import fcntl
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
-from sqlalchemy import Connection, Double, Engine, Executable, Result, Table, false, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Double,
+    Engine,
+    Executable,
+    Result,
+    Select,
+    Table,
+    Text,
+    false,
+    func,
+    literal,
+    select,
+    true,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.expression import FunctionElement
@@ -152,6 +167,19 @@ def check_available() -> None:
 def upsert(table: Table) -> sqlite.Insert | postgresql.Insert:
     """An insert that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
     return sqlite.insert(table) if is_embedded() else postgresql.insert(table)
+
+
+def for_each(query: Select, column: ColumnElement[str], values: Collection[str]) -> Select:
+    """The query's rows in which an indexed column has one of these distinct values, by one search for each value.
+
+    Given a plain IN, PostgreSQL may read all that the index's first column matches, which it takes to be little until
+    it has next gathered statistics. OFFSET keeps it from rewriting this form into that one.
+    """
+    if is_embedded():
+        return query.where(column.in_(list(values)))
+    value = func.unnest(literal(list(values), postgresql.ARRAY(Text))).table_valued("value").render_derived()
+    rows = query.where(column == value.c.value).correlate(value).offset(0).lateral()
+    return select(rows).select_from(value.join(rows, true()))
 
 
 def file_lock(name: str) -> IO[bytes]:
