@@ -29,6 +29,7 @@ Answers = NDArray[Any]
 
 PERSONS_AT_A_TIME = 500
 
+_NUMBERS = re.compile(r"(\d+)")
 _STORED = select(attempts.c.person, attempts.c.attempt, attempts.c.answers, attempts.c.choices, attempts.c.is_dated)
 
 
@@ -160,19 +161,14 @@ def _in_order(own: list[Row]) -> list[Row]:
 
     A time of arrival says less than a number does. So numbered attempts go by number, unless they were all dated.
     """
-
-    def name(row: Row) -> tuple[list[str | int], str]:
-        return [int(part) if j % 2 else part for j, part in enumerate(re.split(r"(\d+)", row.attempt))], row.attempt
-
-    def start(row: Row) -> float:
-        return min(np.frombuffer(row.answers, ANSWER)["at"].tolist())
-
-    if len(own) < 2:
-        return own
-    own.sort(key=name)
-    if all(row.is_dated for row in own) or not all(row.attempt.isdecimal() for row in own):
-        own.sort(key=start)
+    own.sort(key=lambda row: _natural(row.attempt))
+    if len(own) > 1 and (all(row.is_dated for row in own) or not all(row.attempt.isdecimal() for row in own)):
+        own.sort(key=lambda row: min(np.frombuffer(row.answers, ANSWER)["at"].tolist()))
     return own
+
+
+def _natural(name: str) -> tuple[list[str | int], str]:
+    return [int(part) if j % 2 else part for j, part in enumerate(_NUMBERS.split(name))], name
 
 
 def has_any(id: str, person: str) -> bool:
