@@ -6,9 +6,11 @@ import re
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
 from cogdx.io.reading import Upload, read_q_matrix
+from cogdx.jobs.kinds import KINDS
 from cogdx.scoring.profiles import Profiles
 from cogdx_service.console import wording
 from cogdx_service.console.class_table import ClassTable, Standing
@@ -123,3 +125,40 @@ def test_a_level_is_shown_by_its_name_and_its_own_chance():
 )
 def test_plain_words_leave_the_users_own_alone(message, plain):
     assert wording.plain(message, ["Missed calls"]) == plain
+
+
+def test_a_column_of_names_is_taken_for_the_students(visitor):
+    fit = visitor.diagnose(class_of(NAMES).replace("id,", "Full name,", 1), id="Full name")
+    assert visitor.students(fit) == NAMES[:50]
+    assert (
+        '<option selected value="Full name">'
+        in visitor.get(visitor.upload(class_of(NAMES).replace("id,", "Full name,", 1))).text
+    )
+
+
+def test_sittings_are_asked_for_and_then_shown(visitor):
+    table = pd.read_csv(io.StringIO(RESPONSES))[:79]
+    table = table.assign(id=[f"s{n % 40}" for n in range(79)], term=["Winter"] * 40 + ["Autumn"] * 39)
+    draft = visitor.upload(table.to_csv(index=False))
+    assert 'name="occasion"' in visitor.get(draft).text.partition("<section")[0]
+    assert 'name="occasions"' in visitor.send(draft, name="Year", occasion="term").text.partition("<section")[0]
+
+    fit = visitor.diagnose(table.to_csv(index=False), occasion="term", occasions="Winter, Autumn")
+    assert visitor.students(fit) == [f"s{n}" for n in range(40)]
+    assert "s0" in visitor.students(fit, sitting=1)
+    assert "Over time Skill Winter Autumn" in text_of(visitor.get(f"{fit}/student", params={"who": "s0"}))
+    assert "latest sitting: Winter" in text_of(visitor.get(f"{fit}/student", params={"who": "s39"}))
+
+
+def test_a_suggested_skill_map_leads_to_the_grid(visitor):
+    draft = visitor.upload(class_of(map(str, range(300))), q_matrix=None)
+    work = visitor.finished(visitor.send(draft, name="No map", step="discover"))
+    assert "Name these skills" in visitor.get(work).text
+    assert visitor.send(f"{work}/again").text.count(" checked") >= 18
+
+
+def test_any_job_of_a_program_is_listed_with_its_report(keyless, visitor):
+    for verb in ("score", "identify"):
+        job = keyless.run(KINDS[verb].route, json=KINDS[verb].example)
+        assert job["id"] in visitor.get("/work").text
+        assert visitor.get(f"/work/{job['id']}").ok and visitor.get(f"/work/{job['id']}/report").ok

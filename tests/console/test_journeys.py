@@ -4,6 +4,7 @@ import io
 import re
 
 import openpyxl
+import pandas as pd
 
 from tests.console.visitors import Q_MATRIX, Teacher, class_of
 
@@ -173,3 +174,46 @@ def test_a_link_of_the_api_opens_after_signing_in_by_keyboard(browser, with_keys
         teacher.press("Sign out")
         teacher.page.goto(f"/work/{job['id']}/class")
         assert "Sign in" in teacher.text
+
+
+def test_an_assessment_through_a_year(teacher):
+    teacher.press("Try the example")
+    teacher.arrive_at("class")
+    teacher.follow("Go further")
+    teacher.follow("Keep as an assessment")
+    teacher.fill("Name of the assessment", "Algebra 100% <8>")
+    teacher.fill("Date of the sitting", "2025-10-01")
+    teacher.press("Make the assessment")
+    assert "The answers of 400 students are stored." in teacher.text
+
+    # At the second sitting, the first question is marked the wrong way round.
+    answers = pd.read_csv(io.StringIO(teacher.api.get("/static/example/responses.csv").text))
+    teacher.follow("Add answers")
+    teacher.drop("Students' answers", "spring.csv", answers.assign(Q01=1 - answers["Q01"]).to_csv(index=False))
+    teacher.fill("Name of the sitting", "Spring")
+    teacher.press("Store the answers")
+
+    teacher.follow("Classes")
+    teacher.fill("Name of the class", "8/B")
+    teacher.fill("Its students", "Student 1\nStudent 2\nNewcomer")
+    teacher.press("Save the class")
+    teacher.follow("8/B")
+    assert teacher.students == ["Newcomer", "Student 1", "Student 2"]
+    assert teacher.page.locator("tr", has_text="Newcomer").locator(".cannot_tell").count() == 4
+    teacher.look()
+    teacher.follow("Student 2")
+    path = teacher.page.locator("section", has_text="Over time").locator("th").all_inner_texts()
+    assert path[1] == "First sitting (1 Oct 2025)" and path[2].startswith("Spring")
+
+    teacher.follow("Calibrations")
+    teacher.press("Calibrate now")
+    teacher.arrive_at("calibrations")
+    assert re.search(r"Held back.*Question 'Q01' changed", teacher.text, re.DOTALL)
+    teacher.follow("Calibration 2")
+    teacher.look()
+    for button, live in [("Use calibration 2 anyway", 2), ("Go back to calibration 1", 1)]:
+        teacher.press(button)
+        assert teacher.api.get("/v1/assessments").json()["assessments"][0]["live"] == live
+    teacher.follow("Delete")
+    teacher.press("Delete for good")
+    assert "None yet" in teacher.text

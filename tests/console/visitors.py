@@ -112,9 +112,12 @@ class Visitor(Client):
 
     def diagnose(self, responses, q_matrix=Q_MATRIX, name="Quiz", **settings):
         """The address of the finished fit."""
-        reply = self.send(self.upload(responses, q_matrix), name=name, step="fit", **settings)
+        return self.finished(self.send(self.upload(responses, q_matrix), name=name, step="fit", **settings))
+
+    def finished(self, reply):
+        """The address of the job that this reply leads to, once it has ended."""
         assert reply.ok, text_of(reply)
-        address = self.path_of(reply).removesuffix("/class")
+        address = re.match("/work/[0-9a-f]+", self.path_of(reply))[0]
         until(lambda: "data-follow" not in self.get(address).text)
         return address
 

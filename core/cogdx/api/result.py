@@ -101,8 +101,9 @@ class Result(in_process.FinishedJob[R]):
         profiles = self.outcome.profiles
         if profiles is None or person not in profiles.persons:
             raise InputError(f"This {self.kind.name} has no person {person!r}. Give an id from its profiles.", "person")
-        (row,) = profiles.take(np.array([profiles.persons.index(person)])).to_list()
-        return reports.render_person(cast(FitResult | ScoreResult, self.result), row)
+        own = profiles.take(np.flatnonzero([each == person for each in profiles.persons]))
+        (history,) = reports.person.histories(own).values()
+        return reports.render_person(cast(FitResult | ScoreResult, self.result), *history)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A kind is made of functions, so only its name is kept.

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
 
+from sqlalchemy import Row
+
 from cogdx.common.types import Json
 from cogdx.reports import person
 from cogdx.reports.blocks import Page
@@ -37,8 +39,18 @@ class AssessmentCohort:
     def held_on(self) -> str:
         return date.today().isoformat()
 
+    @cached_property
+    def _live(self) -> Row:
+        return numbered.find(assessments.get(self.test.tenant, self.name), self.test.live or 0)
+
     @property
     def verdict(self) -> Verdict:
+        """A calibration has no verdict of its own. One that was promoted past a gate keeps that gate's warning."""
+        reasons = numbered.show(self.name, self._live, self.test.live).reasons
+        if faults := [each.detail for each in reasons if each.gate in ("mis_keyed", "converged", "min_persons")]:
+            return Verdict(
+                "uncertain", (f"Calibration {self.test.live} was put in use despite a warning.", *faults[:5])
+            )
         reason = (
             f"They come from calibration {self.test.live}. An assessment watches whether its questions change, but not "
             "whether its skill map is right, so do not decide by these results alone."
@@ -67,8 +79,7 @@ class AssessmentCohort:
             return ClassTable.of(each.profiles for each in persons.now(self.test, students))
 
     def sheets(self, students: Sequence[str]) -> Iterator[Page]:
-        live = numbered.find(assessments.get(self.test.tenant, self.name), self.test.live or 0)
-        attributes = map(AttributeReport.from_dict, live.report["attributes"])
+        attributes = map(AttributeReport.from_dict, self._live.report["attributes"])
         skills = [person.Skill(each.name, each.levels) for each in attributes]
         for student in students:
             history = persons.history(self.test, student)

@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 from cachetools import TTLCache, cached
 
+from cogdx.common.display import listing
 from cogdx.common.errors import LimitError
 from cogdx.reports import person
 from cogdx.reports.blocks import Page
@@ -79,7 +80,8 @@ class JobCohort:
     @property
     def verdict(self) -> Verdict:
         if isinstance(result := self.work.result, FitResult):
-            return verdict_of(result)
+            verdict = verdict_of(result)
+            return Verdict(verdict.level, (*verdict.reasons, *_questions_to_check(result)))
         return Verdict(
             "not_assessed", ("These students were scored by an earlier diagnosis. Its report says how good it is.",)
         )
@@ -87,7 +89,8 @@ class JobCohort:
     @property
     def own_names(self) -> Sequence[str]:
         result = self.work.result
-        return [each.name for each in (*result.attributes, *getattr(result, "items", ()))]
+        flagged = [item for item in result.items if item.flags] if isinstance(result, FitResult) else []
+        return [each.name for each in (*result.attributes, *flagged)]
 
     def table(self) -> ClassTable:
         doubtful = tuple(each.name for each in person.skills_of(self.work.result) if each.is_doubtful)
@@ -106,6 +109,14 @@ class JobCohort:
 
     def to_csv(self) -> Iterator[bytes]:
         return formats.profiles_to_csv(chunks.each(self.work.id, "profiles"))
+
+
+def _questions_to_check(result: FitResult) -> Iterator[str]:
+    serious = [item for item in result.items if item.severity == "serious"]
+    if names := [item.name for item in serious if "mis_keyed" in item.flags]:
+        yield f"Check the marking of {listing(names)}, where students who know more do worse."
+    if names := [item.name for item in serious if "low_idi" in item.flags and "mis_keyed" not in item.flags]:
+        yield f"Students do about as well on {listing(names)} with the skills as without them."
 
 
 def can_list(found: work.Work) -> bool:

@@ -107,9 +107,12 @@ class Files:
         """Where the reader finds no ids, the first column, if it gives every student a different word."""
         layout, first = self.layout, self.layout.table.columns[0]
         is_distinct = len(first.coded()[1]) == len(layout.table)
-        if layout.id_columns or layout.name != "wide" or not is_distinct or not first.map(cells.is_word, bool).all():
-            return None
-        return layout.table.names[0]
+        is_text = first.map(cells.is_word, bool).mean() > 0.5
+        return (
+            layout.table.names[0]
+            if is_distinct and is_text and layout.name == "wide" and not layout.id_columns
+            else None
+        )
 
     def skills_of(self, position: int) -> list[str]:
         """The skills that the Q-matrix's question at this position needs, in any of its steps."""

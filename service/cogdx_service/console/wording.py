@@ -119,9 +119,17 @@ _TERMS = {
     "a single trait": "one general ability",
     "correlations": "links with each other",
     "did not converge": "did not settle",
-    "is not identified": "cannot be pinned down",
-    "parameters": "unknowns",
-    "misfit": "a poor fit",
+    "the model is not identified, so other estimates": "this test leaves room for other results that",
+    "the model does not describe the answers": "the skill map does not explain the answers",
+    "the model fits only roughly": "the skill map explains the answers only roughly",
+    "the model misses much of what a single trait misses": "much in the answers is left unexplained",
+    "better than the model does": "better than the skill map does",
+    "the q-matrix or the rule": "the skill map",
+    "accurate, the model fits, and": "accurate, and",
+    "misfit could go unseen": "a fault in the skill map could go unseen",
+    "these are distinct": "these skills are distinct",
+    "no id column was found": "no column of names was found",
+    "the items' new parameters": "it",
     "mis-keyed": "marked by a wrong key",
     "dataset": "file",
     "drifted": "changed",
@@ -132,7 +140,7 @@ _QUOTED = r"""(?<!\w)'(?:[^'\\]|\\.)*'(?!\w)|"[^"]*\""""
 _SENTENCE = re.compile(rf"(?:{_QUOTED}|`[^`]*`|.)+?(?:[.?](?= |$)|$) ?", re.DOTALL)
 _SETTING = re.compile(r"`read\.(\w+)`")
 _FOR_PROGRAMS = re.compile(r"`|\b(read|gates|estimation|model)\.[a-z]|/v1/|COGDX_\w+ ")
-_VARIABLE = re.compile(r" \(COGDX_\w+\)")
+_ASIDE = re.compile(r" \(COGDX_\w+\)| for [\d,]+ parameters(?=,)")
 
 
 def kind(name: str) -> str:
@@ -155,7 +163,7 @@ def plain(message: str, names: Iterable[str] = ()) -> str:
     """
     first, *others = _SENTENCE.findall(message) or [""]
     text = first + "".join(each for each in others if not _FOR_PROGRAMS.search(each))
-    text = _VARIABLE.sub("", _SETTING.sub("that setting", text)).strip()
+    text = _ASIDE.sub("", _SETTING.sub("that setting", text)).strip()
     own = sorted((name for name in names if name and name in text), key=len, reverse=True)
     kept = "|".join([_QUOTED, "`[^`]*`", *(rf"(?<!\w){re.escape(name)}(?!\w)" for name in own)])
     terms = "|".join(sorted(_TERMS, key=len, reverse=True))
