@@ -27,7 +27,8 @@ def of_selection(sample: Sample, general: Model, estimation: Estimation) -> int:
     persons, classes = len(sample.responses.answers), int(design.allowed.sum())
     size = design.size + min(classes * (len(sample.responses.group_names) or 1), 2 * persons)
     errors = costs.standard_errors(design, persons, classes, size)
-    return 3 * memory_needed(design, persons) + _checked(errors.memory, "Testing the rules of this many parameters")
+    fit = memory_needed(design, persons, answers=len(sample.responses.answers.scores))
+    return 3 * fit + _checked(errors.memory, "Testing the rules of this many parameters")
 
 
 def of_dif(sample: Sample, model: Model, estimation: Estimation, start: Calibration | None) -> int:

@@ -135,14 +135,18 @@ def parameter_count(design: Design, groups: int = 1, anchors: tuple[str, ...] = 
     return count
 
 
-def memory_needed(design: Design, persons: int, groups: int = 1) -> int:
-    """A generous estimate of a fit's peak, in bytes."""
-    steps, attributes = sum([item.top_score for item in design.items]), len(design.attributes)
-    for_each_person = 150 + 2 * len(design.items) + 2 * steps + 12 * attributes
+def memory_needed(design: Design, persons: int, groups: int = 1, answers: int | None = None) -> int:
+    """A generous estimate of an exact fit's peak, in bytes. By default everybody answered every item."""
+    items, attributes = len(design.item_names), len(design.attributes)
+    steps = sum([len(shape.steps) * len(positions) for shape, positions, _ in design.batches])
+    answers = persons * items if answers is None else answers
+    # At worst, each answer has a block's 36 bytes to itself.
+    for_answers = 15 * answers + 2 * min(persons * steps, 36 * answers * steps // items)
     for_each_profile = 4_000 * groups + 16 * len(design.structure.terms)
-    tables = sum([len(item.shape.allowed) * (item.top_score + 1) for item in design.items])
+    tables = sum([len(s.allowed) * (len(s.steps) + 1) * len(positions) for s, positions, _ in design.batches])
     matrices = sum([8 * len(s.allowed) * len(s.steps) * len(s.reported) for s, _, _ in design.batches])
-    return persons * for_each_person + (for_each_profile << attributes) + 1_000 * tables + 4 * matrices
+    for_model = for_each_profile * design.profile_count + 1_000 * tables + 4 * matrices
+    return persons * (150 + 12 * attributes) + for_answers + for_model
 
 
 def _with_left_out(found: Estimate, left_out: dict[str, str], unused: tuple[tuple[str, int], ...]) -> Estimate:

@@ -115,14 +115,13 @@ def cost_per_person(calibration: Calibration, next_items: int) -> int:
 
     Choosing next items weighs every item under every profile, and each item that is named costs 1,000 steps more.
     The posterior alone shares most of that work between items, and takes a twenty-fifth of it. Each of the
-    calibration's draws adds a likelihood, at a two-hundredth, which next items need once more.
-    Under approximate inference, most of the work is in writing each level's probability, and in weighing each item.
+    calibration's draws adds a likelihood, at a two-hundredth, which next items need once more. Nobody answers the
+    whole of a large bank. Under approximate inference, most of the work is to write out each attribute.
     """
-    design = calibration.design
+    design, items = calibration.design, len(calibration.design.item_names)
     if not calibration.is_exact:
-        cells = sum([tables.size for tables in calibration.batch_probabilities])
-        return 20_000 + 500 * sum(design.levels) + (10 * cells + 1000 * next_items if next_items else 0)
-    steps = design.profile_count * len(design.item_names)
+        return 250 * sum(design.levels) + 100 * min(items, 1000) + (50 * items + 1000 * next_items if next_items else 0)
+    steps = design.profile_count * (items if next_items else min(items, 5000))
     for_draws = len(calibration.draws.shifts) * steps // 200 if calibration.draws else 0
     return steps + 2 * for_draws + 1000 * next_items if next_items else steps // 25 + for_draws + 1
 

@@ -136,7 +136,7 @@ def peak_memory(sample: Sample, spec: Json) -> int:
     """A generous estimate in bytes. A run holds the live calibration beside its own, and the tests copy the answers."""
     design, answers = design_of(sample.q_matrix, spec), sample.responses.answers
     if _is_exact(sample.q_matrix, spec):
-        return memory_needed(design, len(answers)) + 100 * len(answers.scores)
+        return memory_needed(design, len(answers), 1, len(answers.scores)) + 100 * len(answers.scores)
     return 2 * costs.approximate_memory(design, len(answers), len(answers.scores), 1)
 
 

@@ -128,6 +128,8 @@ class Attempts:
         keys = np.arange(len(self.table)) if self.read.get("repeats") == KEEP_ALL else self.persons
         if found := self.occasions():
             keys = np.unique(keys * np.int64(len(found[1])) + found[0], return_inverse=True)[1]
+        if keys.max() == len(keys) - 1:
+            return np.arange(len(keys)), np.arange(len(keys))
         first = first_rows(keys)
         order = first.argsort()
         return order.argsort().astype(np.int32)[keys], first[order]

@@ -37,7 +37,7 @@ class Characteristics:
             group_names,
             occasions,
             occasion_names,
-            self._covariates(),
+            self._covariates() if "covariates" in self.read else (),
             None if "cluster" not in self.read else self._labels("cluster", "cluster")[0],
             self._replicates(np.ones(len(self.first)) if weights is None else weights),
         )

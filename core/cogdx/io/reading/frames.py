@@ -25,39 +25,39 @@ def table_of_frame(frame: Any, for_q_matrix: bool) -> Table:
     labels, index = frame.columns.tolist(), frame.index
     named = labels != list(range(len(labels)))
     titles = list(map(cells.text, labels)) if named else names.numbered("item", len(labels))
-    held = [series for _, series in frame.items()]
-    columns = list(map(_column, held))
+    arrays = [series.array for _, series in frame.items()]
+    columns = list(map(_column, arrays))
     origin: Origin = {"format": "frame"}
-    for title, series in zip(titles, held, strict=True):
-        if getattr(series.dtype, "ordered", False):
-            origin.setdefault("ordered", {})[title] = cells.texts(series.dtype.categories.tolist())
+    for title, array in zip(titles, arrays, strict=True):
+        if getattr(array, "ordered", False):
+            origin.setdefault("ordered", {})[title] = cells.texts(array.categories.tolist())
     if index.nlevels > 1:
         return table_of_frame(frame.reset_index(allow_duplicates=True), for_q_matrix)
     if (index.name is not None or index.dtype.kind not in "iu") and index.name not in labels:
         origin["index"] = cells.text(index.name)
         titles.insert(0, origin["index"])
-        columns.insert(0, _column(index))
+        columns.insert(0, _column(index.array))
     elif for_q_matrix:
         origin["labels"] = index.tolist()
     return Table(tuple(titles), tuple(columns), origin, named)
 
 
-def _column(series: Any) -> Column:
-    kind = series.dtype.kind
+def _column(array: Any) -> Column:
+    kind = array.dtype.kind
     if kind in "biufm":
-        values = np.asarray(series.values)
+        values = np.asarray(array)
         if values.dtype.kind == "m":
             return Column(values / np.timedelta64(1, "s"))
         # Integers with gaps come as floats, which would round a long id.
         if values.dtype.kind == kind or (values.dtype.kind == "f" and not (np.abs(values) >= 2**53).any()):
             return Column(values)
     try:
-        codes, levels = series.array.factorize()
+        codes, levels = array.factorize()
     except (TypeError, NotImplementedError):
         # Cells such as lists, which are refused only if the column is read.
-        return Column(np.array(series.array.astype(object)))
-    # A missing value has the code -1.
-    return Column((codes + 1).astype(np.min_scalar_type(len(levels))), [None, *levels.astype(object).tolist()])
+        return Column(np.array(array.astype(object)))
+    cells_met = np.asarray(levels.astype(object)).tolist() + [None] * bool((codes < 0).any())
+    return Column(np.where(codes < 0, len(levels), codes).astype(np.min_scalar_type(len(levels))), cells_met)
 
 
 def _check_shape(rows: int, titles: list[str], most: int) -> None:

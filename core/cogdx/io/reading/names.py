@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import count, islice
 from typing import Any
 
@@ -46,7 +46,10 @@ class ItemNames:
     def __init__(self, names: Iterable[str] = ()) -> None:
         self.names = tuple(names)
         self.exact = dict(zip(self.names, count()))
-        self.folded = dict(zip(map(fold, self.names), count()))
+
+    @cached_property
+    def folded(self) -> dict[str, int]:
+        return dict(zip(map(fold, self.names), count()))
 
     def position(self, written: str) -> int:
         """-1 for a name that is no item's. An item may be spelled many ways, unless some differ only in spelling."""

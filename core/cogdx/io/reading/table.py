@@ -67,7 +67,11 @@ class Column(NamedTuple):
 
     def cells(self) -> list[Any]:
         codes, levels = self.coded() if isinstance(self.levels, Uncoded) else self
-        return codes.tolist() if levels is None else list(map(levels.__getitem__, codes.tolist()))
+        if levels is None:
+            return codes.tolist()
+        if len(codes) == len(levels) and (codes[1:] > codes[:-1]).all():
+            return list(levels)
+        return list(map(levels.__getitem__, codes.tolist()))
 
     def texts(self) -> list[str]:
         return cells.texts(self.cells())
