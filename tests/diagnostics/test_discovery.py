@@ -45,6 +45,13 @@ def test_the_matrix_and_the_number_are_found_and_feed_a_fit():
     assert fitted.fit.deviance == pytest.approx(cogdx.fit(*CASE, report=[]).result.fit.deviance, abs=0.5)
 
 
+def test_a_common_conjunction_is_not_taken_for_an_attribute():
+    # Twelve of the thirty items need all three attributes, and only six need one alone.
+    case = cases.with_attributes(1025, attributes=3)
+    result = cogdx.discover(case.scores, attributes=[3, 4]).result
+    assert result.attributes == 3 and cases.right_cells(result, case.q_matrix).all()
+
+
 def test_no_rule_is_assumed():
     case = cases.with_attributes(2, attributes=4, items=24, mixed=True, correlation=0.3)
     assert cases.right_cells(cogdx.discover(case.scores, attributes=4).result, case.q_matrix).mean() > 0.96

@@ -8,7 +8,7 @@ from cogdx.common.threads import one_thread
 from cogdx.diagnostics.discovery import chain, readout
 from cogdx.diagnostics.discovery.problem import Problem, Settings
 from cogdx.diagnostics.discovery.results import DiscoveryResult, Explanation
-from cogdx.diagnostics.discovery.search import Solution, agreeing, best_of, search
+from cogdx.diagnostics.discovery.search import Solution, agreeing, best_of, search, shrink
 from cogdx.diagnostics.discovery.starts import Factors
 from cogdx.diagnostics.discovery.verdict import Comparison
 from cogdx.diagnostics.q_results import QMatrixReport
@@ -84,6 +84,12 @@ def _search_range(
         found[number] = search(problem, factors, number, rng)
         if number > best and best_of(found[number]).criterion < best_of(found[best]).criterion:
             best = number
+    # A spare attribute helps a search out of a poor optimum, and would then get the credit.
+    while best > settings.least:
+        found[best - 1].append(shrink(problem, best_of(found[best])))
+        if best_of(found[best - 1]).criterion > best_of(found[best]).criterion:
+            break
+        best -= 1
     return found
 
 

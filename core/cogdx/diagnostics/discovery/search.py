@@ -56,6 +56,13 @@ def search(problem: Problem, factors: starts.Factors, attributes: int, rng: np.r
     return found
 
 
+def shrink(problem: Problem, solution: Solution) -> Solution:
+    """The best solution that is reached by dropping one of the attributes that the user did not name."""
+    attributes, masks = solution.attributes, solution.masks
+    fewer = (starts.without(problem, masks, attributes, k) for k in range(problem.named, attributes))
+    return best_of([climb(problem, each, attributes - 1) for each in fewer])
+
+
 def best_of(solutions: list[Solution]) -> Solution:
     return min(solutions, key=lambda each: each.criterion)
 

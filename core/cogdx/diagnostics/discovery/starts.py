@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from cogdx.common import bits
 from cogdx.common.types import Floats, Ints
 from cogdx.diagnostics.abilities import score_moments
 from cogdx.diagnostics.discovery.problem import Problem
@@ -11,6 +12,7 @@ from cogdx.statistics.observed import Observed
 SALIENT = 0.5
 """An item is first taken to need the factors on which it has at least this share of its highest loading."""
 MOST_GUESSED = 3
+DAMPING = 0.2
 PERTURBED_SHARE = 0.3
 PRIOR_PERSONS = 20
 """A pair's correlation is shrunk to what the factors imply, as if this many more persons had shown that."""
@@ -26,7 +28,7 @@ class Factors:
         self.trust = pairs / (pairs + PRIOR_PERSONS) * (1 - np.eye(len(pairs)))
 
     def loadings(self, factors: int) -> Floats:
-        """(items, factors) by principal axes, which also fill in the pairs that nobody answered."""
+        """(items, factors) by principal axes, the strongest last. They also fill in pairs that nobody answered."""
         implied = np.eye(len(self.trust)) * 0.3
         for _ in range(6):
             values, axes = np.linalg.eigh(implied + self.trust * (self.correlations - implied))
@@ -49,10 +51,12 @@ def promax(loadings: Floats) -> Floats:
 def anchored(loadings: Floats, rng: np.random.Generator) -> Floats:
     """The loadings on factors that each pass through one item.
 
-    An item with several attributes lies between those with one. So the anchors are the most extreme items, each taken
-    after projecting out those before (successive projection), with some noise so that starts differ.
+    Once scaled to the same loading on the first axis, an item with several attributes lies between those with one. So
+    the anchors are the most extreme items, each taken after projecting out those before (successive projection), with
+    some noise so that starts differ. The scaling is damped, or items that measure nothing would be the most extreme.
     """
-    residuals, anchors = loadings, []
+    first_axis = np.abs(loadings[:, -1:])
+    residuals, anchors = loadings / (first_axis + DAMPING * np.median(first_axis) + 1e-12), []
     for _ in range(loadings.shape[1]):
         lengths = np.linalg.norm(residuals, axis=1) + 1e-12
         anchors.append(anchor := int((lengths * rng.lognormal(0, 0.15, len(lengths))).argmax()))
@@ -76,3 +80,9 @@ def perturbed(problem: Problem, masks: Ints, attributes: int, rng: np.random.Gen
     """The q-vectors, with some cut down to their known cells or to one attribute at random."""
     picks = (rng.random((len(masks), attributes)) + problem.known(attributes)).argmax(axis=1)
     return np.where(rng.random(len(masks)) < PERTURBED_SHARE, problem.ones | 1 << picks, masks)
+
+
+def without(problem: Problem, masks: Ints, attributes: int, dropped: int) -> Ints:
+    """The q-vectors less an attribute that has no known cells. A row that is left empty gets one that it may need."""
+    kept = bits.reduce(masks, [k for k in range(attributes) if k != dropped])
+    return np.where(kept > 0, kept, 1 << problem.known(attributes - 1).argmax(axis=1))
