@@ -48,6 +48,7 @@ nav:
       - reference/discovery.md
       - reference/scoring.md
       - reference/assessments.md
+      - reference/record.md
       - reference/erasure.md
       - reference/simulation.md
       - reference/test-design.md
