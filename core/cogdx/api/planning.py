@@ -61,6 +61,8 @@ def generate(
     profiles: ProfileWeights | None = None,
     persons: int | None = None,
     missing: float | None = None,
+    attributes_met: int | None = None,
+    answers_per_attribute: int | None = None,
     seed: int | None = None,
     replication: int | None = None,
     progress: Progress | None = None,
@@ -77,6 +79,9 @@ def generate(
             the model's structure.
         persons: The sample size. The default is 500.
         missing: The chance that an answer is missing, completely at random. The default is 0.
+        attributes_met: Each person meets this many attributes, chosen at random. The default is all.
+        answers_per_attribute: A person answers this many of the items of each attribute that they meet. The default
+            is all.
         seed: The random seed. The same seed gives the same result. The default is 1.
         replication: Which of the samples that `simulate` draws with the same seed to give. The default is 1.
         progress: A function that is told how far the job has got, as for `fit`.
@@ -103,6 +108,8 @@ def simulate(
     persons: Sequence[int] | None = None,
     replications: int | None = None,
     missing: float | None = None,
+    attributes_met: int | None = None,
+    answers_per_attribute: int | None = None,
     estimation: StudyEstimationOptions | None = None,
     thresholds: Thresholds | None = None,
     criteria: bool | None = None,
@@ -126,6 +133,9 @@ def simulate(
         persons: The sample sizes. The default is `[500]`.
         replications: The number of samples for each generating model and size. The default is 100.
         missing: The chance that an answer is missing, completely at random. The default is 0.
+        attributes_met: Each person meets this many attributes, chosen at random. The default is all.
+        answers_per_attribute: A person answers this many of the items of each attribute that they meet. The default
+            is all.
         estimation: How to estimate each fit, as for `fit`.
         thresholds: The probability from which a person is called a master: one number, or one for each attribute by
             name. The default is 0.5.

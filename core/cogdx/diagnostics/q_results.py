@@ -14,7 +14,10 @@ class QMatrixReport(Record):
     """A Q-matrix, written as a request takes it."""
 
     attributes: Annotated[tuple[str, ...], doc("The attributes, in the order of a q-vector's entries.")]
-    items: Annotated[Mapping[str, tuple[tuple[int, ...], ...]], doc("For each item, the q-vector of each step.")]
+    items: Annotated[
+        Mapping[str, tuple[tuple[int | str, ...] | Mapping[str, int], ...]],
+        doc("For each item, each step's q-vector. Past 16 attributes: their names, or the levels needed by name."),
+    ]
 
 
 class AttributeTest(ChiSquare):

@@ -70,6 +70,12 @@ def resolve_profiles(profiles: ProfileChoice, attributes: tuple[str, ...], sourc
         return profiles
     calibration = sources.calibration(profiles["fit"])
     own = calibration.design.attributes
+    if not calibration.is_exact:
+        raise InputError(
+            "profiles.fit was fitted by approximate inference, so it has no profile weights. To generate from it, give "
+            "it as parameters.fit.",
+            "profiles.fit",
+        )
     if set(own) != set(attributes):
         raise InputError(
             f"profiles.fit has the attributes {', '.join(own)}, not {', '.join(attributes)}. Use a fit with the same "
@@ -92,17 +98,11 @@ def draw_weights(design: Design, profiles: ProfileChoice, rng: np.random.Generat
     population = NAMED[profiles] if isinstance(profiles, str) else profiles
     names = list(design.attributes)
     if population and "higher_order" in population:
-        chosen = {**GAO, **population["higher_order"]}
-        intercepts, slopes = (
-            values.draw_by_name(chosen[key], names, rng, f"{where}.higher_order.{key}") for key in GAO
-        )
+        intercepts, slopes = _draw_lines(population["higher_order"], names, rng, where)
         chances = list(map(_by_ability, intercepts, slopes, design.levels))
         weights = _mixture(chances, np.exp(-(ABILITIES**2) / 2))
     elif population and "independent" in population:
-        rates = values.draw_by_name(population["independent"], names, rng, f"{where}.independent")
-        if np.abs(rates - 0.5).max() > 0.5:
-            raise InputError(f"{where}.independent gives a rate that is not from 0 to 1. Correct it.", where)
-        pairs = zip(rates, design.levels, strict=True)
+        pairs = zip(_draw_rates(population["independent"], names, rng, where), design.levels, strict=True)
         weights = _mixture([np.array([[(1 - p) / (n - 1)] * (n - 1) + [p]]) for p, n in pairs], np.ones(1))
     else:
         return stated.profile_weights(design, population, where)
@@ -110,6 +110,35 @@ def draw_weights(design: Design, profiles: ProfileChoice, rng: np.random.Generat
     if not weights.any():
         raise InputError(f"The hierarchy rules out every profile that {where} gives. Change one of them.", where)
     return weights / weights.sum()
+
+
+def draw_trait(design: Design, profiles: ProfileChoice, rng: np.random.Generator, where: str) -> Floats:
+    """Where the profiles are too many to have weights, the parameters of the trait that stands for them."""
+    population = NAMED[profiles or "higher_order"] if not isinstance(profiles, dict) else profiles
+    names, (owners, levels) = list(design.attributes), radix.steps(design.levels)
+    counts = np.array(design.levels)[owners]
+    if population is None:
+        return np.append(np.log(counts - levels), np.zeros(len(names)))
+    if "higher_order" in population:
+        intercepts, slopes = _draw_lines(population["higher_order"], names, rng, where)
+        return np.append(intercepts[owners] + np.log(counts - levels), slopes)
+    if "independent" in population:
+        rates = _draw_rates(population["independent"], names, rng, where)[owners].clip(1e-9, 1 - 1e-9)
+        each_lower = (1 - rates) / (counts - 1)
+        return np.append(np.log((1 - levels * each_lower) / each_lower), np.zeros(len(names)))
+    raise InputError(f"These profiles are too many to have weights. Give {where} as one of: {', '.join(NAMED)}.", where)
+
+
+def _draw_lines(given: Json, names: list[str], rng: np.random.Generator, where: str) -> list[Floats]:
+    """Each attribute's intercept, and its slope."""
+    return [values.draw_by_name((GAO | given)[key], names, rng, f"{where}.higher_order.{key}") for key in GAO]
+
+
+def _draw_rates(given: Any, names: list[str], rng: np.random.Generator, where: str) -> Floats:
+    rates = values.draw_by_name(given, names, rng, f"{where}.independent")
+    if np.abs(rates - 0.5).max() > 0.5:
+        raise InputError(f"{where}.independent gives a rate that is not from 0 to 1. Correct it.", where)
+    return rates
 
 
 def _by_ability(intercept: float, slope: float, levels: int) -> Floats:

@@ -4,14 +4,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from cogdx.common import radix
 from cogdx.common.records import Record
-from cogdx.common.types import Bools, Floats, Ints, Json
+from cogdx.common.types import Floats, Ints, Json
 from cogdx.model import links
 from cogdx.model.calibration import Calibration
 from cogdx.model.rules import KINDS
 from cogdx.model.shape import Shape
-from cogdx.scoring.profiles import Profiles
+from cogdx.scoring.deferred_profiles import AnyProfiles, pieces
+from cogdx.statistics.matrices import plain, ratio
 
 EXACT = 1e-6
 """A model holds the truth if it can give the true predictors to within this."""
@@ -50,16 +50,22 @@ class ReplicationFit(Record, omit_defaults=True, kw_only=True):
     known_accuracy: float | None = None
 
 
-def call_accuracy(found: Profiles, profiles: Ints) -> Json:
-    """The fields of a `ReplicationFit` that compare the calls with the (persons,) true profiles."""
-    is_right, called = found.calls == radix.digits(found.levels)[profiles], found.answered > 0
-    right = [own[column] for own, column in zip(is_right.T, called.T, strict=True)]
-    shares = {"pccr": _share(is_right.all(axis=1)[called.all(axis=1)]), "accuracy": _share(np.concatenate(right))}
-    return {**shares, "uncalled": 1 - called.mean(), "attributes": tuple(map(_share, right))}
-
-
-def _share(flags: Bools) -> float | None:
-    return float(flags.mean()) if flags.size else None
+def call_accuracy(found: AnyProfiles, levels: Ints) -> Json:
+    """The fields of a `ReplicationFit` that compare the calls with the (persons, attributes) true levels."""
+    # The last column counts whole profiles.
+    right, calls = np.zeros((2, levels.shape[1] + 1))
+    for rows, piece in pieces(found):
+        is_called = piece.answered > 0
+        for sums, flags in ((calls, is_called), (right, is_called & (piece.calls == levels[rows]))):
+            sums += np.append(flags.sum(axis=0), flags.all(axis=1).sum())
+    *attributes, pccr = plain(ratio(right, calls, np.nan))
+    accuracy = right[:-1].sum() / calls[:-1].sum() if calls.any() else None
+    return {
+        "pccr": pccr,
+        "accuracy": accuracy,
+        "uncalled": 1 - calls[:-1].sum() / levels.size,
+        "attributes": attributes,
+    }
 
 
 def item_errors(truth: Calibration, fitted: Calibration) -> Json:

@@ -8,7 +8,7 @@ from cogdx.common.types import Floats, Ints
 from cogdx.engine.sampling_kernels import draw_answers
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
-from cogdx.model.data import QMatrix, Responses, Sample
+from cogdx.model.data import Responses, Sample
 
 BLOCK_CELLS = 1 << 18
 """How many random numbers are held at a time."""
@@ -25,11 +25,6 @@ def draw_sample(
         tuple(q_matrix.items), ids, Answers.from_dense(draw_scores(calibration, profiles, rng, missing))
     )
     return Sample(responses, q_matrix), profiles
-
-
-def sample_bytes(q_matrix: QMatrix, persons: int) -> int:
-    """The memory that a sample takes, with its ids and true profiles."""
-    return persons * (8 * len(q_matrix.items) + 250 + 12 * len(q_matrix.attributes))
 
 
 def draw_profiles(weights: Floats, persons: int, rng: np.random.Generator) -> Ints:

@@ -8,11 +8,12 @@ from cogdx.common.progress import Progress
 from cogdx.common.records import Record
 from cogdx.common.types import Ints, Json
 from cogdx.estimation.fitting import estimate, unconstrained
+from cogdx.estimation.planning import is_exact, with_trait
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
 from cogdx.model.design import Design, build_design
 from cogdx.model.specification import Estimation, Model
-from cogdx.scoring.classify import classify
+from cogdx.scoring.deferred_profiles import classify_or_defer
 from cogdx.simulation.recovery import ReplicationFit, call_accuracy, item_errors
 from cogdx.simulation.study_request import StudySpec
 from cogdx.simulation.truth import Truth, model_at
@@ -43,7 +44,9 @@ class Arm:
         designs = []
         for position, model in enumerate(self.models):
             with model_at(f"fit.{position}"):
-                designs.append(build_design(self.truth.design.q_matrix, model))
+                q_matrix = self.truth.design.q_matrix
+                exact = is_exact(q_matrix, model, Estimation.from_dict(self.spec.estimation))
+                designs.append(build_design(q_matrix, model if exact else with_trait(model)))
                 if designs[-1].levels != self.truth.design.levels:
                     raise InputError(
                         "model.levels differs from that of the generating model, so its calls cannot be checked "
@@ -84,4 +87,4 @@ class Arm:
         return fitted.calibration, figures
 
     def _calls(self, calibration: Calibration, sample: Sample, profiles: Ints) -> Json:
-        return call_accuracy(classify(calibration, sample.responses, self.spec.thresholds), profiles)
+        return call_accuracy(classify_or_defer(calibration, sample.responses, self.spec.thresholds), profiles)

@@ -9,19 +9,21 @@ import msgspec
 import numpy as np
 from marshmallow import fields, validate
 
-from cogdx.common import bits
+from cogdx.common import bits, limits, radix
 from cogdx.common.errors import InputError
 from cogdx.common.types import Ints, Json
+from cogdx.estimation.planning import is_exact, with_trait
 from cogdx.io import document, reading
 from cogdx.io.model_schemas import FitReference
-from cogdx.io.request_fields import Strict, about, seed
+from cogdx.io.request_fields import Strict, about, seed, whole
 from cogdx.io.sources import Sources
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Sample
 from cogdx.model.design import build_design, close_hierarchy
-from cogdx.model.specification import Model
+from cogdx.model.specification import Estimation, Model
 from cogdx.simulation.item_parameters import ParametersSchema, draw_coefficients
-from cogdx.simulation.profile_weights import ProfileChoice, ProfilesField, draw_weights, resolve_profiles
+from cogdx.simulation.practice_logs import Coverage, draw_log
+from cogdx.simulation.profile_weights import ProfileChoice, ProfilesField, draw_trait, draw_weights, resolve_profiles
 from cogdx.simulation.sampling import draw_sample
 
 
@@ -41,6 +43,10 @@ class TruthSchema(Strict):
         validate=validate.Range(0, 1, max_inclusive=False),
         metadata=about("The chance that an answer is missing, completely at random. It is 0 by default."),
     )
+    attributes_met = whole(1, limits.ATTRIBUTES, "Each person meets this many attributes, at random. By default, all.")
+    answers_per_attribute = whole(
+        1, limits.ITEMS, "A person answers this many of the items of each attribute that they meet. By default, all."
+    )
     seed = seed()
 
 
@@ -51,11 +57,21 @@ class TruthSpec(msgspec.Struct, frozen=True, kw_only=True):
     parameters: Json = {}
     profiles: ProfileChoice = None
     missing: float = 0.0
+    attributes_met: int | None = None
+    answers_per_attribute: int | None = None
     seed: int = 1
 
     @classmethod
     def from_dict(cls, spec: Json) -> Self:
         return msgspec.convert(spec, cls)
+
+    @property
+    def coverage(self) -> Coverage:
+        return Coverage(self.attributes_met, self.answers_per_attribute)
+
+    def sample_bytes(self, q_matrix: QMatrix, persons: int) -> int:
+        """The memory that a sample takes, with its ids and true profiles."""
+        return persons * (12 * self.coverage.answers_each(q_matrix) + 250 + 8 * len(q_matrix.attributes))
 
     def model_choices(self, requested: Json) -> Json:
         """The choices that make the generating model: the fit's if there is one, and otherwise those requested."""
@@ -91,7 +107,14 @@ def resolve_truth(request: Json, model_field: str, sources: Sources) -> tuple[Js
 
 
 def known_parameters(fit: Calibration) -> Calibration:
-    """A fit taken as the truth: its estimates with no uncertainty about them, and its groups pooled."""
+    """A fit taken as the truth: its estimates with no uncertainty about them, and its groups pooled.
+
+    A mixture of traits is no single trait, so an approximate fit keeps its groups, and persons are drawn from them all.
+    """
+    if not fit.is_exact:
+        return Calibration(
+            fit.design, fit.coefficients, fit.weights, fit.group_names, fit.group_shares, fit.structure_parameters
+        )
     return Calibration(fit.design, fit.coefficients, fit.pooled_weights[None])
 
 
@@ -112,7 +135,12 @@ class Truth:
     def __init__(self, spec: TruthSpec, model: Model) -> None:
         self.spec = spec
         self.fit = document.load(spec.parameters["fit"]) if "fit" in spec.parameters else None
-        self.design = self.fit.design if self.fit else build_design(reading.read_q_matrix(spec.q_matrix), model)
+        if self.fit:
+            self.design, self.is_exact = self.fit.design, self.fit.is_exact
+        else:
+            q_matrix = reading.read_q_matrix(spec.q_matrix)
+            self.is_exact = is_exact(q_matrix, model, Estimation())
+            self.design = build_design(q_matrix, model if self.is_exact else with_trait(model))
 
     def calibration(self, replication: int) -> Calibration:
         """A replication's true parameters. They are the same at every sample size, so sizes differ by less noise."""
@@ -120,13 +148,20 @@ class Truth:
         if fit and spec.profiles is None:
             return known_parameters(fit)
         rng = self._rng(replication, 0)
-        weights = draw_weights(design, spec.profiles, rng, "profiles")
+        if self.is_exact:
+            weights, parameters = draw_weights(design, spec.profiles, rng, "profiles")[None], None
+        else:
+            weights, parameters = np.zeros((1, 0)), draw_trait(design, spec.profiles, rng, "profiles")[None]
         drawn = fit.coefficients if fit else draw_coefficients(design, spec.parameters, rng, "parameters")
-        return Calibration(design, drawn, weights[None])
+        return Calibration(design, drawn, weights, structure_parameters=parameters)
 
     def sample(self, calibration: Calibration, replication: int, persons: int) -> tuple[Sample, Ints]:
-        """A replication's sample of this size, and its persons' true profiles."""
-        return draw_sample(calibration, persons, self._rng(replication, persons), self.spec.missing)
+        """A replication's sample of this size, and its (persons, attributes) true levels."""
+        rng, spec = self._rng(replication, persons), self.spec
+        if not self.is_exact or spec.coverage != Coverage():
+            return draw_log(calibration, persons, rng, spec.coverage, spec.missing)
+        sample, profiles = draw_sample(calibration, persons, rng, spec.missing)
+        return sample, radix.digits(self.design.levels)[profiles]
 
     def _rng(self, replication: int, stream: int) -> np.random.Generator:
         # Keyed by what is drawn, not by its place in a study, so that no condition changes another's figures.

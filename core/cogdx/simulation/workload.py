@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from math import ceil
 
+from cogdx.common import limits
 from cogdx.common.errors import LimitError
 from cogdx.common.records import Record
 from cogdx.estimation.fitting import memory_needed
@@ -15,6 +16,7 @@ from cogdx.model.data import QMatrix
 from cogdx.model.design import Design
 from cogdx.simulation.study import Arm
 from cogdx.simulation.study_request import StudySpec
+from cogdx.statistics.costs import approximate_memory
 
 MOST_PAIRS = 144
 """The most pairs of a generating and a fitted model: twelve by twelve."""
@@ -51,7 +53,7 @@ def check_size(spec: StudySpec, q_matrix: QMatrix) -> None:
             f"The study has {fits:,} fits, and the limit is {MOST_FITS:,}. Use fewer replications, or split it.",
             "replications",
         )
-    seconds = sum(_e_step_seconds(q_matrix, 2 ** len(q_matrix.attributes), persons) for persons in spec.persons)
+    seconds = sum(_e_step_seconds(spec, q_matrix, 2 ** len(q_matrix.attributes)).values())
     _check_time(pairs * spec.replications * _start_factor(spec) * seconds, "at least")
 
 
@@ -59,14 +61,14 @@ def peak_memory(spec: StudySpec) -> int:
     """The bytes that a worker needs for the study's largest fit."""
     arms, persons = (Arm(spec, index) for index in range(len(spec.generate))), spec.persons[-1]
     designs = (design for arm in arms for design in (arm.truth.design, *arm.fitted_designs()))
-    return max(memory_needed(design, persons) for design in designs) + 100 * persons
+    return max(_fit_memory(spec, design, persons) + (100 + len(design.levels)) * persons for design in designs)
 
 
 def replication_seconds(spec: StudySpec, designs: Sequence[Design]) -> dict[int, float]:
     """By sample size, the time to fit each of these designs once."""
     m_steps = sum(2e-5 * each.size + 2e-8 * sum(len(item.columns) ** 3 for item in each.items) for each in designs)
-    q_matrix, profiles = designs[0].q_matrix, designs[0].profile_count
-    e_steps = {persons: len(designs) * _e_step_seconds(q_matrix, profiles, persons) for persons in spec.persons}
+    one_fit = _e_step_seconds(spec, designs[0].q_matrix, designs[0].profile_count)
+    e_steps = {persons: len(designs) * seconds for persons, seconds in one_fit.items()}
     coefficients_per_item = max(each.size / len(each.items) for each in designs)
     drawing = ENOUGH_ANSWERS * coefficients_per_item if spec.estimation.get("method", "map") == "map" else 0
     return {
@@ -90,10 +92,23 @@ def split(arms: Sequence[dict[int, float]], replications: int) -> list[StudyPart
     return sorted(parts, key=lambda part: part.first + part.end)
 
 
-def _e_step_seconds(q_matrix: QMatrix, profiles: int, persons: int) -> float:
-    """The part of a fit's time that does not depend on its model."""
+def _e_step_seconds(spec: StudySpec, q_matrix: QMatrix, profiles: int) -> dict[int, float]:
+    """By sample size, the part of a fit's time that does not depend on its model."""
+    if not _is_exact(spec, profiles):
+        each = 2e-6 * spec.coverage.answers_each(q_matrix) + 1e-7 * len(q_matrix.attributes)
+        return {persons: 0.02 + persons * each for persons in spec.persons}
     steps = sum(map(len, q_matrix.items.values()))
-    return 0.002 + 5e-8 * (persons + 1_500) * (profiles + steps)
+    return {persons: 0.002 + 5e-8 * (persons + 1_500) * (profiles + steps) for persons in spec.persons}
+
+
+def _is_exact(spec: StudySpec, profiles: int) -> bool:
+    return profiles <= limits.PROFILES and spec.estimation.get("inference") != "approximate"
+
+
+def _fit_memory(spec: StudySpec, design: Design, persons: int) -> int:
+    if _is_exact(spec, design.profile_count):
+        return memory_needed(design, persons)
+    return approximate_memory(design, persons, persons * spec.coverage.answers_each(design.q_matrix), 1)
 
 
 def _start_factor(spec: StudySpec) -> float:

@@ -84,7 +84,7 @@ def mastery_rates(calibration: Calibration, observed: Answered | None = None) ->
         held, weights = scorer.masters[:groups], scorer.summary[0][:groups, :, -2, None]
         by_group = [(weights * table).sum(axis=1) for table in (held, held == 1, held > 0)]
     else:
-        by_group = [_top_level_rates(calibration)] * 3
+        by_group = [top_level_rates(calibration)] * 3
     shares = observed.rate_shares if observed else np.array(calibration.group_shares)[:, None]
     rates = np.minimum((shares * by_group).sum(axis=1), 1)
     if observed:
@@ -101,7 +101,8 @@ def level_rates(calibration: Calibration) -> Floats:
     return trait.level_rates(design, calibration.structure_parameters)
 
 
-def _top_level_rates(calibration: Calibration) -> Floats:
+def top_level_rates(calibration: Calibration) -> Floats:
+    """(groups, attributes) each group's share of masters."""
     levels = np.array(calibration.design.levels)
     return level_rates(calibration)[:, np.arange(len(levels)), levels - 1]
 
@@ -129,7 +130,7 @@ def groups(
     names = calibration.design.attributes
     if not calibration.group_names:
         return ()
-    rates = _top_level_rates(calibration)
+    rates = top_level_rates(calibration)
 
     def by_attribute(values: Floats, group: int) -> dict[str, float | None]:
         shown = np.where(True if has_rate is None else has_rate[group], values.reshape(rates.shape)[group], np.nan)

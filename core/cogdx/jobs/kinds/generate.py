@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from marshmallow import fields
 
-from cogdx.common import limits, radix
+from cogdx.common import limits
 from cogdx.common.errors import LimitError
 from cogdx.common.progress import Progress
 from cogdx.common.records import Record, doc
@@ -24,13 +24,15 @@ from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.model.data import Sample
 from cogdx.model.design import Design
 from cogdx.model.specification import DEFAULT_STRUCTURE, Model
-from cogdx.simulation.sampling import sample_bytes
 from cogdx.simulation.study_request import MOST_REPLICATIONS
 from cogdx.simulation.truth import Truth, TruthSchema, TruthSpec, resolve_truth
 from cogdx.statistics import estimates
+from cogdx.statistics.costs import approximate_memory
 from cogdx.statistics.fit_result import ItemReport
 
 MOST_ANSWERS = 100_000_000
+MOST_LEVELS = 200_000_000
+"""The most persons x attributes."""
 
 
 class GenerationRequest(TruthSchema):
@@ -78,16 +80,26 @@ def prepare(request: Json, sources: Sources) -> Request:
     stored, q_matrix = resolve_truth(request, "model", sources)
     spec = GenerationSpec.from_dict(stored)
     spec.generating_model()
-    if (answers := spec.persons * len(q_matrix.items)) > MOST_ANSWERS:
+    if (answers := spec.persons * spec.coverage.answers_each(q_matrix)) > MOST_ANSWERS:
         raise LimitError(
-            f"That is {answers:,} answers, and the limit is {MOST_ANSWERS:,}. Ask for fewer persons.", "persons"
+            f"That is {answers:,} answers, and the limit is {MOST_ANSWERS:,}. Ask for fewer persons, or give each "
+            "fewer items with attributes_met and answers_per_attribute.",
+            "persons",
         )
-    return Request(stored, memory=sample_bytes(q_matrix, spec.persons))
+    if (levels := spec.persons * len(q_matrix.attributes)) > MOST_LEVELS:
+        raise LimitError(
+            f"The true profiles would have {levels:,} digits, and the limit is {MOST_LEVELS:,}. Ask for fewer persons.",
+            "persons",
+        )
+    return Request(stored, memory=spec.sample_bytes(q_matrix, spec.persons))
 
 
 def peak_memory(request: Request) -> int:
     spec = GenerationSpec.from_dict(request.spec)
-    return request.memory + memory_needed(Truth(spec, spec.generating_model()).design, 0)
+    truth = Truth(spec, spec.generating_model())
+    return request.memory + (
+        memory_needed(truth.design, 0) if truth.is_exact else approximate_memory(truth.design, 0, 0, 1)
+    )
 
 
 def run(request: Request, progress: Progress) -> Outcome[GenerationResult]:
@@ -98,10 +110,8 @@ def run(request: Request, progress: Progress) -> Outcome[GenerationResult]:
     sample, profiles = truth.sample(calibration, spec.replication, spec.persons)
     answers, names = sample.responses.answers, truth.design.attributes
     cells = len(answers) * answers.width
-    shares = np.array(
-        [calibration.pooled_weights, np.bincount(profiles, None, truth.design.profile_count) / len(profiles)]
-    )
-    rates = (shares @ radix.at_top(truth.design.levels)).clip(max=1)
+    in_population = np.minimum(np.array(calibration.group_shares) @ estimates.top_level_rates(calibration), 1)
+    in_sample = (profiles == np.array(truth.design.levels, np.int8) - 1).mean(axis=0)
     result = GenerationResult(
         persons=len(profiles),
         missing=(cells - len(answers.scores)) / cells,
@@ -109,7 +119,7 @@ def run(request: Request, progress: Progress) -> Outcome[GenerationResult]:
         replication=spec.replication,
         model=ModelReport.from_dict(truth.design.model.to_dict()),
         q_matrix=QMatrixReport.from_dict(spec.q_matrix),
-        attributes=tuple(map(TrueAttribute, names, *rates)),
+        attributes=tuple(map(TrueAttribute, names, in_population, in_sample)),
         profiles=estimates.profiles(calibration),
         items=estimates.items(calibration),
         warnings=(),
@@ -119,9 +129,11 @@ def run(request: Request, progress: Progress) -> Outcome[GenerationResult]:
         "true_profiles.csv": _profiles_csv(truth.design, sample, profiles),
         "q.csv": to_csv(q_matrix_rows(spec.q_matrix)),
     }
-    # The weights were given or drawn, so no structure's parameters stand behind them.
-    design = replace(truth.design, model=replace(truth.design.model, structure=DEFAULT_STRUCTURE))
-    return Outcome(result, replace(calibration, design=design), sample=sample, files=files)
+    if calibration.is_exact:
+        # The weights were given or drawn, so no structure's parameters stand behind them.
+        design = replace(truth.design, model=replace(truth.design.model, structure=DEFAULT_STRUCTURE))
+        calibration = replace(calibration, design=design)
+    return Outcome(result, calibration, sample=sample, files=files)
 
 
 def tables(result: GenerationResult) -> Tables:
@@ -138,7 +150,7 @@ def tables(result: GenerationResult) -> Tables:
 
 
 def _profiles_csv(design: Design, sample: Sample, profiles: Ints) -> bytes:
-    digits = dict(zip(design.attributes, radix.digits(design.levels)[profiles].T, strict=True))
+    digits = dict(zip(design.attributes, profiles.T, strict=True))
     tops = zip(design.attributes, design.levels, strict=True)
     columns = {f"master_{name}": (digits[name] == count - 1).astype(np.int8) for name, count in tops}
     for name, own in zip(design.attributes, design.level_names, strict=False):

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
+from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json
+from cogdx.estimation.planning import is_exact
 from cogdx.io.export import to_csv
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Part, Request
+from cogdx.model.specification import Estimation
 from cogdx.scoring.classify import thresholds_of
 from cogdx.simulation import sample_size, workload
-from cogdx.simulation.sampling import sample_bytes
 from cogdx.simulation.study import Arm, FailedFit, Replication, load_replication
 from cogdx.simulation.study_request import SimulationRequest, StudySpec
 from cogdx.simulation.study_result import SimulationResult, tables
@@ -27,10 +29,13 @@ def prepare(request: Json, sources: Sources) -> Request:
         stored["inherit"] = True
     spec = StudySpec.from_dict(stored)
     workload.check_size(spec, q_matrix)
-    for index in range(len(spec.generate)):
-        spec.models(index)
+    fitted = [model for index in range(len(spec.generate)) for model in spec.models(index)[1]]
+    if not all(is_exact(q_matrix, model, Estimation.from_dict(spec.estimation)) for model in fitted):
+        if request.get("criteria"):
+            raise InputError("Approximate inference gives no AIC, BIC or CAIC. Remove criteria.", "criteria")
+        stored["criteria"] = False
     thresholds_of(q_matrix.attributes, spec.thresholds)
-    return Request(stored, memory=sample_bytes(q_matrix, spec.persons[-1]))
+    return Request(stored, memory=spec.sample_bytes(q_matrix, spec.persons[-1]))
 
 
 def run(request: Request, progress: Progress) -> Fanout:
