@@ -54,7 +54,14 @@ def test_a_generated_log_is_fitted_and_its_fit_generates_again():
 
 
 def test_a_study_counts_only_the_calls_that_are_made():
-    study = cogdx.simulate(Q, fit=[{}, {"rule": "dina"}], persons=[400], replications=2, target={"accuracy": 0.8}, **FEW)
+    study = cogdx.simulate(
+        Q,
+        fit=[{}, {"rule": "dina"}],
+        persons=[400],
+        replications=2,
+        target={"accuracy": 0.8},
+        **FEW,
+    )
     rows = pd.read_csv(io.BytesIO(study.outcome.files["replications.csv"]))
     assert rows["accuracy"].between(0.9, 1).all()
     assert rows["uncalled"].to_numpy() == pytest.approx(0.8, abs=0.01)

@@ -18,6 +18,7 @@ from cogdx.reports import (
     dif,
     discovery,
     drawing,
+    excerpts,
     fit,
     forms,
     identification,
@@ -59,7 +60,9 @@ def page_of(kind: Kind[R], result: R) -> Page:
     """The kind's own page, or else a page of its tables."""
     if kind.name in PAGES:
         return PAGES[kind.name](result)
-    tables = [Section(heading(name), Table(rows)) for name, rows in kind.tables(result).items()]
+    tables = [
+        Section(heading(name), Table(excerpts.for_a_glance(name, rows))) for name, rows in kind.tables(result).items()
+    ]
     return Page(heading(kind.name), kind.summary, [*tables, warnings_of(result)])
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cogdx.common.display import count, listing, p_value, percent, show
+from cogdx.common.display import count, heading, listing, p_value, percent, show
 from cogdx.common.types import Json
-from cogdx.reports import fit_findings, identification, item_plots, levels, plots
+from cogdx.reports import excerpts, fit_findings, identification, item_plots, levels, plots
 from cogdx.reports.blocks import (
     Bullets,
     Column,
@@ -28,6 +28,7 @@ from cogdx.statistics.fit_result import (
     Population,
     ProfileReliability,
 )
+from cogdx.statistics.item_flags import FEW_ANSWERS
 from cogdx.statistics.verdict import is_incoherent, is_unsettled
 
 _METHODS = {"map": "maximum a posteriori", "ml": "maximum likelihood"}
@@ -43,8 +44,18 @@ def page(result: FitResult) -> Page:
         strict=True,
     )
     subtitle = " · ".join([*(count(number, noun) for number, noun in sizes), _model_name(result)])
-    sections = (_attributes, _items, _profiles, _fit, _checks, _parameters, _method)
-    blocks = [*fit_findings.findings(result), warnings_of(result), *(section(result) for section in sections)]
+    shown = excerpts.of_fit(result)
+    blocks = [
+        *fit_findings.findings(result),
+        warnings_of(result),
+        _attributes(shown, result),
+        _items(shown, len(result.items)),
+        _profiles(shown),
+        _fit(shown),
+        identification.section(result.identifiability),
+        _parameters(shown, result),
+        _method(result),
+    ]
     return Page("Test report", subtitle, blocks)
 
 
@@ -62,7 +73,8 @@ def _tenths(share: float) -> str:
     return percent(share, 1)
 
 
-def _attributes(result: FitResult) -> Section:
+def _attributes(result: FitResult, whole: FitResult) -> Section:
+    """`result` is what is shown of the `whole`."""
     attributes, groups = result.attributes, result.groups
     names = [each.name for each in attributes]
     marks = {"Expected by the experts": [each.expected_mastery for each in attributes]}
@@ -75,16 +87,7 @@ def _attributes(result: FitResult) -> Section:
         caption += " A line spans the rates that fit the answers equally well."
     if doubtful := [each.name for each in attributes if is_incoherent(each)]:
         caption += f" The answers do not confirm the rate of {listing(doubtful)}, which may be far off."
-    rows: list[Json] = [
-        {
-            **each.to_dict(),
-            "items": sum(each.name in item.attributes for item in result.items),
-            "mastery": each.mastery if result.identifiability.measured[each.name] else None,
-            "range": bounds and " to ".join(map(percent, bounds)),
-            "threshold": each.threshold if any(other.threshold != 0.5 for other in attributes) else None,
-        }
-        for each, bounds in zip(attributes, unsettled, strict=True)
-    ]
+    rows, is_cut = _attribute_rows(result, attributes), len(attributes) < len(whole.attributes)
     columns: Columns = [
         Column("name", "Attribute"),
         "items",
@@ -100,6 +103,8 @@ def _attributes(result: FitResult) -> Section:
     meaning = (
         "Accuracy is the chance that a call is right, and consistency the chance that a like test would repeat it."
     )
+    if result.estimation.inference == "approximate":
+        meaning += " Mastery is estimated for all persons, but only those who met an attribute get a call on it."
     by_group = [
         {"name": each.name, "share": each.share, **{f"of {name}": each.mastery[name] for name in names}}
         for each in groups
@@ -112,6 +117,7 @@ def _attributes(result: FitResult) -> Section:
     group_columns = [Column("name", "Group"), Column("share", "Share of persons", _tenths)]
     return Section(
         "Attributes",
+        excerpts.note(len(attributes), len(whole.attributes), "least mastered attributes", "the table attributes"),
         plots.bars(
             names,
             [row["mastery"] for row in rows],
@@ -120,7 +126,11 @@ def _attributes(result: FitResult) -> Section:
             marks={name: values for name, values in marks.items() if any(value is not None for value in values)},
             spans=unsettled,
         ),
-        Table(rows, columns, meaning if result.reliability else ""),
+        Table(rows, columns, meaning if "reliability" in result.report else ""),
+        Details(
+            "All attributes, the least mastered first",
+            Table(_attribute_rows(result, excerpts.weakest_first(whole.attributes)), columns) if is_cut else None,
+        ),
         levels.section(attributes),
         Section(
             "Mastery by group",
@@ -134,6 +144,20 @@ def _attributes(result: FitResult) -> Section:
             ),
         ),
     )
+
+
+def _attribute_rows(result: FitResult, attributes: Sequence[AttributeReport]) -> list[Json]:
+    measured, has_thresholds = result.identifiability.measured, any(each.threshold != 0.5 for each in attributes)
+    return [
+        {
+            **each.to_dict(),
+            "items": measured[each.name],
+            "mastery": each.mastery if measured[each.name] else None,
+            "range": " to ".join(map(percent, each.mastery_bounds)) if is_unsettled(each) else None,
+            "threshold": each.threshold if has_thresholds else None,
+        }
+        for each in attributes
+    ]
 
 
 def _correlations(names: list[str], pairs: Sequence[AttributeCorrelation]) -> Section | None:
@@ -216,15 +240,16 @@ def _flag_names(flags: list[str]) -> str:
     return ", ".join(_FLAG_NAMES.get(flag, flag.replace("_", " ")) for flag in flags)
 
 
-def _items(result: FitResult) -> Section:
-    items = result.items
-    plotted = item_plots.worst(items, lambda item: -item.idi)
+def _items(result: FitResult, total: int) -> Section:
+    items, is_sparse = result.items, result.estimation.inference == "approximate"
+    plotted = item_plots.worst(items, lambda item: -item.idi) if len(items) == total else []
     graded = _graded(plotted)
     columns: Columns = [
         Column("name", "Item"),
         "attributes",
         Column("rule", show=str.upper),
         *([Column("top_score", "Top score")] if _graded(items) else []),
+        *([Column("answered", "Answers")] if is_sparse else []),
         Column("p_value", "p-value"),
         Column("guess", tone=_marked_by("high_guess")),
         Column("slip", tone=_marked_by("high_slip")),
@@ -242,10 +267,15 @@ def _items(result: FitResult) -> Section:
         "is low. An RMSEA over 0.10 is poor, if it is also 1.5 times what chance alone gives. An unrelated item's "
         "scores do not clearly rise with mastery. Items with a serious fault come first, by their rank."
     )
+    if is_sparse:
+        meaning += (
+            f" With under {FEW_ANSWERS} answers an item's figures come mostly from like items, and raise no flag."
+        )
     return Section(
         "Items",
-        f"The {len(plotted)} items with the lowest IDI are plotted." if len(plotted) < len(items) else None,
-        *item_plots.expected_scores(plotted),
+        excerpts.note(len(items), total, "items that most need a look", "the table items"),
+        f"The {len(plotted)} items with the lowest IDI are plotted." if 0 < len(plotted) < len(items) else None,
+        *(item_plots.expected_scores(plotted) if plotted else ()),
         Table(rows, columns, meaning),
         (Details if len(graded) > _OPEN_ITEMS else Section)("Graded items", item_plots.score_probabilities(graded)),
     )
@@ -280,11 +310,7 @@ def _fit(result: FitResult) -> Section:
     return Section("Model fit", Figures(absolute), Figures(relative), Section("Pairs of items", *residuals))
 
 
-def _checks(result: FitResult) -> Section:
-    return identification.section(result.identifiability)
-
-
-def _parameters(result: FitResult) -> Section:
+def _parameters(result: FitResult, whole: FitResult) -> Section:
     items = result.items
     coefficients = [
         {"item": item.name, **each.to_dict(), "term": " & ".join(each.term) or "intercept"}
@@ -307,6 +333,7 @@ def _parameters(result: FitResult) -> Section:
     ]
     return Section(
         "Parameters",
+        excerpts.note(len(items), len(whole.items), "items above", "the tables coefficients and probabilities"),
         f"These items are so unlike the rest that they were given a much wider prior: {listing(widened)}."
         if (widened := result.standard_errors.widened if result.standard_errors else ())
         else None,
@@ -321,17 +348,21 @@ def _parameters(result: FitResult) -> Section:
 def _method(result: FitResult) -> Section:
     model, estimation, reading = result.model, result.estimation, result.reading
     steps = f", {model.link} link, {model.q_level}-level Q-matrix, {model.effects} effects"
+    is_approximate = estimation.inference == "approximate"
     chain = [f"{first} before {second}" for first, second in model.hierarchy]
     dropped = [f"{rows:,} {reason.replace('_', ' ')}" for reason, rows in reading.dropped.items()]
     lines = [
         f"Model: {model.rule.upper()}{steps if _graded(result.items) else ''}; "
         f"{model.structure.replace('_', '-')} profile weights.",
-        chain and f"Hierarchy: {listing(chain, len(chain))}.",
+        chain and f"Hierarchy: {listing(chain, 30)}.",
         f"Estimated by {'weighted ' if result.weighted else ''}{_METHODS[estimation.method]}"
         f"{', with monotone items' if estimation.monotone else ''}. "
         f"It {'converged' if estimation.converged else 'had not converged'} after "
         f"{count(estimation.iterations, 'iteration')}, and {estimation.agreeing_starts} of "
         f"{count(estimation.starts, 'start')} reached this optimum.",
+        is_approximate
+        and "Inference is approximate: it passes messages between each person's answers, attributes and one trait.",
+        *(f"Left out: {heading(each.statistic)}. {each.reason}" for each in result.omitted if is_approximate),
         estimation.draws > 0
         and f"Persons' mastery allows for the estimates' uncertainty, by averaging over {estimation.draws} draws.",
         dropped and f"Rows dropped in reading: {listing(dropped, len(dropped))}.",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cogdx.common.display import count, listing, percent, show
 from cogdx.reports.blocks import Finding, Tone
+from cogdx.reports.excerpts import MOST_ATTRIBUTES, weakest_first
 from cogdx.reports.levels import label
 from cogdx.statistics import verdict
 from cogdx.statistics.fit_result import AttributeReport, FitResult, Flag, ItemReport, LeftOutItem, Level
@@ -107,7 +108,7 @@ def _items(result: FitResult) -> Finding:
         lines.append(f"Left out of the model: {_names(result.left_out)}.")
     if lines:
         number, total = len(serious) + len(result.left_out), len(ranked) + len(result.left_out)
-        lead = f"{number} of {count(total, 'item')} {'needs' if number == 1 else 'need'} attention."
+        lead = f"{number:,} of {count(total, 'item')} {'needs' if number == 1 else 'need'} attention."
         rest = f"The table of items also flags {count(len(minor), 'item')} for lesser reasons." if minor else ""
         if len(lines) == 1:
             return Finding(f"{lines[0]} {rest}".strip(), "caution", lead)
@@ -121,7 +122,11 @@ def _items(result: FitResult) -> Finding:
 
 def _mastery(result: FitResult) -> Finding | None:
     attributes = result.attributes
-    if not all(verdict.has_sound_rate(result, each) for each in attributes):
+    sound = tuple(each for each in attributes if verdict.has_sound_rate(result, each))
+    if len(attributes) > MOST_ATTRIBUTES and sound:
+        weakest = [f"{each.name} ({percent(each.mastery)})" for each in weakest_first(sound)[:5]]
+        return Finding(f"{listing(weakest)}.", lead="Least mastered:")
+    if len(sound) < len(attributes):
         return None
     least, most = (pick(attributes, key=lambda each: each.mastery) for pick in (min, max))
     low, high = percent(least.mastery), percent(most.mastery)

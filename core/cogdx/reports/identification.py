@@ -2,9 +2,11 @@
 
 from cogdx.common.display import count, listing
 from cogdx.jobs.kinds.identify import IdentificationResult
-from cogdx.reports.blocks import Column, Columns, Finding, Page, Section, Table, Tone
+from cogdx.reports.blocks import Column, Columns, Details, Finding, Page, Section, Table, Tone
+from cogdx.reports.excerpts import MOST_ATTRIBUTES
 from cogdx.statistics.identifiability import Identifiability, attribute_rows
 
+_MOST_SETS = 8
 _VERDICTS: dict[str, tuple[Tone, str]] = {
     "identified": ("good", "The model is identified."),
     "generically_identified": ("good", "The model is generically identified."),
@@ -22,7 +24,10 @@ def section(found: Identifiability) -> Section:
     faults = [
         (found.never_alone, "The Q-matrix is not complete.", "No step needs {} alone."),
         (found.rarely_measured, "Too few items.", "Fewer than three measure {}."),
-        *((names, "Always together.", "Every step needs all of {} or none.") for names in found.always_together),
+        *(
+            (names, "Always together.", "Every step needs all of {} or none.")
+            for names in found.always_together[:_MOST_SETS]
+        ),
     ]
     columns: Columns = [
         "attribute",
@@ -30,9 +35,14 @@ def section(found: Identifiability) -> Section:
         Column("alone", "Measured alone", tone=lambda row: None if row["alone"] else "caution"),
         Column("always_with", "Always with"),
     ]
+    table = Table(attribute_rows(found), columns)
     return Section(
         "Q-matrix checks",
         Finding(found.reason, *_VERDICTS[found.verdict]),
-        *(Finding(text.format(listing(names, len(names))), "caution", lead) for names, lead, text in faults if names),
-        Table(attribute_rows(found), columns),
+        *(
+            Finding(text.format(listing(names, MOST_ATTRIBUTES)), "caution", lead)
+            for names, lead, text in faults
+            if names
+        ),
+        table if len(found.measured) <= MOST_ATTRIBUTES else Details("Each attribute's items", table),
     )

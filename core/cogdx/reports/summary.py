@@ -7,6 +7,7 @@ from typing import Any
 from cogdx import reports
 from cogdx.common.display import count, heading, plain
 from cogdx.jobs.kind import Kind, R
+from cogdx.reports import excerpts
 from cogdx.reports.blocks import Figures, Finding, Page, Table
 
 MOST_ROWS = 10
@@ -32,7 +33,7 @@ class Summary:
         if (left := len(warnings) - MOST_WARNINGS) > 1:
             warnings[MOST_WARNINGS:] = [f"There are {count(left, 'more warning')} in .result.warnings."]
         contents = {".tables": ", ".join(tables), ".plots": ", ".join(reports.plots_of(page))}
-        table = Table(rows[:MOST_ROWS], caption=heading(name) + cut)
+        table = Table(excerpts.for_a_glance(name, rows)[:MOST_ROWS], caption=heading(name) + cut)
         return cls(page, table, warnings, {name: listed for name, listed in contents.items() if listed})
 
 

@@ -38,7 +38,7 @@ class CalibrationBin(Record):
 class HeldOut(Accuracy):
     """How well the model predicted the targets' true scores."""
 
-    answers: Annotated[int, doc("How many targets were judged: those with a score, a prediction and no answer yet.")]
+    answers: Annotated[int, doc("How many targets were judged. Each has a true score and a prediction.")]
     baseline: Annotated[Accuracy, doc("The same for predicting by the item alone, with no regard to the person.")]
     gain: Annotated[float, doc("How much lower the log loss is than the baseline's.")]
     gain_se: Annotated[float | None, doc("The standard error of `gain`, over persons. Null with one person.")]

@@ -15,7 +15,7 @@ from cogdx.common.errors import InputError
 from cogdx.common.types import Json, Tables
 from cogdx.io.export import to_csv
 from cogdx.jobs.kind import Kind
-from cogdx.reports import summary
+from cogdx.reports import excerpts, summary
 from cogdx.scoring.deferred_profiles import FEW_ATTRIBUTES
 from cogdx_service.cli.printing import print_paragraphs, print_table
 from cogdx_service.cli.terminal import Failure, Refusal, as_json, print_json_with_list, print_warnings, say
@@ -182,7 +182,7 @@ def _print_first(tables: Tables, sizes: dict[str, int]) -> None:
     for name in names[:SHOWN_TABLES]:
         left = sizes[name] - SHOWN_ROWS
         note = f"{count(left, 'more row')}: add --table {name}" if left > 0 else ""
-        print_table(heading(name), tables[name][:SHOWN_ROWS], note)
+        print_table(heading(name), excerpts.for_a_glance(name, tables[name])[:SHOWN_ROWS], note)
     if others := names[SHOWN_TABLES:]:
         click.echo(plain(f"Also, with --table NAME: {', '.join(others)}"))
 

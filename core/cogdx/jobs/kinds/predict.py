@@ -31,6 +31,8 @@ from cogdx.statistics import held_out
 from cogdx.statistics.held_out import HeldOut, Predicted
 
 BYTES_PER_TARGET = 600
+FEW_REPEATS = 0.01
+"""Up to this share of the targets may repeat a given answer, as second attempts do. More would flatter `held_out`."""
 
 
 class PredictionRequest(Strict):
@@ -98,6 +100,7 @@ def run(request: Request, progress: Progress) -> Outcome[PredictionResult]:
     chances[is_personal] = expected_scores(calibration, responses, rows[is_personal], items[is_personal])
     is_scored = is_known & (targets.scores >= 0)
     is_repeat = is_scored & is_personal & _is_answered(responses.answers, rows, items)
+    is_repeat &= is_repeat.sum() > FEW_REPEATS * is_scored.sum()
     judged = np.flatnonzero(is_scored & ~is_repeat)
     tops = np.array([len(steps) for steps in known.values()])[items[judged]]
     predicted = Predicted(chances[judged], targets.scores[judged], tops, np.ones(len(judged)))
