@@ -44,9 +44,10 @@ def test_a_model_document_scores_as_its_fit(case, structure):
 @pytest.mark.parametrize("case", CASES)
 def test_the_probability_of_a_level_is_how_often_it_is_true(case):
     (q, model), claimed, true = CASES[case], [], []
+    varied = {name: {"distribution": "uniform", "low": 0.05, "high": 0.25} for name in ITEMS}
     # One fit's errors are shared by all its persons, so the shares are taken over many.
     for seed in range(20):
-        made = cogdx.generate(q, model=model, persons=200, parameters=ITEMS, profiles="uniform", seed=seed)
+        made = cogdx.generate(q, model=model, persons=200, parameters=varied, profiles="uniform", seed=seed)
         fit = cogdx.fit(made.responses, q, model=model, report=[])
         truth = pd.read_csv(io.BytesIO(made.outcome.files["true_profiles.csv"]), dtype=str)
         for attribute in fit.result.attributes:
