@@ -44,6 +44,8 @@ def measure(server: Server, bank: Bank) -> None:
     report("An append with a next item", started)
     send(test, bank.answers(pupils // 10, ability=1))
     run(test, "A tenth more pupils, one standard deviation stronger")
+    send(test, bank.answers_after_learning(pupils // 2), attempt=2)
+    run(test, "Half the pupils learn, and make a second attempt")
     send(test, pd.concat([bank.answers(pupils // 10), reversed_key(bank.answers(150, homework=7), 7)]))
     run(test, "A tenth more, and 150 answers to `i7` with its key reversed")
 

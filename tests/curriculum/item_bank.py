@@ -25,7 +25,8 @@ class Bank:
         self.needs = np.c_[first, np.where(rng.random(len(first)) < 0.2, (first + 1) % self.attributes, first)]
         self.guess, self.success = rng.uniform(0.1, 0.3, len(first)), rng.uniform(0.7, 0.9, len(first))
         self.intercepts, self.slopes = rng.normal(0, 0.7, self.attributes), rng.uniform(1, 2, self.attributes)
-        self.pupils = 0
+        self.held = np.empty((0, self.attributes), np.int8)
+        self.units = np.empty(0, int)
 
     def definition(self):
         items = {f"i{j}": [f"s{k}" for k in dict.fromkeys(own)] for j, own in enumerate(self.needs.tolist())}
@@ -34,22 +35,30 @@ class Bank:
 
     def answers(self, pupils, ability=0.0, homework=None):
         """A long table of new pupils' answers. With `homework`, all of them answer that item among the others."""
-        rng = self.rng
+        rng, first = self.rng, len(self.held)
         chances = expit(self.intercepts + self.slopes * rng.normal(ability, 1, (pupils, 1)))
-        held = rng.binomial(self.levels - 1, chances).astype(np.int8)
-        units, places = rng.integers(self.attributes, size=pupils), rng.integers(self.items_each, size=(pupils, MET))
+        units = rng.integers(self.attributes, size=pupils) if homework is None else homework // self.items_each
+        self.held = np.vstack([self.held, rng.binomial(self.levels - 1, chances).astype(np.int8)])
+        self.units = np.r_[self.units, np.broadcast_to(units, pupils)]
+        return self._sitting(np.arange(first, first + pupils), homework)
+
+    def answers_after_learning(self, pupils):
+        """The first pupils' answers on their units again, after three in ten of their attributes have risen a level."""
+        gains = self.rng.random((pupils, self.attributes)) < 0.3
+        self.held[:pupils] = np.minimum(self.held[:pupils] + gains, self.levels - 1)
+        return self._sitting(np.arange(pupils))
+
+    def _sitting(self, pupils, homework=None):
+        met = (self.units[pupils, None] + np.arange(MET)) % self.attributes
+        places = self.rng.integers(self.items_each, size=met.shape)
         if homework is not None:
-            units[:], places[:, 0] = divmod(homework, self.items_each)
-        met = (units[:, None] + np.arange(MET)) % self.attributes
-        items = (
-            met[..., None] * self.items_each + (places[..., None] + np.arange(ANSWERS_EACH)) % self.items_each
-        ).ravel()
-        rows = np.repeat(np.arange(pupils), MET * ANSWERS_EACH)
-        share = held[rows[:, None], self.needs[items]].mean(axis=1) / (self.levels - 1)
-        scores = rng.random(len(items)) < self.guess[items] + share * (self.success - self.guess)[items]
-        self.pupils += pupils
-        ids = np.char.add("p", (self.pupils - rows).astype(str))
-        return pd.DataFrame({"id": ids, "item": np.char.add("i", items.astype(str)), "score": scores.astype(int)})
+            places[:, 0] = homework % self.items_each
+        items = met[..., None] * self.items_each + (places[..., None] + np.arange(ANSWERS_EACH)) % self.items_each
+        items, rows = items.ravel(), np.repeat(pupils, MET * ANSWERS_EACH)
+        share = self.held[rows[:, None], self.needs[items]].mean(axis=1) / (self.levels - 1)
+        scores = self.rng.random(len(items)) < self.guess[items] + share * (self.success - self.guess)[items]
+        ids, names = np.char.add("p", rows.astype(str)), np.char.add("i", items.astype(str))
+        return pd.DataFrame({"id": ids, "item": names, "score": scores.astype(int)})
 
 
 def reversed_key(table, item):

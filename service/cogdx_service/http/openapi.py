@@ -80,7 +80,7 @@ def document(app: Flask) -> Json:
     for node in _nodes(schemas):
         _describe_defaults(node)
     schemas |= replies
-    for node in _nodes(schemas):
+    for node in _nodes([schemas, spec["paths"]]):
         _suit_generators(node)
     _complete_operations(app, spec["paths"])
     return {key: spec[key] for key in ("openapi", "info", "security", "tags", "paths", "components")}
