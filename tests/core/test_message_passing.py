@@ -1,16 +1,19 @@
 """Approximate inference against exact inference, which it must equal wherever the graph has no loop."""
 
+import json
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 import pytest
 
+import cogdx
 from cogdx.common import radix, threads
 from cogdx.common.errors import InputError, LimitError
-from cogdx.estimation import factors
+from cogdx.estimation import factors, fitting
 from cogdx.estimation.fitting import estimate
 from cogdx.estimation.planning import plan
+from cogdx.io import document
 from cogdx.model import trait
 from cogdx.model.answers import Answers
 from cogdx.model.data import QMatrix, Responses, Sample
@@ -20,6 +23,7 @@ from cogdx.scoring.adaptive import next_items
 from cogdx.scoring.classify import classify
 from cogdx.scoring.posterior import expected_counts
 from cogdx.scoring.prediction import expected_scores
+from tests.curriculum import logs
 
 APPROXIMATE = Estimation(inference="approximate")
 FOREST = [["a0", "a1"], ["a0", "a2"], ["a2", "a3"]]
@@ -73,7 +77,7 @@ def exact_twin(calibration):
 )
 def test_with_items_of_one_attribute_it_is_exact(model, options):
     sample = make_sample(1, persons=150, **options)
-    fitted = estimate(sample, Model.from_dict(model), APPROXIMATE)
+    fitted = estimate(sample, Model.from_dict(model), APPROXIMATE, with_draws=False)
     approximate, exact = fitted.calibration, exact_twin(fitted.calibration)
     assert not approximate.is_exact
     assert fitted.deviance == pytest.approx(expected_counts(exact, sample.responses).deviance, abs=1e-6)
@@ -97,7 +101,7 @@ def test_with_items_of_one_attribute_it_is_exact(model, options):
 @pytest.mark.parametrize("model", [{}, {"rule": "dina"}, {"levels": 3}, {"hierarchy": FOREST}], ids=str)
 def test_with_loops_it_is_near_the_exact_posterior(model):
     sample = make_sample(2, attributes=6, copies=3, pairs=14)
-    fitted = estimate(sample, Model.from_dict(model), APPROXIMATE)
+    fitted = estimate(sample, Model.from_dict(model), APPROXIMATE, with_draws=False)
     exact = exact_twin(fitted.calibration)
     ours, theirs = classify(fitted.calibration, sample.responses), classify(exact, sample.responses)
     assert np.abs(ours.mastery - theirs.mastery).mean() < 0.01
@@ -174,3 +178,39 @@ def test_past_the_limit_of_profiles_inference_is_approximate_unasked():
 def test_what_approximate_inference_cannot_do_is_refused(model, estimation, error, message):
     with pytest.raises(error, match=message):
         plan(make_sample(9, attributes=20), Model.from_dict(model), estimation)
+
+
+def test_a_small_class_is_told_no_more_than_is_known():
+    """Taken at its estimates, such a fit claims about .04 more than it gets right."""
+    right, claimed = [], []
+    for seed in range(4):
+        log = logs.generate(25, 20, items_each=3, met=20, answers_each=3, seed=seed)
+        fit = cogdx.fit(log.responses, log.q_matrix, report=[])
+        calls = logs.true_calls(log, fit.profiles)
+        right.append(calls[0].mean()), claimed.append(calls[1].mean())
+    assert np.mean(claimed) == pytest.approx(np.mean(right), abs=0.02)
+    scored = cogdx.score(log.responses, json.loads(json.dumps(document.dump(fit.outcome.calibration)))).profiles
+    np.testing.assert_allclose(scored.filter(like="mastery_"), fit.profiles.filter(like="mastery_"), atol=1e-9)
+
+
+def test_an_item_with_few_answers_borrows_from_those_that_need_the_same_attribute():
+    rng, items = np.random.default_rng(10), 400
+    easy = np.arange(items) % 2 == 0
+    chances = np.where(easy, 0.75, 0.1) + 0.15 * (rng.random((500, 2)) < 0.5)[:, (~easy).astype(int)]
+    scores = np.where(rng.random(chances.shape) < 0.02, rng.random(chances.shape) < chances, -1)
+    scores[:, :2] = -1
+    scores[0, :2] = 0, 1  # one answer each, and that the unusual one
+    q_matrix = QMatrix(("easy", "hard"), {f"i{j}": (1 << j % 2,) for j in range(items)})
+    responses = Responses(tuple(q_matrix.items), list(map(str, range(500))), Answers.from_dense(scores))
+    tables = estimate(Sample(responses, q_matrix), Model(), APPROXIMATE, with_draws=False).calibration.probabilities
+    assert tables[0][:, 1].mean() > 0.65
+    assert tables[1][:, 1].mean() < 0.35
+
+
+def test_the_approximate_search_leads_exact_inference_to_the_optimum_of_its_own_search(monkeypatch):
+    sample = make_sample(11, attributes=6, pairs=10)
+    alone = estimate(sample, Model(), Estimation(), with_draws=False)
+    monkeypatch.setattr(fitting, "MANY_PROFILES", 64)
+    led = estimate(sample, Model(), Estimation(), with_draws=False)
+    assert led.calibration.is_exact
+    assert led.deviance == pytest.approx(alone.deviance, abs=1)

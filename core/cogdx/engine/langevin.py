@@ -22,7 +22,7 @@ from cogdx.engine.population_step import Population
 def add_noise(items: Items, scratch: ItemScratch, population: Population, point: Floats, noise: Floats) -> None:
     """Add L'^-1 `noise` to the point that an M-step has just given. `noise` is overwritten.
 
-    The population must have a parametric structure. A step that would cross a constraint is reflected in it.
+    Free profile weights get no noise. A step that would cross a constraint is reflected in it.
     """
     for block in range(len(items.blocks)):
         first, end, _, _, offset = items.blocks[block]
@@ -36,7 +36,7 @@ def add_noise(items: Items, scratch: ItemScratch, population: Population, point:
             for i in range(n):
                 step[i] = 2 * step[i] - unconstrained[i]
         algebra.add(point[first:], 1.0, step, n)
-    for group in range(len(population.factors)):
+    for group in range(len(population.factors) if population.factors.size else 0):
         first = population.first + group * population.size
         algebra.backward(population.factors[group], noise[first:], population.size)
         algebra.add(point[first:], 1.0, noise[first:], population.size)

@@ -40,23 +40,18 @@ class ItemFactors:
         self.first_row, self.cells, self.top_scores = np.zeros((3, count), np.int64)
         self.size = 0
         """Of the table of likelihoods."""
-        scopes = np.full((count, max(own.shape[1] for own in design.batch_attributes)), -1, np.int32)
-        for (shape, positions, _), attributes in zip(design.batches, design.batch_attributes, strict=True):
+        for shape, positions, _ in design.batches:
             at, size = np.array(positions), len(shape.allowed) * (len(shape.steps) + 1)
-            scopes[at, : attributes.shape[1]] = attributes
             self.first_row[at], self.cells[at] = self.size + size * np.arange(len(at)), len(shape.allowed)
             self.top_scores[at] = len(shape.steps)
             self.size += size * len(at)
 
-        by_scope = np.lexsort((np.arange(count) if order is None else np.argsort(order), *scopes.T[::-1]))
-        scopes, self.ranks = scopes[by_scope], by_scope.argsort()
-        is_new = np.concatenate([[True], (scopes[1:] != scopes[:-1]).any(axis=1)])
-        self.scope_of = (is_new.cumsum() - 1)[self.ranks]
-        """(items,)"""
-        scopes = scopes[is_new]
-        scope_start = np.concatenate([[0], (scopes >= 0).sum(axis=1).cumsum()])
+        self.scope_of, *scopes = design.scopes
+        within = np.arange(count) if order is None else np.argsort(order)
+        self.ranks = (self.scope_of * count + within).argsort().argsort()
+        """(items,) an order in which those of one scope lie together."""
         attributes = np.arange(len(design.attributes), dtype=np.int32)
-        self.network = Network(attributes, trait.parents(design), scope_start, scopes[scopes >= 0])
+        self.network = Network(attributes, trait.parents(design), *scopes)
 
     @cached_property
     def allowed(self) -> Floats:

@@ -36,6 +36,7 @@ TOLERANCE = 1e-5
 TOLERANCE_BY_PARAMETER = 1e-3
 """That of approximate inference. Sampling error alone puts the estimates about 1 for each parameter from the truth."""
 MAX_ITERATIONS = 5_000
+MANY_PROFILES, APPROXIMATE_STARTS = 16_384, 2
 PAPER_TOLERANCE = 0.01
 PAPER_ITERATIONS = 1_000
 
@@ -103,7 +104,12 @@ def estimate(
             population, histories, patterns.group_count, is_exact, lambda p: fit(p).calibration
         )
         start = pilot or start
-    found = _estimate(population, patterns, estimation, start, progress, with_draws)
+    searched = _search_approximately(design, patterns, estimation, progress) if is_exact and not start else None
+    found = _estimate(
+        population, patterns, estimation, searched.calibration if searched else start, progress, with_draws
+    )
+    if searched:
+        found = replace(found, starts=searched.starts, agreeing_starts=searched.agreeing_starts)
     unused = tuple((name, len(sample.q_matrix.items[name])) for name in left_out)
     return _with_left_out(found, left_out, unused)
 
@@ -153,6 +159,21 @@ def _with_left_out(found: Estimate, left_out: dict[str, str], unused: tuple[tupl
     return replace(found, left_out=left_out, calibration=replace(found.calibration, unused=unused)) if unused else found
 
 
+def _search_approximately(
+    design: Design, patterns: Patterns, estimation: Estimation, progress: Progress
+) -> Estimate | None:
+    """With many profiles, the search over starts runs by message passing, and exact inference only finishes its best.
+
+    That suits `map`, whose profile weights stay near one trait. Free weights under `ml` have optima of their own.
+    """
+    is_usual = estimation.method == "map" and estimation.stop != "paper" and estimation.starts is None
+    if design.profile_count < MANY_PROFILES or any(design.prerequisites) or not is_usual:
+        return None
+    under_trait = replace(design, model=replace(design.model, structure="higher_order"))
+    settings = Estimation(seed=estimation.seed, monotone=estimation.monotone, tolerance=1.0, starts=APPROXIMATE_STARTS)
+    return _estimate(TraitPopulation(under_trait, patterns.group_count), patterns, settings, None, progress)
+
+
 def _estimate(
     population: PopulationModel,
     patterns: Patterns,
@@ -174,7 +195,7 @@ def _estimate(
     def report(run: EmRun) -> None:
         progress({"stage": "fitting", "iteration": run.iterations, "deviance": run.deviance})
 
-    learned, first = learn_prior(objective, point, report) if estimation.method == "map" else (None, None)
+    learned, first = learn_prior(objective, point, bool(start), report) if estimation.method == "map" else (None, None)
     if first is None or paper:
         first = EmRun(objective, first.point if first else point, 1 if start else 3, accelerated=not paper)
     search = Multistart(starts, tolerance, max_iterations, report)
@@ -187,7 +208,7 @@ def _estimate(
         relabelled = search.finish(EmRun(objective, point, plain_steps=1))
         if relabelled.loss < best.loss + 0.1:
             best, calibration = relabelled, calibration_at(objective, relabelled.point)
-    if with_draws and learned and is_exact:
+    if with_draws and learned:
         draws = draw_calibrations(objective, learned.items, best.point, starts.totals.sum(), estimation.seed, progress)
         calibration = replace(calibration, draws=draws)
     return Estimate(

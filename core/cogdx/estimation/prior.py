@@ -31,8 +31,12 @@ class LearnedPrior:
     """(groups, allowed profiles) the pseudo-counts on the profile weights."""
 
 
-def learn_prior(objective: Objective, point: Floats, report: Callable[[EmRun], None]) -> tuple[LearnedPrior, EmRun]:
+def learn_prior(
+    objective: Objective, point: Floats, is_warm: bool, report: Callable[[EmRun], None]
+) -> tuple[LearnedPrior, EmRun]:
     """Set the objective's prior. It then stays fixed, so that all starts maximize the same function.
+
+    If the first `point` `is_warm`, the pilot starts near its profile weights too.
 
     Returns the prior, and a run that is ready to go on from where the pilot ended.
     """
@@ -44,7 +48,7 @@ def learn_prior(objective: Objective, point: Floats, report: Callable[[EmRun], N
     pilot = objective
     if objective.has_free_weights:
         pilot = weight_prior.one_trait(objective)
-        point = pilot.with_items_of(point)
+        point = weight_prior.tilt_near(pilot, objective, point) if is_warm else pilot.with_items_of(point)
     run = EmRun(pilot, point)
     for iterations in BANK_ROUND_ITERATIONS if items.is_bank else ROUND_ITERATIONS:
         point = run.advance(1.0, iterations, report).point

@@ -12,7 +12,7 @@ import numpy as np
 from cogdx.common import radix, threads
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import message_passing
-from cogdx.engine.factor_graph import Graphs
+from cogdx.engine.factor_graph import NO_TRAIT, Graphs
 from cogdx.engine.inference import Inference
 from cogdx.engine.tree import PLACE
 from cogdx.estimation.factors import ItemFactors, parts_of
@@ -98,6 +98,9 @@ class MessageInference(Inference):
         self._trait_places = slice(layout.item_places, layout.item_places + size)
         self._parts = list(self.parts(patterns))
         self.cost = sum(2 * len(graphs.answer_rows) + 10 * len(graphs.edge_variables) for graphs, _, _ in self._parts)
+        variables = sum(int((graphs.parents != NO_TRAIT).sum()) for graphs, _, _ in self._parts)
+        self.persons_by_attribute = variables / len(design.attributes) / self.group_count
+        """How many patterns of a group say something of an attribute, on average."""
 
     def parts(self, patterns: Patterns) -> Iterator[tuple[Graphs, Ints, Floats]]:
         """Some persons at a time: their graphs, their groups and their weights."""

@@ -17,6 +17,7 @@ from scipy.special import binom
 from cogdx.common import radix
 from cogdx.common.types import Floats
 from cogdx.engine.inference import ExactInference
+from cogdx.engine.population_step import start_coordinates
 from cogdx.estimation.em_run import EmRun
 from cogdx.estimation.objective import Objective
 from cogdx.model.structures import LogLinear, Tilt
@@ -55,6 +56,14 @@ def one_trait(objective: Objective, around: Floats | None = None) -> Objective:
     tilted = objective.around(base if around is None else around, Tilt(design.prerequisites, design.levels))
     tilted.shrink_weights(base, trait_persons(design.levels))
     return tilted
+
+
+def tilt_near(trait: Objective, free: Objective, point: Floats) -> Floats:
+    """The point of a `one_trait` objective that is nearest to a point of the objective with free weights."""
+    weights = free.weights_at(point) + trait.prior.profile_shares / free.patterns.persons
+    zeros = np.zeros(trait.population.size)
+    tilts = [start_coordinates(trait.population, group, zeros, own) for group, own in enumerate(weights)]
+    return trait.with_items_of(point, np.array(tilts))
 
 
 class _CentredPairs(LogLinear):

@@ -217,7 +217,7 @@ def load(document: Any) -> Calibration:
         tuple(unused.items()),
         thresholds,
         given.get("read", {}),
-        _draws(design, len(weights), transitions, given["draws"]) if "draws" in given else None,
+        _draws(design, weights, transitions, given["draws"]) if "draws" in given else None,
         transitions,
     )
 
@@ -368,7 +368,7 @@ def _estimates(design: Design, position: int, given: list[Any], shape: Shape) ->
     return _ordered_estimates(given, terms, where)
 
 
-def _draws(design: Design, groups: int, transitions: Transitions | None, given: _Draws) -> Draws:
+def _draws(design: Design, weights: Floats, transitions: Transitions | None, given: _Draws) -> Draws:
     """An item that somebody added to the document has no uncertainty, and one that they took out is passed over."""
     count = len(given.population)
     shifts = np.zeros((count, design.size))
@@ -376,11 +376,11 @@ def _draws(design: Design, groups: int, transitions: Transitions | None, given: 
         if item.name in given.items:
             shape = count, len(item.columns)
             shifts[:, item.columns] = _array(given.items[item.name], shape, f"draws.items.{item.name}")
-    tilts = len(Tilt(design.prerequisites, design.levels).terms)
+    tilts = len((Tilt(design.prerequisites, design.levels) if weights.size else design.structure).terms)
     tables = None
     if transitions and given.transitions:
         tables = _array(given.transitions, (count, transitions.logits.size), "draws.transitions")
-    return Draws(shifts, _array(given.population, (count, groups, tilts), "draws.population"), tables)
+    return Draws(shifts, _array(given.population, (count, len(weights), tilts), "draws.population"), tables)
 
 
 def _array(rows: list[Any], shape: tuple[int, ...], where: str) -> Floats:

@@ -1,6 +1,6 @@
 """A model with values for all of its parameters."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,9 +19,12 @@ class Draws(NamedTuple):
     shifts: Floats
     """(draws, design.size) what each draw adds to the estimated coefficients."""
     tilts: Floats
-    """(draws, groups, attributes + 1) the parameters of each draw's `Tilt` of the estimated weights."""
+    """(draws, groups, parameters) those of each draw's `Tilt` of the estimated weights.
+
+    Under approximate inference, it is what each draw adds to the structure's parameters.
+    """
     tables: Floats | None = None
-    """(draws, coefficients) what each draw adds to those of the population's conditional tables, if it has any."""
+    """(draws, coefficients) what each draw adds to the logits of the transitions, if there are any."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +58,21 @@ class Calibration:
     def is_exact(self) -> bool:
         """Whether it has a weight for every profile, so that persons are scored by exact inference."""
         return self.weights.shape[1] > 0
+
+    @cached_property
+    def drawn(self) -> list["Calibration"]:
+        """The draws of an approximate calibration, each as a calibration of its own."""
+        if self.draws is None or self.structure_parameters is None:
+            return []
+        found = []
+        for draw, (shifts, tilts) in enumerate(zip(self.draws.shifts, self.draws.tilts, strict=True)):
+            transitions = self.transitions
+            if transitions and self.draws.tables is not None:
+                logits = transitions.logits + self.draws.tables[draw].reshape(transitions.logits.shape)
+                transitions = replace(transitions, tables=transitions.tables_at(logits))
+            moved = replace(self, coefficients=self.coefficients + shifts, transitions=transitions, draws=None)
+            found.append(replace(moved, structure_parameters=self.structure_parameters + tilts))
+        return found
 
     @cached_property
     def pooled_weights(self) -> Floats:

@@ -103,17 +103,15 @@ def _runs(persons: Ints, tables: _Tables) -> Iterator[Ints]:
 def _tabulate(calibration: Calibration) -> _Tables:
     design, tables = calibration.design, calibration.batch_probabilities
     items, place, entropy = np.zeros((len(design.item_names), 5), np.int64), 0, 0
-    first_of: dict[tuple[int, ...], int] = {}
-    examples, firsts = [], [0]
-    for (_, positions, _), attributes, table in zip(design.batches, design.batch_attributes, tables, strict=True):
+    for (_, positions, _), table in zip(design.batches, tables, strict=True):
         _, cells, scores = table.shape
-        scopes, offsets = list(map(tuple, attributes.tolist())), cells * np.arange(len(positions))
-        for position, scope in zip(positions, scopes, strict=True):
-            if first_of.setdefault(scope, firsts[-1]) == firsts[-1]:
-                examples.append(position)
-                firsts.append(firsts[-1] + cells)
-        columns = cells, scores, place + scores * offsets, entropy + offsets, [first_of[scope] for scope in scopes]
-        items[positions] = np.column_stack(np.broadcast_arrays(*columns))
+        offsets = cells * np.arange(len(positions))
+        items[positions, :4] = np.column_stack(
+            np.broadcast_arrays(cells, scores, place + scores * offsets, entropy + offsets)
+        )
         place, entropy = place + table.size, entropy + len(positions) * cells
+    examples = np.unique(design.scopes.of_item, return_index=True)[1]
+    firsts = np.concatenate([[0], items[examples, 0].cumsum()])
+    items[:, 4] = firsts[design.scopes.of_item]
     entropies = np.concatenate([-(table * np.log2(table)).sum(axis=2) for table in tables], axis=None)
-    return _Tables(items, np.concatenate(tables, axis=None), entropies, np.array(examples), np.array(firsts))
+    return _Tables(items, np.concatenate(tables, axis=None), entropies, examples, firsts)

@@ -16,7 +16,7 @@ from cogdx.model.histories import occasion_names
 from cogdx.scoring import path_calls, person_fit
 from cogdx.scoring.posterior import scorer_of
 from cogdx.scoring.profiles import Profiles, level_probabilities
-from cogdx.scoring.trait_paths import trait_paths_of
+from cogdx.scoring.trait_paths import level_posteriors_of
 from cogdx.scoring.trait_scorer import trait_scorer_of
 
 THRESHOLD = 0.5
@@ -66,10 +66,7 @@ def classify(
 def _classify_approximately(calibration: Calibration, responses: Responses, cuts: Floats, filtered: bool) -> Profiles:
     """Message passing gives each attribute's posterior, but no most probable profile, and so no person fit."""
     scorer, design = trait_scorer_of(calibration), calibration.design
-    if paths := trait_paths_of(calibration, responses):
-        reached, answered = paths.level_posteriors(responses, filtered)
-    else:
-        reached, answered = scorer.level_posteriors(scorer.align(responses), scorer.groups(responses))
+    reached, answered = level_posteriors_of(calibration, responses, filtered)
     return Profiles(
         design.attributes,
         responses.persons,

@@ -150,6 +150,19 @@ def trait_paths_of(calibration: Calibration, responses: Responses) -> TraitPathS
     return _scorers[calibration]
 
 
+def level_posteriors_of(calibration: Calibration, responses: Responses, filtered: bool) -> LevelPosteriors:
+    """With occasions or without, and averaged over the calibration's draws."""
+    scorer, versions = trait_scorer_of(calibration), calibration.drawn or [calibration]
+    answers, groups, total = scorer.align(responses), scorer.groups(responses), None
+    for version in versions:
+        if paths := trait_paths_of(version, responses):
+            reached, answered = paths.level_posteriors(responses, filtered)
+        else:
+            reached, answered = trait_scorer_of(version).level_posteriors(answers, groups)
+        total = reached if total is None else np.add(total, reached, out=total)
+    return LevelPosteriors(np.divide(total, len(versions), out=total), answered)
+
+
 def reduced_posteriors_of(calibration: Calibration, responses: Responses) -> Callable[[Ints, Ints, Ints], Floats]:
     """What gives `reduced_posteriors`, with occasions or without, from some rows and their targets.
 
