@@ -25,11 +25,16 @@ class Block:
 
     rows: Ints
     """(persons,) their rows of the responses."""
-    scores: NDArray[np.int8]
+    answers: Answers
     """(persons, items) in the design's order."""
     weights: Floats
     group: int
     """Its row of `Scorer.weights`."""
+
+    @cached_property
+    def scores(self) -> NDArray[np.int8]:
+        """The answers as a dense matrix, for the statistics whose cost already grows with persons by items."""
+        return self.answers.dense()
 
     @property
     def seen(self) -> Bools:
@@ -54,14 +59,14 @@ class Observed(Answered):
             for first in range(0, len(members), BLOCK):
                 self.on_block()
                 rows = members[first : first + BLOCK]
-                yield Block(rows, self.answers.take(rows).dense(), self.weights[rows], group)
+                yield Block(rows, self.answers.take(rows), self.weights[rows], group)
 
     def posteriors(self, block: Block, averaged: bool = False) -> Iterator[tuple[slice, Floats]]:
         """Runs of the block's persons, each with its (persons, classes) posteriors, as `posterior_blocks` gives."""
         names, groups = self.calibration.group_names, None
         if block.group < len(names):
             groups = np.full(len(block.rows), block.group)
-        responses = Responses(self.design.item_names, (), Answers.from_dense(block.scores), None, groups, names)
+        responses = Responses(self.design.item_names, (), block.answers, None, groups, names)
         for run, posterior, _ in posterior_blocks(self.calibration, responses, averaged):
             yield run, posterior
 
