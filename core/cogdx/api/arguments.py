@@ -94,6 +94,7 @@ class ModelOptions(ItemModelOptions, total=False):
     items: Mapping[str, ItemModelOptions | ItemModelReport]
     hierarchy: Sequence[Sequence[str]]
     structure: str
+    levels: int | Sequence[str] | Mapping[str, int | Sequence[str]]
     transitions: Literal["markov", "pooled", "saturated"]
 
 

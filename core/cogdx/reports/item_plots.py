@@ -67,7 +67,7 @@ def _shares(item: ItemReport) -> Floats:
 
 def _between(shares: Floats) -> Floats:
     """The shares that would not be hidden behind the first or the last."""
-    rounded = shares.round(3)
+    rounded = shares.round(3 if len(shares) <= 100 else 2)
     return np.setdiff1d(rounded, rounded[[0, -1]])
 
 

@@ -9,6 +9,8 @@ from cogdx.statistics.fit_result import AttributeReport
 from cogdx.statistics.level_shares import LevelShare
 
 Levels = Sequence[LevelShare]
+MOST_BARS = 4
+"""More would not fit across a page."""
 
 
 def label(name: str) -> str:
@@ -25,14 +27,15 @@ def share_columns(scales: Sequence[Levels]) -> list[Column]:
     longest = labels(max(scales, key=len))
     if all(labels(own) == longest[: len(own)] for own in scales):
         return [
-            Column(f"at {digit}", name[:1].upper() + name[1:], percent, bar=True) for digit, name in enumerate(longest)
+            Column(f"at {digit}", name[:1].upper() + name[1:], percent, bar=len(longest) <= MOST_BARS)
+            for digit, name in enumerate(longest)
         ]
     return [Column("shares", "Each level")]
 
 
 def share_cells(levels: Levels, shares: Sequence[float]) -> Json:
     """One attribute's shares or probabilities of each level, as part of a table's row."""
-    written = ", ".join(f"{name} {percent(share)}" for name, share in zip(labels(levels), shares, strict=True))
+    written = "; ".join(f"{name}: {percent(share)}" for name, share in zip(labels(levels), shares, strict=True))
     return {"shares": written, **{f"at {digit}": share for digit, share in enumerate(shares)}}
 
 

@@ -82,6 +82,8 @@ def value_of(field: fields.Field[Any], given: Any, flag: str) -> Any:
         return given
     if given.lstrip().startswith(("{", "[")):
         return from_json(given, flag)
+    if "," in given and _lists_names(field):
+        return [name.strip() for name in given.split(",")]
     try:
         return msgspec.json.decode(given)
     except msgspec.DecodeError:
@@ -96,6 +98,12 @@ def _entries(field: Any, text: str, flag: str) -> list[Any]:
     if isinstance(field.inner, fields.List) or text.lstrip().startswith("{"):
         return [value_of(field.inner, text, flag)]
     return [value_of(field.inner, entry.strip(), flag) for entry in text.split(",")] if text else []
+
+
+def _lists_names(field: fields.Field[Any]) -> bool:
+    """Whether the field takes a list of names but no single one, so that a comma in it can only part them."""
+    forms = field.metadata.get("oneOf", ())
+    return any(form.get("items") == {"type": "string"} for form in forms) and {"type": "string"} not in forms
 
 
 def _lists_models(field: fields.Field[Any]) -> bool:
