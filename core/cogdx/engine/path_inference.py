@@ -82,11 +82,15 @@ def posterior_batches(
     weights: Floats,
     tables: Floats,
     filtered: bool = False,
+    extra_cells: int = 0,
 ) -> Iterator[tuple[slice, Floats, Floats]]:
-    """Yields consecutive runs, with what `path_kernels.posteriors` gives for them."""
+    """Yields consecutive runs, with what `path_kernels.posteriors` gives for them.
+
+    Batches are smaller if the caller needs `extra_cells` for each row.
+    """
     lengths = np.diff(paths.starts)
     memory = estep.make_scratch(tree, 1), make_slots(chain, int(lengths.max(initial=1)))
-    batches = (lengths * weights.shape[2] + tables.shape[2]).cumsum() * WIDTH // BATCH_CELLS
+    batches = (lengths * (weights.shape[2] + extra_cells) + tables.shape[2]).cumsum() * WIDTH // BATCH_CELLS
     model = probabilities, weights, tables
     for first, end in pairwise([*np.flatnonzero(np.diff(batches, prepend=-1)).tolist(), len(lengths)]):
         yield slice(first, end), *path_kernels.posteriors(tree, paths, chain, first, end, *model, filtered, *memory)

@@ -121,6 +121,17 @@ def plan_occasions(design: Design, responses: Responses, is_exact: bool) -> Hist
     """The persons to follow, or None if there is only one occasion. Raises InputError if they cannot be followed."""
     if responses.occasions is None or not len(responses.occasions) or np.ptp(responses.occasions) == 0:
         return None
+    for field, is_given in {
+        "covariates": bool(responses.covariates),
+        "cluster": responses.clusters is not None,
+        "replicate_weights": responses.replicates is not None,
+    }.items():
+        if is_given:
+            raise InputError(
+                f"read.{field} cannot be used with read.occasion. Leave it out, or fit each occasion alone. Growth "
+                "takes read.weight, and read.group to compare kinds of persons.",
+                f"read.{field}",
+            )
     histories = histories_of(responses)
     if histories.count == len(histories.persons):
         raise InputError(

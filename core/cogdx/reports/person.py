@@ -58,7 +58,7 @@ def histories(profiles: Profiles) -> dict[str, list[Json]]:
 
 def page(result: FitResult | ScoreResult, history: Sequence[Json]) -> Page:
     own = sheet(skills_of(result), history)
-    return replace(own, blocks=[_provisional(result), *own.blocks])
+    return replace(own, blocks=[_provisional(result), _unlinked(result, history), *own.blocks])
 
 
 def sheet(skills: Sequence[Skill], history: Sequence[Json]) -> Page:
@@ -167,6 +167,26 @@ def _provisional(result: FitResult | ScoreResult) -> Finding | None:
         return None
     tone: Tone = "bad" if verdict.level == "unreliable" else "caution"
     return Finding(verdict.reasons[0], tone, "These results are provisional, as the test needs checking.")
+
+
+def _unlinked(result: FitResult | ScoreResult, history: Sequence[Json]) -> Finding | None:
+    """A path is no evidence of learning where the occasions are not on one scale."""
+    if not isinstance(result, FitResult) or not history[1:]:
+        return None
+    place = {each.name: at for at, each in enumerate(result.occasions)}
+    skills = [
+        each.attribute
+        for each in result.growth
+        if any(
+            row["answered"][each.attribute] and each.mastery[place[row["occasion"]]] is None
+            for row in history
+            if row["occasion"] in place
+        )
+    ]
+    text = (
+        f"The sittings had different questions on {listing(skills)}, so a change may only mean easier or harder ones."
+    )
+    return Finding(text, "caution", "The sittings do not compare.") if skills else None
 
 
 def _misfit(person: Json) -> Finding | None:

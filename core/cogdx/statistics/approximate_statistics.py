@@ -57,8 +57,7 @@ class ApproximateStatistics(FitStatistics[Answered, AnyProfiles]):
 
     def reliability(self) -> Reliability:
         """The accuracy presumes that the Q-matrix is right, so that is tested too. Whole profiles have no figures."""
-        support = q_matrix_support(self.observed)
-        self.support, self.coherence = support.q_matrix, plain(support.coherence)
+        self.test_q_matrix()
         table, tops = self._levels_by_call, np.array(self.design.levels) - 1
         calls = table.sum(axis=(1, 2))
         # Two sittings agree as two calls do that are drawn at the same true level (Johnson & Sinharay 2018).
@@ -68,6 +67,10 @@ class ApproximateStatistics(FitStatistics[Answered, AnyProfiles]):
         )
         called = ratio(self.call_counts()[np.arange(len(tops)), tops], calls, np.nan).clip(max=1)
         return Reliability(np.append(accuracy, np.nan), np.append(consistency, np.nan), called)
+
+    def test_q_matrix(self) -> None:
+        support = q_matrix_support(self.observed)
+        self.support, self.coherence = support.q_matrix, plain(support.coherence)
 
     def call_counts(self) -> Floats:
         return self._levels_by_call.sum(axis=2)

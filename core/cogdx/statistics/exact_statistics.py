@@ -17,6 +17,7 @@ from cogdx.statistics.figures import Errors
 from cogdx.statistics.fit_result import (
     ErrorMethod,
     ItemPair,
+    Method,
     ModelFit,
     Omission,
     Population,
@@ -43,11 +44,11 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
         super().__init__(fitted, observed, profiles, settings, progress)
         self.groups, self.sizes = len(fitted.calibration.weights), (observed.persons, observed.scorer.classes)
         self._persons = "effective persons" if observed.weighted else "persons"
-        self._residuals: pairs.Residuals | None = None
+        self.residuals: pairs.Residuals | None = None
         self._m2: m2.M2 | None = None
 
     def model_fit(self, unconstrained: Estimate | None) -> ModelFit:
-        fitted, residuals = self.fitted, self._residuals
+        fitted, residuals = self.fitted, self.residuals
         # Profiles that the test cannot tell apart have one weight between them.
         surplus = max(self.design.structure.parameter_count - (self.observed.scorer.classes - 1), 0)
         criteria: Json = unconstrained.criteria() if unconstrained else {}
@@ -62,15 +63,22 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
             chance_srmsr=residuals.chance_srmsr if residuals else None,
         )
 
-    def standard_errors(self) -> tuple[Errors, ErrorMethod] | None:
-        observed, prior, anchors = self.observed, self.fitted.prior, self.fitted.estimation.anchors
+    def errors_and_method(self) -> tuple[Errors, Method] | None:
+        """None if they are too costly."""
+        observed, prior = self.observed, self.fitted.prior
         shares = np.array(observed.calibration.group_shares)[:, None]
         occupied = int((observed.scorer.weights[: self.groups] * shares * observed.persons >= OCCUPIED).sum())
         size = self.design.size + (self.groups * len(self.design.structure.terms) or occupied - self.groups)
         cost = costs.standard_errors(self.design, *self.sizes, size)
-        if not self._affords("standard_errors", "The table of standard errors", count(size, "parameter"), cost):
+        if not self.affords("standard_errors", "The table of standard errors", count(size, "parameter"), cost):
             return None
         errors = standard_errors(information.covariance(self._coordinates, prior), has_prior=bool(prior))
+        return errors, "sandwich" if observed.weighted else "outer_product"
+
+    def standard_errors(self) -> tuple[Errors, ErrorMethod] | None:
+        if not (found := self.errors_and_method()):
+            return None
+        (errors, method), prior, anchors = found, self.fitted.prior, self.fitted.estimation.anchors
         outlying = prior.items.outlying_columns() if prior else set()
         widened = [item.name for item in self.design.items if not outlying.isdisjoint(item.columns)]
 
@@ -95,13 +103,13 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
             )
         if anchors:
             self.warnings.append("Anchor items are held at their values, so their standard errors are null.")
-        return errors, ErrorMethod("sandwich" if observed.weighted else "outer_product", None, None, tuple(widened))
+        return errors, ErrorMethod(method, None, None, tuple(widened))
 
     def item_fit(self) -> tuple[ItemFits, tuple[ItemPair, ...]]:
         names = list(self.design.item_names)
         cause = f"{count(len(names), 'item')} and {count(self.sizes[1], 'profile')}"
-        with_rmsea = self._affords("item_fit", "Item RMSEA", cause, costs.item_rmsea(self.design, *self.sizes))
-        residuals = self._pair_residuals("item_fit", "The table of item pairs")
+        with_rmsea = self.affords("item_fit", "Item RMSEA", cause, costs.item_rmsea(self.design, *self.sizes))
+        residuals = self.pair_residuals("item_fit", "The table of item pairs")
         fits = item_fits(self.observed, with_rmsea, residuals)
         if residuals and len(residuals.z):
             if alone := [repr(names[j]) for j in np.flatnonzero(np.isnan(fits.pair_p))]:
@@ -125,13 +133,13 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
 
     def m2(self) -> bool:
         """Whether M2 was affordable. `model_fit` reports it."""
-        if not self._pair_residuals("m2", "M2"):
+        if not self.pair_residuals("m2", "M2"):
             return False
         moments = m2.Moments(self.observed, self._sums)
         booklets = sum([len(each.answered) for each in moments.booklets.values()])
         cost = costs.m2(self.design, moments.size, self.sizes[1], self.groups, booklets)
         cause = f"{moments.size:,} means and products of scores, and {count(self.sizes[1], 'profile')}"
-        if not self._affords("m2", "M2", cause, cost):
+        if not self.affords("m2", "M2", cause, cost):
             return False
         self._m2, enough = m2.m2(self._coordinates, moments), f"{m2.LEAST_PERSONS} {self._persons} or more"
         if not moments.size:
@@ -146,7 +154,7 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
     def reliability(self) -> Reliability:
         """The accuracy presumes that the Q-matrix is right, so that is tested too, if `item_fit` has not done so."""
         if "item_fit" not in self.computed:
-            self._pair_residuals("reliability", "The test of the Q-matrix")
+            self.pair_residuals("reliability", "The test of the Q-matrix")
         observed = self.observed
         if self.classified is not observed.responses:
             observed = Observed(observed.calibration, self.classified)
@@ -156,9 +164,13 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
     def call_counts(self) -> Floats:
         return call_counts(self.profiles, self.observed.weights)
 
+    def bounded_rates(self) -> Floats:
+        """(2, attributes) the least and the most that each mastery rate can be."""
+        return self.rates[1:]
+
     def population(self) -> Population:
         found = population(self.observed, self.profiles)
-        bounds = zip(self.design.attributes, *self.rates[1:], strict=True)
+        bounds = zip(self.design.attributes, *self.bounded_rates(), strict=True)
         if arbitrary := [f"{name!r} ({low:.2f} to {high:.2f})" for name, low, high in bounds if high - low > ARBITRARY]:
             self.warnings.append(
                 f"The test cannot tell some profiles apart, so it only bounds the mastery of {listing(arbitrary)}. "
@@ -183,20 +195,20 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
     def _sums(self) -> pairs.PairSums:
         return pairs.pair_sums(self.observed)
 
-    def _pair_residuals(self, name: Statistic, title: str) -> pairs.Residuals | None:
+    def pair_residuals(self, name: Statistic, title: str) -> pairs.Residuals | None:
         cost = costs.item_pairs(self.design, *self.sizes, self.groups)
-        if not self._residuals and self._affords(name, title, count(len(self.design.items), "item"), cost):
-            self._residuals = pairs.residuals(self.observed, self._sums)
-            self.support = q_matrix_support(self.design.q_matrix, self._residuals)
-            self.coherence = plain(coherence(self.design.q_matrix, self._residuals))
-            if self._residuals.srmsr is None:
+        if not self.residuals and self.affords(name, title, count(len(self.design.items), "item"), cost):
+            self.residuals = pairs.residuals(self.observed, self._sums)
+            self.support = q_matrix_support(self.design.q_matrix, self.residuals)
+            self.coherence = plain(coherence(self.design.q_matrix, self.residuals))
+            if self.residuals.srmsr is None:
                 self.warnings.append(
                     f"SRMSR and the item-pair tests are null: no two items vary among 4 {self._persons} who answered "
                     "both."
                 )
-        return self._residuals
+        return self.residuals
 
-    def _affords(self, name: Statistic, title: str, cause: str, cost: costs.Cost) -> bool:
+    def affords(self, name: Statistic, title: str, cause: str, cost: costs.Cost) -> bool:
         """Whether to compute a statistic. If not, the omission is recorded."""
         if cost.is_cheap(*self.sizes) if self.asked is None else cost.is_possible:
             return True

@@ -29,6 +29,7 @@ from cogdx.statistics.fit_result import (
 from cogdx.statistics.fit_statistics import FitStatistics, ReportSettings
 from cogdx.statistics.level_shares import as_shares
 from cogdx.statistics.matrices import plain
+from cogdx.statistics.path_statistics import ApproximatePathStatistics, ExactPathStatistics, Followed
 from cogdx.statistics.reliability import Reliability
 from cogdx.statistics.standard_errors import ARBITRARY
 from cogdx.statistics.verdict import judge
@@ -52,6 +53,8 @@ def build_result(
     checks = identifiability.check(calibration.design.q_matrix, calibration.design.model, len(calibration.group_names))
     # Anchors supply what the Q-matrix alone would lack.
     warnings = [] if fitted.estimation.anchors else identifiability.warnings_of(checks)
+    if sample.responses.occasions is not None and not calibration.transitions:
+        warnings.append("All the answers are at one occasion, so there is no growth to report.")
     if unconstrained and fitted.converged and not unconstrained.converged:
         warnings.append(
             "The unconstrained fit had not converged, so AIC, BIC and CAIC may be too high. Raise "
@@ -59,7 +62,15 @@ def build_result(
         )
 
     found: FitStatistics[Any, Any]
-    if calibration.is_exact:
+    followed = None
+    if calibration.transitions:
+        assert isinstance(profiles, Profiles)
+        followed = Followed(fitted, sample.responses, profiles)
+        found = (ExactPathStatistics if calibration.is_exact else ApproximatePathStatistics)(
+            followed, settings, progress
+        )
+        warnings += followed.warnings
+    elif calibration.is_exact:
         assert isinstance(profiles, Profiles)
         found = ExactStatistics(fitted, sample.responses, profiles, settings, progress)
     else:
@@ -70,6 +81,7 @@ def build_result(
     found.run("m2", found.m2)
     accuracy = found.run("reliability", found.reliability)
     weights = found.run("population", found.population)
+    growth = found.growth()
 
     items = estimates.items(calibration, errors.items if errors else None, fits)
     common = estimates.sample_fields(fitted, sample, [*warnings, *found.warnings])
@@ -95,6 +107,9 @@ def build_result(
         report=("criteria", *found.computed) if unconstrained else tuple(found.computed),
         omitted=tuple(found.omitted),
         q_matrix_support=found.support,
+        occasions=followed.occasions() if followed else (),
+        growth=growth.attributes,
+        growth_test=growth.group_test,
     )
     return replace(result, verdict=judge(result))
 

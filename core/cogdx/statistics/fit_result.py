@@ -9,6 +9,7 @@ from cogdx.common.records import Record, doc
 from cogdx.io.model_report import ItemModelReport, ModelReport
 from cogdx.model.reading_summary import ReadingSummary
 from cogdx.model.rules import NidaAttribute, RrumStep
+from cogdx.statistics.growth_result import AttributeGrowth, GrowthTest, OccasionReport
 from cogdx.statistics.identifiability import Identifiability
 from cogdx.statistics.level_shares import LevelShares
 
@@ -16,6 +17,7 @@ Statistic = Literal["criteria", "standard_errors", "item_fit", "m2", "reliabilit
 REPORTS: tuple[Statistic, ...] = get_args(Statistic)
 
 Flag = Literal["mis_keyed", "low_idi", "unrelated", "high_guess", "high_slip", "poor_fit", "pair_misfit"]
+Method = Literal["outer_product", "sandwich", "bootstrap", "expected_information"]
 Severity = Literal["serious", "minor"]
 Level = Literal["unreliable", "not_assessed", "uncertain", "guide", "trusted"]
 
@@ -121,7 +123,8 @@ class ErrorMethod(Record):
     """How the standard errors were computed."""
 
     method: Annotated[
-        Literal["outer_product", "sandwich", "bootstrap"], doc("The method. The sandwich is used for weighted persons.")
+        Method,
+        doc("The sandwich is for weighted persons, and the expected information for few persons over occasions."),
     ]
     replications: Annotated[int | None, doc("How many bootstrap replications were used.")]
     failed: Annotated[int | None, doc("How many bootstrap replications failed or did not converge.")]
@@ -299,7 +302,10 @@ class SampleResult(Record):
 
 
 class FitResult(SampleResult):
-    """A calibrated model, and how good it and the test are."""
+    """A calibrated model, and how good it and the test are.
+
+    With occasions, the rates in `attributes`, `profiles`, `population`, `groups` and `structure` are the first one's.
+    """
 
     model: Annotated[ModelReport, doc("The model, with its defaults filled in.")]
     estimation: Annotated[EstimationReport, doc("How the estimates were reached.")]
@@ -327,3 +333,10 @@ class FitResult(SampleResult):
     verdict: Annotated[
         Verdict | None, doc("How far the calls can be relied on. Null only in a result that an earlier release stored.")
     ] = None
+    occasions: Annotated[tuple[OccasionReport, ...], doc("From first to last. Empty without `read.occasion`.")] = ()
+    growth: Annotated[
+        tuple[AttributeGrowth, ...], doc("Each attribute's mastery, gain and loss over the occasions.")
+    ] = ()
+    growth_test: Annotated[GrowthTest | None, doc("Whether the groups differ in their growth, on any attribute.")] = (
+        None
+    )

@@ -24,6 +24,7 @@ from cogdx.statistics.fit_result import (
     Statistic,
 )
 from cogdx.statistics.group_links import group_links
+from cogdx.statistics.growth_result import GrowthReport
 from cogdx.statistics.item_fit import ItemFits
 from cogdx.statistics.reliability import Reliability
 
@@ -88,6 +89,9 @@ class FitStatistics(ABC, Generic[A, P]):
 
     def population(self) -> Population | None:
         return None
+
+    def growth(self) -> GrowthReport:
+        return GrowthReport()
 
     @abstractmethod
     def item_fit(self) -> tuple[ItemFits, tuple[ItemPair, ...]]: ...

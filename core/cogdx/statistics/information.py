@@ -79,9 +79,14 @@ def covariance(coordinates: Coordinates, prior: LearnedPrior | None) -> Covarian
     """The inverse of the information, with the prior's under `map`. With weights it is a sandwich."""
     bread, meat = information(coordinates)
     if prior:
-        curvature = _prior_curvature(coordinates, prior)
+        curvature = prior_curvature(coordinates, prior)
         bread += curvature
         meat = None if meat is None else meat + curvature
+    return inverted(coordinates, bread, meat)
+
+
+def inverted(coordinates: Coordinates, bread: Floats, meat: Floats | None) -> Covariance:
+    """The inverse of the information `bread`, or with `meat` the sandwich."""
     factor, order, scales = factorize(bread)
     size, rank = factor.shape
     kept, root, null_space = order[:rank], solve_triangular(factor[:rank], np.eye(rank), lower=True), None
@@ -173,7 +178,7 @@ def slopes_of(coordinates: Coordinates) -> Slopes:
     )
 
 
-def _prior_curvature(coordinates: Coordinates, prior: LearnedPrior) -> Floats:
+def prior_curvature(coordinates: Coordinates, prior: LearnedPrior) -> Floats:
     """The normal prior's precision, and the outer products of the pseudo-persons, who count as persons do."""
     observed, design = coordinates.observed, coordinates.observed.design
     curvature, scorer = np.zeros((coordinates.size, coordinates.size)), observed.scorer

@@ -6,12 +6,22 @@ from msgspec.structs import asdict
 from cogdx.common.records import Record
 from cogdx.common.types import Json, Tables
 from cogdx.statistics.fit_result import FitResult, ItemReport
+from cogdx.statistics.growth_result import Growth
 from cogdx.statistics.level_shares import level_rows
 from cogdx.statistics.model_comparison import CRITERIA, HELD_OUT, Candidate, ComparisonResult
 
 _ITEM = ("top_score", "answered", "p_value", "guess", "guess_se", "slip", "slip_se", "idi", "idi_se", "rmsea")
 _ITEM_FIT = ("chance_rmsea", "max_z", "pair_p", "worst_pair")
 _SUPPORT = ("agreement", "shuffled_p", "single_trait_p", "single_trait_srmsr")
+_CHANGE = (
+    "change",
+    "change_se",
+    "change_p",
+    "gain_first_to_last",
+    "gain_first_to_last_se",
+    "loss_first_to_last",
+    "loss_first_to_last_se",
+)
 _TWO_COLUMNS = {
     "rmsea2_interval": ("rmsea2_low", "rmsea2_high"),
     "mastery_bounds": ("least_mastery", "most_mastery"),
@@ -34,6 +44,15 @@ def of_fit(result: FitResult) -> Tables:
                 "profile_consistency": whole and whole.consistency,
             }
         ],
+        "growth": [row for each in result.growth for row in _growth(result, each.attribute, each)],
+        "change": [{"attribute": each.attribute, **_fields(each, *_CHANGE)} for each in result.growth],
+        "group_growth": [
+            {"group": own.group, **row}
+            for each in result.growth
+            for own in each.groups
+            for row in _growth(result, each.attribute, own)
+        ],
+        "growth_tests": growth_tests(result),
         "attributes": [_row(each) for each in result.attributes],
         "levels": [row for each in result.attributes for row in level_rows(each.name, each.levels)],
         "items": [
@@ -87,6 +106,23 @@ def of_fit(result: FitResult) -> Tables:
         "left_out": [_row(each) for each in result.left_out],
     }
     return {name: rows for name, rows in tables.items() if rows}
+
+
+def growth_tests(result: FitResult) -> list[Json]:
+    """The tests between groups: each attribute's, and last that of all together."""
+    tests = [(each.attribute, each.group_test) for each in result.growth] + [("all together", result.growth_test)]
+    return [{"attribute": name, **test.to_dict()} for name, test in tests if test]
+
+
+def _growth(result: FitResult, attribute: str, growth: Growth) -> list[Json]:
+    """A row for each occasion, with the gain and the loss since the one before."""
+    columns = {"mastery": growth.mastery, "mastery_se": growth.mastery_se}
+    for name in ("gain", "gain_se", "loss", "loss_se"):
+        columns[name] = (None, *by_step) if (by_step := getattr(growth, name)) else None
+    return [
+        {"attribute": attribute, "occasion": each.name, **{name: own and own[at] for name, own in columns.items()}}
+        for at, each in enumerate(result.occasions)
+    ]
 
 
 def of_comparison(result: ComparisonResult) -> Tables:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from math import sqrt
+from statistics import fmean
 
 from cogdx.common.display import count, listing, percent
 from cogdx.statistics.fit_result import AttributeReport, FitResult, Level, ModelFit, Verdict
@@ -110,7 +111,7 @@ def _faults(result: FitResult) -> Iterator[str]:
 def _unassessed(result: FitResult) -> Iterator[str]:
     if "reliability" not in result.report:
         yield "Their accuracy was not computed: add reliability to the request's report."
-    elif result.fit.srmsr is None and result.omitted and not _is_approximate(result):
+    elif result.fit.srmsr is None and _lacks_pairs(result):
         yield "The Q-matrix was not tested, as the pairs of items are too many: see what was omitted."
 
 
@@ -144,7 +145,9 @@ def _doubts(result: FitResult) -> Iterator[str]:
     attributes, fit, parameters = result.attributes, result.fit, result.fit.identified_parameters
     if fair := [each for each in attributes if FAIR_ACCURACY <= (each.accuracy or 1) < HIGH_ACCURACY]:
         yield f"Under {percent(HIGH_ACCURACY)} of calls are right on {_names(fair)}."
-    if unsettled := list(filter(is_unsettled, attributes)):
+    # With occasions, an attribute that is first met later has no first rate, and may yet be measured well.
+    measured = [each for each in attributes if not result.growth or each.mastery_bounds != (0, 1)]
+    if unsettled := list(filter(is_unsettled, measured)):
         yield f"For some persons, no answers to this test could settle {_names(unsettled)}."
     elif result.identifiability.verdict == "not_identified" and not _is_anchored(result):
         yield "The model is not identified, so other estimates would fit the answers as well."
@@ -160,7 +163,9 @@ def _doubts(result: FitResult) -> Iterator[str]:
     if misfits := [item.name for item in result.items if "poor_fit" in item.flags]:
         suspects = "The hierarchy, the Q-matrix" if result.model.hierarchy else "The Q-matrix"
         yield f"{suspects} or the rule may be wrong for {listing(misfits)}."
-    if idle := [each for each in attributes if each.accuracy and each.accuracy < _best_guess(each) + LEAST_GAIN]:
+    if idle := [
+        each for each in attributes if each.accuracy and each.accuracy < _best_guess(result, each) + LEAST_GAIN
+    ]:
         yield f"On {_names(idle)}, the same call for everyone would be about as accurate."
     if _is_approximate(result):
         yield "Approximate inference does not test the model's fit as a whole, so misfit could go unseen."
@@ -239,8 +244,17 @@ def _least_rmsea2(fit: ModelFit) -> float:
     return fit.rmsea2_interval[0] if fit.rmsea2_interval else 0
 
 
-def _best_guess(attribute: AttributeReport) -> float:
-    """The accuracy of making the same call for everyone."""
+def _lacks_pairs(result: FitResult) -> bool:
+    """Whether something was too costly. A fit over occasions never has M2, and an approximate one tests otherwise."""
+    omitted = {each.statistic for each in result.omitted} - ({"m2"} if result.growth else set())
+    return bool(omitted) and not _is_approximate(result)
+
+
+def _best_guess(result: FitResult, attribute: AttributeReport) -> float:
+    """The accuracy of making the same call for everyone, or with occasions for everyone at each."""
+    over_time = next((each.mastery for each in result.growth if each.attribute == attribute.name), ())
+    if rates := [rate for rate in over_time if rate is not None]:
+        return fmean(rates if attribute.levels else [max(rate, 1 - rate) for rate in rates])
     return max([level.share for level in attribute.levels] or [attribute.mastery, 1 - attribute.mastery])
 
 

@@ -9,6 +9,7 @@ from cogdx.common.errors import InputError, blame
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json
 from cogdx.estimation.fitting import Plan, estimate, memory_needed, plan, unconstrained
+from cogdx.estimation.planning import path_memory
 from cogdx.io import document, reading
 from cogdx.io.model_schemas import EstimationSchema, ModelSchema, Thresholds
 from cogdx.io.request_fields import Strict, about, choice, whole
@@ -65,6 +66,10 @@ def read_request(request: Json, sources: Sources) -> tuple[Json, Sample, Calibra
     """The request's settings, its sample and its starting calibration. `check_model` checks the model."""
     spec = {key: value for key, value in request.items() if key not in ("responses", "q_matrix")}
     sample = reading.read_sample(request["responses"], request["q_matrix"], spec.get("read", {}), sources)
+    if "transitions" in spec.get("model", {}) and sample.responses.occasions is None:
+        raise InputError(
+            "model.transitions is about change between occasions. Name their column in read.occasion.", "read.occasion"
+        )
     settings, start, attributes = spec.get("estimation", {}), None, sample.q_matrix.attributes
     if "start" in settings:
         with blame("estimation.start"):
@@ -87,11 +92,10 @@ def check_model(spec: Json, sample: Sample, start: Calibration | None) -> int:
 
 def _peak_memory(spec: Json, planned: Plan, responses: Responses) -> int:
     design, groups = planned.design, max(len(responses.group_names), 1)
+    rows, for_paths = len(responses.answers), path_memory(planned, groups)
     if not planned.is_exact:
-        return costs.approximate_memory(design, len(responses.answers), len(responses.answers.scores), groups)
-    return memory_needed(design, len(responses.answers), groups) + costs.memory_needed(
-        design, responses, spec.get("report")
-    )
+        return costs.approximate_memory(design, rows, len(responses.answers.scores), groups) + for_paths
+    return memory_needed(design, rows, groups) + costs.memory_needed(design, responses, spec.get("report")) + for_paths
 
 
 def fit_sample(
@@ -130,6 +134,12 @@ def prepare(request: Json, sources: Sources) -> Request:
         raise InputError(
             "bootstrap needs exact inference. Under approximate inference items borrow from each other, and resamples "
             "would understate their errors. Remove it, or fit a part that has up to 16 attributes.",
+            "bootstrap",
+        )
+    if "bootstrap" in spec and planned.histories:
+        raise InputError(
+            "bootstrap cannot be used with read.occasion. Remove it: the standard errors already treat each person's "
+            "occasions as one observation.",
             "bootstrap",
         )
     return Request(spec, sample, _peak_memory(spec, planned, sample.responses), planned)

@@ -1,0 +1,164 @@
+"""Growth: each attribute's mastery by occasion, and its chances of being gained and lost.
+
+A figure is held as a vector whose first entry is its value, and whose others, if errors are wanted, are its gradient.
+Sums and differences of such vectors are right as they stand, and `_ratio` does the rest of the delta method.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc, ndtr, ndtri
+
+from cogdx.common.types import Bools, Floats, Json
+from cogdx.model.calibration import Calibration
+from cogdx.model.transitions import MOST_OCCASIONS
+from cogdx.statistics.growth_result import AttributeGrowth, GroupGrowth, GrowthReport, GrowthTest, Intervals
+from cogdx.statistics.information import Covariance
+from cogdx.statistics.matrices import plain
+from cogdx.statistics.occasion_links import OccasionLinks
+from cogdx.statistics.path_information import PathCoordinates
+from cogdx.statistics.path_shares import master_shares
+
+NOBODY = 1e-6
+"""A smaller share of the population is none, so that no chance can be conditional on it."""
+Z = float(ndtri(0.975))
+
+
+class _Figures(NamedTuple):
+    """Each is (attributes, figures, vector), with a value of NaN where it is not given."""
+
+    mastery: Floats
+    gain: Floats
+    loss: Floats
+    change: Floats
+    gain_first_to_last: Floats
+    loss_first_to_last: Floats
+
+
+def growth_of(calibration: Calibration) -> tuple[AttributeGrowth, ...]:
+    """The growth that a calibration implies, with no errors. It is empty if there are no transitions."""
+    own = calibration.transitions
+    if not own:
+        return ()
+    shape = len(calibration.weights), len(own.levels), min(max(len(own.occasions), 2), MOST_OCCASIONS)
+    return growth_report(calibration, OccasionLinks(np.ones(shape, bool), np.ones(shape, bool)[..., 1:], [])).attributes
+
+
+def growth_report(calibration: Calibration, links: OccasionLinks, covariance: Covariance | None = None) -> GrowthReport:
+    """The figures that `links` allow. With a covariance they have errors, and the groups are tested."""
+    coordinates = covariance.coordinates if covariance else None
+    assert calibration.transitions
+    assert coordinates is None or isinstance(coordinates, PathCoordinates)
+    has_rate, has_step, _ = links
+    shares = master_shares(calibration, has_rate.shape[2], coordinates)
+    by_group = [_figures(*own) for own in zip(shares, has_rate, has_step, strict=True)]
+
+    # The whole is over the groups that have every figure, so that its occasions are about the same persons.
+    is_whole = (has_rate == has_rate.any(axis=0)).all(axis=2)
+    sizes = np.array(calibration.group_shares)[:, None] * is_whole
+    mixed = np.einsum("gk,gkpv->kpv", sizes / sizes.sum(axis=0).clip(1e-300), shares)
+    known = (np.any(each & is_whole[..., None], axis=0) for each in (has_rate, has_step))
+    whole = _fields(_figures(mixed, *known), covariance)
+
+    names = calibration.group_names
+    groups = [_fields(figures, covariance) for figures in by_group[: len(names)]]
+    contrasts = _contrasts(by_group, calibration.transitions.is_open_ended) if covariance and names[1:] else []
+    attributes = tuple(
+        AttributeGrowth(
+            attribute=attribute,
+            **whole[k],
+            groups=tuple(GroupGrowth(group=name, **own[k]) for name, own in zip(names, groups, strict=True)),
+            group_test=_wald(contrasts[k], covariance) if covariance and contrasts else None,
+        )
+        for k, attribute in enumerate(calibration.design.attributes)
+    )
+    return GrowthReport(attributes, _wald(np.vstack(contrasts), covariance) if covariance and contrasts else None)
+
+
+def _figures(shares: Floats, has_rate: Bools, has_step: Bools) -> _Figures:
+    """From one population's `master_shares`."""
+    mastery, at_both, at_ends = np.split(shares, [has_rate.shape[1], -1], axis=1)
+    everybody, first, last = np.eye(1, shares.shape[2]), mastery[:, :1], mastery[:, -1:]
+    has_ends, has_path = has_rate[:, :1] & has_rate[:, -1:], has_step.all(axis=1, keepdims=True)
+    given = (
+        (mastery, has_rate),
+        (_ratio(mastery[:, 1:] - at_both, everybody - mastery[:, :-1]), has_step),
+        (_ratio(mastery[:, :-1] - at_both, mastery[:, :-1]), has_step),
+        (last - first, has_ends),
+        (_ratio(last - at_ends, everybody - first), has_path),
+        (_ratio(first - at_ends, first), has_path),
+    )
+    return _Figures(*(np.where(is_known[..., None], figure, np.nan) for figure, is_known in given))
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    divisor = np.where(bottom[..., :1] > NOBODY, bottom[..., :1], np.nan)
+    value = (top[..., :1] / divisor).clip(0, 1)
+    return np.concatenate([value, (top[..., 1:] - value * bottom[..., 1:]) / divisor], axis=-1)
+
+
+def _columns(covariance: Covariance) -> np.ndarray:
+    """The coordinates that the gradients are by."""
+    return np.arange(covariance.coordinates.observed.design.size, covariance.coordinates.size)
+
+
+def _errors(figures: Floats, covariance: Covariance) -> Floats:
+    """NaN for a figure that is not given, or that the data do not determine."""
+    gradients = np.nan_to_num(figures[..., 1:]).reshape(-1, figures.shape[-1] - 1)
+    errors = covariance.errors(_columns(covariance), gradients).reshape(figures.shape[:-1])
+    return np.where((errors > 1e-9) & (errors < 1), errors, np.nan)
+
+
+def _fields(figures: _Figures, covariance: Covariance | None) -> list[Json]:
+    """For each attribute, the fields of a `Growth`."""
+    columns = {name: own[..., 0].clip(-1, 1) for name, own in figures._asdict().items()}
+    if covariance:
+        columns |= {f"{name}_se": _errors(own, covariance) for name, own in figures._asdict().items()}
+        columns["change_p"] = 2 * ndtr(-np.abs(columns["change"] / columns["change_se"]))
+    found: list[Json] = []
+    for k in range(len(figures.mastery)):
+        own: Json = {name: plain(values[k]) for name, values in columns.items()}
+        found.append(
+            {name: each if name.removesuffix("_se") in _Figures._fields[:3] else each[0] for name, each in own.items()}
+        )
+        for name in ("gain", "loss") if covariance else ():
+            found[k][f"{name}_interval"] = _intervals(columns[name][k], columns[f"{name}_se"][k])
+    return found
+
+
+def _intervals(rates: Floats, errors: Floats) -> Intervals:
+    """Normal on the arcsine scale, so that an interval leans away from 0 and 1, but can reach them."""
+    angles, margins = np.arcsin(np.sqrt(rates)), Z * errors / np.sqrt(4 * rates * (1 - rates)).clip(1e-12)
+    lows, highs = np.sin(np.clip([angles - margins, angles + margins], 0, np.pi / 2)) ** 2
+    # Near 0 that scale would stretch the upper end without limit, and likewise near 1.
+    lows, highs = np.maximum(lows, rates - 2 * Z * errors), np.minimum(highs, rates + 2 * Z * errors)
+    return tuple(
+        None if np.isnan(low) else (low, high) for low, high in zip(lows.tolist(), highs.tolist(), strict=True)
+    )
+
+
+def _contrasts(by_group: list[_Figures], is_pooled: bool) -> list[Floats]:
+    """For each attribute, the differences in each gain and loss between the groups that have it."""
+    rates = np.array([[own.gain, own.loss] for own in by_group]).transpose(2, 1, 3, 0, 4)
+    found = []
+    for by_kind in rates:
+        contrasts = [np.zeros((0, rates.shape[-1]))]
+        for by_step in by_kind:
+            steps = [np.diff(groups[~np.isnan(groups[:, 0])], axis=0) for groups in by_step]
+            # Pooled rates are the same at every step, so one step stands for all.
+            contrasts += [max(steps, key=len)] if is_pooled else steps
+        found.append(np.vstack(contrasts))
+    return found
+
+
+def _wald(contrasts: Floats, covariance: Covariance) -> GrowthTest | None:
+    """A contrast that the data do not determine is left out."""
+    contrasts, columns = contrasts[~np.isnan(_errors(contrasts, covariance))], _columns(covariance)
+    variances, directions = np.linalg.eigh(
+        contrasts[:, 1:] @ covariance.matrix[np.ix_(columns, columns)] @ contrasts[:, 1:].T
+    )
+    kept = variances > 1e-10 * variances.max(initial=0)
+    if not kept.any():
+        return None
+    statistic = ((contrasts[:, 0] @ directions[:, kept]) ** 2 / variances[kept]).sum()
+    return GrowthTest(statistic, kept.sum(), chdtrc(kept.sum(), statistic))
