@@ -8,7 +8,7 @@ import cogdx
 from benchmarks.continuous_abilities import Study
 from benchmarks.drift import drifted_items
 from cogdx.diagnostics.drift import Baseline, basis_of, find_drift
-from cogdx.diagnostics.keys import check_keys
+from cogdx.diagnostics.keys import KeyTests, check_keys
 from cogdx.io import request_fields
 from cogdx.io.reading import read_sample
 from cogdx.jobs.gates import GatesSchema
@@ -252,3 +252,10 @@ def test_items_that_all_drift_alike_are_named_if_mastery_has_not_moved(first):
     careless = np.where(rng.random(new.shape) < 0.4, rng.integers(2, size=new.shape), new)
     drift = run([sample, with_scores(sample, careless.astype(np.int8))], live).report.drift
     assert len(drift.drifted) > 10
+
+
+def test_items_with_few_answers_do_not_hide_a_wrong_key_on_one_with_many():
+    p, answered = np.full(10_000, 0.5), np.full(10_000, 20)
+    p[:2], answered[0] = 1e-4, 200
+    assert np.flatnonzero(KeyTests(p, 1 - p, answered).significant(0.01)).tolist() == [0]
+    assert not KeyTests(p, 1 - p, np.full(10_000, 20)).significant(0.01).any()

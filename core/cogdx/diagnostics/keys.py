@@ -32,6 +32,17 @@ class KeyTests(NamedTuple):
     p_falling: Floats
     """That its scores fall with mastery. It is NaN for an item with too few answers."""
     p_rising: Floats
+    answered: Ints
+
+    def significant(self, level: float) -> Bools:
+        """The items whose scores fall, at this level over all items together, by a weighted Bonferroni correction.
+
+        An item's weight is inverse to its rank by number of answers. So thousands of items with too few answers to
+        show anything do not hide a wrong key on one that many have answered.
+        """
+        is_tested = np.isfinite(self.p_falling)
+        weights = is_tested / np.sort(-self.answered).searchsorted(-self.answered, "right")
+        return is_tested & (self.p_falling * weights.sum() < level * weights)
 
 
 def check_keys(
@@ -46,7 +57,7 @@ def check_keys(
     p, p_new = _p_values(answers, levels), _p_values(new, levels[is_new])
     counts, new_counts = answers.item_counts(), new.item_counts()
     falling = np.where((new_counts >= FEWEST_ANSWERS) & (new_counts < counts), 2 * np.minimum(p, p_new).clip(0, 0.5), p)
-    return KeyTests(np.where(counts >= FEWEST_ANSWERS, falling, np.nan), 1 - p)
+    return KeyTests(np.where(counts >= FEWEST_ANSWERS, falling, np.nan), 1 - p, counts)
 
 
 def _levels_by_other_answers(calibration: Calibration, responses: Responses, progress: Progress) -> Floats:

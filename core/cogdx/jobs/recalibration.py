@@ -1,25 +1,22 @@
 """One run of an assessment: calibrate from the live calibration, report the drift, and judge it by the gates."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
+from itertools import filterfalse
 from operator import attrgetter
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import UNSET, structs
 
-from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress, no_progress
 from cogdx.common.types import Bools, Json
 from cogdx.diagnostics.drift import Baseline, Basis, DriftTests, basis_of, find_drift, with_hindsight
-from cogdx.diagnostics.keys import check_keys
-from cogdx.engine.pattern_kernels import score_ranges
-from cogdx.estimation import planning, transfer
+from cogdx.estimation import planning
 from cogdx.estimation.fitting import Estimate, estimate, memory_needed
 from cogdx.io.reading.names import listed
 from cogdx.io.score_settings import with_score_settings
-from cogdx.jobs.gates import FEW_ANSWERS, failed_gates, reclassification_limit
+from cogdx.jobs import run_items
+from cogdx.jobs.gates import failed_gates, reclassification_limit
 from cogdx.jobs.recalibration_results import CalibrationFit, CalibrationReport, Drift, Intake, Reason
 from cogdx.jobs.reclassification import reclassified
 from cogdx.model import trait
@@ -30,11 +27,6 @@ from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.blocks import mean_mastery
 from cogdx.statistics import costs, estimates
 from cogdx.statistics.fit_result import AttributeReport
-
-RISING_P = 0.15
-"""A new item waits until its scores rise with mastery at this one-sided level, which a wrong key seldom reaches."""
-MANY_ANSWERS = 200
-"""With these it waits no longer, since some items can show nothing, such as the only one of an attribute."""
 
 
 @dataclass(frozen=True)
@@ -63,14 +55,6 @@ class Run:
         return Live(self.calibration, self.basis, mastery, self.report.mis_keyed)
 
 
-class _Fixed(NamedTuple):
-    """The items that keep their live parameters."""
-
-    anchors: list[str]
-    kept: list[str]
-    """For want of varied answers."""
-
-
 def recalibrate(sample: Sample, is_new: Bools, spec: Json, live: Live | None, progress: Progress = no_progress) -> Run:
     """Calibrate on the sample, starting from the live calibration if there is one.
 
@@ -83,43 +67,49 @@ def recalibrate(sample: Sample, is_new: Bools, spec: Json, live: Live | None, pr
         # Approximate inference cannot follow persons under a hierarchy.
         sample = replace(sample, responses=replace(sample.responses, occasions=None))
     responses = sample.responses
-    fixed = _fixed_items(responses, design, settings.anchors, live)
+    # No parameters carry over if an attribute's levels have changed.
+    start = live if live and run_items.has_same_levels(live.calibration.design, design) else None
+    fixed = run_items.fixed_items(responses, design, settings.anchors, start)
     held = replace(settings, anchors=(*fixed.anchors, *fixed.kept))
-    # Nothing carries over to attributes whose levels have changed.
-    start = live.calibration if live and _has_same_levels(live.calibration.design, design) else None
     known = live.calibration.design.q_matrix.items if live else {}
-    thin = _thinly_answered(responses, known, gates.get("min_answers"))
+    thin = run_items.thinly_answered(responses, known, gates.get("min_answers"))
     waiting = thin if live else []
-    fitted = estimate(_without(sample, waiting), model, held, start, progress)
-    mis_keyed, unproven = _check_keys(fitted.calibration, responses, is_new, gates["significance"], progress)
-    joining = set(fitted.calibration.design.item_names).difference(known)
-    if live and (doubtful := [name for name in unproven if name in joining]):
+    fitted = estimate(run_items.without(sample, waiting), model, held, start.calibration if start else None, progress)
+    mis_keyed, unproven = run_items.judge_keys(fitted.calibration, responses, is_new, gates["significance"], progress)
+    joining = set(fitted.calibration.design.item_names).difference(known) if live else set()
+    if doubtful := [name for name in unproven if name in joining]:
         waiting = waiting + doubtful
-        fitted = estimate(_without(sample, waiting), model, held, fitted.calibration, progress)
+        fitted = estimate(run_items.without(sample, waiting), model, held, fitted.calibration, progress)
     calibration = with_score_settings(fitted.calibration, spec, sample)
     drift = _drift(live, calibration, responses, is_new, gates, progress) if live else None
+
     accepted = set(live.mis_keyed) - set(live.corrected) if live else set()
-    unaccepted = [name for name in mis_keyed if name not in accepted]
-    reasons = tuple(failed_gates(drift, unaccepted, fitted.converged, responses, gates))
-    said = {
+    reasons = failed_gates(drift, _other_than(mis_keyed, accepted), fitted.converged, responses, gates)
+    retired = spec.get("retired", ())
+    waiting, left_out = _other_than(waiting, retired), _other_than(fitted.left_out, (*waiting, *retired))
+    findings = {
         "These items look mis-keyed": mis_keyed,
-        "These new items do not count yet, as their answers are too few to show that they rise with mastery": waiting,
-        "These items have few answers, so their parameters are mostly those of the others": [] if live else thin,
+        "These new items do not count yet, as too few answers show that they rise with mastery": waiting,
+        "These items have few answers, so their parameters are rough": [] if live else _other_than(thin, left_out),
         "These items kept their live parameters, as their answers were too few or all alike": fixed.kept,
-        "These anchors were estimated, as no live calibration has them in their present form": sorted(
-            set(settings.anchors) - set(fixed.anchors)
+        "These anchors were estimated, as no live calibration has them in their present form": _other_than(
+            settings.anchors, fixed.anchors
         ),
     }
-    waits = set(waiting)
-    left_out = {name: why for name, why in fitted.left_out.items() if name not in waits}
-    warnings = [f"{what}: {listed(names)}." for what, names in said.items() if names]
-    report = report_of(calibration, fitted, drift, warnings + estimates.warnings(replace(fitted, left_out=left_out)))
-    report = structs.replace(report, mis_keyed=tuple(mis_keyed), waiting=tuple(waiting))
+    warnings = [f"{finding}: {listed(names)}." for finding, names in findings.items() if names]
+    warnings += estimates.warnings(replace(fitted, left_out={name: fitted.left_out[name] for name in left_out}))
+    report = structs.replace(
+        report_of(calibration, fitted, drift, warnings), mis_keyed=tuple(mis_keyed), waiting=tuple(waiting)
+    )
     counted = responses.select(calibration.design.item_names)
     if calibration.transitions:
         report = structs.replace(report, attributes=_over_attempts(report.attributes, calibration, counted))
     attempts = int(np.count_nonzero(counted.answers.counts()))
-    return Run(calibration, _basis(calibration, counted, held.anchors, live), attempts, reasons, report)
+    return Run(calibration, _basis(calibration, counted, held.anchors, live), attempts, tuple(reasons), report)
+
+
+def _other_than(names: Iterable[str], others: Iterable[str]) -> list[str]:
+    return list(filterfalse(set(others).__contains__, names))
 
 
 def design_of(q_matrix: QMatrix, spec: Json) -> Design:
@@ -170,60 +160,6 @@ def _over_attempts(
     """With the mastery rates of all attempts together, in place of those of first attempts."""
     rates = mean_mastery(calibration, responses, responses.answers.counts() > 0).tolist()
     return tuple(AttributeReport(each.name, rate, (rate, rate)) for each, rate in zip(attributes, rates, strict=True))
-
-
-def _has_same_levels(old: Design, new: Design) -> bool:
-    return old.levels == new.levels[: len(old.levels)]
-
-
-def _without(sample: Sample, items: Collection[str]) -> Sample:
-    """The sample with no answers to these items, which a fit then leaves out."""
-    answers = sample.responses.answers
-    kept = ~np.isin(answers.items, sample.responses.columns_of(items))
-    return replace(sample, responses=replace(sample.responses, answers=answers.where(kept)))
-
-
-def _thinly_answered(responses: Responses, known: Collection[str], least: int | None) -> list[str]:
-    """The items that are not known, and have fewer answers than `gates.min_answers`."""
-    answered, is_known = responses.answers.item_counts(), np.array([name in known for name in responses.items])
-    if least is None:
-        usual = answered[is_known & (answered > 0)]
-        least = min(FEW_ANSWERS, int(np.median(usual))) if len(usual) else min(FEW_ANSWERS, answered.max() // 2)
-    return list(compress(responses.items, ~is_known & (answered < least)))
-
-
-def _check_keys(
-    calibration: Calibration, responses: Responses, is_new: Bools, significance: float, progress: Progress
-) -> tuple[list[str], list[str]]:
-    """The items that look mis-keyed, and the others whose answers do not yet show that their keys are right."""
-    tests = check_keys(calibration, responses, is_new, progress)
-    is_mis_keyed = tests.p_falling * np.isfinite(tests.p_falling).sum() < significance
-    is_unproven = ~is_mis_keyed & (tests.p_rising > RISING_P) & (responses.answers.item_counts() < MANY_ANSWERS)
-    return list(compress(responses.items, is_mis_keyed)), list(compress(responses.items, is_unproven))
-
-
-def _fixed_items(responses: Responses, design: Design, asked: Collection[str], live: Live | None) -> _Fixed:
-    if live is None or not _has_same_levels(live.calibration.design, design):
-        return _Fixed([], [])
-    old, asked, fixed = {item.name: item for item in live.calibration.design.items}, set(asked), _Fixed([], [])
-    answers, ranges = responses.answers.item_counts().tolist(), score_ranges(responses.answers, None)
-    for item, answered, (lowest, highest) in zip(design.items, answers, ranges, strict=True):
-        earlier = live.basis[item.name].sum() if item.name in live.basis else np.inf
-        too_few = lowest >= highest or answered < min(FEW_ANSWERS, earlier - 0.5)
-        if item.name in old and (too_few or item.name in asked):
-            is_unchanged = (old[item.name].shape, old[item.name].attributes) == (item.shape, item.attributes)
-            if is_unchanged or _can_hold(design, live.calibration, item.name):
-                (fixed.anchors if item.name in asked else fixed.kept).append(item.name)
-    return fixed
-
-
-def _can_hold(design: Design, live: Calibration, name: str) -> bool:
-    """Whether an item whose q-vectors or rule were changed can still have its live probabilities."""
-    try:
-        transfer.check(design, live, [name])
-    except InputError:
-        return False
-    return True
 
 
 def _basis(calibration: Calibration, responses: Responses, held: Collection[str], live: Live | None) -> Basis:
