@@ -137,6 +137,13 @@ def test_a_wide_table_may_have_a_row_for_each_attempt(server):
     ]
 
 
+def test_a_rule_for_repeats_does_not_run_attempts_together(server):
+    test, log = Assessment(server, read={"repeats": "last"}), "id,item,score,attempt\nann,i1,0,1\nann,i1,1,2\n"
+    assert "'attempt'" in problem(test.upload(log, read={"repeats": "best"}), 422, "invalid-input")
+    ok(test.upload(log))
+    assert test.stored("attempt", "score") == [("1", "0"), ("2", "1")]
+
+
 def test_a_corrected_key_marks_the_stored_choices_again(server):
     wrong, right = ({"key": KEY | {"i1": key}, "blank": "wrong"} for key in ("B", "A"))
     test, twin = Assessment(server, read=wrong).live(truth()), Assessment(server, read=right).live(truth())

@@ -1,5 +1,6 @@
 """An assessment as the record: a person now and before, everybody, and groups."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -131,6 +132,31 @@ def test_a_group_says_nothing_of_a_person_on_a_skill_that_they_never_met(test):
     for item in CARRY:
         test.post("/exclusions", 201, item=item)
     assert test.get("/groups/7/B")["attributes"][1]["not_yet"] == []
+
+
+@pytest.mark.parametrize(("attributes", "levels"), [(2, 3), (20, 2), (20, 3)])
+def test_a_learning_class_is_followed_with_levels_and_with_many_attributes(server, attributes, levels):
+    """Each sitting has six items on each of two attributes. The last sitting leaves out the first attribute."""
+    rng, names = np.random.default_rng(1), [f"s{k}" for k in range(attributes)]
+    q_matrix = {"attributes": names, "items": {f"{name}.{j}": [name] for name in names for j in range(6)}}
+    test, held = Assessment(server, q_matrix=q_matrix, model={"levels": levels}), rng.integers(levels, size=(200, 2))
+    for attempt, met in enumerate([(0, 1), (0, 1), (1,)]):
+        right = rng.random((200, 2, 6)) < 0.05 + 0.9 * held[..., None] / (levels - 1)
+        cells = itertools.product(range(200), met, range(6))
+        test.send([event(p, f"s{k}.{j}", int(right[p, k, j]), attempt) for p, k, j in cells], profiles=False)
+        held = np.minimum(held + (rng.random(held.shape) < 0.2) * (attempt < 2), levels - 1)
+    ok(server.put(f"{test.path}/live", json={"calibration": test.run()["calibration"]}))
+    ok(put_group(test, "all", list(range(200))), 201)
+    profiles = {int(each["person"]): each["profile"] for each in test.get("/persons?limit=200")["profiles"]}
+    assert {profile[2:] for profile in profiles.values()} == {"?" * (attributes - 2)}
+    calls = np.array([list(map(int, profiles[p][:2])) for p in range(200)])
+    assert ((calls == held).mean(axis=0) > 0.7).all()
+    first, _, *unmet = test.get("/groups/all")["attributes"]
+    assert first["by_level"] == np.bincount(calls[:, 0], minlength=levels).tolist()
+    assert sorted(map(int, first["not_yet"])) == np.flatnonzero(calls[:, 0] < levels - 1).tolist()
+    assert all(each["assessed"] == 0 and not each["not_yet"] for each in unmet)
+    assert [row["profile"] for row in test.table("/persons.csv", person=7)] == [profiles[7]]
+    assert len(test.send([event(p, "s1.0", 1, 3) for p in range(30)], next_items=1)["profiles"]) == 30
 
 
 def test_rosters_are_replaced_listed_and_deleted(server):

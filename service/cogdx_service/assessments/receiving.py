@@ -14,11 +14,14 @@ from cogdx.io.reading.table import encode
 from cogdx_service.assessments import answer_export, definition, iso_times, json_events, live_scoring, statement_reading
 from cogdx_service.assessments.appending import Append
 from cogdx_service.assessments.assessments import AssessmentState
+from cogdx_service.common import slots
 from cogdx_service.common.encoding import timestamp
 from cogdx_service.store import datasets
 from cogdx_service.store.stored_sources import StoredSources
 
 FIRST_ATTEMPT = "1"
+_FEW_EVENTS = 5000
+"""So many are read without waiting for a turn."""
 
 
 def receive(test: AssessmentState, body: Json, sources: StoredSources | None) -> Append:
@@ -28,7 +31,8 @@ def receive(test: AssessmentState, body: Json, sources: StoredSources | None) ->
     defaults = body.get("attempt", FIRST_ATTEMPT), np.nan if at is None else at
     append: Append
     if "events" in body:
-        with blame("events"), live_scoring.batch_limit():
+        is_large = isinstance(body["events"], list) and len(body["events"]) > _FEW_EVENTS
+        with slots.heavy_work(test.tenant) if is_large else nullcontext(), blame("events"), live_scoring.batch_limit():
             append = _of(json_events.read(test, body["events"], own, *defaults))
     elif "statements" in body:
         with blame("statements"):

@@ -76,10 +76,15 @@ class _LogReader(Reader):
         free = {names.fold(name): j for j, name in enumerate(titles) if j not in taken and known.position(name) < 0}
         free = {} if self.table.holds else free
         self.attempt_column = self.time_column = None
-        # Under `read.repeats`, a usual column of attempts only says which row to keep.
         if self.dating.attempt is None:
-            usual = [free[name] for name in _ATTEMPT_COLUMNS if name in free and "repeats" not in self.read]
+            # In a platform's export, `read.repeats` chooses among the attempts.
+            is_chosen = "repeats" in self.read and layout.name not in ("wide", "long")
+            usual = [free[name] for name in _ATTEMPT_COLUMNS if name in free and not is_chosen]
             self.attempt_column = self._column("occasion", "read.occasion", usual)
+        if self.attempt_column is not None and self.read.get("repeats", "last") != "last":
+            fault = f"Column {titles[self.attempt_column]!r} names attempts, in each of which the last answer counts."
+            remedy = "Set `read.repeats` to `last`, or give the request one `attempt`, under which to keep one row."
+            raise InputError(f"{fault} {remedy}", "read.repeats")
         if self.dating.at is None:
             usual = [free[name] for name in _TIME_COLUMNS if name in free and self._holds_times(free[name])]
             self.time_column = self._column("time_column", "time_column", usual)
