@@ -81,7 +81,8 @@ class JobCohort:
     def verdict(self) -> Verdict:
         if isinstance(result := self.work.result, FitResult):
             verdict = verdict_of(result)
-            return Verdict(verdict.level, (*verdict.reasons, *_questions_to_check(result)))
+            first, *others = verdict.reasons
+            return Verdict(verdict.level, (first, *_questions_to_check(result), *others))
         return Verdict(
             "not_assessed", ("These students were scored by an earlier diagnosis. Its report says how good it is.",)
         )

@@ -127,6 +127,7 @@ _TERMS = {
     "the q-matrix or the rule": "the skill map",
     "accurate, the model fits, and": "accurate, and",
     "misfit could go unseen": "a fault in the skill map could go unseen",
+    "approximate inference does not test the model's fit": "with so many skills, the test cannot be checked",
     "these are distinct": "these skills are distinct",
     "no id column was found": "no column of names was found",
     "the items' new parameters": "it",

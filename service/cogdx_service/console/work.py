@@ -15,6 +15,7 @@ from cogdx.io import request_fields
 from cogdx.jobs.kind import Kind
 from cogdx.jobs.kinds import KINDS
 from cogdx_service.common import slots
+from cogdx_service.common.encoding import encode
 from cogdx_service.common.problems import Problem
 from cogdx_service.completion import endings, registry
 from cogdx_service.console import wording
@@ -53,10 +54,10 @@ class Work:
 
 @cached(TTLCache(64 * 2**20, CACHE_SECONDS, getsizeof=lambda entry: entry[1]), lock=Lock())
 def _result(tenant: str, id: str) -> tuple[Any, int]:
-    """A job's result and its stored size. It never changes, and a large one takes a second to decode."""
+    """A job's result and its size as JSON. It never changes, and a large one takes a second to decode."""
     with slots.heavy_work(tenant):
-        job = jobs.succeeded(tenant, id)
-        return registry.result_of(job)[1], len(job.result)
+        result = registry.result_of(jobs.succeeded(tenant, id))[1]
+        return result, len(encode(result))
 
 
 def get(id: str) -> Work:
