@@ -42,7 +42,7 @@ def main() -> int:
                 print(f"\n$ cogdx {' '.join(command)}\n", flush=True)
                 start(*command).wait()
                 if not stopping:
-                    print(f"\nStill serving at {serving[1]}. Ctrl-C stops it.", flush=True)
+                    print(f"\nStill serving at {serving[1]}. Open it in a browser. Ctrl-C stops it.", flush=True)
     except BaseException:
         stop()
         raise

@@ -123,6 +123,7 @@ def test_the_example_and_what_follows_from_it(teacher):
         teacher.page.goto(further)
         teacher.press(button)
         teacher.arrive_at("report")
+        assert "In short" in teacher.text
         assert teacher.api.job(teacher.page.url.split("/")[-2])["kind"] == kind
     teacher.page.locator("section", has_text="The class by each model").get_by_role("link").first.click()
     teacher.arrive_at("class")
@@ -136,7 +137,7 @@ def test_a_blueprint_and_a_sample_for_it(teacher):
     teacher.look()
     teacher.press("Search for a blueprint")
     teacher.arrive_at("report")
-    assert "Borrowing" in teacher.text
+    assert "The test has these 9 questions." in teacher.text
 
     teacher.follow("Plan a sample for this test")
     teacher.look()

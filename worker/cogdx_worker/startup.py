@@ -60,7 +60,8 @@ def serve(names: Sequence[str]) -> None:
         roles.append(("api", lambda: Server(app, listener).run()))
         host, port = listener.getsockname()[:2]
         address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        print(f"cogdx is serving at {address}, with its docs at {address}/docs/", flush=True)
+        print(f"cogdx is serving at {address}, with its docs at {address}/docs/")
+        print(f"Open {address}/ in a browser for the console.", flush=True)
     logs.event("started", roles=list(names), home=settings().home if database.is_embedded() else None)
     Supervisor(roles).run()
     logs.event("stopped")

@@ -108,7 +108,9 @@ class ClassTable:
 
     def _sort_values(self, by: int | str) -> NDArray[np.number]:
         if isinstance(by, int):
-            return self.chances[by] + (2 * self.levels[by] if self.level_names else 0)
+            levels, chances = self.levels[by], self.chances[by]
+            # The surer that somebody is at the lowest level, the lower they stand.
+            return 2 * levels + np.where(levels, chances, -chances) if self.level_names else chances
         if by == "name":
             # With numbers of one width, pupil 2 comes before pupil 10.
             padded = [_NUMBER.sub(lambda number: number[0].zfill(20), fold(name)) for name in self.students]

@@ -32,8 +32,8 @@ def _quality() -> RadioField:
     """The chance of a guess, and of a slip."""
     choices = [
         (0.1, "Very good: 1 answer in 10 is a lucky guess or a careless slip"),
-        (0.2, "Typical: 1 in 5 is"),
-        (0.3, "Weak: nearly 1 in 3 is"),
+        (0.2, "Typical: 1 answer in 5"),
+        (0.3, "Weak: nearly 1 answer in 3"),
     ]
     return RadioField("How good will the questions be?", choices=choices, coerce=float, default=0.2)
 
@@ -63,7 +63,11 @@ class BlueprintForm(FlaskForm):
 
 class SampleForm(FlaskForm):
     name = name_field(default="A new test")
-    test = SelectField("Which test?", default="", description="A diagnosis brings its own questions' quality.")
+    test = SelectField(
+        "Which test?",
+        default="",
+        description="If you choose a diagnosis, its own questions are used, however good they are.",
+    )
     q_matrix = FileField("Or give its skill map as a file")
     skills = _whole("How many skills?", 1, 10, 4)
     length = _whole("How many questions?", 1, LENGTH, 20)
@@ -83,7 +87,7 @@ class SampleForm(FlaskForm):
         coerce=float,
         default=0.05,
     )
-    replications = _whole("How many trial runs at each number?", 5, 1000, 30, "More are surer, and take longer.")
+    replications = _whole("How many trial runs at each number?", 5, 1000, 100, "More are surer, and take longer.")
 
     def validate_length(self, length: IntegerField) -> None:
         if not (self.test.data or self.q_matrix.data) and (length.data or 0) < (self.skills.data or 0):

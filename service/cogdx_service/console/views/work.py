@@ -13,7 +13,7 @@ from cogdx_service.assessments import runs
 from cogdx_service.common import slots
 from cogdx_service.common.settings import settings
 from cogdx_service.completion import endings
-from cogdx_service.console import cohorts, work
+from cogdx_service.console import cohorts, summaries, work
 from cogdx_service.console.forms import NameForm, printable
 from cogdx_service.http import access, replies
 from cogdx_service.store import job_labels, jobs, outputs
@@ -62,7 +62,9 @@ def report(id: str) -> ResponseReturnValue:
     result, related = found.result, {"origin": work.origin(found), "candidates": work.candidates(found)}
     with slots.heavy_work(access.tenant()):
         page, tables = reports.page_of(found.kind, result), list(found.kind.tables(result))
-        return render_template("report.html", work=found, page=page, tables=tables, **related)
+        return render_template(
+            "report.html", work=found, summary=summaries.of(found.job.kind, result), page=page, tables=tables, **related
+        )
 
 
 @blueprint.get("/<id:id>/report.html")
