@@ -34,7 +34,7 @@ def run(samples: list[Sample], earlier: Run | None = None) -> Run:
     answers = Answers.stack([sample.responses.answers for sample in samples])
     is_new = answers.rows() >= len(answers) - len(samples[-1].responses.answers)
     spec = {"gates": request_fields.load(GatesSchema, {})}
-    return recalibrate(with_scores(samples[0], answers), is_new, spec, earlier and earlier.as_live())
+    return recalibrate(with_scores(samples[0], answers.dense()), is_new, spec, earlier and earlier.as_live())
 
 
 def drifted_items(study: Study, seed: int) -> set[str]:

@@ -26,7 +26,7 @@ def run(samples, live=None, new=1, gates=(), **spec):
     parts = [sample.responses.answers for sample in samples]
     is_new = np.concatenate([np.full(len(each.answers), n >= len(parts) - new) for n, each in enumerate(parts)])
     spec["gates"] = request_fields.load(GatesSchema, dict(gates))
-    return recalibrate(with_scores(samples[-1], Answers.stack(parts)), is_new, spec, live and live.as_live())
+    return recalibrate(with_scores(samples[-1], Answers.stack(parts).dense()), is_new, spec, live and live.as_live())
 
 
 def everything(responses):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.service.school_year import Year
+from tests.service.school_year import GAIN, Year
 
 
 @pytest.mark.parametrize("same_forms", [False, True])
@@ -14,6 +14,7 @@ def test_a_year_of_learning_holds_no_calibration_and_ends_as_well_as_the_true_fi
     last = runs[-1]
     assert (last["persons"], last["drift"]["persons"]) == (3000, 500)
     assert [each["mastery"] for each in last["attributes"]] == pytest.approx(year.skills.mean((0, 1)), abs=0.05)
+    assert [each["gain"][0] for each in last["growth"]] == pytest.approx([GAIN] * 3, abs=0.05)
     assert [each["after"] for each in last["drift"]["intake"]] == pytest.approx(year.skills[-1].mean(0), abs=0.05)
 
 

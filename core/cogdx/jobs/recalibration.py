@@ -27,6 +27,7 @@ from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.blocks import mean_mastery
 from cogdx.statistics import costs, estimates
 from cogdx.statistics.fit_result import AttributeReport
+from cogdx.statistics.growth import growth_of
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,7 @@ def report_of(
         attributes=estimates.attributes(calibration),
         profiles=estimates.profiles(calibration),
         items=estimates.items(calibration),
+        growth=growth_of(calibration),
         drift=drift,
         warnings=tuple(warnings),
     )

@@ -8,6 +8,7 @@ from msgspec import UNSET, UnsetType
 from cogdx.common.records import Record, doc
 from cogdx.diagnostics.drift import ItemDrift
 from cogdx.statistics.fit_result import AttributeReport, EstimationReport, ItemReport
+from cogdx.statistics.growth_result import AttributeGrowth
 
 Gate = Literal["drift", "mis_keyed", "reclassified", "converged", "min_persons", "automatic", "superseded"]
 
@@ -74,6 +75,9 @@ class CalibrationReport(Record, kw_only=True):
         doc("The items' parameters, as in a fit. Of over 5,000, these are the first 1,000, and the model has all."),
     ]
     drift: Annotated[Drift | None, doc("The comparison with the live calibration, or null if none was live.")]
+    growth: Annotated[
+        tuple[AttributeGrowth, ...], doc("Mastery by attempt, with its gain and loss. Empty if no attempts are linked.")
+    ] = ()
     mis_keyed: Annotated[tuple[str, ...], doc("The items on which masters score significantly less.")] = ()
     waiting: Annotated[tuple[str, ...], doc("The new items that are left out until they have more answers.")] = ()
     warnings: Annotated[tuple[str, ...], doc("What needs attention, such as items that were left out.")]

@@ -102,11 +102,6 @@ def _check_suits(assessment: Assessment, model: Calibration) -> None:
             f"That calibration has the attributes {names.listed(model.design.attributes)}, and the assessment has "
             f"{names.listed(attributes)}. It may lack only the last ones, since a profile's digits follow their order."
         )
-    if model.transitions and not model.transitions.is_open_ended:
-        raise InputError(
-            "That calibration's transitions hold only for its own occasions, and a person may make any number of "
-            'attempts. Fit it again with model.transitions: "pooled".'
-        )
     if not items.keys() & assessment.definition["q_matrix"]["items"].keys():
         raise InputError(
             "That calibration has none of the assessment's items. Choose another, or make the names agree."
