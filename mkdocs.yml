@@ -34,6 +34,7 @@ nav:
       - guide/checking.md
       - guide/discovery.md
       - guide/platform.md
+      - guide/curriculum.md
       - guide/design.md
       - guide/study.md
   - Reference:
@@ -46,7 +47,9 @@ nav:
       - reference/statistics.md
       - reference/diagnostics.md
       - reference/discovery.md
+      - reference/curricula.md
       - reference/scoring.md
+      - reference/prediction.md
       - reference/assessments.md
       - reference/record.md
       - reference/erasure.md
