@@ -24,7 +24,7 @@ from tests.shared import shared_path
 def run(samples, live=None, new=1, gates=(), **spec):
     """Calibrate on all the samples, of which the last `new` are new."""
     parts = [sample.responses.answers for sample in samples]
-    is_new = np.concatenate([np.full(len(each.answers), n >= len(parts) - new) for n, each in enumerate(parts)])
+    is_new = np.concatenate([np.full(len(each.scores), n >= len(parts) - new) for n, each in enumerate(parts)])
     spec["gates"] = request_fields.load(GatesSchema, dict(gates))
     return recalibrate(with_scores(samples[-1], Answers.stack(parts).dense()), is_new, spec, live and live.as_live())
 
