@@ -6,11 +6,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
+from benchmarks.peers import SHARED
 from benchmarks.timing import cpu_time, least_times
 from cogdx import LimitError
 from cogdx.io.reading import Upload, decode_json, read_q_matrix, read_responses, read_sample, size_limits
@@ -89,6 +91,31 @@ def peak_memory() -> None:
             subprocess.run([sys.executable, "-m", "benchmarks.reading", "read", source], check=True)
 
 
+def logs() -> None:
+    """The platforms' logs, and a generated one of 10 million answers whose rows are in no order."""
+    import pandas as pd
+
+    for folder in (SHARED / "data" / name for name in ("assist09", "junyi")):
+        if folder.exists():
+            (seconds,) = least_times(
+                partial(read_sample, folder / "responses.csv.gz", folder / "q.csv.gz", {}, SOURCES)
+            )
+            print(f"{folder.name}: {seconds:.3f} s")
+    rng, persons, items = np.random.default_rng(1), 50_000, 100_000
+    met = (rng.integers(items, size=(persons, 1)) + 37 * np.arange(200)) % items
+    log = {"id": np.repeat(np.arange(persons), 200), "item": met.ravel(), "score": rng.integers(2, size=met.size)}
+    with tempfile.TemporaryDirectory() as folder:
+        pd.DataFrame(log).sample(frac=1, random_state=1).to_csv(Path(folder, "responses.csv"), index=False)
+        pd.DataFrame({"item": range(items), "skill": np.arange(items) % 500}).to_csv(Path(folder, "q.csv"), index=False)
+        subprocess.run([sys.executable, "-m", "benchmarks.reading", "log", folder], check=True)
+
+
+def read_log(folder: str) -> None:
+    start = time.process_time()
+    read_sample(Path(folder, "responses.csv"), Path(folder, "q.csv"), {}, SOURCES)
+    print(f"10 million answers: {time.process_time() - start:.1f} s, at a peak of {peak_megabytes():.0f} MB")
+
+
 def oversized_files() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "responses.gz")
@@ -128,6 +155,7 @@ def refuse_once(path: str, persons: str) -> None:
 
 if __name__ == "__main__":
     parts = {"small": small_inputs, "large": large_files, "memory": peak_memory, "oversized": oversized_files}
-    steps: dict = parts | {"read": read_once, "refuse": refuse_once}
+    parts["logs"] = logs
+    steps: dict = parts | {"read": read_once, "log": read_log, "refuse": refuse_once}
     for name in sys.argv[1:2] or parts:
         steps[name](*sys.argv[2:])
