@@ -83,14 +83,14 @@ def read(table: Table, test: AssessmentState, attempt: str | None, at: float | N
             "the item's top score. A file with the columns of responses.csv is taken for that export, whose cells are "
             "already marked. If they are to be marked, rename `score` to `answer`."
         )
-    scores = np.where(columns >= 0, scores, -1).astype(np.int8)
+    stored = np.where(columns >= 0, scores, -1).astype(np.int8)
     read_time = partial(iso_times.of_answer, zone=test.zone)
     times = _numbers(table, "answered_at", lambda cell: read_time(cells.text(cell))) if at is None else at
     blank = (_numbers(table, "blank") == 1) & (scores == 0)
     choices = _labels(table, "answer") if "answer" in table.names else np.full(len(table), None)
     choices[(choices == "") | blank | (tops > 1)] = None
     return Append(
-        Events.one_to_a_row(persons, attempts, np.full(len(table), times), items, columns, scores, blank, choices),
+        Events.one_to_a_row(persons, attempts, np.full(len(table), times), items, columns, stored, blank, choices),
         is_dated=(_numbers(table, "dated") != 0) | (at is not None),
         warnings=live_scoring.left_out([*unknown, *(name for name in table.names if name not in COLUMNS)]),
         is_export=True,

@@ -132,8 +132,10 @@ def save(connection: Connection, id: str, batch: Batch, changed: Ints) -> None:
         new = {name: adding.excluded[name] for name in ("answered_at", "answers", "choices", "is_dated")}
         connection.execute(adding.on_conflict_do_update(index_elements=attempts.primary_key, set_=new), kept)
     if emptied := [each for each in values if not each["answers"]]:
-        key = {"person": bindparam("person"), "attempt": bindparam("attempt")}
-        connection.execute(delete(attempts).filter_by(assessment_id=id, **key), emptied)
+        deleting = delete(attempts).filter_by(
+            assessment_id=id, person=bindparam("person"), attempt=bindparam("attempt")
+        )
+        connection.execute(deleting, emptied)
     if values:
         assessments.revise(connection, id)
 
@@ -156,7 +158,7 @@ def _empty(person: str, attempt: str) -> tuple[Any, ...]:
     return person, attempt, b"", None, False
 
 
-def _in_order(own: list[Row]) -> list[Row]:
+def _in_order(own: list[Row]) -> Sequence[Sequence[Any]]:
     """One person's attempts, by their earliest answers and then by name, with `week 2` before `week 10`.
 
     A time of arrival says less than a number does. So numbered attempts go by number, unless they were all dated.

@@ -3,7 +3,7 @@
 As it requires, an unknown property, a null outside an extension, and a value of the wrong type or form are refused.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, dataclass_transform
 
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
@@ -26,6 +26,7 @@ Texts = dict[Language, str]
 Extensions = dict[Iri, Any]
 
 
+@dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
 class _Object(msgspec.Struct, forbid_unknown_fields=True, rename="camel", frozen=True):
     """A `ValueError` in `__post_init__` is reported with the object's place, as a wrong type is."""
 

@@ -91,7 +91,7 @@ Standing: Any = defstruct(
 CalibrationNumber = Annotated[int, doc("The number of the calibration that scored them.")]
 
 
-class Person(Standing, kw_only=True):
+class Person(Standing, kw_only=True):  # type: ignore[call-arg]
     """A person after their latest attempt."""
 
     history: Annotated[tuple[Standing, ...], doc("The person after each attempt, the earliest first.")]
@@ -134,7 +134,8 @@ def _next_page(name: str, query: Json, found: Sequence[str]) -> str | None:
     """`found` has one more than the page holds, unless it is the last."""
     if len(found) <= query["limit"]:
         return None
-    return url_for(str(request.endpoint), name=name, **query | {"after": found[-2]})
+    place: Json = {**query, "name": name, "after": found[-2]}
+    return url_for(str(request.endpoint), **place)
 
 
 @blueprint.route("/persons")
