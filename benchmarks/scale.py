@@ -22,7 +22,7 @@ from cogdx.estimation.starts import Starts
 from cogdx.io.reading import read_sample
 from cogdx.jobs.in_process import LocalSources
 from cogdx.model.design import build_design
-from cogdx.model.specification import Model
+from cogdx.model.specification import Estimation, Model
 
 PEAK = """
 import re, sys, cogdx
@@ -40,7 +40,7 @@ def peak_mb(folder: Path, options: dict) -> float:
 def objective_of(folder: Path) -> Objective:
     sample = read_sample(folder / "responses.csv", folder / "q.csv", {}, LocalSources())
     design = build_design(sample.q_matrix, Model())
-    return Objective(ProfileWeights(design), find_patterns(design, sample.responses), monotone=False, closed_form=True)
+    return Objective(ProfileWeights(design), find_patterns(design, sample.responses), Estimation("ml"))
 
 
 def iteration_seconds(objective: Objective) -> float:

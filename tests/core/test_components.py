@@ -177,9 +177,7 @@ def test_another_inference_drives_the_same_loop_to_the_same_fit(model):
 def test_shrunk_weights_are_the_expected_counts_plus_the_pseudo_counts():
     sample = as_sample(twin.make_test(5, persons=100))
     design, towards = build_design(sample.q_matrix, Model()), np.arange(1.0, 9)[None] / 36
-    objective = Objective(
-        ProfileWeights(design), find_patterns(design, sample.responses), monotone=False, closed_form=True
-    )
+    objective = Objective(ProfileWeights(design), find_patterns(design, sample.responses), Estimation("ml"))
     objective.shrink_weights(towards, 40)
     run = EmRun(objective, Starts(objective).default()).advance(1e-10, 5000, lambda _: None)
     found = calibration_at(objective, run.point)

@@ -278,3 +278,18 @@ def test_many_starts_take_no_more_memory_than_a_few():
 
     peak(2)
     assert peak(100) < 1.5 * peak(14)
+
+
+def test_an_item_of_many_attributes_keeps_its_pairs_and_stays_monotone():
+    rng = np.random.default_rng(3)
+    q = np.vstack([np.tile(np.eye(8, dtype=int), (3, 1)), np.ones(8, int)])
+    mastered = rng.logistic(size=(400, 8)) < 1 + 2 * rng.normal(size=(400, 1))
+    scores = rng.random((400, len(q))) < np.where(mastered @ q.T == q.sum(axis=1), 0.9, 0.15)
+    names = [f"i{j}" for j in range(len(q))]
+    q_matrix = {"attributes": list("abcdefgh"), "items": dict(zip(names, q.tolist(), strict=True))}
+    calibration = cogdx.fit({"items": names, "scores": scores.astype(int).tolist()}, q_matrix).outcome.calibration
+    wide, chances = calibration.design.items[-1], calibration.probabilities[-1][:, 1]
+    orders = np.array([term.subset.bit_count() for term in wide.shape.terms])
+    assert set(orders[calibration.coefficients[list(wide.columns)] != 0]) == {0, 1, 2, 8}
+    assert all((chances[np.arange(256) | 1 << k] >= chances - 1e-9).all() for k in range(8))
+    assert chances[-1] > 0.75 > 0.35 > chances[np.bitwise_count(np.arange(256)) <= 5].max()

@@ -184,8 +184,7 @@ def _estimate(
 ) -> Estimate:
     paper, monotone = estimation.stop == "paper", estimation.is_monotone
     max_iterations = estimation.max_iterations or (PAPER_ITERATIONS if paper else MAX_ITERATIONS)
-    closed_form = estimation.method == "ml" and not monotone
-    objective = Objective(population, patterns, monotone, closed_form, estimation.anchors)
+    objective = Objective(population, patterns, estimation)
     is_exact = isinstance(objective.inference, ExactInference)
     usual_tolerance = TOLERANCE if is_exact else TOLERANCE_BY_PARAMETER * objective.layout.free
     tolerance = estimation.tolerance or (PAPER_TOLERANCE if paper else usual_tolerance)

@@ -81,8 +81,10 @@ def _patterns(shape: Shape) -> Floats:
     widths = np.array([len(unit.attributes) for unit in steps])
     order = (len(steps) - 1) / 2 - np.arange(len(steps))
     logits = np.broadcast_arrays(1, order, held - 0.5, (held == 1) - held, (held > 0) - held, (widths - 1) * held)
-    rows = shape.matrix[shape.corners].reshape(-1, len(shape.terms))
-    return np.linalg.lstsq(rows, np.reshape(logits, (len(logits), -1)).T)[0].astype(float)
+    kept, found = units.terms_under_prior(shape), np.zeros((len(shape.terms), len(logits)))
+    rows = shape.matrix[shape.corners].reshape(-1, len(shape.terms))[:, kept]
+    found[kept] = np.linalg.lstsq(rows, np.reshape(logits, (len(logits), -1)).T)[0]
+    return found
 
 
 def _prior_blocks(design: Design, layout: Layout, is_bank: bool) -> PriorBlocks:

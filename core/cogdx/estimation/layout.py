@@ -3,7 +3,7 @@
 Items of one shape are laid out together, so the work in Python follows the number of shapes and not of items.
 """
 
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from cogdx.estimation import units
 from cogdx.estimation.units import Rows, Unit
 from cogdx.model.design import Design
 from cogdx.model.shape import Shape
+from cogdx.model.specification import Estimation
 
 CLOSED_FORM, ESTIMATED, ANCHORED, CONDITIONAL = range(4)
 """The sections of the probability table, in order."""
@@ -66,7 +67,7 @@ class Layout:
     free: int
     """The number of these coordinates, and of angles, that are estimated."""
     size: int
-    """The same with the anchors'."""
+    """The same with those that are held still, such as the anchors'."""
 
     @cached_property
     def item_places(self) -> int:
@@ -119,15 +120,9 @@ class _Part(NamedTuple):
 
 
 def lay_out(
-    design: Design,
-    order: Sequence[int] | Ints,
-    monotone: bool,
-    closed_form: bool,
-    anchors: Collection[str],
-    tables: Sequence[ConditionalTables] = (),
+    design: Design, order: Sequence[int] | Ints, estimation: Estimation, tables: Sequence[ConditionalTables] = ()
 ) -> Layout:
-    """With `closed_form`, saturated items are fitted as angles, which can take no constraint and no normal prior."""
-    described = list(_item_parts(design, order, monotone, closed_form, set(anchors)))
+    described = list(_item_parts(design, order, estimation))
     parts = [part for *_, part in described] + list(_table_parts(tables, design.size))
     counts = [len(part.ranks) for part in parts]
     sections, blocks = np.repeat([part.section for part in parts], counts), np.concatenate([p.blocks for p in parts])
@@ -163,9 +158,12 @@ def lay_out(
 
 
 def _item_parts(
-    design: Design, order: Sequence[int] | Ints, monotone: bool, closed_form: bool, anchors: set[str]
+    design: Design, order: Sequence[int] | Ints, estimation: Estimation
 ) -> Iterator[tuple[Shape, Unit, Ints, _Part]]:
     """The items' units: for each part, its shape, its unit and the positions of its items."""
+    monotone, has_prior, anchors = estimation.is_monotone, estimation.method == "map", set(estimation.anchors)
+    # Angles can take no constraint and no normal prior.
+    closed_form = not monotone and not has_prior
     rank = np.argsort(order) * limits.TOP_SCORE
     leader = _block_leaders(design, order, rank)
     is_anchor = np.array([name in anchors for name in design.item_names]) if anchors else None
@@ -180,7 +178,9 @@ def _item_parts(
             for unit in units.stepwise(shape) if is_split else (units.whole(shape),):
                 ranks = rank[positions] + unit.steps[0]
                 blocks = ranks if shape.model.effects == "free" and not shape.rule.shares else leader[positions]
-                rows = units.NO_ROWS if section == CLOSED_FORM else units.rows_of(shape, unit, monotone)
+                rows = units.NO_ROWS
+                if section != CLOSED_FORM:
+                    rows = units.rows_of(shape, unit, monotone, has_prior and section == ESTIMATED)
                 yield shape, unit, positions, _Part(section, unit.cells, len(unit.steps), rows, columns, blocks, ranks)
 
 
@@ -231,15 +231,16 @@ def _stack_rows(parts: list[_Part]) -> tuple[tuple[Ints, Ints, Floats, Floats], 
 def _assign_coordinates(
     sections: Ints, blocks: Ints, terms: Ints, columns: Ints, used: Bools, angles: int
 ) -> tuple[Ints, Ints, int]:
-    """Number the coefficients block by block, as they first occur, and the anchors' last.
+    """Number the coefficients block by block, as they first occur, and last those that are held still.
 
     The first three arrays have an entry for each unit, and the next two for each of the units' `terms`. Returns each
     coefficient's coordinate, `Items.blocks`, and the first coordinate that is not estimated.
     """
     coordinate_of = np.full(columns.max() + 1, -1, np.int32)
-    fixed = _distinct(columns[np.repeat(sections == ANCHORED, terms)])[0]
-    is_free = np.ones(len(coordinate_of), bool)
-    is_free[fixed] = False
+    section_of, is_free = np.repeat(sections, terms), np.zeros(len(coordinate_of), bool)
+    is_free[columns[used]] = True
+    is_free[columns[section_of == ANCHORED]] = False
+    fixed = _distinct(columns[(section_of != CLOSED_FORM) & ~is_free[columns]])[0]
     entries = np.flatnonzero(used & is_free[columns])
     estimated, firsts = _distinct(columns[entries])
     coordinate_of[np.concatenate([estimated, fixed])] = angles + np.arange(len(estimated) + len(fixed))

@@ -77,7 +77,7 @@ class Multistart:
         enough_persons = min(EASY_PERSONS * objective.size, EASY_ITEM_PERSONS * objective.layout.size)
         is_easy = objective.patterns.persons >= enough_persons and max(iterations) <= EASY_ITERATIONS
         needed = 2 if len(runs) == 2 and is_easy else 4
-        spent = sum(iterations) * objective.inference.cost
+        spent = sum(iterations) * objective.cost
         return _agreeing(runs) < needed and any(len(runs) < most and spent < budget for most, budget in BUDGETS.items())
 
     def _next_start(self, runs: list[EmRun], rng: np.random.Generator) -> Floats:

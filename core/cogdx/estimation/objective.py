@@ -1,6 +1,5 @@
 """The function that a fit maximizes: one design's log-likelihood on one sample, plus a log prior."""
 
-from collections.abc import Collection
 from copy import copy
 from typing import Self
 
@@ -14,6 +13,7 @@ from cogdx.engine.population_step import make_population, profile_weights
 from cogdx.estimation.layout import lay_out
 from cogdx.estimation.patterns import Patterns
 from cogdx.estimation.population import PopulationModel
+from cogdx.model.specification import Estimation
 from cogdx.model.structures import LogLinear, Structure
 
 CALL_COST = 10_000_000
@@ -23,20 +23,16 @@ CALL_COST = 10_000_000
 class Objective:
     """Joins the three components for the EM loop: the item models, the population and the inference."""
 
-    def __init__(
-        self,
-        population_model: PopulationModel,
-        patterns: Patterns,
-        monotone: bool,
-        closed_form: bool,
-        anchors: Collection[str] = (),
-    ) -> None:
+    def __init__(self, population_model: PopulationModel, patterns: Patterns, estimation: Estimation) -> None:
         self.population_model, self.design, self.patterns = population_model, population_model.design, patterns
         structure, tables = population_model.structure, population_model.tables
-        self.layout = layout = lay_out(self.design, patterns.order, monotone, closed_form, anchors, tables)
+        self.layout = layout = lay_out(self.design, patterns.order, estimation, tables)
         self.item_scratch = layout.make_scratch()
         places, groups = layout.places, patterns.group_count
         self.inference = population_model.inference(layout, patterns)
+        sizes = layout.items.blocks[:, 1] - layout.items.blocks[:, 0]
+        self.cost = self.inference.cost + int((sizes**3).sum()) // 20
+        """The work of the E-step and of the items' M-step, which matters only where a block is large."""
 
         self.classes = self.inference.class_of[structure.allowed].astype(np.int32, copy=False)
         """The class of each allowed profile."""
@@ -92,7 +88,7 @@ class Objective:
         model = self.layout.items, self.item_scratch, self.population, self.prior, self.buffers
         if self.inference.inlined is not None:
             tree, blocks, scratch = self.inference.inlined
-            iterations = min(max_iterations, CALL_COST // (self.inference.cost + 50 * self.size) + 1)
+            iterations = min(max_iterations, CALL_COST // (self.cost + 50 * self.size) + 1)
             em.iterate(tree, blocks, scratch, *model, vectors, states, tolerance, iterations, False)
             return
         # The E-step runs outside the loop: the first call prepares its input, and the second takes its sums.

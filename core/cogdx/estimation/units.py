@@ -15,7 +15,7 @@ from operator import or_
 import numpy as np
 
 from cogdx.common import bits, radix
-from cogdx.common.types import Floats, Ints
+from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine.response import CONTINUATION, LINKS, SCALES
 from cogdx.engine.tree import UnitCells
 from cogdx.model.design import Item
@@ -27,6 +27,8 @@ GAP = 1e-7
 """How near two steps' predictors may come under the cumulative link."""
 FRACTION_TO_BOUNDARY = 0.9
 """One step goes at most this fraction of the way to such a bound, because EM is slow to leave one."""
+MOST_INTERACTING = 7
+"""Under `map`, an item whose steps need up to this many attributes has all of its interactions."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,9 +157,21 @@ def _knot_cells(shape: Shape, unit: Unit) -> Ints:
 
 
 @lru_cache(maxsize=1024)
-def rows_of(shape: Shape, unit: Unit, monotone: bool) -> Rows:
+def terms_under_prior(shape: Shape) -> Bools:
+    """(terms,) those that `map` estimates. It holds the others at 0.
+
+    A general rule gives an item of 10 attributes 1,024 coefficients, most of them for profiles that nobody has, and
+    the work of each M-step grows as their cube. So a wide item keeps its pairs, and the interaction of all.
+    """
+    widest = max(needs.bit_count() for needs in shape.steps)
+    is_whole = widest <= MOST_INTERACTING or not shape.rule.is_general
+    return np.array([is_whole or term.subset.bit_count() <= 2 or term.subset in shape.steps for term in shape.terms])
+
+
+@lru_cache(maxsize=1024)
+def rows_of(shape: Shape, unit: Unit, monotone: bool, has_prior: bool) -> Rows:
     """The unit's predictors, and the constraints that keep its probabilities valid and, if asked, monotone."""
-    predictors = shape.matrix[unit.examples][:, unit.steps]
+    predictors = shape.matrix[unit.examples][:, unit.steps] * (terms_under_prior(shape) if has_prior else 1)
     flat, grid = predictors.reshape(-1, len(shape.terms)), _knot_cells(shape, unit)
     extremes = predictors[np.unique(grid[grid >= 0])]
     constraints: list[tuple[Floats, float, float]] = []
