@@ -158,7 +158,18 @@ def test_a_suggested_skill_map_leads_to_the_grid(visitor):
 
 
 def test_any_job_of_a_program_is_listed_with_its_report(keyless, visitor):
-    for verb in ("score", "identify"):
+    for verb in ("score", "identify", "generate", "predict", "select"):
         job = keyless.run(KINDS[verb].route, json=KINDS[verb].example)
         assert job["id"] in visitor.get("/work").text
         assert visitor.get(f"/work/{job['id']}").ok and visitor.get(f"/work/{job['id']}/report").ok
+
+
+def test_an_assessment_with_nobody_in_it_has_empty_pages(keyless, visitor, fit):
+    q_matrix = keyless.get(f"/v1/fits/{fit[-32:]}/model").json()["q_matrix"]
+    assert keyless.put("/v1/assessments/Empty", json={"q_matrix": q_matrix}).ok
+    assert "Add some answers first" in visitor.get("/assessments/Empty").text
+    assert keyless.put("/v1/assessments/Empty/live", json={"fit": fit[-32:]}).ok
+    assert visitor.students("/assessments/Empty") == []
+    for page in ("skills", "sheets", "results.xlsx", "results.csv", "calibrations/1"):
+        assert visitor.get(f"/assessments/Empty/{page}").ok, page
+    visitor.send("/assessments/Empty/delete")

@@ -84,16 +84,18 @@ def test_choices_and_second_attempts_are_settled_with_controls(teacher):
     teacher.fill("Skill 2", "Carrying")
     teacher.press("Save the skills")
 
+    assert "Student 's0' has more than one row." in teacher.text
     teacher.look()
+    teacher.tick("The last")
+    teacher.press("Read again")
     teacher.press("Enter the answer key")
     for question, answer in {"One": "B", "Two": "C", "Three": "A"}.items():
         teacher.fill(f"Right answer to {question}", answer)
     teacher.look()
     teacher.press("Save the marking")
-    for answer in ("A wrong answer", "The last"):
-        assert "One thing needs your answer" in teacher.text
-        teacher.tick(answer)
-        teacher.press("Read again")
+    assert "One thing needs your answer" in teacher.text
+    teacher.tick("A wrong answer")
+    teacher.press("Read again")
     assert "Read 12 students and 3 questions, on 2 skills." in teacher.text
     assert re.search(r"One\s+Adding\s+1\s+58%", teacher.text)
     teacher.press("Diagnose")

@@ -10,7 +10,7 @@ from cogdx_service.console.app import create_console
 from tests.console.visitors import Visitor, class_of, text_of
 from tests.service.server import Server, problem, until
 
-CLASS = class_of([f"Private {n}" for n in range(20)])
+CLASS = class_of([f"Private {n}" for n in range(50)])
 
 
 def is_signed_in(visitor):
@@ -72,24 +72,31 @@ def test_signing_in_leads_to_no_other_site(with_keys):
 def test_no_page_shows_or_changes_another_tenants_work_or_obeys_another_site(with_keys):
     owner, other = (Visitor(with_keys, key) for key in with_keys.new_keys("east", "west"))
     ids = {"work": owner.diagnose(CLASS, name="Private quiz"), "uploads": owner.upload(CLASS)}
+    assert owner.send(f"/assessments/{ids['work'][-32:]}/new", name="Private", attempt="1", held_on="2025-01-01").ok
+    places = {
+        "/work/<id:id>": ids["work"],
+        "/uploads/<id:id>": ids["uploads"],
+        "<id:fit>": ids["work"][-32:],
+        "/assessments/<name>": "/assessments/Private",
+    }
     routes = [
-        (method, re.sub(r"/(\w+)/<id:id>", lambda match: ids[match[1]], rule.rule).replace("<name>", "items"))
+        (method, re.sub("|".join([*places, "<[^>]+>"]), lambda match: places.get(match[0], "1"), rule.rule))
         for rule in create_console().url_map.iter_rules()
         for method in rule.methods & {"GET", "POST"}
-        if "<id:id>" in rule.rule
+        if rule.arguments and rule.endpoint != "static"
     ]
-    assert len(routes) > 20
+    assert len(routes) > 40
     stranger = Visitor(with_keys)
     for method, path in routes:
         assert stranger.request(method, path, allow_redirects=False).headers["Location"].startswith("/sign-in"), path
         reply = other.get(path) if method == "GET" else other.send(path, name="Mine")
-        assert reply.status_code == 404 and "Private" not in reply.text, path
+        assert reply.status_code == 404 and "Private " not in reply.text, path
         if method == "POST":
             assert owner.post(path, data={"name": "Forged"}).status_code == 403, path
             assert owner.post(path, data={"name": "Forged", "csrf_token": other.token()}).status_code == 403, path
-    for path in ("/", "/work", "/plan/sample"):
+    for path in ("/", "/work", "/plan/sample", "/assessments"):
         assert "Private" in owner.get(path).text and "Private" not in other.get(path).text
-    assert len(owner.students(ids["work"])) == 20
+    assert len(owner.students(ids["work"])) == len(owner.students("/assessments/Private")) == 50
     assert owner.get(ids["uploads"]).ok
 
 

@@ -21,7 +21,7 @@ class Teacher:
     def __init__(self, browser, server, width):
         self.server, self.api, self.complaints = server, server.client(), []
         self.context = browser.new_context(base_url=server.url, viewport={"width": width, "height": 800})
-        self.context.set_default_timeout(120_000)
+        self.context.set_default_timeout(60_000)
         self.page = self.context.new_page()
         self.page.on("request", lambda sent: sent.url.startswith(server.url) or self.complaints.append(sent.url))
         self.page.on("pageerror", self.complaints.append)

@@ -56,9 +56,10 @@ def histories(profiles: Profiles) -> dict[str, list[Json]]:
     return found
 
 
-def page(result: FitResult | ScoreResult, history: Sequence[Json]) -> Page:
+def page(result: FitResult | ScoreResult, history: Sequence[Json], with_verdict: bool = True) -> Page:
     own = sheet(skills_of(result), history)
-    return replace(own, blocks=[_provisional(result), _unlinked(result, history), *own.blocks])
+    verdict = _provisional(result) if with_verdict else None
+    return replace(own, blocks=[verdict, _unlinked(result, history), *own.blocks])
 
 
 def sheet(skills: Sequence[Skill], history: Sequence[Json]) -> Page:

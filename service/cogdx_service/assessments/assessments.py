@@ -3,7 +3,7 @@
 Every change first locks the assessment's row, so its revisions are committed in the order of their numbers.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import cached_property, lru_cache
@@ -158,6 +158,12 @@ def lock(connection: Connection, tenant: str, name: str) -> Assessment:
 
 def of_tenant(tenant: str) -> Select:
     return select(assessments).filter_by(tenant=tenant)
+
+
+def outlines(tenant: str) -> Sequence[Row]:
+    """The tenant's assessments without their definitions, which may be large."""
+    columns = assessments.c.name, assessments.c.live, assessments.c.created_at
+    return database.query(select(*columns).filter_by(tenant=tenant)).all()
 
 
 def change(connection: Connection, id: str, **values: Any) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
 
+import numpy as np
 from sqlalchemy import Row
 
 from cogdx.common.types import Json
@@ -38,6 +39,10 @@ class AssessmentCohort:
     @property
     def held_on(self) -> str:
         return date.today().isoformat()
+
+    @property
+    def extent(self) -> str:
+        return self.group or (f"Only the first {MOST_WITHOUT_CLASS:,}" if self.is_partial else "Everybody")
 
     @cached_property
     def _live(self) -> Row:
@@ -76,7 +81,11 @@ class AssessmentCohort:
     def table(self) -> ClassTable:
         students = self._students[:-1] if self.is_partial else self._students
         with slots.heavy_work(self.test.tenant):
-            return ClassTable.of(each.profiles for each in persons.now(self.test, students))
+            if students:
+                return ClassTable.of(each.profiles for each in persons.now(self.test, students))
+            # Somebody who has answered nothing gives the skills, which an empty table needs too.
+            (nobody,) = persons.now(self.test, [""])
+            return ClassTable.of([nobody.profiles.take(np.arange(0))])
 
     def sheets(self, students: Sequence[str]) -> Iterator[Page]:
         attributes = map(AttributeReport.from_dict, self._live.report["attributes"])

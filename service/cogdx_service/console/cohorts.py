@@ -38,6 +38,10 @@ class Cohort(Protocol):
     def held_on(self) -> str | None: ...
 
     @property
+    def extent(self) -> str:
+        """Which students, at which sitting, the table holds."""
+
+    @property
     def verdict(self) -> Verdict: ...
 
     @property
@@ -78,6 +82,16 @@ class JobCohort:
         return self.work.label.held_on
 
     @property
+    def extent(self) -> str:
+        if not (sittings := self.table().sittings):
+            return "Everybody"
+        return (
+            f"The sitting {sittings[self.sitting]}"
+            if self.sitting is not None and 0 <= self.sitting < len(sittings)
+            else "Everybody, at their latest sitting"
+        )
+
+    @property
     def verdict(self) -> Verdict:
         if isinstance(result := self.work.result, FitResult):
             verdict = verdict_of(result)
@@ -102,11 +116,10 @@ class JobCohort:
 
     def sheets(self, students: Sequence[str]) -> Iterator[Page]:
         found = chunks.find(self.work.id, "profiles", *students) if students else None
-        histories, skills = (
-            person.histories(formats.to_profiles(found)) if found else {},
-            person.skills_of(self.work.result),
+        histories = person.histories(formats.to_profiles(found)) if found else {}
+        return (
+            person.page(self.work.result, histories[name], with_verdict=False) for name in students if name in histories
         )
-        return (person.sheet(skills, histories[name]) for name in students if name in histories)
 
     def to_csv(self) -> Iterator[bytes]:
         return formats.profiles_to_csv(chunks.each(self.work.id, "profiles"))

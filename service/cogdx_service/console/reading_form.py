@@ -93,6 +93,14 @@ class ReadingForm(NameForm):
         description="Name them from the lowest up, such as Beginning, Developing, Secure.",
     )
 
+    def validate_occasions(self, occasions: ListField) -> None:
+        if occasions.data and not self.occasion.data:
+            raise ValidationError("Also choose the column that says which sitting it was.")
+
+    def validate_most_minutes(self, most: FloatField) -> None:
+        if most.data is not None and most.data < (self.least_minutes.data or 0):
+            raise ValidationError("This must be more than the fewest minutes.")
+
     def validate_levels(self, levels: ListField) -> None:
         if levels.data and not 2 <= len(set(levels.data)) == len(levels.data) <= limits.LEVELS:
             raise ValidationError(f"Give 2 to {limits.LEVELS} different names, or none.")

@@ -58,6 +58,7 @@ def _about(sheet: Worksheet, cohort: Cohort, wrapped: Format) -> None:
     lines = [
         ("Test", cohort.name),
         ("Date", cohort.held_on or ""),
+        ("Students", cohort.extent),
         ("Verdict", wording.VERDICTS[verdict.level][1]),
         *(("Why", wording.plain(reason, cohort.own_names)) for reason in verdict.reasons),
         *((each.label, wording.STANDINGS[each.key]) for each in Standing),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from threading import Semaphore
 from typing import Any
+from urllib.parse import quote
 
 import msgspec
 from flask import Response, g, request, url_for
@@ -36,7 +37,9 @@ def download(name: str, data: bytes | Iterable[bytes], mimetype: str = "text/csv
     if not isinstance(data, bytes):
         data = _in_turns(slots.heavy_work(g.tenant), iter(data))
     safe_name = re.sub(r"[^A-Za-z0-9._-]", "_", name)
-    return Response(data, mimetype=mimetype, headers={"Content-Disposition": f'attachment; filename="{safe_name}"'})
+    full_name = "" if name.isascii() else f"; filename*=UTF-8''{quote(name, safe='')}"
+    disposition = f'attachment; filename="{safe_name}"{full_name}'
+    return Response(data, mimetype=mimetype, headers={"Content-Disposition": disposition})
 
 
 def _in_turns(turn: Semaphore, pieces: Iterator[bytes]) -> Iterator[bytes]:

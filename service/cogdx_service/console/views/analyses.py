@@ -13,7 +13,7 @@ from cogdx.common.types import Json
 from cogdx_service.common import slots
 from cogdx_service.console import wording, work
 from cogdx_service.console.uploads import Files
-from cogdx_service.store import drafts, job_labels
+from cogdx_service.store import datasets, drafts, job_labels
 
 blueprint = Blueprint("analyses", __name__, url_prefix="/work/<id:id>")
 
@@ -84,9 +84,8 @@ def _group_columns(found: work.Work) -> list[str] | None:
 def again(id: str) -> ResponseReturnValue:
     """A new draft from the job's files, with the Q-matrix that the job suggests if it suggests one."""
     found = work.get(id)
-    if not (fit := found.label.request):
+    if not (fit := found.label.request) or not datasets.find(found.job.tenant, fit["responses"]["dataset"]):
         raise InputError("The answers of this work are not stored. Upload them again.")
-    Files(fit).table  # noqa: B018  # This raises if they have expired.
     if found.is_ready and found.job.kind == "validation":
         fit = fit | {"q_matrix": found.result.suggested_q_matrix.to_dict()}
     if is_discovered := found.is_ready and found.job.kind == "discovery":

@@ -22,7 +22,6 @@ from cogdx_service.console import wording, work
 from cogdx_service.console.assessment_cohort import MOST_CLASSES
 from cogdx_service.console.forms import name_field, upload_in
 from cogdx_service.http import access, idempotency
-from cogdx_service.store import database
 from cogdx_service.store.stored_sources import StoredSources
 
 blueprint = Blueprint("assessments", __name__, url_prefix="/assessments")
@@ -84,10 +83,7 @@ class ClassForm(FlaskForm):
 
 @blueprint.get("")
 def index() -> str:
-    every = assessments.of_tenant(access.tenant())
-    found = database.query(
-        every.with_only_columns(*(every.selected_columns[name] for name in ("name", "live", "created_at")))
-    )
+    found = assessments.outlines(access.tenant())
     return render_template("assessment_list.html", assessments=sorted(found, key=lambda each: fold(each.name)))
 
 

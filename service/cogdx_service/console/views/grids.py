@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from cogdx.common import bits
 from cogdx.common.errors import InputError, LimitError
 from cogdx.common.types import Json
 from cogdx.io.reading import names, read_q_matrix
+from cogdx.model.data import QMatrix
 from cogdx_service.common import slots
 from cogdx_service.console import wording
 from cogdx_service.console.forms import printable
@@ -60,6 +62,13 @@ class SkillGrid:
         return {"attributes": [self.skills[k] for k in columns], "items": items}
 
 
+def _q_vectors(q_matrix: QMatrix, item: str) -> list[list[int]]:
+    """One for each step, with the level that it needs of every attribute."""
+    steps = zip(q_matrix.items[item], q_matrix.needs(item), strict=True)
+    needs = [dict(zip(bits.members(mask), levels, strict=True)) for mask, levels in steps]
+    return [[own.get(k, 0) for k in range(len(q_matrix.attributes))] for own in needs]
+
+
 def _questions(files: Files) -> list[str]:
     if len(questions := files.questions()) > MOST_QUESTIONS:
         raise LimitError(f"This page takes up to {MOST_QUESTIONS} questions. Go back, and give a file in its place.")
@@ -72,15 +81,13 @@ def skill_map(id: str) -> ResponseReturnValue:
     with slots.heavy_work(draft.tenant):
         files = Files(draft.request)
         questions = _questions(files)
-        earlier: Json = files.q_matrix.to_dict() if files.q_matrix else {"attributes": [], "items": {}}
-    if len(earlier["attributes"]) > MOST_SKILLS:
+        earlier = files.q_matrix or QMatrix((), {})
+    if len(earlier.attributes) > MOST_SKILLS:
         raise LimitError(f"This page takes up to {MOST_SKILLS} skills. Go back, and give a file in its place.")
-    by_name = {names.fold(item): steps for item, steps in earlier["items"].items()}
-    steps = [by_name.get(names.fold(question), []) for question in questions]
+    by_name = {names.fold(item): item for item in earlier.items}
+    steps = [_q_vectors(earlier, by_name[name]) if name in by_name else [] for name in map(names.fold, questions)]
     grid = (
-        SkillGrid.as_sent(questions)
-        if request.method == "POST"
-        else SkillGrid.of(questions, steps, earlier["attributes"])
+        SkillGrid.as_sent(questions) if request.method == "POST" else SkillGrid.of(questions, steps, earlier.attributes)
     )
     if "add" in request.form:
         grid.skills.append("")

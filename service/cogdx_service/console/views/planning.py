@@ -132,7 +132,7 @@ def plan_sample() -> ResponseReturnValue:
         for job in job_labels.search(access.tenant(), 200, kinds=("fit", "blueprint"))
         if job.status == "succeeded"
     }
-    if chosen := request.args.get("test"):
+    if chosen := printable(request.args.get("test")):
         tests[chosen] = work.get(chosen).label.name
     form = SampleForm(data={"test": chosen, "name": tests[chosen]} if chosen else None)
     form.test.choices = [("", "A test that I describe below"), *tests.items()]

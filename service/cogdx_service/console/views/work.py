@@ -1,6 +1,7 @@
 """Earlier work: the list, and each job's progress, report, downloads, name and end."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 
@@ -9,8 +10,9 @@ from flask.typing import ResponseReturnValue
 
 from cogdx import reports
 from cogdx.io.export import to_csv
-from cogdx_service.assessments import runs
+from cogdx_service.assessments import assessments, runs
 from cogdx_service.common import slots
+from cogdx_service.common.problems import Problem
 from cogdx_service.common.settings import settings
 from cogdx_service.completion import endings
 from cogdx_service.console import cohorts, summaries, work
@@ -40,7 +42,9 @@ def show(id: str) -> ResponseReturnValue:
     found = work.get(id)
     if found.is_ready and found.job.kind == runs.NAME:
         run = found.result
-        return redirect(url_for("calibrations.index", name=run.assessment, skipped=run.skipped or None), 303)
+        with suppress(Problem):  # If the assessment is gone, the job's own report is left.
+            assessments.get(found.job.tenant, run.assessment)
+            return redirect(url_for("calibrations.index", name=run.assessment, skipped=run.skipped or None), 303)
     if found.is_ready:
         return redirect(
             url_for("students.table" if found.has_students and cohorts.can_list(found) else ".report", id=id), 303
