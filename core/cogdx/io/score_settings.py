@@ -15,5 +15,7 @@ COLUMNS = ("id", "group", "item", "score", "occasion")
 def with_score_settings(calibration: Calibration, spec: Json, sample: Sample) -> Calibration:
     """The calibration, with the `read` and `thresholds` of the request that made it."""
     read = spec.get("read", {})
-    kept = {name: read[name] for name in COLUMNS if name in read} | reading.scoring_settings(read, sample.q_matrix)
+    kept = {name: read[name] for name in (*COLUMNS, "occasions") if name in read} | reading.scoring_settings(
+        read, sample.q_matrix
+    )
     return replace(calibration, thresholds=spec.get("thresholds", THRESHOLD), read=kept)

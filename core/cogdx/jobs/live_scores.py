@@ -21,6 +21,8 @@ from cogdx.io.score_settings import COLUMNS
 from cogdx.io.sources import Sources
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Responses, Sample
+from cogdx.model.histories import timeline_of
+from cogdx.model.transitions import Transitions
 from cogdx.scoring.adaptive import next_items
 from cogdx.scoring.classify import classify
 from cogdx.scoring.deferred_profiles import AnyProfiles, classify_or_defer
@@ -54,13 +56,17 @@ class ResponseReader:
 
     q_matrix: QMatrix
     read: Json
+    transitions: Transitions | None = None
+    """Those of the calibration that will score the responses, against which their occasions are checked."""
 
     @classmethod
     def of(cls, calibration: Calibration) -> "ResponseReader":
         if (reader := _readers.get(calibration)) is None:
             design = calibration.design
             items = design.q_matrix.items | {name: (0,) * top for name, top in calibration.unused}
-            reader = _readers[calibration] = cls(QMatrix(design.attributes, items), calibration.read)
+            reader = _readers[calibration] = cls(
+                QMatrix(design.attributes, items), calibration.read, calibration.transitions
+            )
         return reader
 
     @cached_property
@@ -90,10 +96,12 @@ class ResponseReader:
     def settings(self, table: Table, request: Json) -> Json:
         """The request's `read`, laid over the test's."""
         source, read = request["responses"], self._cell_settings
-        # The test's settings for files do not apply to the JSON form, which has no columns but its items and a group.
-        if not (type(source) is dict and "items" in source) or self.read.get("group") in table.names:
+        # The test's settings for files do not apply to the JSON form, unless it has a group or an occasion.
+        has_column = any(self.read.get(name) in table.names for name in ("group", "occasion"))
+        if has_column or not (type(source) is dict and "items" in source):
             titles = set(map(names.fold, table.names))
             absent = [name for name in COLUMNS if name in self.read and names.fold(self.read[name]) not in titles]
+            absent += ["occasions"] if "occasion" in absent and "occasion" not in request.get("read", {}) else []
             read = {name: value for name, value in self.read.items() if name not in absent} | read
         return read | request.get("read", {})
 
@@ -101,10 +109,28 @@ class ResponseReader:
         """Score the request's table."""
         read = self.settings(table, request)
         sample = reading.read_responses(table, self.q_matrix, read, None, known=self.item_names)
+        if warning := self._check_occasions(sample.responses):
+            sample = replace(sample, warnings=(*sample.warnings, warning))
         if "group" in read and "group" not in request.get("read", {}):
             # The fit's column of groups is still read, but it changes calls only if this request names it.
             return replace(sample, responses=replace(sample.responses, groups=None, group_names=()))
         return sample
+
+    def _check_occasions(self, responses: Responses) -> str | None:
+        """Raises InputError for an occasion that the model cannot place. Returns a warning if only one has any."""
+        if self.transitions and responses.occasions is not None:
+            timeline_of(responses.occasion_names, self.transitions)
+        elif self.transitions:
+            return (
+                "The model was fitted over occasions, and these responses have none, so each person is scored as at "
+                "the first. For a later one, give a column of occasions and name it in read.occasion."
+            )
+        elif len(responses.occasion_names) > 1:
+            return (
+                "The model was fitted without occasions, so each of a person's occasions is scored alone. For one to "
+                "inform the others, fit with read.occasion."
+            )
+        return None
 
 
 _readers: WeakKeyDictionary[Calibration, ResponseReader] = WeakKeyDictionary()

@@ -42,6 +42,11 @@ class Histories:
         """(rows,) person by person, and each person's from first to last."""
         return np.lexsort((self.occasions, self.persons))
 
+    @cached_property
+    def latest(self) -> Ints:
+        """(persons,) each one's last row."""
+        return self.order[np.bincount(self.persons).cumsum() - 1]
+
     def largest(self, values: np.ndarray) -> np.ndarray:
         """(persons,) the largest of each one's (rows,) values, which must not be negative."""
         found = np.zeros(self.count, values.dtype)
@@ -92,7 +97,7 @@ def histories_of(responses: Responses, transitions: Transitions | None = None) -
     names = occasion_names(responses)
     if transitions is None or (transitions.is_open_ended and not responses.occasion_names):
         return Histories(persons, responses.occasions, names)
-    timeline = _timeline(names, transitions)
+    timeline = timeline_of(names, transitions)
     position = {name: index for index, name in enumerate(timeline)}
     return Histories(persons, np.array([position[name] for name in names], np.int64)[responses.occasions], timeline)
 
@@ -107,8 +112,8 @@ def numbered(occasions: int) -> tuple[str, ...]:
     return tuple(map(str, range(1, occasions + 1)))
 
 
-def _timeline(names: tuple[str, ...], transitions: Transitions) -> tuple[str, ...]:
-    """The model's occasions, followed by any later ones that the responses have."""
+def timeline_of(names: tuple[str, ...], transitions: Transitions) -> tuple[str, ...]:
+    """The model's occasions, followed by any later ones among the names. Raises InputError for any others."""
     known = set(transitions.occasions)
     new = tuple(name for name in names if name not in known)
     if transitions.is_open_ended and new == names:

@@ -16,3 +16,5 @@ class Targets:
     """Each one's name: as the test spells it, if the test has it."""
     scores: NDArray[np.int8]
     """The true scores, or MISSING."""
+    occasions: NDArray[np.object_] | None = None
+    """Each one's name, if the targets have that column. Otherwise a target is at its person's latest occasion."""

@@ -228,7 +228,8 @@ class SaturatedPaths(Transitions):
         return radix.digits(self.levels)[allowed[profiles[:occasions]]]
 
 
-TRANSITIONS: dict[str, type[Transitions]] = {"markov": Markov, "pooled": Pooled, "saturated": SaturatedPaths}
+TRANSITIONS: dict[str, type[Transitions]] = {"pooled": Pooled, "markov": Markov, "saturated": SaturatedPaths}
+"""Each is a special case of the next."""
 
 
 def assumed_chain(levels: tuple[int, ...], prerequisites: tuple[int, ...], groups: int = 1) -> Pooled:

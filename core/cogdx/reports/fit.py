@@ -6,7 +6,7 @@ import numpy as np
 
 from cogdx.common.display import count, heading, listing, p_value, percent, show
 from cogdx.common.types import Json
-from cogdx.reports import excerpts, fit_findings, identification, item_plots, levels, plots
+from cogdx.reports import excerpts, fit_findings, growth, identification, item_plots, levels, plots
 from cogdx.reports.blocks import (
     Bullets,
     Column,
@@ -43,11 +43,13 @@ def page(result: FitResult) -> Page:
         ("person", "item", "attribute"),
         strict=True,
     )
-    subtitle = " · ".join([*(count(number, noun) for number, noun in sizes), _model_name(result)])
+    occasions = [count(len(result.occasions), "occasion")] if result.occasions else []
+    subtitle = " · ".join([*(count(number, noun) for number, noun in sizes), *occasions, _model_name(result)])
     shown = excerpts.of_fit(result)
     blocks = [
         *fit_findings.findings(result),
         warnings_of(result),
+        growth.section(result),
         _attributes(shown, result),
         _items(shown, len(result.items)),
         _profiles(shown),
@@ -63,6 +65,10 @@ def _model_name(result: FitResult) -> str:
     model = result.model
     name = f"{model.rule.upper()}{' with overrides by item' if model.items else ''}"
     return f"{name}, {model.link} link" if _graded(result.items) else name
+
+
+def _at_first(result: FitResult) -> str:
+    return f" at the first occasion, {result.occasions[0].name}" if result.occasions else ""
 
 
 def _graded(items: Sequence[ItemReport]) -> list[ItemReport]:
@@ -103,6 +109,8 @@ def _attributes(result: FitResult, whole: FitResult) -> Section:
     meaning = (
         "Accuracy is the chance that a call is right, and consistency the chance that a like test would repeat it."
     )
+    if result.growth:
+        meaning = "Accuracy is the chance that a call is right, over all occasions."
     if result.estimation.inference == "approximate":
         meaning += " Mastery is estimated for all persons, but only those who met an attribute get a call on it."
     by_group = [
@@ -116,7 +124,7 @@ def _attributes(result: FitResult, whole: FitResult) -> Section:
     ]
     group_columns = [Column("name", "Group"), Column("share", "Share of persons", _tenths)]
     return Section(
-        "Attributes",
+        f"Attributes{_at_first(result)}",
         excerpts.note(len(attributes), len(whole.attributes), "least mastered attributes", "the table attributes"),
         plots.bars(
             names,
@@ -191,24 +199,24 @@ def _profiles(result: FitResult) -> Section:
         Column("cumulative", "Running total", _tenths),
         Column("persons", "Persons called so"),
     ]
-    is_short = population and sum(population.counts.values()) < result.persons
+    is_short = population and sum(population.counts.values()) < (result.occasions or [result])[0].persons
     uncounted = " Persons who never met an attribute have no call on it, and are not counted." if is_short else ""
     return Section(
-        "Profiles",
+        f"Profiles{_at_first(result)}",
         Table(
             [{**row, "mastered": _mastered(row["profile"], result.attributes)} for row in commonest],
             columns,
             f"The commonest profiles. The digits stand for {listing(names, len(names))}.{uncounted}",
         ),
-        _whole_profiles(whole) if whole else None,
+        _whole_profiles(whole, "sittings" if result.growth else "persons") if whole else None,
         _indistinguishable(population) if population else None,
         _correlations(names, population.correlations) if population else None,
     )
 
 
-def _whole_profiles(whole: ProfileReliability) -> str:
+def _whole_profiles(whole: ProfileReliability, rows: str) -> str:
     again = f", and a like test would give the same one for {percent(whole.consistency)}" if whole.consistency else ""
-    return f"The whole profile is right for {percent(whole.accuracy)} of persons{again}."
+    return f"The whole profile is right for {percent(whole.accuracy)} of {rows}{again}."
 
 
 def _indistinguishable(population: Population) -> Details:
@@ -354,6 +362,7 @@ def _method(result: FitResult) -> Section:
     lines = [
         f"Model: {model.rule.upper()}{steps if _graded(result.items) else ''}; "
         f"{model.structure.replace('_', '-')} profile weights.",
+        result.growth and f"Transitions: {model.transitions}, with the items held equal over the occasions.",
         chain and f"Hierarchy: {listing(chain, 30)}.",
         f"Estimated by {'weighted ' if result.weighted else ''}{_METHODS[estimation.method]}"
         f"{', with monotone items' if estimation.monotone else ''}. "
@@ -362,7 +371,11 @@ def _method(result: FitResult) -> Section:
         f"{count(estimation.starts, 'start')} reached this optimum.",
         is_approximate
         and "Inference is approximate: it passes messages between each person's answers, attributes and one trait.",
-        *(f"Left out: {heading(each.statistic)}. {each.reason}" for each in result.omitted if is_approximate),
+        *(
+            f"Left out: {heading(each.statistic)}. {each.reason}"
+            for each in result.omitted
+            if is_approximate or result.growth
+        ),
         estimation.draws > 0
         and f"Persons' mastery allows for the estimates' uncertainty, by averaging over {estimation.draws} draws.",
         dropped and f"Rows dropped in reading: {listing(dropped, len(dropped))}.",

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from cogdx.common.display import count, listing, percent, show
+from cogdx.reports import growth
 from cogdx.reports.blocks import Finding, Tone
 from cogdx.reports.excerpts import MOST_ATTRIBUTES, weakest_first
 from cogdx.reports.levels import label
@@ -28,7 +29,8 @@ _FAULTS: dict[Flag, str] = {
 
 
 def findings(result: FitResult) -> list[Finding | None]:
-    return [_verdict(result), _model_fit(result), _mis_keyed(result), _items(result), _mastery(result)]
+    mastery = growth.findings(result) if result.growth else [_mastery(result)]
+    return [_verdict(result), _model_fit(result), _mis_keyed(result), _items(result), *mastery]
 
 
 def accuracy_tone(accuracy: float) -> Tone:

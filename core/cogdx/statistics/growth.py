@@ -127,14 +127,16 @@ def _fields(figures: _Figures, covariance: Covariance | None) -> list[Json]:
 
 
 def _intervals(rates: Floats, errors: Floats) -> Intervals:
-    """Normal on the arcsine scale, so that an interval leans away from 0 and 1, but can reach them."""
+    """Each end is the further of a normal interval's on the arcsine scale, and on the rate's own.
+
+    The first leans away from 0 and 1, as the likelihood does. The second can reach them, which the prior would prevent.
+    """
     angles, margins = np.arcsin(np.sqrt(rates)), Z * errors / np.sqrt(4 * rates * (1 - rates)).clip(1e-12)
-    lows, highs = np.sin(np.clip([angles - margins, angles + margins], 0, np.pi / 2)) ** 2
-    # Near 0 that scale would stretch the upper end without limit, and likewise near 1.
-    lows, highs = np.maximum(lows, rates - 2 * Z * errors), np.minimum(highs, rates + 2 * Z * errors)
-    return tuple(
-        None if np.isnan(low) else (low, high) for low, high in zip(lows.tolist(), highs.tolist(), strict=True)
-    )
+    reaches = np.abs(np.sin(np.clip([angles - margins, angles + margins], 0, np.pi / 2)) ** 2 - rates)
+    # Very near 0 or 1 the arcsine scale would stretch an end without limit.
+    below, above = reaches.clip(Z * errors, 2 * Z * errors)
+    ends = np.clip([rates - below, rates + above], 0, 1).T.tolist()
+    return tuple(None if np.isnan(low) else (low, high) for low, high in ends)
 
 
 def _contrasts(by_group: list[_Figures], is_pooled: bool) -> list[Floats]:

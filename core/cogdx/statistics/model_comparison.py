@@ -119,7 +119,9 @@ def names_of(models: Sequence[Model]) -> list[str]:
 
 def _name(model: Model) -> str:
     words = [*vars(model.default).values(), "mixed" if model.items else "", "hierarchy" if model.hierarchy else ""]
-    return " ".join(filter(None, [*words, model.to_dict().get("structure"), _levels_name(model.levels)]))
+    stated = model.to_dict()
+    transitions = f"{stated['transitions']} transitions" if "transitions" in stated else ""
+    return " ".join(filter(None, [*words, stated.get("structure"), _levels_name(model.levels), transitions]))
 
 
 def _levels_name(levels: Levels) -> str:
@@ -163,6 +165,8 @@ def _likelihood_ratios(fits: Sequence[Fitted]) -> tuple[LikelihoodRatio, ...]:
         df = larger.result.fit.identified_parameters - smaller.result.fit.identified_parameters
         if df <= 0 or not nesting.is_nested(smaller.design, points[smaller.id], larger.design):
             continue
+        if smaller.result.growth and not nesting.are_transitions_nested(smaller.design, larger.design):
+            continue
         statistic, p, note = smaller.criterion("ml_deviance") - larger.criterion("ml_deviance"), None, None
         if statistic < -SHORTFALL:
             note = "The larger model stopped at a poorer optimum than the smaller. Raise estimation.starts."
@@ -175,6 +179,10 @@ def _likelihood_ratios(fits: Sequence[Fitted]) -> tuple[LikelihoodRatio, ...]:
             p = chdtrc(df, statistic)
             if larger.design.structure.contains_at_boundary(smaller.design.structure):
                 note = "The smaller model lies on the boundary of the larger, so p is only approximate."
+            elif larger.result.growth and nesting.has_free_paths(larger.design) > nesting.has_free_paths(
+                smaller.design
+            ):
+                note = "Many paths are taken by nobody, so p is only approximate, and tends to be too large."
         tests.append(LikelihoodRatio(smaller.id, larger.id, statistic, df, p, note))
     return tuple(tests)
 

@@ -13,6 +13,7 @@ from cogdx.model import links
 from cogdx.model.calibration import Calibration
 from cogdx.model.design import Design
 from cogdx.model.shape import Shape
+from cogdx.model.transitions import TRANSITIONS, Markov
 
 
 def random_point(design: Design) -> list[Floats]:
@@ -50,6 +51,19 @@ def is_nested(smaller: Design, point: list[Floats], larger: Design) -> bool:
         return True
     shared = np.vstack(rows)
     return _lies_in(_basis(shared[:, shared.any(axis=0)]), np.concatenate(targets))
+
+
+def are_transitions_nested(smaller: Design, larger: Design) -> bool:
+    """Whether the larger's transitions can be any of the smaller's."""
+    forms = list(TRANSITIONS)
+    if forms.index(smaller.model.transitions) > forms.index(larger.model.transitions):
+        return False
+    # Under a hierarchy an attribute's moves depend on its prerequisites, which no chain without one can express.
+    return has_free_paths(larger) or smaller.prerequisites == larger.prerequisites
+
+
+def has_free_paths(design: Design) -> bool:
+    return not issubclass(TRANSITIONS[design.model.transitions], Markov)
 
 
 @lru_cache(maxsize=64)

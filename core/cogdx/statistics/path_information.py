@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from cogdx.common import radix
-from cogdx.common.types import Floats, Ints
+from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine import splits
 from cogdx.engine.lanes import WIDTH
 from cogdx.engine.path_inference import posterior_batches
@@ -47,19 +47,18 @@ class PathCoordinates(Coordinates):
             self.size = self.weights[-1].span.stop
         assert first.calibration.transitions
         self.transitions, self.chances = first.calibration.transitions, first.calibration.transitions.chances
-        self.free = [np.flatnonzero(own) for own in self._is_free()]
+        self.free = [np.flatnonzero(own) for own in self._is_free(sittings.persons)]
         """For each group, the splits that are coordinates."""
         self.split_starts = self.size + np.cumsum([0, *map(len, self.free)])
         self.size = int(self.split_starts[-1])
 
-    def _is_free(self) -> Floats:
-        """A path that hardly anybody takes is at the boundary, as such a profile is, and is taken as known."""
+    def _is_free(self, sittings: int) -> Bools:
+        """A move that hardly anybody makes is at the boundary, as such a profile is, and is taken as known."""
         own, calibration = self.transitions, self.observed.calibration
-        if isinstance(own, Markov):
-            return np.ones(self.chances.shape[:2])
-        paths = (own.tables * own.origins(calibration)).reshape(own.flat.shape)
-        persons = self.observed.persons * np.array(calibration.group_shares)[:, None]
-        return persons * splits.gather(own.splits, paths).min(axis=2) >= OCCUPIED
+        moves = (own.tables * own.origins(calibration)).reshape(own.flat.shape)
+        persons = sittings / len(own.occasions) * np.array(calibration.group_shares)[:, None]
+        steps = len(own.occasions) - 1 if own.is_open_ended else 1
+        return persons * steps * splits.gather(own.splits, moves).min(axis=2) >= OCCUPIED
 
     def population_scores(self, group: int, first: Floats, moves: Floats) -> Floats:
         """(persons, coordinates after the items') from their first occasion's posteriors and their expected moves."""
@@ -98,6 +97,9 @@ def path_covariance(
                 scores *= np.sqrt(each[persons, None])
                 total += scores.T @ scores
     totals /= max(copies, 1)
+    # The scores of a coefficient at its boundary have no mean of 0, and would inflate the others' errors.
+    edge = np.flatnonzero(coordinates.at_boundary)
+    totals[:, edge] = totals[:, :, edge] = 0
     if fitted.prior:
         totals += information.prior_curvature(coordinates, fitted.prior)
         # Other transitions are shrunk towards a chain that was fitted to the same persons, which adds no information.

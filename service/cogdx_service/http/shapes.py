@@ -152,3 +152,4 @@ class Profile(Record):
     level_probabilities: Annotated[
         Mapping[str, tuple[float, ...]] | UnsetType, doc("With levels, the probability of each, from the lowest up.")
     ] = UNSET
+    occasion: Annotated[str | UnsetType, doc("With occasions, this row's. A person has a row for each.")] = UNSET

@@ -191,11 +191,12 @@ def to_deferred(chunk: Chunk, calibration: Calibration) -> DeferredProfiles:
 
 
 def of_targets(targets: Targets) -> Chunk:
-    return Chunk({}, targets.persons, {"items": targets.items, "true_scores": targets.scores})
+    occasions = {} if targets.occasions is None else {"occasions": targets.occasions}
+    return Chunk({}, targets.persons, {"items": targets.items, "true_scores": targets.scores, **occasions})
 
 
 def to_targets(chunk: Chunk) -> Targets:
-    return Targets(chunk.persons, chunk.arrays["items"], chunk.arrays["true_scores"])
+    return Targets(chunk.persons, chunk.arrays["items"], chunk.arrays["true_scores"], chunk.arrays.get("occasions"))
 
 
 def of_table(columns: Mapping[str, NDArray[Any]]) -> Chunk:

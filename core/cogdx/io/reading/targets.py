@@ -21,7 +21,8 @@ def read_targets(source: Any, q_matrix: QMatrix, read: Json, sources: Sources | 
     """`read` is that of the responses. Its columns are used where the targets have them too."""
     with blame("targets"):
         table = as_table(source, sources, {"encoding": read.get("encoding")})
-        person_column, item_column, score_column = _columns(table, read)
+        occasion_column = names.match([read["occasion"]], table.names)[0] if "occasion" in read else None
+        person_column, item_column, score_column = _columns(table, read, occasion_column)
         persons = _names(table, person_column, "id")
         written = _names(table, item_column, "item")
         known = list(q_matrix.items)
@@ -32,15 +33,18 @@ def read_targets(source: Any, q_matrix: QMatrix, read: Json, sources: Sources | 
             rows, tops = np.flatnonzero(positions >= 0), [len(steps) for steps in q_matrix.items.values()]
             rules = marking.rules_for(known, tops, read, None)
             scores[rows] = _scores(table.columns[score_column].take(rows), positions[rows], rules, persons.take(rows))
-        return Targets(persons.cells(), items, scores)
+        if occasion_column is None:
+            return Targets(persons.cells(), items, scores)
+        occasions = np.array(_names(table, occasion_column, "occasion").cells(), object)
+        return Targets(persons.cells(), items, scores, occasions)
 
 
-def _columns(table: Table, read: Json) -> tuple[int, int, int | None]:
+def _columns(table: Table, read: Json, occasion: int | None) -> tuple[int, int, int | None]:
     """The positions of the persons, the items and any scores."""
     named = {key: names.match([read[key]], table.names)[0] for key in ("id", "item", "score") if key in read}
     item = named.get("item")
     item = names.find(table.names, names.ITEM_COLUMNS) if item is None else item
-    free = {names.fold(name): j for j, name in enumerate(table.names) if j != item and j not in named.values()}
+    free = {names.fold(name): j for j, name in enumerate(table.names) if j not in (item, occasion, *named.values())}
     persons = (
         [] if not len(table) else [j] if (j := named.get("id")) is not None else roles.id_columns(table, free, True)
     )

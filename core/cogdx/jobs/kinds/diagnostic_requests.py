@@ -18,7 +18,13 @@ def significance_level(description: str) -> fields.Float:
 
 
 def read_request(request: Json, sources: Sources) -> tuple[Json, Sample, Calibration | None]:
-    """Read it as a fit's request, but refuse anchors and approximate inference."""
+    """Read it as a fit's request, but refuse anchors, occasions and approximate inference."""
+    if "occasion" in request.get("read", {}):
+        raise InputError(
+            "These tests need independent rows, and a person's occasions are not. Send one occasion's rows, without "
+            "read.occasion. Over all occasions, `fit` tests the Q-matrix and the items, and `compare` ranks rules.",
+            "read.occasion",
+        )
     if request.get("estimation", {}).get("anchors"):
         raise InputError(
             "Anchors are held at their values, and these tests need every item's estimated. Remove them.",

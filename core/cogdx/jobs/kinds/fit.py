@@ -95,7 +95,8 @@ def _peak_memory(spec: Json, planned: Plan, responses: Responses) -> int:
     rows, for_paths = len(responses.answers), path_memory(planned, groups)
     if not planned.is_exact:
         return costs.approximate_memory(design, rows, len(responses.answers.scores), groups) + for_paths
-    return memory_needed(design, rows, groups) + costs.memory_needed(design, responses, spec.get("report")) + for_paths
+    fitting = memory_needed(design, rows, groups, len(responses.answers.scores))
+    return fitting + costs.memory_needed(design, responses, spec.get("report")) + for_paths
 
 
 def fit_sample(

@@ -21,6 +21,7 @@ from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.kinds import score
 from cogdx.jobs.live_scores import Group, ResponseReader, with_groups
+from cogdx.jobs.target_rows import place_targets, target_occasions
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
@@ -41,7 +42,8 @@ class PredictionRequest(Strict):
     targets = fields.Raw(
         required=True,
         metadata=about(
-            "A row for each prediction, with the columns `id` and `item`, and `score` to judge it. In JSON: a list "
+            "A row for each prediction, with the columns `id` and `item`, and `score` to judge it. With the column "
+            "of occasions it is for that occasion, and otherwise for the person's latest. In JSON: a list "
             "of such records, the columns by name, or a dataset.",
             oneOf=[{"type": "array", "items": {"type": "object"}}, {"type": "object"}],
         ),
@@ -79,6 +81,7 @@ def prepare(request: Json, sources: Sources) -> Request:
     if reader.q_matrix.items.keys().isdisjoint(targets.items):
         found, known = (names.listed(list(dict.fromkeys(each))) for each in (targets.items, reader.q_matrix.items))
         raise InputError(f"The targets have the items {found}, but the test's are {known}. Use those.", "targets")
+    target_occasions(calibration, responses, targets)
     memory = BYTES_PER_TARGET * len(targets.persons) + score.memory_needed(calibration, responses)
     spec = {"model": document.dump(calibration), "id": id}
     return Request(spec, replace(sample, responses=responses), memory, targets=targets, calibration=calibration)
@@ -91,11 +94,11 @@ def run(request: Request, progress: Progress) -> Outcome[PredictionResult]:
     progress({"stage": "predicting"})
     calibration = request.calibration or document.load(request.spec["model"])
     known = calibration.design.q_matrix.items
-    responses = sample.responses.select(known)
-    rows, items = _rows_of(responses, targets), _positions(list(known), targets.items.tolist())
-    is_known, is_personal = items >= 0, (items >= 0) & np.append(responses.answers.counts() > 0, False)[rows]
+    responses, rows, has_answers = place_targets(calibration, sample.responses.select(known), targets)
+    items = _positions(list(known), targets.items.tolist())
+    is_known, is_personal = items >= 0, (items >= 0) & has_answers
 
-    baseline = _population_chances(calibration, items)
+    baseline = _population_chances(calibration, responses, rows, items)
     chances = baseline.copy()
     chances[is_personal] = expected_scores(calibration, responses, rows[is_personal], items[is_personal])
     is_scored = is_known & (targets.scores >= 0)
@@ -126,21 +129,16 @@ def _positions(known: Any, wanted: Any) -> Ints:
     return np.array([position.get(name, -1) for name in wanted], np.int64)
 
 
-def _rows_of(responses: Responses, targets: Targets) -> Ints:
-    """(targets,) each person's row of the responses, or -1. With occasions it is the row of their latest."""
-    if responses.occasions is None:
-        return _positions(responses.persons, targets.persons)
-    order = responses.occasions.argsort(kind="stable")
-    return np.append(order, -1)[_positions([responses.persons[row] for row in order], targets.persons)]
-
-
-def _population_chances(calibration: Calibration, items: Ints) -> Floats:
-    """(targets, scores) for a person with no answers. An item that is -1 has NaN."""
-    distinct, which = np.unique(items, return_inverse=True)
-    known, every = distinct.clip(0), tuple(calibration.design.q_matrix.items)
-    nobody = Responses(every, [""], Answers.from_dense(np.full((1, len(every)), -1)))
-    chances = expected_scores(calibration, nobody, np.zeros_like(known), known)
-    return np.where(distinct[:, None] < 0, np.nan, chances)[which]
+def _population_chances(calibration: Calibration, responses: Responses, rows: Ints, items: Ints) -> Floats:
+    """(targets, scores) for a person with no answers, at the occasion of each one's row. An item that is -1 has NaN."""
+    at = np.zeros_like(rows) if responses.occasions is None else responses.occasions[rows]
+    count, names = int(at.max()) + 1, responses.occasion_names
+    distinct, which = np.unique((items + 1) * count + at, return_inverse=True)
+    blank = Answers.from_triples(*np.zeros((3, 0), np.int8), (count, len(responses.items)))
+    occasions = None if responses.occasions is None else np.arange(count)
+    nobody = Responses(responses.items, [""] * count, blank, occasions=occasions, occasion_names=names)
+    chances = expected_scores(calibration, nobody, distinct % count, (distinct // count - 1).clip(0))
+    return np.where(distinct[:, None] < count, np.nan, chances)[which]
 
 
 def _is_answered(answers: Answers, rows: Ints, items: Ints) -> Bools:
@@ -156,6 +154,7 @@ def _basis(calibration: Calibration, targets: Targets, is_known: Bools, is_perso
 
 def _table(targets: Targets, chances: Floats, basis: NDArray[np.object_]) -> dict[str, NDArray[Any]]:
     table = {"person": np.array(targets.persons, object), "item": targets.items}
+    table |= {} if targets.occasions is None else {"occasion": targets.occasions}
     table |= {"expected": chances @ np.arange(chances.shape[1]), "basis": basis}
     if (targets.scores >= 0).any():
         table["score"] = np.where(targets.scores >= 0, targets.scores, np.array(None))

@@ -21,9 +21,11 @@ from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.live_scores import ResponseReader, ScoringSchema, score, with_groups
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
+from cogdx.model.histories import histories_of
 from cogdx.model.reading_summary import ReadingSummary
 from cogdx.scoring.classify import thresholds_of
 from cogdx.scoring.deferred_profiles import AnyProfiles, pieces
+from cogdx.scoring.profiles import Profiles
 from cogdx.statistics.level_shares import LevelShares, as_shares, call_counts, level_rows, level_shares
 from cogdx.statistics.matrices import plain
 
@@ -53,8 +55,19 @@ class ScoredAttribute(Record):
     levels: LevelShares = ()
 
 
+class ScoredOccasion(Record):
+    """One occasion, over the persons who were scored at it."""
+
+    name: Annotated[str, doc("Its value in the column `read.occasion`.")]
+    persons: Annotated[int, doc("How many persons have a row at it.")]
+    mastery: Annotated[Mapping[str, float], doc("By attribute, the mean of their probabilities of mastering it.")]
+
+
 class ScoreResult(Record):
-    """A summary of the persons who were scored. Each person's own classification is in the job's profiles."""
+    """A summary of the persons who were scored. Each person's own classification is in the job's profiles.
+
+    With occasions, `attributes` and `counts` are about each person's latest.
+    """
 
     persons: Annotated[int, doc("The number of persons who were scored.")]
     calibration: Annotated[str | None, doc("The calibration's id, or null if the request gave a model document.")]
@@ -62,6 +75,7 @@ class ScoreResult(Record):
     counts: Annotated[Mapping[str, int], doc("The persons given each profile with no `?`, commonest first.")]
     reading: Annotated[ReadingSummary, doc("How the responses were read.")]
     warnings: Annotated[tuple[str, ...], doc("What needs attention, such as columns or rows that were left out.")]
+    occasions: Annotated[tuple[ScoredOccasion, ...], doc("From first to last. Empty without `read.occasion`.")] = ()
 
 
 def prepare(request: Json, sources: Sources) -> Request:
@@ -77,9 +91,11 @@ def prepare(request: Json, sources: Sources) -> Request:
 
 
 def memory_needed(calibration: Calibration, responses: Responses, next_items: int = 0) -> int:
-    """The peak in bytes. The profiles of many attributes are deferred, so a person then takes no more for those."""
+    """The peak in bytes. The profiles of many attributes are deferred, unless there are occasions."""
     design, answers = calibration.design, responses.answers
     levels = min(sum(design.levels), limits.EXACT_ATTRIBUTES * max(design.levels))
+    if responses.occasions is not None:
+        levels = 3 * sum(design.levels)
     return len(answers) * (300 + 12 * levels + 64 * next_items) + 20 * len(answers.scores) + 1_000 * design.size
 
 
@@ -102,16 +118,28 @@ def run(request: Request, progress: Progress) -> Outcome[ScoreResult]:
     assert sample
     progress({"stage": "classifying"})
     profiles = score(request.calibration or document.load(spec["model"]), sample.responses, spec)
-    attributes, counts = _summary(profiles, progress)
+    latest, occasions = profiles, tuple[ScoredOccasion, ...]()
+    if isinstance(profiles, Profiles) and profiles.occasions is not None:
+        latest, occasions = profiles.take(histories_of(sample.responses).latest), _occasions(profiles)
+    attributes, counts = _summary(latest, progress)
     result = ScoreResult(
-        persons=len(profiles),
+        persons=len(latest),
         calibration=spec["id"],
         attributes=attributes,
         counts=counts,
         reading=sample.reading,
         warnings=tuple(sample.warnings),
+        occasions=occasions,
     )
     return Outcome(result, profiles=profiles)
+
+
+def _occasions(profiles: Profiles) -> tuple[ScoredOccasion, ...]:
+    assert profiles.occasions is not None
+    persons = np.bincount(profiles.occasions)
+    means = np.transpose([np.bincount(profiles.occasions, column) for column in profiles.mastery.T]) / persons[:, None]
+    by_attribute = (dict(zip(profiles.attributes, row, strict=True)) for row in means.tolist())
+    return tuple(map(ScoredOccasion, profiles.occasion_names, persons.tolist(), by_attribute))
 
 
 def _summary(profiles: AnyProfiles, progress: Progress) -> tuple[tuple[ScoredAttribute, ...], dict[str, int]]:
@@ -136,11 +164,17 @@ def _summary(profiles: AnyProfiles, progress: Progress) -> tuple[tuple[ScoredAtt
 
 def tables(result: ScoreResult) -> Tables:
     levels = [row for each in result.attributes for row in level_rows(each.name, each.levels)]
+    occasions = [
+        {"occasion": each.name, "persons": each.persons, "attribute": name, "mastery": mastery}
+        for each in result.occasions
+        for name, mastery in each.mastery.items()
+    ]
     return {
         "attributes": [
             {"name": each.name, "mastery": each.mastery, "called": each.called} for each in result.attributes
         ],
         **({"levels": levels} if levels else {}),
+        **({"occasions": occasions} if occasions else {}),
         "counts": [{"profile": profile, "persons": persons} for profile, persons in result.counts.items()],
     }
 
