@@ -44,7 +44,7 @@ def group_errors(result):
 
 def truth_of(model):
     rng, design = np.random.default_rng(1), build_design(reading.read_q_matrix(Q), Model.from_dict(model))
-    values = np.array([{"slope": 1.2, "interaction": 0.5}.get(kind, -0.3) for kind, _ in design.structure.terms])
+    values = np.array([{"slope": 1.2, "interaction": 0.5}.get(t.kind, -0.3) for t in design.structure.terms])
     weights = design.structure.weights_and_jacobian(values)[0] if len(values) else design.allowed / design.allowed.sum()
     effects = {"intercept": normal(-1.5, 0.5), "main": normal(2.5, 0.5), "interaction": normal(-0.5, 0.5)}
     coefficients = draw_coefficients(design, effects, rng, "parameters")

@@ -1,10 +1,11 @@
 """Q-vectors and other sets of attributes as integers, in which attribute k is bit k."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
+from cogdx.common import radix
 from cogdx.common.types import Ints
 
 
@@ -35,7 +36,6 @@ def reduce(profiles: Ints, attributes: Sequence[int]) -> Ints:
     return reduced
 
 
-@cache
 def labels(attributes: int) -> tuple[str, ...]:
-    """Every profile as written, by its integer: "00", "10", "01", "11"."""
-    return tuple(f"{profile:0{attributes}b}"[::-1] for profile in range(1 << attributes))
+    """Every profile of two-level attributes as written, by its integer: "00", "10", "01", "11"."""
+    return radix.labels((2,) * attributes)

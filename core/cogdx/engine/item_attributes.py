@@ -19,7 +19,7 @@ class ItemAttributes(NamedTuple):
 
 
 @inner
-def reduced_profile(needs: ItemAttributes, item: int, digits: Ints, person: int) -> int:
+def reduced_profile(needs: ItemAttributes, item: int | np.integer, digits: Ints, person: int) -> int:
     """The item's reduced profile for one row of the (persons, attributes) levels."""
     reduced = 0
     for entry in range(np.uint64(needs.starts[np.uint64(item)]), np.uint64(needs.starts[np.uint64(item + 1)])):

@@ -228,7 +228,7 @@ def _within(mask: int, attributes: tuple[int, ...]) -> int:
 def _number_coefficients(positions: Mapping[Shape, list[int]], attributes: list[Ints]) -> tuple[list[Ints], int]:
     """Each batch's (items, terms) columns, and the number of coefficients. They are numbered item by item."""
     counts = np.zeros(sum(map(len, positions.values())), np.int64)
-    sharing = {}
+    sharing: dict[int, tuple[Shape, tuple[int, ...]]] = {}
     for (shape, js), own in zip(positions.items(), attributes, strict=True):
         if shape.rule.shares:
             sharing |= {j: (shape, tuple(row)) for j, row in zip(js, own.tolist(), strict=True)}

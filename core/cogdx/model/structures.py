@@ -259,7 +259,7 @@ class HigherOrder(Structure):
 
     # Pseudo-persons alone do not keep a single slope finite.
     prior_precision = 1 / 3**2
-    simulated_as = "higher_order"
+    simulated_as: ClassVar[str | None] = "higher_order"
 
     @cached_property
     def terms(self) -> tuple[StructureTerm, ...]:

@@ -156,10 +156,10 @@ def _summary(profiles: AnyProfiles, progress: Progress) -> tuple[tuple[ScoredAtt
         counts.update(piece.counts())
     called = as_shares(calls)
     masters = [row[count - 1] for row, count in zip(map(plain, called), piece.levels, strict=True)]
-    columns = [piece.attributes, mastery.tolist(), masters]
-    if piece.level_names:
-        columns.append(level_shares(piece.level_names, shares, called))
-    return tuple(map(ScoredAttribute, *columns)), dict(counts.most_common(limits.PROFILES))
+    levels = level_shares(piece.level_names, shares, called) if piece.level_names else [()] * len(masters)
+    return tuple(map(ScoredAttribute, piece.attributes, mastery.tolist(), masters, levels)), dict(
+        counts.most_common(limits.PROFILES)
+    )
 
 
 def tables(result: ScoreResult) -> Tables:
