@@ -32,6 +32,7 @@ nav:
       - guide/report.md
       - guide/class.md
       - guide/checking.md
+      - guide/levels.md
       - guide/discovery.md
       - guide/platform.md
       - guide/curriculum.md
@@ -44,6 +45,7 @@ nav:
       - reference/routes.md
       - reference/input-files.md
       - reference/models.md
+      - reference/levels.md
       - reference/statistics.md
       - reference/diagnostics.md
       - reference/discovery.md
