@@ -1,6 +1,9 @@
 """What a table says of persons beside their answers: weights, groups, covariates and a survey's design."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from cogdx.common.errors import InputError, blame
 from cogdx.common.limits import GROUPS
@@ -42,7 +45,7 @@ class Characteristics:
             self._replicates(np.ones(len(self.first)) if weights is None else weights),
         )
 
-    def _of_person(self, values: Floats | Ints, what: str, setting: str) -> Floats | Ints:
+    def _of_person(self, values: NDArray[Any], what: str, setting: str) -> NDArray[Any]:
         """From a value in each row of the table, which must be the same in all of a person's."""
         if len(self.attempts.ids) < len(values):
             self.attempts.check_constant(values, self.attempts.persons, what, setting)
@@ -104,13 +107,14 @@ class Characteristics:
         is_missing = column.map(lambda cell: cells.is_blank(cell) or cells.code(cell) in missing, bool)
         if is_missing.all():
             raise InputError(f"The covariate {title!r} has no values. Fill it in, or leave it out.", "read.covariates")
-        order, categories = self.layout.table.categories(position), ()
+        order = self.layout.table.categories(position)
+        categories: tuple[str, ...] = ()
         is_categorical |= bool(order)
         if not is_categorical:
             codes, numbers = self._numbers(position)
             values = np.where(is_missing, np.nan, numbers[codes])
             unread = ~is_missing & ~(np.abs(values) <= 1e100)
-            is_categorical = 2 * np.count_nonzero(unread) > np.count_nonzero(~is_missing)
+            is_categorical = bool(2 * unread.sum() > (~is_missing).sum())
             wanted = "a number like the rest, unless `read.categorical` or `read.covariate_missing` says otherwise"
             self.attempts.refuse(unread & (not is_categorical), position, wanted, "covariates")
         if is_categorical:

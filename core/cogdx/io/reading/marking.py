@@ -240,7 +240,7 @@ def check_key(answers: Answers, rules: Sequence[Rule]) -> list[str]:
     keyed, best, counts = np.array([bool(rule.key) for rule in rules]), answers.highest(), answers.item_counts()
     # That an item's few answers are all wrong says nothing, unless every item's are.
     judged = keyed & (counts >= (min(10, len(answers) // 2) if best[keyed].max() > 0 else 1))
-    unchosen = [rules[j].item for j in np.flatnonzero(judged & (best == 0))]
+    unchosen = [rules[j].item for j in np.flatnonzero(judged & (best == 0)).tolist()]
     fault = f"Nobody gave the keyed answer to {names.listed(unchosen)}."
     if 2 * len(unchosen) > np.count_nonzero(judged | keyed & (best > 0)):
         raise InputError(f"{fault} Write `read.key` as the cells are written, or leave it out for scores.", "read.key")

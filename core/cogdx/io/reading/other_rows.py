@@ -115,7 +115,7 @@ def check_edges(ids: Sequence[str], others: Sequence[Column], answers: Answers, 
     Where there is no column of ids, the `others`, which are no items, may hold names.
     """
     for inwards in (slice(_EDGE_ROWS), slice(-1, -_EDGE_ROWS, -1)) if len(ids) > 2 else ():
-        columns = [column.take(inwards).texts() for column in others] or [ids[inwards]]
+        columns = [column.take(inwards).texts() for column in others] or [list(ids[inwards])]
         naming = [texts for texts in columns if 2 * len(set(texts)) > len(texts)]
         for depth, row in enumerate(range(len(ids))[inwards][:2]):
             name = next((texts[depth] for texts in columns if _NAME.fullmatch(_words(texts[depth]))), "")

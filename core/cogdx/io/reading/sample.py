@@ -188,7 +188,7 @@ class Reader:
         """Whether each person met few of the items, so that one with no answers is not a sign of a misspelt name."""
         if self.layout.item_column is None or not self.layout.id_columns:
             return False
-        kept = np.count_nonzero(items_of(self.table.columns[self.layout.item_column], self.items)[0] >= 0)
+        kept = int((items_of(self.table.columns[self.layout.item_column], self.items)[0] >= 0).sum())
         persons = len(self.table.columns[self.layout.id_columns[0]].coded()[1])
         return len(self.table) / 2 < kept < persons * (len(self.items.names) - len(self.absent)) * LOG_SHARE
 

@@ -82,7 +82,7 @@ def settle(scored: Responses, rules: Sequence[Rule], read: Json) -> tuple[list[i
     undeclared, seldom = np.array([not rule.steps for rule in rules]), answered < _SELDOM * len(scored.answers)
     doubts = [
         _judge(scored, j, rules[j], counts[j, : tops[j] + 1], usual)
-        for j in np.flatnonzero(undeclared & varied & ~seldom)
+        for j in np.flatnonzero(undeclared & varied & ~seldom).tolist()
     ]
     warnings = [doubt for doubt in doubts if doubt]
     if len(warnings) > 5:
