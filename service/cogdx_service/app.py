@@ -34,7 +34,7 @@ def create_app() -> Flask:
     # By default the page would send its address to an outside validator.
     viewer = {"app_name": "cogdx", "validatorUrl": None, "layout": "BaseLayout"}
     app.register_blueprint(get_swaggerui_blueprint("/docs", "/openapi.json", viewer))
-    app.wsgi_app = _beside_console(app)  # type: ignore[method-assign]
+    app.wsgi_app = _beside_console(app)  # type: ignore[method-assign, assignment]
     return app
 
 

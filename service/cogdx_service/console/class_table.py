@@ -69,9 +69,11 @@ class ClassTable:
             chances = np.where(standings == Standing.CANNOT_TELL, np.nan, chances).astype(np.float32)
             students += part.persons
             arrays.append((standings, part.calls, chances))
-        joined = (np.ascontiguousarray(np.concatenate(each).T) for each in zip(*arrays, strict=True))
+        standings, levels, chances = (
+            np.ascontiguousarray(np.concatenate(each).T) for each in zip(*arrays, strict=True)
+        )
         names = tuple(tuple(f"Level {name}" if name.isdigit() else name for name in own) for own in part.level_names)
-        return cls(part.attributes, names, part.occasion_names, students, *joined)
+        return cls(part.attributes, names, part.occasion_names, students, standings, levels, chances)
 
     @property
     def bytes(self) -> int:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import ceil
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from flask import request, url_for
@@ -18,13 +18,13 @@ _OF_CLASS = ("group", "sitting")
 _OF_PAGE = ("q", "skill", "show", "sort", "down", "columns", "page")
 
 
-def address(endpoint: str = "", **changes: object) -> str:
+def address(endpoint: str = "", **changes: Any) -> str:
     """This page, or another of the same class, with these parameters changed. None leaves one out."""
     values = {name: value for name, value in request.args.items() if value and name in (*_OF_CLASS, *_OF_PAGE)}
     return url_for(endpoint or str(request.endpoint), **values | (request.view_args or {}) | changes)
 
 
-def within(endpoint: str, **values: object) -> str:
+def within(endpoint: str, **values: Any) -> str:
     """Another page of the same class, without this one's search, order or place."""
     return address(endpoint, **dict.fromkeys(_OF_PAGE) | values)
 
@@ -54,7 +54,7 @@ class Paged(Generic[T]):
         return self.every[self.start : self.start + self.size]
 
     def address(self, number: int) -> str:
-        return address(**{self.parameter: number})  # type: ignore[arg-type]
+        return address("", **{self.parameter: number})
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ class FairnessForm(FlaskForm):
         return fit | {"read": fit.get("read", {}) | {"group": self.group.data}}
 
 
-_FORMS = {"validate": ValidationForm, "compare": ComparisonForm, "dif": FairnessForm}
+_FORMS: dict[str, type[FlaskForm]] = {"validate": ValidationForm, "compare": ComparisonForm, "dif": FairnessForm}
 """By the command that runs each."""
 
 
