@@ -157,6 +157,18 @@ class StudyTarget(TypedDict, total=False):
     accuracy: float
     rmse: float | Mapping[str, float]
     probability_rmse: float
+    power: float
+
+
+Rates = float | Sequence[float] | Mapping[str, float | Sequence[float]]
+"""One chance, or one for each step; for all attributes, or for each by name."""
+
+
+class GroupRates(TypedDict, total=False):
+    """One group's chances of gaining and of losing an attribute from one occasion to the next."""
+
+    gain: Rates
+    loss: Rates
 
 
 class Domain(TypedDict, total=False):

@@ -13,9 +13,11 @@ from cogdx.api.arguments import (
     Data,
     Domain,
     Fit,
+    GroupRates,
     Model,
     ModelOptions,
     ProfileWeights,
+    Rates,
     ScreeningThresholds,
     StudyEstimationOptions,
     StudyTarget,
@@ -63,6 +65,11 @@ def generate(
     missing: float | None = None,
     attributes_met: int | None = None,
     answers_per_attribute: int | None = None,
+    occasions: int | None = None,
+    gain: Rates | None = None,
+    loss: Rates | None = None,
+    groups: Mapping[str, GroupRates] | None = None,
+    absent: float | None = None,
     seed: int | None = None,
     replication: int | None = None,
     progress: Progress | None = None,
@@ -82,6 +89,12 @@ def generate(
         attributes_met: Each person meets this many attributes, chosen at random. The default is all.
         answers_per_attribute: A person answers this many of the items of each attribute that they meet. The default
             is all.
+        occasions: Follow each person over this many occasions. The default is one, or 2 if `gain` is given.
+        gain: The chance that a non-master is a master at the next occasion: one number or one for each step, for
+            all attributes or for each by name. The default is that of the fit in `parameters`, or else 0.3.
+        loss: The chance of the reverse, written as `gain` is. The default is 0.
+        groups: Groups of equal size that start alike, such as `{"control": {}, "taught": {"gain": 0.5}}`.
+        absent: The chance that a person misses an occasion, completely at random. The default is 0.
         seed: The random seed. The same seed gives the same result. The default is 1.
         replication: Which of the samples that `simulate` draws with the same seed to give. The default is 1.
         progress: A function that is told how far the job has got, as for `fit`.
@@ -110,6 +123,11 @@ def simulate(
     missing: float | None = None,
     attributes_met: int | None = None,
     answers_per_attribute: int | None = None,
+    occasions: int | None = None,
+    gain: Rates | None = None,
+    loss: Rates | None = None,
+    groups: Mapping[str, GroupRates] | None = None,
+    absent: float | None = None,
     estimation: StudyEstimationOptions | None = None,
     thresholds: Thresholds | None = None,
     criteria: bool | None = None,
@@ -136,6 +154,12 @@ def simulate(
         attributes_met: Each person meets this many attributes, chosen at random. The default is all.
         answers_per_attribute: A person answers this many of the items of each attribute that they meet. The default
             is all.
+        occasions: Follow each person over this many occasions. The default is one, or 2 if `gain` is given.
+        gain: The chance that a non-master is a master at the next occasion: one number or one for each step, for
+            all attributes or for each by name. The default is that of the fit in `parameters`, or else 0.3.
+        loss: The chance of the reverse, written as `gain` is. The default is 0.
+        groups: Groups of equal size that start alike, such as `{"control": {}, "taught": {"gain": 0.5}}`.
+        absent: The chance that a person misses an occasion, completely at random. The default is 0.
         estimation: How to estimate each fit, as for `fit`.
         thresholds: The probability from which a person is called a master: one number, or one for each attribute by
             name. The default is 0.5.

@@ -139,11 +139,16 @@ def plan_occasions(design: Design, responses: Responses, is_exact: bool) -> Hist
             "at each occasion. To compare different persons at each, name the column in read.group instead.",
             "read.occasion",
         )
+    check_transitions(design, histories.names, is_exact)
+    return histories
+
+
+def check_transitions(design: Design, occasions: tuple[str, ...], is_exact: bool) -> None:
+    """Raises InputError if the model's transitions are too large, or do not suit the inference."""
     form = TRANSITIONS[design.model.transitions]
     if not is_exact:
         check_approximable(form, design.prerequisites)
-    form.from_chain(assumed_chain(design.levels, design.prerequisites), histories.names)
-    return histories
+    form.from_chain(assumed_chain(design.levels, design.prerequisites), occasions)
 
 
 def follow_persons(

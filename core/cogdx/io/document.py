@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
-from marshmallow import ValidationError, fields, validate
+from marshmallow import fields, validate
 
 from cogdx.common import bits, limits, radix
 from cogdx.common.errors import InputError, field_path
@@ -26,7 +26,7 @@ from cogdx.io.parameters import stated
 from cogdx.io.parameters.predictors import check_predictors
 from cogdx.io.reading import QMatrixField, ReadSchema, names, read_q_matrix
 from cogdx.io.reading.files import parse, read_file
-from cogdx.io.request_fields import Strict, about, choice, whole
+from cogdx.io.request_fields import MsgspecField, Strict, about, choice, whole
 from cogdx.model import links, trait
 from cogdx.model.calibration import Calibration, Draws
 from cogdx.model.design import Design, Item, build_design
@@ -56,20 +56,6 @@ class _Draws(msgspec.Struct, forbid_unknown_fields=True):
     items: dict[str, list[list[_Number]]]
     population: Annotated[list[list[list[_Number]]], msgspec.Meta(min_length=1, max_length=MAX_DRAWS)]
     transitions: list[list[_Number]] | None = None
-
-
-class _MsgspecField(fields.Field[Any]):
-    """A large field that msgspec checks, because marshmallow would take a hundred times as long."""
-
-    def __init__(self, type: Any, description: str, shown: Json) -> None:
-        self.type = type
-        super().__init__(metadata=about(description, **shown))
-
-    def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> Any:
-        try:
-            return msgspec.convert(value, self.type)
-        except msgspec.ValidationError as error:
-            raise ValidationError(f"{error}. Correct it.") from None
 
 
 _PARAMETERS = {
@@ -111,12 +97,12 @@ _DRAWS = {
 
 
 class PopulationSchema(Strict):
-    profiles = _MsgspecField(
+    profiles = MsgspecField(
         dict[str, _Number],
         "Each profile's weight. A profile that is left out has weight 0. By default, all weights are equal.",
         {"type": "object", "additionalProperties": {"type": "number"}},
     )
-    structure = _MsgspecField(
+    structure = MsgspecField(
         list[_Parameter], "The parameters of `model.structure`, in place of `profiles`.", _PARAMETERS
     )
 
@@ -131,7 +117,7 @@ class ModelDocumentSchema(stated.StatedSchema, PopulationSchema):
     version = whole(1, VERSION, "The version of the document's format.", required=True)
     q_matrix = QMatrixField("The attributes that each item needs, with a q-vector for each step.", required=True)
     model = fields.Nested(ModelSchema)
-    parameters = _MsgspecField(
+    parameters = MsgspecField(
         dict[str, list[_Parameter | _Number]],
         "Each item's coefficients on its rule's scale, as an export writes them: named, or as bare numbers.",
         {"type": "object", "additionalProperties": {"anyOf": [_PARAMETERS, _ROWS["items"]]}},
@@ -145,7 +131,7 @@ class ModelDocumentSchema(stated.StatedSchema, PopulationSchema):
         validate=validate.Length(1, limits.GROUPS),
         metadata=about("Each group's share and profile weights, in place of `profiles`."),
     )
-    unused = _MsgspecField(
+    unused = MsgspecField(
         Annotated[
             dict[str, Annotated[int, msgspec.Meta(ge=1, le=limits.TOP_SCORE)]], msgspec.Meta(max_length=limits.ITEMS)
         ],
@@ -154,8 +140,8 @@ class ModelDocumentSchema(stated.StatedSchema, PopulationSchema):
     )
     thresholds = Thresholds()
     read = fields.Nested(ReadSchema)
-    draws = _MsgspecField(_Draws, "The calibration's uncertainty, over which persons' mastery is averaged.", _DRAWS)
-    transitions = _MsgspecField(
+    draws = MsgspecField(_Draws, "The calibration's uncertainty, over which persons' mastery is averaged.", _DRAWS)
+    transitions = MsgspecField(
         stated_transitions.StatedTransitions,
         "How profiles change between occasions. With them, the profile weights are the first occasion's.",
         stated_transitions.SHOWN,

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from functools import cache
 from typing import Any
 
+import msgspec
 from marshmallow import Schema, ValidationError, fields, validate
 
 from cogdx.common.errors import InputError
@@ -67,3 +68,17 @@ def _faults(messages: Any, path: tuple[str, ...]) -> list[tuple[str, str]]:
         for key, inner in messages.items()
         for fault in _faults(inner, path if key == "_schema" or (key == "value" and path) else (*path, str(key)))
     ]
+
+
+class MsgspecField(fields.Field[Any]):
+    """A field that msgspec checks, which on a large one takes a hundredth of the time of marshmallow."""
+
+    def __init__(self, type: Any, description: str, shown: Json) -> None:
+        self.type = type
+        super().__init__(metadata=about(description, **shown))
+
+    def _deserialize(self, value: Any, attr: Any, data: Any, **_: Any) -> Any:
+        try:
+            return msgspec.convert(value, self.type)
+        except msgspec.ValidationError as error:
+            raise ValidationError(f"{error}. Correct it.") from None

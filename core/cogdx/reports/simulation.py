@@ -21,6 +21,10 @@ OBSTACLES = {
     "model": "This model cannot give the true probabilities, so more persons may not help.",
     "failures": "Some fits failed even at the largest.",
 }
+GROWTH = (
+    "The errors of the chances of gain and loss. Change power is how often an attribute's change from the first "
+    "occasion to the last is significant at .05, and group power how often the groups are found to differ."
+)
 CALLS = {
     "pccr": "Profiles wholly right (PCCR)",
     "accuracy": "Attributes right",
@@ -44,6 +48,7 @@ def page(result: SimulationResult) -> Page:
             Figures(counts),
             Section("Sample size", _target(result), *map(_finding, result.plan)),
             warnings_of(result),
+            Section("Growth", _table(tables.get("growth", []), caption=GROWTH)),
             *(_recovery(number, name, list(own)) for number, (name, own) in enumerate(by_truth, 1)),
             Section(
                 "More figures",
@@ -67,6 +72,8 @@ def _target(result: SimulationResult) -> str | None:
         parts.append(f"an RMSE of at most {target.rmse:g} for every kind of effect")
     if target.probability_rmse is not None:
         parts.append(f"an RMSE of at most {target.probability_rmse:g} for probabilities")
+    if target.power is not None:
+        parts.append(f"a power of {percent(target.power)} for the test of growth")
     text = f"The target is {', and '.join(parts)}."
     if references := {str(each.reference) for each in result.plan if each.reference not in (None, each.label)}:
         text += f" The effects are those of {listing(sorted(references))}. Other models are compared on probabilities."

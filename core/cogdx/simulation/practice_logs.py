@@ -39,19 +39,30 @@ def draw_log(
     calibration: Calibration, persons: int, rng: np.random.Generator, coverage: Coverage, missing: float
 ) -> tuple[Sample, Ints]:
     """The sample, and its (persons, attributes) true levels. A chosen answer is dropped with the chance `missing`."""
+    design = calibration.design
+    size = max(BLOCK_ENTRIES // len(design.levels), 1)
+    counts = [min(size, persons - first) for first in range(0, persons, size)]
+    levels = np.concatenate([draw_levels(calibration, count, rng) for count in counts], dtype=np.int8)
+    answers = draw_logged_answers(calibration, levels, rng, coverage, missing)
+    ids = [f"p{number}" for number in range(1, persons + 1)]
+    return Sample(Responses(design.item_names, ids, answers), design.q_matrix), levels
+
+
+def draw_logged_answers(
+    calibration: Calibration, levels: Ints, rng: np.random.Generator, coverage: Coverage, missing: float
+) -> Answers:
+    """The answers of rows whose (rows, attributes) true levels are known."""
     design, parts = calibration.design, []
-    levels, by_attribute = np.empty((persons, len(design.levels)), np.int8), _shuffled_items(design, rng)
+    by_attribute = _shuffled_items(design, rng)
     size = max(BLOCK_ENTRIES // max(coverage.answers_each(design.q_matrix), len(design.levels)), 1)
-    for first in range(0, persons, size):
-        own = levels[first : first + size]
-        own[:] = _draw_levels(calibration, len(own), rng)
+    for own in np.split(levels, range(size, len(levels), size)):
         chosen = _choose_items(design, by_attribute, len(own), coverage, rng)
         parts.append(_with_scores(calibration, chosen.where(rng.random(len(chosen.items)) >= missing), own, rng))
-    ids = [f"p{number}" for number in range(1, persons + 1)]
-    return Sample(Responses(design.item_names, ids, Answers.stack(parts)), design.q_matrix), levels
+    return Answers.stack(parts)
 
 
-def _draw_levels(calibration: Calibration, persons: int, rng: np.random.Generator) -> Ints:
+def draw_levels(calibration: Calibration, persons: int, rng: np.random.Generator) -> Ints:
+    """(persons, attributes) from the population."""
     design = calibration.design
     if calibration.is_exact:
         return radix.digits(design.levels)[draw_profiles(calibration.pooled_weights, persons, rng)]

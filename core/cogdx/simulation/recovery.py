@@ -48,6 +48,12 @@ class ReplicationFit(Record, omit_defaults=True, kw_only=True):
     """The accuracy on each attribute."""
     known_pccr: float | None = None
     known_accuracy: float | None = None
+    mse_gain: float | None = None
+    mse_loss: float | None = None
+    change_power: float | None = None
+    """The share of attributes whose change from the first occasion to the last is significant."""
+    group_power: float | None = None
+    """1 if the groups differ significantly in their growth, and 0 if not."""
 
 
 def call_accuracy(found: AnyProfiles, levels: Ints) -> Json:

@@ -101,6 +101,9 @@ def _slacks(condition: Condition, reference: Condition, target: PlanTarget) -> I
     for key in ("pccr", "accuracy"):
         if (least := getattr(target, key)) is not None:
             yield (getattr(condition, key) or 0) - least, getattr(condition.se, key)
+    if target.power is not None:
+        key = "change_power" if condition.growth["group_power"] is None else "group_power"
+        yield (condition.growth[key] or 0) - target.power, condition.se.growth[key]
     error, error_se = condition.probability_rmse or 0, condition.se.probability_rmse
     if target.probability_rmse is not None:
         yield target.probability_rmse - error, error_se

@@ -40,6 +40,7 @@ class StudyTargetSchema(Strict):
         "if it is fitted. Any other model must recover the score probabilities as well as that takes.",
     )
     probability_rmse = _share("The largest RMSE of the items' score probabilities. It suits any models.")
+    power = _share("With occasions, the least power to find that the groups differ or, with none, a change.")
 
     @validates_schema
     def _check_any(self, target: Json, **_: Any) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
+import msgspec
+
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json, Tables
 from cogdx.io.model_report import ModelReport
@@ -25,6 +27,13 @@ class Recovery(Record, kw_only=True):
     rmse: Annotated[ByName, doc("The RMSE of the coefficients by kind of effect, on the scale of the fitted rule.")]
     probability_rmse: Annotated[float | None, doc("The RMSE of the score probabilities. It compares any two models.")]
     selected: Annotated[ByName, doc("The share of samples in which `aic`, `bic` and `caic` each chose this model.")]
+    growth: Annotated[
+        ByName,
+        doc(
+            "With occasions, `gain_rmse` and `loss_rmse`; and the power at .05 to find an attribute's change "
+            "(`change_power`) and a difference between groups (`group_power`), which need exact inference."
+        ),
+    ] = msgspec.field(default_factory=dict)
 
 
 class FailureReason(Record):
@@ -73,6 +82,7 @@ class PlanTarget(Record, omit_defaults=True):
     accuracy: Annotated[float | None, doc("The least share of attributes called right.")] = None
     rmse: Annotated[float | Mapping[str, float] | None, doc("The largest RMSE of the coefficients.")] = None
     probability_rmse: Annotated[float | None, doc("The largest RMSE of the items' score probabilities.")] = None
+    power: Annotated[float | None, doc("The least `group_power` or, without groups, `change_power`.")] = None
 
 
 class SamplePlan(Record):
@@ -121,6 +131,7 @@ def condition_tables(conditions: Sequence[Condition]) -> Tables:
     has_choices = len(compared) > len({label.generate for label in compared})
     found = {
         "recovery": [_row(each, each, *recovery) for each in conditions],
+        "growth": [_row(each, each, "growth") for each in conditions if each.growth],
         "selected": [_row(each, each, "selected") for each in conditions if has_choices],
         "bias": [_row(each, each, "bias", "probability_rmse") for each in conditions],
         "fits": [
@@ -132,7 +143,8 @@ def condition_tables(conditions: Sequence[Condition]) -> Tables:
             for name, accuracy in each.attributes.items()
         ],
         "standard_errors": [
-            _row(each, each.se, *recovery, "bias", "probability_rmse", "converged", "selected") for each in conditions
+            _row(each, each.se, *recovery, "bias", "probability_rmse", "converged", "selected", "growth")
+            for each in conditions
         ],
     }
     return {name: rows for name, rows in found.items() if rows}
@@ -146,5 +158,5 @@ def _row(condition: Condition, figures: Recovery, *fields: str) -> Json:
         if field in ("bias", "rmse"):
             row |= {f"{field}_{kind}": each for kind, each in value.items()}
         else:
-            row |= value if field == "selected" else {field: value}
+            row |= value if field in ("selected", "growth") else {field: value}
     return row

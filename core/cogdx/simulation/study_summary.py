@@ -67,6 +67,10 @@ def _condition(
     def column(key: str) -> list[float]:
         return [value for fit in fits if (value := getattr(fit, key)) is not None]
 
+    def growth(of_values: Statistic, of_squares: Statistic) -> dict[str, float | None]:
+        errors = {f"{name}_rmse": of_squares(column(f"mse_{name}")) for name in ("gain", "loss")}
+        return errors | {name: of_values(column(name)) for name in ("change_power", "group_power")}
+
     def recovery(of_values: Statistic, of_squares: Statistic) -> Recovery:
         return Recovery(
             converged=of_values(column("converged")),
@@ -80,6 +84,7 @@ def _condition(
             rmse={kind: of_squares(column(f"mse_{kind}")) if holds_truth else None for kind in KINDS},
             probability_rmse=of_squares(column("probability_mse")),
             selected={name: of_values(shares) for name, shares in chosen.items()},
+            growth=growth(of_values, of_squares) if spec.occasions > 1 else {},
         )
 
     return Condition(
@@ -139,6 +144,7 @@ def _labels(models: Sequence[Model], beside: Sequence[Model] = ()) -> list[str]:
             f"{model.default.q_level} Q",
             f"{model.default.effects} effects",
             model.structure.replace("_", "-"),
+            f"{model.transitions} transitions",
             "hierarchy" if model.hierarchy else "",
             "overrides" if model.items else "",
         )

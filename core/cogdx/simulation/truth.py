@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Self
 
 import msgspec
@@ -15,12 +16,16 @@ from cogdx.common.types import Ints, Json
 from cogdx.estimation.planning import is_exact, with_trait
 from cogdx.io import document, reading
 from cogdx.io.model_schemas import FitReference
-from cogdx.io.request_fields import Strict, about, seed, whole
+from cogdx.io.request_fields import MsgspecField, Strict, about, seed, whole
 from cogdx.io.sources import Sources
+from cogdx.io.stated_transitions import RATES_SHOWN, Rates
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Sample
 from cogdx.model.design import build_design, close_hierarchy
 from cogdx.model.specification import Estimation, Model
+from cogdx.model.transitions import MOST_OCCASIONS
+from cogdx.scoring.classify import THRESHOLD
+from cogdx.simulation.growth_study import GAIN, GroupRates, draw_paths, with_fitted_growth, with_stated_growth
 from cogdx.simulation.item_parameters import ParametersSchema, draw_coefficients
 from cogdx.simulation.practice_logs import Coverage, draw_log
 from cogdx.simulation.profile_weights import ProfileChoice, ProfilesField, draw_trait, draw_weights, resolve_profiles
@@ -29,6 +34,11 @@ from cogdx.simulation.sampling import draw_sample
 
 class TrueParametersSchema(ParametersSchema):
     fit = FitReference("A fit whose items, model and estimates are the truth. No other parameter may be given.")
+
+
+class GroupRatesSchema(Strict):
+    gain = MsgspecField(Rates, "The group's own `gain`.", RATES_SHOWN)
+    loss = MsgspecField(Rates, "The group's own `loss`.", RATES_SHOWN)
 
 
 class TruthSchema(Strict):
@@ -47,6 +57,24 @@ class TruthSchema(Strict):
     answers_per_attribute = whole(
         1, limits.ITEMS, "A person answers this many of the items of each attribute that they meet. By default, all."
     )
+    occasions = whole(2, MOST_OCCASIONS, "Follow each person over this many occasions. With `gain` alone there are 2.")
+    gain = MsgspecField(
+        Rates,
+        "The chance that a non-master is a master at the next occasion, or of rising one level: one number or one for "
+        f"each step, for all attributes or for each by name. It is that of `parameters.fit`, or else {GAIN}.",
+        RATES_SHOWN,
+    )
+    loss = MsgspecField(Rates, "The chance of the reverse, written as `gain` is. It is 0 by default.", RATES_SHOWN)
+    groups = fields.Dict(
+        fields.String(validate=validate.Length(1, 100)),
+        fields.Nested(GroupRatesSchema),
+        validate=validate.Length(2, limits.GROUPS),
+        metadata=about("Groups of equal size that start alike, by name, each with its own `gain` or `loss`."),
+    )
+    absent = fields.Float(
+        validate=validate.Range(0, 1, max_inclusive=False),
+        metadata=about("The chance that a person misses an occasion, completely at random. It is 0 by default."),
+    )
     seed = seed()
 
 
@@ -59,6 +87,11 @@ class TruthSpec(msgspec.Struct, frozen=True, kw_only=True):
     missing: float = 0.0
     attributes_met: int | None = None
     answers_per_attribute: int | None = None
+    occasions: int = 1
+    gain: Rates | None = None
+    loss: Rates | None = None
+    groups: dict[str, GroupRates] = {}
+    absent: float = 0.0
     seed: int = 1
 
     @classmethod
@@ -71,7 +104,9 @@ class TruthSpec(msgspec.Struct, frozen=True, kw_only=True):
 
     def sample_bytes(self, q_matrix: QMatrix, persons: int) -> int:
         """The memory that a sample takes, with its ids and true profiles."""
-        return persons * (12 * self.coverage.answers_each(q_matrix) + 250 + 8 * len(q_matrix.attributes))
+        return (
+            persons * self.occasions * (12 * self.coverage.answers_each(q_matrix) + 250 + 8 * len(q_matrix.attributes))
+        )
 
     def model_choices(self, requested: Json) -> Json:
         """The choices that make the generating model: the fit's if there is one, and otherwise those requested."""
@@ -98,7 +133,14 @@ def resolve_truth(request: Json, model_field: str, sources: Sources) -> tuple[Js
         fit = sources.calibration(parameters["fit"])
         if q_matrix:
             _check_same_test(q_matrix, fit)
-        q_matrix, spec["parameters"] = fit.design.q_matrix, {"fit": document.dump(known_parameters(fit))}
+        q_matrix, spec["parameters"] = fit.design.q_matrix, {"fit": document.dump(_true_fit(fit))}
+        if fit.transitions:
+            spec.setdefault("occasions", min(max(len(fit.transitions.occasions), 2), MOST_OCCASIONS))
+    if request.keys() & {"gain", "loss", "groups", "absent"}:
+        spec.setdefault("occasions", 2)
+    models = [request.get("model", {}), *request.get("generate", ()), *request.get("fit", ())]
+    if "occasions" not in spec and any("transitions" in model for model in models):
+        raise InputError("A model's transitions are about change between occasions. Give occasions.", "occasions")
     if q_matrix is None:
         raise InputError("Give q_matrix, or a fit to generate from in parameters.fit.", "q_matrix")
     spec["q_matrix"] = q_matrix.to_dict()
@@ -116,6 +158,13 @@ def known_parameters(fit: Calibration) -> Calibration:
             fit.design, fit.coefficients, fit.weights, fit.group_names, fit.group_shares, fit.structure_parameters
         )
     return Calibration(fit.design, fit.coefficients, fit.pooled_weights[None])
+
+
+def _true_fit(fit: Calibration) -> Calibration:
+    """As `known_parameters`, but a fit over occasions keeps its transitions, and the groups whose they are."""
+    if not fit.transitions:
+        return known_parameters(fit)
+    return replace(fit, unused=(), thresholds=THRESHOLD, read={}, draws=None)
 
 
 @contextmanager
@@ -144,9 +193,18 @@ class Truth:
 
     def calibration(self, replication: int) -> Calibration:
         """A replication's true parameters. They are the same at every sample size, so sizes differ by less noise."""
+        truth, spec, fit = self._at_first(replication), self.spec, self.fit
+        if spec.occasions == 1:
+            return truth
+        if fit and fit.transitions and (spec.gain, spec.loss, spec.groups) == (None, None, {}):
+            return with_fitted_growth(truth, fit, spec.occasions)
+        return with_stated_growth(truth, spec.occasions, GroupRates(spec.gain, spec.loss), spec.groups)
+
+    def _at_first(self, replication: int) -> Calibration:
+        """The items, and the population at the first occasion."""
         design, spec, fit = self.design, self.spec, self.fit
         if fit and spec.profiles is None:
-            return known_parameters(fit)
+            return _true_fit(fit)
         rng = self._rng(replication, 0)
         if self.is_exact:
             weights, parameters = draw_weights(design, spec.profiles, rng, "profiles")[None], None
@@ -156,8 +214,10 @@ class Truth:
         return Calibration(design, drawn, weights, structure_parameters=parameters)
 
     def sample(self, calibration: Calibration, replication: int, persons: int) -> tuple[Sample, Ints]:
-        """A replication's sample of this size, and its (persons, attributes) true levels."""
+        """A replication's sample of this size, and its (rows, attributes) true levels."""
         rng, spec = self._rng(replication, persons), self.spec
+        if calibration.transitions:
+            return draw_paths(calibration, persons, rng, spec.coverage, spec.missing, spec.absent)
         if not self.is_exact or spec.coverage != Coverage():
             return draw_log(calibration, persons, rng, spec.coverage, spec.missing)
         sample, profiles = draw_sample(calibration, persons, rng, spec.missing)

@@ -59,7 +59,7 @@ def check_size(spec: StudySpec, q_matrix: QMatrix) -> None:
 
 def peak_memory(spec: StudySpec) -> int:
     """The bytes that a worker needs for the study's largest fit."""
-    arms, persons = (Arm(spec, index) for index in range(len(spec.generate))), spec.persons[-1]
+    arms, persons = (Arm(spec, index) for index in range(len(spec.generate))), spec.persons[-1] * spec.occasions
     designs = (design for arm in arms for design in (arm.truth.design, *arm.fitted_designs()))
     return max(_fit_memory(spec, design, persons) + (100 + len(design.levels)) * persons for design in designs)
 
@@ -96,9 +96,13 @@ def _e_step_seconds(spec: StudySpec, q_matrix: QMatrix, profiles: int) -> dict[i
     """By sample size, the part of a fit's time that does not depend on its model."""
     if not _is_exact(spec, profiles):
         each = 2e-6 * spec.coverage.answers_each(q_matrix) + 1e-7 * len(q_matrix.attributes)
-        return {persons: 0.02 + persons * each for persons in spec.persons}
+        return {persons: 0.02 + persons * spec.occasions * each for persons in spec.persons}
     steps = sum(map(len, q_matrix.items.values()))
-    return {persons: 0.002 + 5e-8 * (persons + 1_500) * (profiles + steps) for persons in spec.persons}
+    # Over occasions, each attribute's step passes over the profiles, and the tests of growth need standard errors.
+    each = (
+        profiles + steps if spec.occasions == 1 else spec.occasions * (profiles * len(q_matrix.attributes) + 4 * steps)
+    )
+    return {persons: 0.002 + 5e-8 * (persons + 1_500) * each for persons in spec.persons}
 
 
 def _is_exact(spec: StudySpec, profiles: int) -> bool:

@@ -29,6 +29,8 @@ from cogdx.simulation.truth import Truth, TruthSchema, TruthSpec, resolve_truth
 from cogdx.statistics import estimates
 from cogdx.statistics.costs import approximate_memory
 from cogdx.statistics.fit_result import ItemReport
+from cogdx.statistics.growth import growth_of
+from cogdx.statistics.growth_result import AttributeGrowth
 
 MOST_ANSWERS = 100_000_000
 MOST_LEVELS = 200_000_000
@@ -53,7 +55,7 @@ class GenerationSpec(TruthSpec, frozen=True, kw_only=True):
 
 
 class TrueAttribute(Record):
-    """An attribute's true mastery rates."""
+    """An attribute's true mastery rates, at the first occasion if there are several."""
 
     name: Annotated[str, doc("The attribute's name.")]
     mastery: Annotated[float, doc("The share of the population that has mastered it.")]
@@ -73,6 +75,9 @@ class GenerationResult(Record):
     profiles: Annotated[Mapping[str, float], doc("The true weight of each profile that the hierarchy allows.")]
     items: Annotated[tuple[ItemReport, ...], doc("The true probabilities and coefficients, in the form of a fit's.")]
     warnings: Annotated[tuple[str, ...], doc("What needs attention.")]
+    growth: Annotated[
+        tuple[AttributeGrowth, ...], doc("The true growth, in the form of a fit's, if there are occasions.")
+    ] = ()
 
 
 def prepare(request: Json, sources: Sources) -> Request:
@@ -80,13 +85,13 @@ def prepare(request: Json, sources: Sources) -> Request:
     stored, q_matrix = resolve_truth(request, "model", sources)
     spec = GenerationSpec.from_dict(stored)
     spec.generating_model()
-    if (answers := spec.persons * spec.coverage.answers_each(q_matrix)) > MOST_ANSWERS:
+    if (answers := spec.persons * spec.occasions * spec.coverage.answers_each(q_matrix)) > MOST_ANSWERS:
         raise LimitError(
             f"That is {answers:,} answers, and the limit is {MOST_ANSWERS:,}. Ask for fewer persons, or give each "
             "fewer items with attributes_met and answers_per_attribute.",
             "persons",
         )
-    if (levels := spec.persons * len(q_matrix.attributes)) > MOST_LEVELS:
+    if (levels := spec.persons * spec.occasions * len(q_matrix.attributes)) > MOST_LEVELS:
         raise LimitError(
             f"The true profiles would have {levels:,} digits, and the limit is {MOST_LEVELS:,}. Ask for fewer persons.",
             "persons",
@@ -111,9 +116,11 @@ def run(request: Request, progress: Progress) -> Outcome[GenerationResult]:
     answers, names = sample.responses.answers, truth.design.attributes
     cells = len(answers) * answers.width
     in_population = np.minimum(np.array(calibration.group_shares) @ estimates.top_level_rates(calibration), 1)
-    in_sample = (profiles == np.array(truth.design.levels, np.int8) - 1).mean(axis=0)
+    occasions = sample.responses.occasions
+    first = profiles if occasions is None else profiles[occasions == occasions.min()]
+    in_sample = (first == np.array(truth.design.levels, np.int8) - 1).mean(axis=0)
     result = GenerationResult(
-        persons=len(profiles),
+        persons=spec.persons,
         missing=(cells - len(answers.scores)) / cells,
         seed=spec.seed,
         replication=spec.replication,
@@ -123,6 +130,7 @@ def run(request: Request, progress: Progress) -> Outcome[GenerationResult]:
         profiles=estimates.profiles(calibration),
         items=estimates.items(calibration),
         warnings=(),
+        growth=growth_of(calibration),
     )
     progress({"stage": "writing"})
     files = {
@@ -132,14 +140,22 @@ def run(request: Request, progress: Progress) -> Outcome[GenerationResult]:
     if calibration.is_exact:
         # The weights were given or drawn, so no structure's parameters stand behind them.
         design = replace(truth.design, model=replace(truth.design.model, structure=DEFAULT_STRUCTURE))
-        calibration = replace(calibration, design=design)
+        calibration = replace(calibration, design=design, structure_parameters=None)
     return Outcome(result, calibration, sample=sample, files=files)
 
 
 def tables(result: GenerationResult) -> Tables:
+    growth = [
+        {"attribute": each.attribute, "occasion": at, "mastery": mastery, "gain": gain, "loss": loss}
+        for each in result.growth
+        for at, (mastery, gain, loss) in enumerate(
+            zip(each.mastery, (None, *each.gain), (None, *each.loss), strict=True), 1
+        )
+    ]
     return {
         "sample": [{key: getattr(result, key) for key in ("persons", "missing", "seed", "replication")}],
         "attributes": [each.to_dict() for each in result.attributes],
+        **({"growth": growth} if growth else {}),
         "coefficients": [
             {"item": item.name, "category": each.category, "term": " & ".join(each.term), "value": each.estimate}
             for item in result.items
@@ -155,7 +171,10 @@ def _profiles_csv(design: Design, sample: Sample, profiles: Ints) -> bytes:
     columns = {f"master_{name}": (digits[name] == count - 1).astype(np.int8) for name, count in tops}
     for name, own in zip(design.attributes, design.level_names, strict=False):
         columns[f"level_{name}"] = np.array(own, object)[digits[name]]
-    return to_csv({"person": np.array(sample.responses.persons, object), **columns})
+    responses = sample.responses
+    if responses.occasions is not None:
+        columns = {"occasion": np.array(responses.occasion_names, object)[responses.occasions], **columns}
+    return to_csv({"person": np.array(responses.persons, object), **columns})
 
 
 KIND = Kind(

@@ -30,7 +30,14 @@ def prepare(request: Json, sources: Sources) -> Request:
     spec = StudySpec.from_dict(stored)
     workload.check_size(spec, q_matrix)
     fitted = [model for index in range(len(spec.generate)) for model in spec.models(index)[1]]
-    if not all(is_exact(q_matrix, model, Estimation.from_dict(spec.estimation)) for model in fitted):
+    are_exact = all(is_exact(q_matrix, model, Estimation.from_dict(spec.estimation)) for model in fitted)
+    if spec.target and spec.target.power is not None and not (are_exact and spec.occasions > 1):
+        raise InputError(
+            "target.power is that of the tests of growth, which need occasions and exact inference. Give occasions, "
+            "with up to 16 attributes, or remove it.",
+            "target.power",
+        )
+    if not are_exact:
         if request.get("criteria"):
             raise InputError("Approximate inference gives no AIC, BIC or CAIC. Remove criteria.", "criteria")
         stored["criteria"] = False
