@@ -9,8 +9,8 @@ import argparse
 import json
 import os
 import subprocess
-import time
 from collections import defaultdict
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -71,7 +71,7 @@ def peer(_: int) -> None:
 def draw_paths(
     rng: np.random.Generator, first: np.ndarray, gain: np.ndarray, loss: float, occasions: int
 ) -> np.ndarray:
-    """(occasions, persons, attributes)."""
+    """(occasions, persons, attributes). A `gain` may differ by person."""
     paths = [first]
     for _ in range(occasions - 1):
         paths.append(paths[-1] ^ (rng.random(first.shape) < np.where(paths[-1], loss, gain)))
@@ -126,17 +126,21 @@ CLASSES = {
     "25 persons, no change": (25, 2, 0.0, 0.0, 0.0),
     "300 persons, no change": (300, 3, 0.0, 0.0, 0.0),
     "120 persons, gains of .2 and .5": (120, 2, 0.2, 0.5, 0.08),
+    "300 persons, half learn fast": (300, 2, 0.3, 0.3, 0.08, 0.25),
 }
-"""The persons, the occasions, the gains of two equal groups, and the loss."""
+"""The persons, the occasions, the gains of two equal groups, the loss, and by how much gains differ within a group."""
 
 
-def one_class(seed: int, persons: int, occasions: int, gain: float, other_gain: float, loss: float) -> dict[str, float]:
+def one_class(
+    seed: int, persons: int, occasions: int, gain: float, other_gain: float, loss: float, spread: float = 0.0
+) -> dict[str, float]:
     """Four attributes that correlate at .5, and 20 items of which 8 need two, with guess and slip from .1 to .3."""
     rng, single = np.random.default_rng(seed), np.eye(4, dtype=bool)
     q = np.vstack([single] * 3 + [single | np.roll(single, shift, axis=1) for shift in (1, 2)])
     first = rng.normal(size=(persons, 1)) + rng.normal(size=(persons, 4)) > rng.uniform(0, 0.8, 4)
     groups = np.arange(persons) % 2
-    paths = draw_paths(rng, first, np.where(groups, other_gain, gain)[:, None], loss, occasions)
+    gains = np.where(groups, other_gain, gain) + spread * (-1) ** (np.arange(persons) // 2)
+    paths = draw_paths(rng, first, gains[:, None], loss, occasions)
     scores = rng.random((occasions * persons, 20)) < dina(paths, q, *rng.uniform(0.1, 0.3, (2, 20)))
     responses, q_matrix = frames(paths, q, scores.astype(int))
     fit = cogdx.fit(responses, q_matrix, read=READ, report=["standard_errors", "reliability"])
@@ -174,15 +178,15 @@ def many(_: int) -> None:
     """1,000 persons each answer 40 items at each occasion, from a pool of 5 items for each attribute."""
     print("| Attributes | Occasions | Inference | CPU seconds | Calls right | Claimed | Mean gain (.30) | Loss (.05) |")
     print("|--:|--:|---|--:|--:|--:|--:|--:|")
-    for attributes, occasions in ((8, 3), (8, 3), (8, 12), (100, 3), (100, 12)):
+    for attributes, occasions in ((8, 3), (8, 12), (100, 3), (100, 12)):
         rng, q = np.random.default_rng(1), np.vstack([np.eye(attributes, dtype=bool)] * 5)
         first = rng.normal(size=(1000, 1)) + rng.normal(size=(1000, attributes)) > 0.5
         paths = draw_paths(rng, first, np.array(0.3), 0.05, occasions)
         scores = (rng.random((1000 * occasions, len(q))) < dina(paths, q, 0.2, 0.1)).astype(float)
         scores[rng.random(scores.shape).argsort(axis=1) >= 40] = np.nan
-        data, start = frames(paths, q, scores), time.process_time()
+        data = frames(paths, q, scores)
         fit = cogdx.fit(*data, read=READ, report=[])
-        seconds, found = time.process_time() - start, fit.result.growth
+        seconds, found = cpu_time(partial(cogdx.fit, *data, read=READ, report=[])), fit.result.growth
         mastery = fit.profiles[[f"mastery_a{k}" for k in range(attributes)]].to_numpy()
         print(
             f"| {attributes} | {occasions} | {fit.result.estimation.inference} | {seconds:.1f} "

@@ -145,6 +145,21 @@ def test_only_linked_occasions_have_growth():
     assert None not in anchored.growth[0].gain
 
 
+def test_a_rate_that_the_test_only_bounds_has_no_tested_growth():
+    responses, q_matrix = study(400)[0].drop(columns=["arm", *ITEMS[1:12:2]]), Q_MATRIX.query("add == 1")
+    found = cogdx.fit(responses, q_matrix, read=ORDERED, model={"rule": "dina"})
+    add, carry = found.result.growth
+    assert (add.change_p < 0.001, carry.change_p) == (True, None)
+    assert "- carry" not in said(found)
+
+
+def test_a_first_occasion_needs_answers():
+    responses, _ = study(30)
+    responses.loc[responses["term"] == "autumn", ITEMS] = np.nan
+    with pytest.raises(cogdx.InputError, match="first occasion, 'autumn'"):
+        fit(responses)
+
+
 def test_many_attributes_have_growth_but_no_errors(trial):
     found = fit(trial[0], {"group": "arm"}, estimation={"inference": "approximate"})
     for approximate, exact in zip(found.result.growth, trial[2].result.growth, strict=True):

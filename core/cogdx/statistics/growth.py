@@ -44,13 +44,23 @@ def growth_of(calibration: Calibration) -> tuple[AttributeGrowth, ...]:
     return growth_report(calibration, OccasionLinks(np.ones(shape, bool), np.ones(shape, bool)[..., 1:], [])).attributes
 
 
-def growth_report(calibration: Calibration, links: OccasionLinks, covariance: Covariance | None = None) -> GrowthReport:
-    """The figures that `links` allow. With a covariance they have errors, and the groups are tested."""
+def growth_report(
+    calibration: Calibration,
+    links: OccasionLinks,
+    covariance: Covariance | None = None,
+    is_arbitrary: Bools | None = None,
+) -> GrowthReport:
+    """The figures that `links` allow. With a covariance they have errors, and the groups are tested.
+
+    A rate that `is_arbitrary` hangs on how weight is split among profiles that answer alike, and has no error.
+    """
     coordinates = covariance.coordinates if covariance else None
     assert calibration.transitions
     assert coordinates is None or isinstance(coordinates, PathCoordinates)
     has_rate, has_step, _ = links
     shares = master_shares(calibration, has_rate.shape[2], coordinates)
+    if is_arbitrary is not None:
+        shares[:, is_arbitrary, :, 1:] = 0
     by_group = [_figures(*own) for own in zip(shares, has_rate, has_step, strict=True)]
 
     # The whole is over the groups that have every figure, so that its occasions are about the same persons.

@@ -37,7 +37,7 @@ from cogdx.statistics.matrices import ratio
 from cogdx.statistics.occasion_links import occasion_links
 from cogdx.statistics.path_information import PathCoordinates, path_covariance, simulated_copies
 from cogdx.statistics.reliability import Reliability
-from cogdx.statistics.standard_errors import standard_errors
+from cogdx.statistics.standard_errors import ARBITRARY, standard_errors
 
 NO_M2 = Omission(
     "m2",
@@ -91,6 +91,8 @@ class ExactPathStatistics(ExactStatistics):
         self.followed = followed
         self._covariance: Covariance | None = None
         self.settings = settings
+        # The links between occasions have warned of every group at every occasion.
+        self.links = self.links._replace(warnings=[])
 
     @cached_property
     def sittings(self) -> ExactStatistics:
@@ -106,7 +108,8 @@ class ExactPathStatistics(ExactStatistics):
         return self.rates[1:] * self.observed.met.any(axis=0)
 
     def growth(self) -> GrowthReport:
-        return growth_report(self.fitted.calibration, self.followed.links, self._covariance)
+        is_arbitrary = np.ptp(self.bounded_rates(), axis=0) > ARBITRARY
+        return growth_report(self.fitted.calibration, self.followed.links, self._covariance, is_arbitrary)
 
     def model_fit(self, unconstrained: Estimate | None) -> ModelFit:
         return self.followed.with_persons(super().model_fit(unconstrained))

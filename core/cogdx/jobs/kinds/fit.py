@@ -66,10 +66,7 @@ def read_request(request: Json, sources: Sources) -> tuple[Json, Sample, Calibra
     """The request's settings, its sample and its starting calibration. `check_model` checks the model."""
     spec = {key: value for key, value in request.items() if key not in ("responses", "q_matrix")}
     sample = reading.read_sample(request["responses"], request["q_matrix"], spec.get("read", {}), sources)
-    if "transitions" in spec.get("model", {}) and sample.responses.occasions is None:
-        raise InputError(
-            "model.transitions is about change between occasions. Name their column in read.occasion.", "read.occasion"
-        )
+    _check_occasions(spec, sample.responses)
     settings, start, attributes = spec.get("estimation", {}), None, sample.q_matrix.attributes
     if "start" in settings:
         with blame("estimation.start"):
@@ -83,6 +80,20 @@ def read_request(request: Json, sources: Sources) -> tuple[Json, Sample, Calibra
                 f"expected_mastery.{name}",
             )
     return spec, sample, start
+
+
+def _check_occasions(spec: Json, responses: Responses) -> None:
+    if responses.occasions is None:
+        if "transitions" in spec.get("model", {}):
+            remedy = "Name their column in read.occasion."
+            raise InputError(f"model.transitions is about change between occasions. {remedy}", "read.occasion")
+        return
+    counted = responses.answers.counts() * (1 if responses.weights is None else responses.weights)
+    if not counted[responses.occasions == 0].any():
+        raise InputError(
+            f"Nobody answered anything at the first occasion, {responses.occasion_names[0]!r}. Remove its rows.",
+            "read.occasion",
+        )
 
 
 def check_model(spec: Json, sample: Sample, start: Calibration | None) -> int:
