@@ -75,7 +75,7 @@ def judge(predicted: Predicted, baseline: Floats, persons: Ints) -> HeldOut:
     """`baseline` holds other chances for the same answers, and `persons` a number for each answer's person."""
     other = predicted._replace(chances=baseline)
     own, gains = predicted.accuracy(), (other.losses() - predicted.losses()) * predicted.weights
-    gain, se = clustered_mean(np.bincount(persons, gains), np.bincount(persons, predicted.weights))
+    gain, se = clustered_mean(_sums(persons, gains), _sums(persons, predicted.weights))
     bins = _calibration(*predicted.steps())
     return HeldOut(own.auc, own.accuracy, own.log_loss, len(persons), other.accuracy(), gain, se, bins)
 
@@ -98,5 +98,9 @@ def clustered_mean(sums: Floats, sizes: Floats) -> tuple[float, float | None]:
 
 def _calibration(chances: Floats, successes: Bools, weights: Floats) -> tuple[CalibrationBin, ...]:
     bins = np.minimum(chances * BINS, BINS - 1).astype(int)
-    means = (plain(ratio(np.bincount(bins, weights * own), np.bincount(bins, weights))) for own in (chances, successes))
+    means = (plain(ratio(_sums(bins, weights * own), _sums(bins, weights))) for own in (chances, successes))
     return tuple(CalibrationBin(*row) for row in zip(*means, np.bincount(bins).tolist(), strict=True) if row[-1])
+
+
+def _sums(groups: Ints, values: Floats) -> Floats:
+    return np.bincount(groups, values).astype(float)

@@ -61,7 +61,9 @@ def items(
 
 def _with_fits(fields: Iterable[tuple[Any, ...]], fits: ItemFits, positions: list[int]) -> NDArray[np.object_]:
     """The records, from their own fields and those of `ItemFit`, which can only be given by name."""
-    columns = (plain(each[positions]) if each.dtype == float else each[positions].tolist() for each in fits)
+    columns = (
+        each[positions].tolist() if each.dtype.hasobject else plain(each[positions].astype(float)) for each in fits
+    )
     reports = (
         ItemReport(
             *own,

@@ -40,9 +40,8 @@ def q_matrix_support(answered: Answered) -> Support:
     answers, weights = answered.answers.take(rows), answered.weights[rows]
     # With q-vectors of length 1, the product of two is how alike they are.
     needs = sparse.csr_array(sparse.diags_array(answered.q_matrix.sum(axis=1) ** -0.5) @ answered.q_matrix)
-    shares, by_entry = answers.scores / answered.top_scores[answers.items], answers.by_entry(weights)
-    totals = np.bincount(answers.items, by_entry, answers.width)
-    deviations = shares - ratio(np.bincount(answers.items, by_entry * shares, answers.width), totals)[answers.items]
+    shares = np.divide(answers.scores, answered.top_scores[answers.items], dtype=float)
+    deviations = shares - ratio(weights @ _matrix(answers, shares), answers.item_counts(weights))[answers.items]
 
     residuals = _less_one_factor(answers, deviations, weights)
     return Support(_agreement(answers, residuals, weights, needs), _coherence(answers, deviations, weights, needs))
@@ -58,7 +57,7 @@ def _agreement(answers: Answers, residuals: Floats, weights: Floats, needs: spar
     # Fitting the factor makes all of a person's pairs disagree a little, so like pairs are judged against the rest.
     means = ratio(matrix.sum(axis=1) ** 2 - squares, pairs)
     excess = weights * (_squared_lengths(matrix @ needs) - squares - like_pairs * means)
-    by_persons = excess @ excess + 1e-12
+    by_persons = float(excess @ excess) + 1e-12
     z = excess.sum() / np.sqrt(max(by_persons, _shuffled_variance(answers, residuals, weights, means, needs)))
     shape = 4 / SKEWNESS**2
     shuffled_p = gammaincc(shape, max(shape + z * shape**0.5, 0))
