@@ -161,3 +161,14 @@ def test_a_blank_on_a_retired_item_is_not_a_wrong_answer(server):
     for route in ("/responses", "/scores"):
         (ann,) = test.post(route, responses=one("ann", {"i1": None, "i2": None}))["profiles"]
         assert ann["answered"] == {"add": 0, "carry": 1, "borrow": 0}
+
+
+def test_all_the_items_of_an_attribute_may_retire(server):
+    others = without(*[name for name, q in Q_MATRIX["items"].items() if q[0]])
+    refused = server.put("/v1/assessments/unmeasured", json={"q_matrix": others})
+    assert "'add'" in problem(refused, 422, "invalid-input")
+    test = with_model(server)
+    earned = adding(test.answer("ann", ON_ADDING))
+    ok(test.change(q_matrix=others))
+    assert test.get("/persons/ann")["mastery"]["add"] == earned
+    assert len(offered(test, 1, 20)[0]) == len(others["items"]) - 1

@@ -40,6 +40,15 @@ def check(design: Design, start: Calibration | None, anchors: Collection[str]) -
         _anchor_coefficients(design, design.items[new[name]], start, old[name])
 
 
+def can_anchor(design: Design, item: Item, start: Calibration, position: int) -> bool:
+    """Whether the item can have the probabilities of the start's item at `position`."""
+    try:
+        _anchor_coefficients(design, item, start, position)
+    except InputError:
+        return False
+    return True
+
+
 def point_near(starts: Starts, start: Calibration, anchors: Collection[str], swapped: int = 0) -> Floats:
     """The starting point nearest to a calibration. Items that it lacks get their default start.
 

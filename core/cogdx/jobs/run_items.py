@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Bools
 from cogdx.diagnostics.drift import Baseline
@@ -66,22 +65,13 @@ def judge_keys(
 def fixed_items(responses: Responses, design: Design, asked: Collection[str], live: Baseline | None) -> Fixed:
     if live is None:
         return Fixed([], [])
-    old, asked, fixed = {item.name: item for item in live.calibration.design.items}, set(asked), Fixed([], [])
+    old = {name: j for j, name in enumerate(live.calibration.design.item_names)}
+    asked, fixed = set(asked), Fixed([], [])
     answers, ranges = responses.answers.item_counts().tolist(), score_ranges(responses.answers, None)
     for item, answered, (lowest, highest) in zip(design.items, answers, ranges, strict=True):
         earlier = live.basis[item.name].sum() if item.name in live.basis else np.inf
         too_few = lowest >= highest or answered < min(FEW_ANSWERS, earlier - 0.5)
-        if item.name in old and (too_few or item.name in asked):
-            is_unchanged = (old[item.name].shape, old[item.name].attributes) == (item.shape, item.attributes)
-            if is_unchanged or _can_hold(design, live.calibration, item.name):
-                (fixed.anchors if item.name in asked else fixed.kept).append(item.name)
+        is_wanted = item.name in old and (too_few or item.name in asked)
+        if is_wanted and transfer.can_anchor(design, item, live.calibration, old[item.name]):
+            (fixed.anchors if item.name in asked else fixed.kept).append(item.name)
     return fixed
-
-
-def _can_hold(design: Design, live: Calibration, name: str) -> bool:
-    """Whether an item whose q-vectors or rule were changed can still have its live probabilities."""
-    try:
-        transfer.check(design, live, [name])
-    except InputError:
-        return False
-    return True

@@ -74,7 +74,7 @@ class Pool:
 
     def _seeded(self, best: list[Offer], seeds: Bools, count: int, rng: np.random.Generator) -> list[Offer]:
         """Give each place to a random new item with the chance `seed_share`, or if no calibrated item is left."""
-        drawn = rng.choice(np.flatnonzero(seeds), min(count, np.count_nonzero(seeds)), replace=False)
+        drawn = rng.permutation(np.flatnonzero(seeds))[:count]
         new, offers = [Offer(item=self.new[j], information=None) for j in drawn], list[Offer]()
         while len(offers) < count and (best or new):
             is_seed = new and (not best or rng.random() < self.seed_share)

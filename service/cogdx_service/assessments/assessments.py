@@ -184,15 +184,21 @@ def put(tenant: str, name: str, definition: Json) -> tuple[bool, list[str]]:
     """Make an assessment or replace its definition. Returns whether it is new, and the items whose keys it corrects."""
     blank = {"edition": 0, "revision": 0, "calibrated_revision": 0, "definition": {}, "top_scores": {}}
     row = {"id": database.new_id(), **_named(tenant, name), "created_at": now(), **blank}
+    with database.read() as connection:
+        seen = connection.execute(select(assessments).where(_NAMED), _named(tenant, name)).first()
+        expected = seen.definition if seen and _is_in_use(connection, seen) else None
+    # A large Q-matrix takes seconds, so this is done before other writers must wait.
+    prepared = retirement.to_store(definition, expected)
     with database.write() as connection:
         connection.execute(database.upsert(assessments).values(row).on_conflict_do_nothing())
         old = lock(connection, tenant, name)
+        in_use = old.definition if _is_in_use(connection, old) else None
+        definition = prepared if in_use == expected else retirement.to_store(definition, in_use)
         top_scores = {item: len(steps) for item, steps in definition["q_matrix"]["items"].items()}
         corrected: Json = {}
-        if _is_in_use(connection, old):
+        if in_use:
             _check_change(old, top_scores, definition["q_matrix"]["attributes"])
-            top_scores, definition = old.top_scores | top_scores, retirement.with_retired(old.definition, definition)
-            corrected = changed_keys(old, definition)
+            top_scores, corrected = old.top_scores | top_scores, changed_keys(old, definition)
         values: Json = {"definition": definition, "edition": old.edition + 1, "top_scores": top_scores}
         if old.definition.get("schedule") != definition["schedule"]:
             values["next_run_at"] = schedules.next_run(definition["schedule"], database.time_in(connection))

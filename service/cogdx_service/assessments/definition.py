@@ -91,7 +91,7 @@ def checked(body: Json, sources: Sources) -> tuple[Json, tuple[str, ...]]:
     """
     read = body.get("read", {})
     check_read(read)
-    given = read_stated(body["q_matrix"], sources, read.get("encoding"))
+    given = read_stated(body["q_matrix"], sources, read.get("encoding"), full=False)
     q_matrix = reading.declare_top_scores(given.q_matrix, read)
     _check_model(q_matrix, body)
     thresholds_of(q_matrix.attributes, body.get("thresholds", THRESHOLD))

@@ -13,23 +13,32 @@ from cogdx.io.reading import names, read_q_matrix
 from cogdx.model.data import QMatrix
 
 
-def with_retired(old: Json, new: Json) -> Json:
+def to_store(new: Json, old: Json | None) -> Json:
+    """The definition that replaces `old`, which is None unless there are answers or a live calibration.
+
+    Raises InputError for an attribute that no item measures, not even a retired one.
+    """
+    definition = _with_retired(old, new) if old else new
+    read_q_matrix(definition["q_matrix"])
+    return definition
+
+
+def _with_retired(old: Json, new: Json) -> Json:
     """The new definition, with the items that only the old one has. One whose attribute is gone cannot be kept."""
     if not (gone := [item for item in old["q_matrix"]["items"] if item not in new["q_matrix"]["items"]]):
         return new
-    before, after = (read_q_matrix(each["q_matrix"]) for each in (old, new))
+    before, after = (read_q_matrix(each["q_matrix"], all_measured=False) for each in (old, new))
     position = {name: k for k, name in enumerate(after.attributes)}
     places = {k: position[name] for k, name in enumerate(before.attributes) if name in position}
     retired, needed = {}, dict(after.needed_levels)
     for item in gone:
         with suppress(KeyError):
-            retired[item], levels = zip(
-                *map(partial(_moved, places), before.items[item], before.needs(item)), strict=True
-            )
+            steps = map(partial(_moved, places), before.items[item], before.needs(item))
+            retired[item], levels = zip(*steps, strict=True)
             if item in before.needed_levels:
                 needed[item] = levels
     q_matrix = QMatrix(after.attributes, after.items | retired, needed)
-    merged = new | {"q_matrix": q_matrix.to_dict(), "retired": list(retired)}
+    merged: Json = new | {"q_matrix": q_matrix.to_dict(), "retired": list(retired)}
     for part in ("model", "read"):
         for setting, by_item in _by_item(old.get(part, {})).items():
             given = merged.get(part, {}).get(setting, {})
