@@ -126,6 +126,21 @@ def test_times_that_may_not_be_the_answers_and_answers_that_were_replaced_are_to
     assert test.stored("id", "score") == [("ann", "1"), ("bo", "1")]
 
 
+def test_dates_that_differ_within_a_person_are_used_under_any_name(server):
+    test = Assessment(server)
+    ok(test.upload("id;item;score;geboren;Datum\nann;i1;1;2.1.2015;21.03.2026\nann;i1;0;2.1.2015;14.03.2026\n"))
+    assert test.stored("score", "answered_at") == [("1", "2026-03-21T00:00:00.000Z")]
+
+
+def test_times_a_millisecond_apart_differ_and_a_choice_can_be_added_to_a_stored_score(server):
+    test = Assessment(server, read={"key": KEY})
+    for millisecond in range(9, 0, -1):
+        test.send([event("ann", "i1", int(millisecond == 9), at=f"2026-03-02T09:00:00.00{millisecond}4Z")])
+    ((score, at),) = test.stored("score", "answered_at")
+    test.send([choice("ann", "i1", "A", answered_at=at)])
+    assert (score, test.stored("answer")) == ("1", [("A",)])
+
+
 def test_a_wide_table_may_have_a_row_for_each_attempt(server):
     test = Assessment(server, read={"key": KEY, "blank": "wrong"})
     table = "id,round,i1,i2,date\nann,post,A,b,2026-03-09\nann,pre,C,,2026-03-02\nbo,pre,A,A,2026-03-02\n"

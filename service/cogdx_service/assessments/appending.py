@@ -21,8 +21,8 @@ from cogdx_service.store.stored_sources import StoredSources
 
 MOST_ATTEMPTS, MOST_ANSWERS = 1000, 100_000
 """What one transaction takes on. It then lasts some tens of milliseconds."""
-SAME_TIME = 0.001
-"""Times that differ by less are the same, since an export holds milliseconds."""
+SAME_TIME = 0.00051
+"""Times that differ by less are the same, since an export rounds them to milliseconds."""
 
 CheckKey = Callable[[Connection, str | None], object]
 """`Claim.check`, which says whether the same request was completed before."""
@@ -146,7 +146,7 @@ def merge(old: Batch, sent: Batch, now: float) -> tuple[Batch, Ints]:
     is_undated = np.isnan(new["at"])
     is_same = np.where(sent.choices.astype(bool), sent.choices == held_choices, new["score"] == held["score"])
     is_repeat = is_same & (is_undated | (np.abs(new["at"] - held["at"]) < SAME_TIME))
-    is_later = (is_undated | (new["at"] >= held["at"])) & ~is_repeat
+    is_later = (is_undated | (new["at"] > held["at"] - SAME_TIME)) & ~is_repeat
     winners = sent.where(np.where(new["blank"] == held["blank"], is_later, held["blank"]))
     winners.answers["at"][np.isnan(winners.answers["at"])] = now
     both = winners._replace(

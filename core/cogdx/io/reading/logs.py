@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cogdx.common.errors import InputError, blame
 from cogdx.common.types import Bools, Floats, Ints, Json
-from cogdx.io.reading import cells, marking, names, times
+from cogdx.io.reading import cells, marking, names, roles, times
 from cogdx.io.reading.attempts import KEEP_ALL
 from cogdx.io.reading.events import Events
 from cogdx.io.reading.names import ItemNames
@@ -87,7 +87,7 @@ class _LogReader(Reader):
             raise InputError(f"{fault} {remedy}", "read.repeats")
         if self.dating.at is None:
             usual = [free[name] for name in _TIME_COLUMNS if name in free and self._holds_times(free[name])]
-            self.time_column = self._column("time_column", "time_column", usual)
+            self.time_column = self._column("time_column", "time_column", usual or self._times_of_answers(free))
         is_log = self.time_column is not None and layout.item_column is not None
         if self.attempt_column is not None or (is_log and not self.read.keys() & {"repeats", "complete"}):
             self.read = self.read | {"repeats": KEEP_ALL}
@@ -100,12 +100,21 @@ class _LogReader(Reader):
             raise InputError(f"{fault} Choose one of {names.listed(self.table.names, 20)}.", field)
         return position
 
-    def _holds_times(self, position: int) -> bool:
+    def _times_of_answers(self, free: dict[str, int]) -> list[int]:
+        """A long table's one column, of any name, whose times differ within a person, as a birthday would not."""
+        if self.layout.item_column is None or not self.layout.id_columns:
+            return []
+        columns, dated = self.table.columns, [j for j in free.values() if self._holds_times(j, with_numbers=False)]
+        found = [j for j in dated if roles.varies(columns[j].coded()[0], columns[self.layout.id_columns[0]].coded()[0])]
+        return found if len(found) == 1 else []
+
+    def _holds_times(self, position: int, with_numbers: bool = True) -> bool:
         """A column such as `time` or `completed` may hold durations, or yes and no."""
         column = self.table.columns[position].take(self.layout.usable())
         is_plain = names.fold(self.table.names[position]) in _TIME_COLUMNS[:2]
         first = column.take(slice(20))
-        return is_plain or times.holds_dates(first) or bool(_in_seconds(first.map(cells.number, float)).any())
+        is_counted = with_numbers and bool(_in_seconds(first.map(cells.number, float)).any())
+        return is_plain or is_counted or times.holds_dates(first)
 
     def warn_of_unused_times(self) -> None:
         """`events` does so, once it has used its own columns."""
@@ -126,7 +135,7 @@ class _LogReader(Reader):
         unused = [j for j in range(len(self.table.names)) if j not in attempts.used and self._holds_times(j)]
         if unused and self.time_column is None and self.dating.at is None:
             titles = names.listed([self.table.names[j] for j in unused])
-            remedy = "If the answers were given then, name the column in `time_column` and send them again."
+            remedy = "To date answers by such a column, name it in `time_column`."
             self.warnings.append(f"The times in {titles} were not used, so the answers are dated now. {remedy}")
         return events
 
