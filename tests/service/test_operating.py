@@ -12,7 +12,7 @@ from alembic.migration import MigrationContext
 from prometheus_client.parser import text_string_to_metric_families
 
 from cogdx.jobs import kinds
-from cogdx_service import routes
+from cogdx_service.app import create_app
 from cogdx_service.queue import broker
 from cogdx_service.store.tables import metadata
 from tests.service.backends import postgres_program
@@ -25,7 +25,7 @@ NAMED = ("name", "module", "id", "attr", "arg")
 
 
 def test_the_migrations_make_the_schema_that_the_code_uses(server):
-    routes.blueprints()
+    create_app()  # It imports every table.
     with closing(server.connect()) as connection:
         # On PostgreSQL the reserve of disk is a table, which comes and goes with the free space.
         options = {"include_name": lambda name, *_: name != "disk_reserve"}

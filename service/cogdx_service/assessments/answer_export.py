@@ -49,6 +49,11 @@ def _escaped(labels: Sequence[str]) -> NDArray[Any]:
     return np.array([f"'{label}" if _ESCAPED.match(label) else label for label in labels], object)
 
 
+def unescaped(table: Table, texts: list[str]) -> list[str]:
+    """An export's names as they were stored."""
+    return [text[1:] if _ESCAPED.match(text) and table.origin["format"] != "json" else text for text in texts]
+
+
 def starts_as_export(source: object) -> bool:
     """Whether it is a file, gzipped or not, whose first line is an export's. That is known before it is parsed."""
     start = source.data[:1000] if isinstance(source, Upload) else b""
@@ -99,9 +104,8 @@ def read(table: Table, test: AssessmentState, attempt: str | None, at: float | N
 
 def _labels(table: Table, name: str) -> NDArray[Any]:
     """A column of names, as they were stored."""
-    is_escaped = _ESCAPED.match if table.origin["format"] != "json" else lambda _: False
     codes, levels = table.columns[table.names.index(name)].coded()
-    return np.array([text[1:] if is_escaped(text) else text for text in cells.texts(levels)], object)[codes]
+    return np.array(unescaped(table, cells.texts(levels)), object)[codes]
 
 
 def _numbers(table: Table, name: str, parse: Callable[[Any], float | None] = cells.number) -> NDArray[np.float64]:

@@ -36,7 +36,7 @@ class Caller(NamedTuple):
 
 
 def allow(*scopes: str) -> Callable[[View], View]:
-    """Name the scopes of key that may call a view: "full", "score" or "metrics". It goes below `route`."""
+    """Name the scopes of key that may call a view: "full", "append", "score" or "metrics". It goes below `route`."""
 
     def mark(view: View) -> View:
         view.scopes = scopes  # type: ignore[attr-defined]
