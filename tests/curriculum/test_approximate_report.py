@@ -51,18 +51,26 @@ def test_its_figures_are_close_to_the_exact_ones():
     assert exact["items"]["answered"].equals(approximate["items"]["answered"])
 
 
-def test_a_shuffled_q_matrix_a_single_trait_and_random_answers_are_not_believed():
-    rng, persons = np.random.default_rng(0), LOG.responses["id"].cat.codes
-    by_ability = rng.normal(size=1000)[persons] + rng.logistic(size=len(persons)) > 0
-    for responses, q_matrix in (
-        (LOG.responses, logs.shuffled(LOG.q_matrix)),
-        (LOG.responses.assign(score=by_ability), LOG.q_matrix),
+def test_shuffled_q_matrices_and_random_answers_are_not_believed():
+    moved = LOG.q_matrix["item"].str[1:].astype(int) % 2 == 0
+    half_right = pd.concat([LOG.q_matrix[~moved], logs.shuffled(LOG.q_matrix[moved])])
+    noise = LOG.responses.assign(score=np.random.default_rng(0).permutation(LOG.responses["score"]))
+    for responses, q_matrix, level, words in (
+        (LOG.responses, logs.shuffled(LOG.q_matrix), "unreliable", "no better than a shuffled one"),
+        (LOG.responses, half_right, "uncertain", "parts of the Q-matrix may be wrong"),
+        (noise, LOG.q_matrix, "unreliable", "no more than by chance"),
     ):
         verdict = cogdx.fit(responses, q_matrix).result.verdict
-        assert verdict.level == "uncertain"
-        assert "better than a shuffled one or a single trait" in verdict.reasons[0]
-    noise = LOG.responses.assign(score=rng.permutation(LOG.responses["score"]))
-    assert cogdx.fit(noise, LOG.q_matrix).result.verdict.level == "unreliable"
+        assert (verdict.level, words in verdict.reasons[0]) == (level, True)
+
+
+def test_a_single_trait_does_not_support_the_q_matrix_though_items_have_ten_answers():
+    log, rng = logs.generate(1000, 100, items_each=60, met=15, answers_each=4), np.random.default_rng(0)
+    persons, items = (log.responses[name].cat.codes for name in ("id", "item"))
+    logits = 1.5 * rng.normal(size=1000)[persons] + rng.normal(size=100)[items // 60]
+    result = cogdx.fit(log.responses.assign(score=logits > rng.logistic(size=len(logits))), log.q_matrix).result
+    assert result.q_matrix_support.single_trait_p > 0.05
+    assert result.verdict.level == "uncertain"
 
 
 def test_one_item_for_each_attribute_cannot_test_the_q_matrix():

@@ -49,6 +49,10 @@ class QMatrixSupport(Record):
         tuple[tuple[str, str], ...],
         doc("Pairs of attributes whose own items correlate about as much across the two as within each."),
     ]
+    unexplained: Annotated[
+        float | None,
+        doc("If approximate, the share of what one trait leaves that joins items with no attribute in common."),
+    ] = None
 
 
 class Normal(Record):
@@ -213,7 +217,7 @@ class StructureParameter(Record):
     ] = UNSET
 
 
-class Coefficient(Record):
+class Coefficient(Record, gc=False):
     """An intercept or an effect of one of an item's steps."""
 
     category: Annotated[int, doc("The step, counted from 1.")]
@@ -223,7 +227,7 @@ class Coefficient(Record):
     se: Annotated[float | None, doc("The standard error of the estimate.")]
 
 
-class ItemFit(Record, kw_only=True):
+class ItemFit(Record, kw_only=True, gc=False):
     """What the answers say of an item, beyond its parameters."""
 
     answered: Annotated[int | None, doc("How many persons answered it.")] = None

@@ -2,7 +2,7 @@
 
 One linear factor is taken out of the scores. Under a right Q-matrix, what is left of a person's answers agrees more
 between items that share an attribute than between their other items. A sum over a person's pairs of items is the
-square of a sum less a sum of squares, so no pair is ever formed. No estimate of the model is used.
+square of a sum less a sum of squares, so only a sample of the pairs is ever formed. No estimate of the model is used.
 """
 
 from typing import NamedTuple
@@ -19,13 +19,19 @@ from cogdx.statistics.matrices import ratio
 
 MOST_ANSWERS = 2_000_000
 """Past this, every second, third, ... person is taken."""
-FACTOR_ROUNDS = 2
+FACTOR_ROUNDS = 4
 PRIOR_ANSWERS = 20
 """An item's loading is pulled towards the common one as by this many answers."""
+MARGIN = 0.02
+"""Like items must correlate this much more than others, as one factor leaves a little among equally hard ones."""
 PROBES = 8
 """Random vectors, by which the size of the matrix of all pairs is estimated (Hutchinson 1990)."""
 SKEWNESS = 1.0
 """Of the agreement over shuffles. It is less unless the items are few, so the p-value errs on the high side."""
+SAMPLED_PAIRS = 100_000
+"""The pairs of answers from which the agreement of unlike items is estimated, or a quarter of the answers."""
+CLEAR_Z, LEAST_CORRELATION = 4.0, 0.03
+"""Unlike items clearly agree from this many standard errors, and this root mean square correlation."""
 
 
 class Support(NamedTuple):
@@ -55,13 +61,42 @@ def _agreement(answers: Answers, residuals: Floats, weights: Floats, needs: spar
     if not ((like_pairs > 1e-6) & (like_pairs < pairs - 1e-6)).any():
         return None
     # Fitting the factor makes all of a person's pairs disagree a little, so like pairs are judged against the rest.
-    means = ratio(matrix.sum(axis=1) ** 2 - squares, pairs)
-    excess = weights * (_squared_lengths(matrix @ needs) - squares - like_pairs * means)
+    products, like_products = matrix.sum(axis=1) ** 2 - squares, _squared_lengths(matrix @ needs) - squares
+    means, unlike_means = ratio(products, pairs), ratio(products - like_products, (pairs - like_pairs).round(6))
+    margins = MARGIN * np.mean(residuals**2) * (1 - ratio(like_pairs, pairs))
+    excess = weights * (like_products - like_pairs * (means + margins))
     by_persons = float(excess @ excess) + 1e-12
     z = excess.sum() / np.sqrt(max(by_persons, _shuffled_variance(answers, residuals, weights, means, needs)))
     shape = 4 / SKEWNESS**2
     shuffled_p = gammaincc(shape, max(shape + z * shape**0.5, 0))
-    return QMatrixSupport(None, shuffled_p, ndtr(-excess.sum() / by_persons**0.5), None, ())
+    unexplained = _unexplained(answers, residuals, weights, unlike_means, needs)
+    return QMatrixSupport(None, shuffled_p, ndtr(-excess.sum() / by_persons**0.5), None, (), unexplained)
+
+
+def _unexplained(answers: Answers, residuals: Floats, weights: Floats, means: Floats, needs: sparse.csr_array) -> float:
+    """The share of the pairs' squared agreement that is between unlike items, or 0 if that could be chance.
+
+    It takes the pairs of a random sample of the items. The square of a sum of products over persons, less the sum of
+    their squares, is 0 on average unless the two items agree.
+    """
+    pairs = (answers.counts() ** 2).sum()
+    size = min(int(np.ceil(answers.width * max(SAMPLED_PAIRS, len(residuals) / 4) / pairs)), answers.width)
+    sampled = np.sort(np.random.default_rng(0).choice(answers.width, size, replace=False))
+    entries = np.flatnonzero(np.isin(answers.items, sampled, kind="table"))
+    rows, places = answers.starts.searchsorted(entries, "right") - 1, sampled.searchsorted(answers.items[entries])
+
+    def summed(values: Floats, by_person: Floats) -> sparse.csr_array:
+        chosen = sparse.csr_array((values[entries] * by_person[rows], (places, rows)), (size, len(answers)))
+        return chosen @ _matrix(answers, values)
+
+    squares = summed(residuals**2, weights**2)
+    gaps = (summed(residuals, weights) - summed(np.ones(len(residuals)), weights * means)) ** 2 - squares
+    is_like = needs[sampled] @ needs.T > 0
+    like, spread = (gaps * is_like).sum(), (squares**2).sum() - (squares**2 * is_like).sum()
+    unlike, variance = gaps.sum() - like, np.mean(residuals**2)
+    if unlike <= max(CLEAR_Z * 2 * max(spread, 1e-9) ** 0.5, spread * (LEAST_CORRELATION / variance) ** 2):
+        return 0.0
+    return float(unlike / (unlike + max(like - gaps[np.arange(size), sampled].sum(), 0)))
 
 
 def _shuffled_variance(
@@ -79,16 +114,25 @@ def _shuffled_variance(
 
 
 def _less_one_factor(answers: Answers, deviations: Floats, weights: Floats) -> Floats:
-    """(answers,) what one factor leaves, by alternating least squares. Loadings start as the items' spreads."""
+    """(answers,) what one factor leaves, by alternating least squares. Loadings start as the items' spreads.
+
+    An item's mean also holds the ability of the few who answered it. Like items share those persons, and would seem to
+    agree, so the items' intercepts are fitted too.
+    """
     matrix, ones = _matrix(answers, deviations), _matrix(answers, np.ones(len(deviations)))
-    spreads = np.sqrt(ratio(weights @ _matrix(answers, deviations**2), weights @ ones))
-    loadings = spreads
+    totals = weights @ ones
+    spreads = np.sqrt(ratio(weights @ _matrix(answers, deviations**2), totals))
+    loadings, intercepts = spreads, np.zeros(answers.width)
     for _ in range(FACTOR_ROUNDS):
-        abilities = ratio(matrix @ loadings, ones @ loadings**2)
-        pull = PRIOR_ANSWERS * np.average(abilities**2, weights=weights)
-        loadings = ratio(weights * abilities @ matrix + pull * spreads, weights * abilities**2 @ ones + pull)
-    abilities = ratio(matrix @ loadings, ones @ loadings**2)
-    return deviations - answers.by_entry(abilities) * loadings[answers.items]
+        abilities = ratio(matrix @ loadings - ones @ (intercepts * loadings), ones @ loadings**2)
+        means, pull = (
+            ratio(weights * abilities @ ones, totals),
+            PRIOR_ANSWERS * np.average(abilities**2, weights=weights),
+        )
+        variation = weights * abilities**2 @ ones - totals * means**2
+        loadings = ratio(weights * abilities @ matrix + pull * spreads, variation + pull)
+        intercepts = -loadings * means
+    return deviations - intercepts[answers.items] - answers.by_entry(abilities) * loadings[answers.items]
 
 
 def _coherence(answers: Answers, deviations: Floats, weights: Floats, needs: sparse.csr_array) -> Floats:

@@ -132,7 +132,7 @@ def _lacking_evidence(result: FitResult) -> Iterator[str]:
     if scattered := list(filter(is_incoherent, result.attributes)):
         yield (
             f"The items of {_names(scattered)} do not clearly go together, as happens when nearly nobody or nearly "
-            "everybody has mastered an attribute."
+            f"everybody has mastered an attribute{', or few have met it' if _is_approximate(result) else ''}."
         )
     if pairs := _closely_correlated(result, same_rate=True):
         yield f"These may be one attribute: {pairs}."
@@ -208,7 +208,7 @@ def _is_refuted(result: FitResult) -> bool:
     support = result.q_matrix_support
     if not support or is_supported(result):
         return False
-    return support.shuffled_p > LEVEL and _single_trait_misfit(result) > 0
+    return support.shuffled_p > LEVEL and (_single_trait_misfit(result) > 0 or bool(support.unexplained))
 
 
 def _is_partly_wrong(result: FitResult) -> bool:
@@ -216,6 +216,8 @@ def _is_partly_wrong(result: FitResult) -> bool:
     own, support = _srmsr_misfit(result.fit), result.q_matrix_support
     if len(result.attributes) == 1 or not support or (support.agreement or 0) >= CLEAR_AGREEMENT:
         return False
+    if support.unexplained is not None:
+        return support.unexplained > 1 / 2
     # M2 allows for any values of the parameters, so misfit that it does not see is the prior's and not the Q-matrix's.
     return own > max(CLOSE_FIT, _single_trait_misfit(result) / 2) and (result.fit.m2_p or 0) < LEVEL
 

@@ -87,7 +87,7 @@ def whole(job_id: str, role: Role) -> Chunk:
 
 def page(job_id: str, role: Role, offset: int, limit: int) -> tuple[list[Chunk], int]:
     """Up to `limit` persons from `offset` on, and how many there are in all."""
-    found, start = [], 0
+    found, start = list[Chunk](), 0
     for position, size in enumerate(sizes(job_id, role)):
         if start < offset + limit and offset < start + size:
             chunk = _load(job_id, role, position)

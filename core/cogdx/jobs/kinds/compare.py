@@ -138,7 +138,7 @@ def merge(request: Request, state: Json, parts: Sequence[Part], progress: Progre
             outcomes.append(str(failed[0].error))
         else:
             design, result = plan(sample, model, estimation, start).design, FitResult.from_dict(part.result)
-            outcomes.append(Fitted(part.id, design, result, trial and Trial.from_dict(trial.result)))
+            outcomes.append(Fitted(part.id, design, result, Trial.from_dict(trial.result) if trial else None))
     if not any(isinstance(each, Fitted) for each in outcomes):
         raise InputError(f"No candidate could be fitted. The first failed so: {outcomes[0]}", "models")
     return Outcome(compare(models, outcomes))
