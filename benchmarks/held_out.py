@@ -10,7 +10,7 @@ from cogdx.io.reading import read_sample
 from cogdx.jobs.in_process import LocalSources
 from cogdx.model.data import Sample
 from cogdx.model.specification import Estimation, Model
-from cogdx.scoring.posterior import expected_counts
+from cogdx.scoring.counts import expected_counts
 
 DATA_SETS = ("ecpe", "fraction", "students")
 SHUFFLES = 10

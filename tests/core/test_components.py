@@ -23,7 +23,8 @@ from cogdx.model.design import build_design
 from cogdx.model.rules import RULES, Rule
 from cogdx.model.specification import Estimation, Model
 from cogdx.model.structures import STRUCTURES, LogLinear
-from cogdx.scoring.posterior import expected_counts, scorer_of
+from cogdx.scoring.counts import expected_counts
+from cogdx.scoring.posterior import scorer_of
 from tests.core import twin
 from tests.core.test_laws import ML, deviance
 

@@ -21,7 +21,7 @@ from cogdx.model.rules import RULES
 from cogdx.model.specification import LINKS, Estimation, Model
 from cogdx.scoring.adaptive import next_items
 from cogdx.scoring.classify import classify
-from cogdx.scoring.posterior import expected_counts
+from cogdx.scoring.counts import expected_counts
 from cogdx.scoring.prediction import expected_scores
 from tests.curriculum import logs
 

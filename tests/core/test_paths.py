@@ -15,11 +15,12 @@ from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Responses, Sample
 from cogdx.model.design import build_design
+from cogdx.model.following import with_assumed_transitions
 from cogdx.model.specification import Estimation, Model
-from cogdx.model.transitions import TRANSITIONS, Markov, assumed_chain, with_assumed_transitions
+from cogdx.model.transitions import TRANSITIONS, Markov, assumed_chain
 from cogdx.scoring.adaptive import next_items
 from cogdx.scoring.classify import classify
-from cogdx.scoring.posterior import expected_counts
+from cogdx.scoring.counts import expected_counts
 from cogdx.scoring.prediction import expected_scores
 from cogdx.simulation.sampling import draw_scores
 

@@ -16,7 +16,7 @@ def test_a_fit_over_occasions_scores_and_predicts_as_the_librarys(server, tmp_pa
     columns = ["occasion", *Q["items"]]
     responses = {
         "items": columns,
-        "persons": made["person"].tolist(),
+        "persons": made["id"].tolist(),
         "scores": made[columns].astype(int).to_numpy().tolist(),
     }
     job, own = (

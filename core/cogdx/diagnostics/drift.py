@@ -28,7 +28,7 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses, Sample
 from cogdx.model.specification import Estimation
 from cogdx.scoring.blocks import mean_mastery, person_numbers
-from cogdx.scoring.posterior import expected_counts
+from cogdx.scoring.counts import expected_counts
 
 Basis = dict[str, Floats]
 """By item, the (cells, scores) expected counts that its parameters rest on. An item with none is taken as exact."""

@@ -20,7 +20,7 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Sample
 from cogdx.model.rules import RULES
 from cogdx.model.specification import LINKS, Estimation, ItemModel, Model
-from cogdx.scoring.posterior import expected_counts
+from cogdx.scoring.counts import expected_counts
 from cogdx.statistics.information import covariance_of
 from cogdx.statistics.observed import Observed
 

@@ -1,14 +1,15 @@
 """Exact inference for persons who answered at several occasions."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from itertools import islice, pairwise
 
 import numpy as np
 
 from cogdx.common import threads
-from cogdx.common.types import Floats, Ints
+from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine import estep, path_kernels, splits
-from cogdx.engine.forward_backward import Chain, make_slots, slot_count
+from cogdx.engine.forward_backward import Chain, infer_block, make_slots, slot_count
 from cogdx.engine.inference import MAX_PARTS, PART_COST, ExactInference
 from cogdx.engine.lanes import WIDTH
 from cogdx.engine.path_kernels import Paths
@@ -53,12 +54,14 @@ class PathInference(ExactInference):
             self._idle.append(memory)
             return found
 
-        by_place, by_profile, by_move, loglik = map(sum, zip(*threads.spread(expect_part, self._parts), strict=True))
+        by_part = zip(*threads.spread(expect_part, self._parts), strict=True)
+        by_place, by_profile, by_move, loglik = (reduce(np.add, each) for each in by_part)
         slopes = by_profile[:, self.chain.allowed] / (weights + 1e-300)
         np.concatenate([by_place, splits.gather(self.splits, by_move), slopes, loglik], axis=None, out=sums)
 
     def leave_one_out(self, probabilities: Floats, weights: Floats, counts: Floats) -> Floats:
-        model, sums = (each[None] for each in self._model(probabilities, weights)), []
+        (items, by_profile, tables), sums = self._model(probabilities, weights), []
+        model = items[None], by_profile[None], tables[None]
         for runs, posterior, _ in posterior_batches(self.tree, self.paths, self.chain, *model):
             groups, starts = self.blocks.groups[runs], self.paths.starts[runs]
             first = posterior[starts - starts[0]][:, self.chain.allowed]
@@ -99,3 +102,18 @@ def posterior_batches(
 def memory_needed(chain: Chain, occasions: int) -> int:
     """The bytes that one thread needs for persons with this many occasions, their posteriors included."""
     return 3 * 8 * WIDTH * slot_count(chain, occasions)
+
+
+def infer_persons(
+    chain: Chain, table: Floats, weights: Floats, occasions: int, likelihoods: Iterable[Floats | Bools]
+) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """From each person's (occasions, profiles) likelihoods, with no items behind them.
+
+    Yields, for some persons at a time, their log-likelihoods, their first occasion's posteriors and their moves.
+    """
+    slots, remaining = make_slots(chain, occasions), iter(likelihoods)
+    by_person = slots[: occasions * len(weights) * WIDTH].reshape(occasions, -1, WIDTH).transpose(2, 0, 1)
+    while block := list(islice(remaining, WIDTH)):
+        by_person[: len(block)], by_person[len(block) :] = block, block[0]
+        loglik, moves = infer_block(chain, table, weights, occasions, slots)
+        yield loglik[: len(block)], by_person[: len(block), 0].copy(), moves.T[: len(block)]

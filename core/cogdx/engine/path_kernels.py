@@ -122,7 +122,7 @@ def posteriors(
     for run in range(first, end):
         start, stop = paths.starts[run], paths.starts[run + 1]
         group, offset = blocks.groups[start], (start - paths.starts[first]) * profiles
-        persons = (blocks.weights[start:stop] > 0) * share
+        persons = np.where(blocks.weights[start:stop] > 0, share, 0.0)
         for version in range(len(probabilities)):
             _fill_likelihoods(tree, paths, run, probabilities[version], scratch, slots)
             infer(chain, tables[version, group], weights[version, group], persons, filtered, slots, moves[run - first])

@@ -44,8 +44,8 @@ class PathPopulation(PopulationModel, ABC):
         self.first, self.structure, self.histories, self.expected = first, first.structure, histories, expected
         means, self._offset = expected.logits.ravel().clip(-MOST_START, MOST_START), len(first.table_prior.means)
         self.tables = [*first.tables, ConditionalTables(np.ones((1, 1)), self._offset + np.arange(len(means))[:, None])]
-        own = means, np.full(len(means), PRIOR_SD), self._kinds(means)
-        self.table_prior = TablePrior(*map(np.concatenate, zip(first.table_prior, own, strict=True)))
+        own = TablePrior(means, np.full(len(means), PRIOR_SD), self._kinds(means))
+        self.table_prior = TablePrior._make(map(np.append, first.table_prior, own))
 
     def _kinds(self, means: Floats) -> Ints:
         return np.full(len(means), -1)
@@ -70,7 +70,7 @@ class ExactPaths(PathPopulation):
 
     def inference(self, layout: Layout, patterns: Patterns) -> Inference:
         design, histories, form = self.design, self.histories, self.expected
-        weights = np.bincount(histories.persons[patterns.rows], patterns.weights, histories.count)
+        weights = weights_by_person(patterns, histories)
         columns = np.array([position for position, _ in layout.item_units])
         spans = np.array([unit.span for _, unit in layout.item_units])
         paths = histories.pack(patterns.answers, weights, histories.largest(patterns.groups), columns, spans, form)
@@ -109,7 +109,7 @@ class _PathMessages(MessageInference):
     def parts(self, patterns: Patterns) -> Iterator[tuple[Graphs, Ints, Floats]]:
         histories, factors = self.histories, PathFactors(self.factors, self.expected, self.group_count)
         counted, groups = histories.persons[patterns.rows], histories.largest(patterns.groups)
-        weights = np.bincount(counted, patterns.weights, histories.count)
+        weights = weights_by_person(patterns, histories)
         sizes = np.bincount(histories.persons, patterns.answers.counts()).astype(int)[counted]
         for members, rows, persons in person_parts(histories, counted, sizes):
             entries = self.factors.entries(patterns.answers.take(rows))
@@ -181,3 +181,10 @@ def by_person(patterns: Patterns, histories: Histories, weights: Floats | None) 
     rows = rows if weights is None else rows[weights[rows] > 0]
     own = np.ones(len(rows)) if weights is None else weights[rows] * (len(rows) / weights[rows].sum())
     return replace(patterns, rows=rows, weights=own, persons=len(rows))
+
+
+def weights_by_person(patterns: Patterns, histories: Histories) -> Floats:
+    """(persons,) from the patterns that `by_person` gave, with 0 for one who does not count."""
+    weights = np.zeros(histories.count)
+    weights[histories.persons[patterns.rows]] = patterns.weights
+    return weights

@@ -167,9 +167,8 @@ def dump(calibration: Calibration) -> Json:
         document |= _population(calibration, 0)
     if draws := calibration.draws:
         shifts = {item.name: draws.shifts[:, item.columns].tolist() for item in design.items}
-        document["draws"] = {"items": shifts, "population": draws.tilts.tolist()}
-        if calibration.transitions and draws.tables is not None:
-            document["draws"]["transitions"] = draws.tables.tolist()
+        moves = {"transitions": draws.tables.tolist()} if calibration.transitions and draws.tables is not None else {}
+        document["draws"] = {"items": shifts, "population": draws.tilts.tolist(), **moves}
     if calibration.transitions:
         document["transitions"] = stated_transitions.dump(calibration)
     optional = {"unused": dict(calibration.unused), "thresholds": calibration.thresholds, "read": calibration.read}

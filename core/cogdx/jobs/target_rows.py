@@ -56,7 +56,7 @@ def place_targets(calibration: Calibration, responses: Responses, targets: Targe
     rows = np.array([sittings.setdefault(each, len(sittings)) for each in zip(targets.persons, occasions, strict=True)])
 
     persons, added = [person for person, _ in sittings], len(sittings) - len(own)
-    blank = Answers.from_triples(*np.zeros((3, 0), np.int8), (added, len(responses.items)))
+    blank = Answers.blank(added, len(responses.items))
     groups = responses.groups
     if groups is not None:
         # A stranger gets the population's prediction, so their group does not matter.

@@ -57,6 +57,11 @@ class Answers:
         return answers.where(answers.scores >= 0) if scores.min(initial=0) < 0 else answers
 
     @classmethod
+    def blank(cls, rows: int, width: int) -> Self:
+        """Rows that have no answers."""
+        return cls(np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int8), width)
+
+    @classmethod
     def stack(cls, parts: Sequence["Answers"]) -> Self:
         """The rows of one or more matrices of the same width, in turn."""
         starts = _starts(np.concatenate([part.counts() for part in parts]))

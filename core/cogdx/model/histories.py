@@ -7,11 +7,10 @@ import numpy as np
 
 from cogdx.common.display import listing
 from cogdx.common.errors import InputError
-from cogdx.common.ranges import ranges
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import packing
-from cogdx.engine.lanes import WIDTH
 from cogdx.engine.path_kernels import Paths
+from cogdx.engine.path_layout import arrange
 from cogdx.model.answers import Answers
 from cogdx.model.data import Responses
 from cogdx.model.transitions import Transitions
@@ -63,30 +62,15 @@ class Histories:
     def pack(
         self, answers: Answers, weights: Floats, groups: Ints, columns: Ints, spans: Ints, transitions: Transitions
     ) -> Paths:
-        """Pack the persons whose (persons,) weight is above 0. `packing.pack` describes `columns` and `spans`.
-
-        Persons of like lengths share a run, so that the cost follows the occasions that each of them has.
-        """
+        """Pack the persons whose (persons,) weight is above 0. `packing.pack` describes `columns` and `spans`."""
         lengths = self.lengths if transitions.chain.steps else np.full(self.count, len(transitions.occasions))
-        members = np.flatnonzero(weights)
-        members = members[np.lexsort((-lengths[members], groups[members]))]
-        place = np.arange(len(members)) - groups[members].searchsorted(groups[members])
-        leaders = members[place % WIDTH == 0]
-        starts = np.append(0, lengths[leaders].cumsum())
-        first_cell = np.zeros(self.count, np.int64)
-        first_cell[members] = starts[(place % WIDTH == 0).cumsum() - 1] * WIDTH + place % WIDTH
-
-        rows, cell_weights = np.full(starts[-1] * WIDTH, -1), np.zeros(starts[-1] * WIDTH)
-        kept = np.flatnonzero(weights[self.persons])
-        rows[first_cell[self.persons[kept]] + self.occasions[kept].astype(np.int64) * WIDTH] = kept
-        member, occasions = ranges(np.zeros_like(members), lengths[members])
-        cell_weights[first_cell[members[member]] + occasions * WIDTH] = weights[members[member]]
-
+        rows, cell_weights, block_groups, starts = arrange(self.persons, self.occasions, lengths, weights, groups)
         with_blank = replace(answers, starts=np.append(answers.starts, answers.starts[-1]))
         one_group = np.zeros(len(with_blank), np.int32)
-        blocks = packing.pack(with_blank, rows % len(with_blank), cell_weights, one_group, columns, spans)
-        block_groups = np.repeat(groups[leaders], lengths[leaders]).astype(np.int32)
-        return Paths(blocks._replace(groups=block_groups, rows=rows.reshape(-1, WIDTH)), starts)
+        blocks = packing.pack(
+            with_blank, rows.ravel() % len(with_blank), cell_weights.ravel(), one_group, columns, spans
+        )
+        return Paths(blocks._replace(groups=block_groups, rows=rows), starts)
 
 
 def histories_of(responses: Responses, transitions: Transitions | None = None) -> Histories:

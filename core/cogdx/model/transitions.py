@@ -5,10 +5,10 @@ M-step fits as the splits of `engine.splits`. A form of that table is one entry 
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -17,11 +17,7 @@ from cogdx.common.errors import InputError, LimitError
 from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine import splits
 from cogdx.engine.forward_backward import Chain
-from cogdx.model import trait
 from cogdx.model.structures import allowed_profiles
-
-if TYPE_CHECKING:
-    from cogdx.model.calibration import Calibration
 
 ODDS_OF_MOVING = 1 / 5
 """Before any evidence, each further level that an attribute moves in one step makes the move this much less likely."""
@@ -63,8 +59,8 @@ class Transitions(ABC):
         """The Markov chain that is nearest, as far as that can be told without the first occasion's weights."""
 
     @abstractmethod
-    def origins(self, calibration: "Calibration") -> Floats:
-        """(groups, ..., 1) about how much of its group each row of `tables` applies to."""
+    def origins(self, weights: Floats, level_rates: Floats) -> Floats:
+        """(groups, ..., 1) about how much of its group each row of `tables` applies to, from the first occasion."""
 
     @abstractmethod
     def draw(self, first: Ints, occasions: int, group: int, rng: np.random.Generator) -> Ints:
@@ -149,8 +145,8 @@ class Markov(Transitions):
             rates.append(np.einsum("gkl,gklm->gkm", rates[-1], self.tables[:, step]))
         return np.stack(rates, axis=1)
 
-    def origins(self, calibration: "Calibration") -> Floats:
-        return self.level_rates(first_level_rates(calibration), self.tables.shape[1])[..., None]
+    def origins(self, weights: Floats, level_rates: Floats) -> Floats:
+        return self.level_rates(level_rates, self.tables.shape[1])[..., None]
 
     def draw(self, first: Ints, occasions: int, group: int, rng: np.random.Generator) -> Ints:
         path, attributes = [first], np.arange(first.shape[1])
@@ -173,8 +169,8 @@ class Pooled(Markov):
     def from_chain(cls, chain: Markov, occasions: tuple[str, ...]) -> Self:
         return cls(chain.levels, chain.prerequisites, occasions, chain.tables.mean(axis=1, keepdims=True))
 
-    def origins(self, calibration: "Calibration") -> Floats:
-        rates = self.level_rates(first_level_rates(calibration), min(max(len(self.occasions) - 1, 1), MOST_OCCASIONS))
+    def origins(self, weights: Floats, level_rates: Floats) -> Floats:
+        rates = self.level_rates(level_rates, min(max(len(self.occasions) - 1, 1), MOST_OCCASIONS))
         return rates.mean(axis=1, keepdims=True)[..., None]
 
 
@@ -215,8 +211,8 @@ class SaturatedPaths(Transitions):
     def as_chain(self) -> Markov:
         return assumed_chain(self.levels, self.prerequisites, len(self.tables))
 
-    def origins(self, calibration: "Calibration") -> Floats:
-        return calibration.weights[:, self._allowed, None]
+    def origins(self, weights: Floats, level_rates: Floats) -> Floats:
+        return weights[:, self._allowed, None]
 
     def draw(self, first: Ints, occasions: int, group: int, rng: np.random.Generator) -> Ints:
         allowed, table = self.chain.allowed, self.tables[group]
@@ -251,42 +247,6 @@ def check_approximable(form: type[Transitions], prerequisites: tuple[int, ...]) 
             "still makes the attributes go together.",
             "model.hierarchy",
         )
-
-
-def with_assumed_transitions(calibration: "Calibration") -> "Calibration":
-    """A calibration that follows a person through any number of attempts: by its own rates if it has some.
-
-    An approximate one under a hierarchy cannot, and is returned as it is.
-    """
-    own, design = calibration.transitions, calibration.design
-    if (own and own.is_open_ended) or (any(design.prerequisites) and not calibration.is_exact):
-        return calibration
-    chain = own.as_chain() if own else assumed_chain(design.levels, design.prerequisites, len(calibration.weights))
-    draws = calibration.draws and calibration.draws._replace(tables=None)
-    return replace(calibration, transitions=Pooled.from_chain(chain, ()), draws=draws)
-
-
-def tables_with_draws(calibration: "Calibration") -> Floats:
-    """(versions, groups, ...) the estimated tables, then each draw's. With several groups, their mixture is last."""
-    own, draws = calibration.transitions, calibration.draws
-    assert own
-    versions = np.repeat(own.tables[None], 1 + (len(draws.shifts) if draws else 0), axis=0)
-    if draws and draws.tables is not None:
-        logits = own.logits.ravel() + draws.tables
-        versions[1:] = own.tables_at(logits.reshape(-1, len(own.splits))).reshape(versions[1:].shape)
-    if len(own.tables) == 1:
-        return versions
-    shares = np.einsum("g,g...->g...", calibration.group_shares, own.origins(calibration)) + 1e-300
-    return np.concatenate([versions, (versions * shares).sum(axis=1, keepdims=True) / shares.sum(axis=0)], axis=1)
-
-
-def first_level_rates(calibration: "Calibration") -> Floats:
-    """(groups, attributes, most levels) the share of each group at each level, at the first occasion."""
-    levels = calibration.design.levels
-    if not calibration.is_exact:
-        assert calibration.structure_parameters is not None
-        return trait.level_rates(calibration.design, calibration.structure_parameters)
-    return np.tensordot(calibration.weights, radix.digits(levels)[..., None] == np.arange(max(levels)), 1)
 
 
 def possible_moves(levels: tuple[int, ...]) -> Bools:

@@ -150,7 +150,9 @@ def _plot(growth: Sequence[AttributeGrowth], names: list[str]) -> Plot | None:
         key, places, ticks = {}, np.arange(len(names)), _spread(len(names))
         for position, each in enumerate(shown, 1):
             axes = figure.add_subplot(down, across, position, title=plots.short(each.attribute, 100 // across))
-            series: dict[str, Growth] = {own.group: own for own in each.groups} if by_group else {"All": each}
+            series: dict[str, Growth] = (
+                {f"Group {own.group}": own for own in each.groups} if by_group else {"All": each}
+            )
             for (name, own), colour in zip(series.items(), plots.COLOURS, strict=False):
                 rates, margins = np.array(own.mastery, float), 1.96 * np.array(own.mastery_se or np.nan, float)
                 key[name] = axes.plot(places, rates, "o-", color=colour, ms=4, clip_on=False)[0]

@@ -16,7 +16,8 @@ from cogdx.engine.next_item_kernels import choose_items, reduce_posteriors
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
-from cogdx.scoring.posterior import BLOCK_CELLS, row_posteriors, scorer_of
+from cogdx.scoring.paths import row_posteriors
+from cogdx.scoring.posterior import BLOCK_CELLS, scorer_of
 from cogdx.scoring.trait_paths import reduced_posteriors_of
 from cogdx.scoring.trait_scorer import trait_scorer_of
 

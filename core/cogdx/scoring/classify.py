@@ -89,8 +89,10 @@ def _classify_rows(
     reached, (chances, p_values) = np.empty((persons, len(owners))), np.empty((2, persons))
     profiles = np.empty((persons, 3, len(cuts)), np.int8)
     answered, undetermined = np.empty(shape, np.int16), np.empty(shape, bool)
+    probabilities, weights = scorer.versions
     model = (
-        *(each[:versions] for each in scorer.versions),
+        probabilities[:versions],
+        weights[:versions],
         *scorer.summary,
         radix.digits(design.levels),
         scorer.unit_masks,

@@ -11,6 +11,7 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.model.histories import histories_of
 from cogdx.scoring import person_fit
+from cogdx.scoring.paths import path_scorer_of
 from cogdx.scoring.posterior import Scorer, scorer_of
 from cogdx.scoring.profiles import Profiles, level_probabilities
 
@@ -18,12 +19,11 @@ from cogdx.scoring.profiles import Profiles, level_probabilities
 def follow(calibration: Calibration, responses: Responses, alone: Profiles, cuts: Floats, filtered: bool) -> Profiles:
     """Revise the profiles that the rows have `alone` by the person's other rows, or if `filtered` the earlier ones."""
     scorer, design = scorer_of(calibration), calibration.design
-    assert scorer.paths
     histories, owners = histories_of(responses, calibration.transitions), radix.steps(design.levels)[0]
     tables = _steps_reached(scorer)
     reached = np.empty((len(tables), len(alone), len(owners)))
     likeliest, chances = np.empty(len(alone), np.int64), np.empty(len(alone))
-    for rows, posterior in scorer.paths.posteriors(responses, histories, True, filtered):
+    for rows, posterior in path_scorer_of(calibration).posteriors(responses, histories, True, filtered):
         reached[:, rows] = np.minimum(posterior @ tables, 1)
         likeliest[rows], chances[rows] = posterior.argmax(axis=1), np.minimum(posterior.max(axis=1), 1)
     calls = [call_all(each, owners, cuts, design.requirements) for each in reached]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,19 +13,21 @@ from cogdx.engine.path_inference import posterior_batches
 from cogdx.engine.path_kernels import Paths
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
+from cogdx.model.following import tables_with_draws
 from cogdx.model.histories import Histories, histories_of
-from cogdx.model.transitions import tables_with_draws
-
-if TYPE_CHECKING:
-    from cogdx.scoring.posterior import Scorer
+from cogdx.scoring.posterior import posterior_blocks, scorer_of
 
 
 class PathScorer:
-    """The transitions laid out for the kernels. Get it as `Scorer.paths`. Its posteriors are over all profiles."""
+    """The transitions laid out for the kernels. Get it from `path_scorer_of`. Its posteriors are over all profiles."""
 
-    def __init__(self, scorer: "Scorer", calibration: Calibration) -> None:
+    def __init__(self, calibration: Calibration) -> None:
         assert calibration.transitions
-        self.scorer, self.transitions, self.chain = scorer, calibration.transitions, calibration.transitions.chain
+        self.scorer, self.transitions, self.chain = (
+            scorer_of(calibration),
+            calibration.transitions,
+            calibration.transitions.chain,
+        )
         tables = tables_with_draws(calibration)
         self.tables = tables.reshape(*tables.shape[:2], -1)
         """(versions, groups, entries), with the versions of `Scorer.versions` and the groups of `Scorer.weights`."""
@@ -66,8 +68,33 @@ class PathScorer:
         histories = histories_of(responses, self.transitions)
         paths = self.pack(responses, histories, histories.largest(weights))
         memory = self.scorer.make_scratch(), make_slots(self.chain, int(np.diff(paths.starts).max(initial=1)))
-        model = (each[0] for each in self.estimates)
+        model = self.scorer.probabilities, self.scorer.profile_weights, self.tables[0]
         by_place, by_profile, _, loglik = path_kernels.expect(
             self.scorer.tree, paths, self.chain, 0, len(paths.starts) - 1, *model, *memory
         )
         return by_place, by_profile, loglik
+
+
+_scorers: WeakKeyDictionary[Calibration, PathScorer] = WeakKeyDictionary()
+
+
+def path_scorer_of(calibration: Calibration) -> PathScorer:
+    """The scorer of an exact calibration that has transitions. It is built once."""
+    if calibration not in _scorers:
+        _scorers[calibration] = PathScorer(calibration)
+    return _scorers[calibration]
+
+
+def paths_of(calibration: Calibration, responses: Responses) -> PathScorer | None:
+    """The same, unless there are no transitions or no occasions. Each row is then a stranger at the first occasion."""
+    return path_scorer_of(calibration) if calibration.transitions and responses.occasions is not None else None
+
+
+def row_posteriors(calibration: Calibration, responses: Responses) -> Iterator[tuple[Ints, Floats]]:
+    """Yields rows, in any order, with the (rows, classes) posteriors by which `classify` would call them."""
+    if paths := paths_of(calibration, responses):
+        for rows, posterior in paths.posteriors(responses, histories_of(responses, paths.transitions), True, False):
+            yield rows, paths.scorer.class_sums(posterior)
+    else:
+        for run, posterior, _ in posterior_blocks(calibration, responses, averaged=True):
+            yield np.arange(run.start, run.stop), posterior

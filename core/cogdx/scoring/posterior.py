@@ -1,11 +1,10 @@
-"""A calibration applied to responses: posteriors, expected counts and the deviance.
+"""A calibration applied to responses, each row alone.
 
 Posteriors are over classes, the sets of profiles that the test cannot tell apart. Responses may hold any of the
 calibration's items, in any order. A person of a group that the calibration does not know has the pooled weights.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
@@ -21,11 +20,7 @@ from cogdx.model import links
 from cogdx.model.answers import Alignment, Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
-from cogdx.model.histories import histories_of
 from cogdx.model.structures import Tilt
-from cogdx.scoring.paths import PathScorer
-from cogdx.scoring.trait_paths import trait_paths_of
-from cogdx.scoring.trait_scorer import trait_scorer_of
 
 BLOCK_CELLS = 1 << 19
 """Persons x classes in one block of posteriors."""
@@ -56,11 +51,6 @@ class Scorer:
             calibration.group_shares,
             calibration.draws,
         )
-        self.paths = PathScorer(self, calibration) if calibration.transitions else None
-
-    def follows(self, responses: Responses) -> PathScorer | None:
-        """`paths`, if the responses have occasions. Otherwise each row is a stranger at the first occasion."""
-        return None if responses.occasions is None else self.paths
 
     def class_sums(self, by_profile: Floats) -> Floats:
         """(rows, profiles) summed within each class."""
@@ -182,62 +172,3 @@ def posterior_blocks(
         posterior, loglik = np.empty((rows.stop - first, scorer.classes)), np.empty(rows.stop - first)
         posterior_kernels.posteriors(scorer.tree, blocks, *versions, scratch, posterior, loglik)
         yield rows, posterior, loglik
-
-
-def row_posteriors(calibration: Calibration, responses: Responses) -> Iterator[tuple[Ints, Floats]]:
-    """Yields rows, in any order, with the (rows, classes) posteriors by which `classify` would call them."""
-    scorer = scorer_of(calibration)
-    if paths := scorer.follows(responses):
-        for rows, posterior in paths.posteriors(responses, histories_of(responses, paths.transitions), True, False):
-            yield rows, scorer.class_sums(posterior)
-    else:
-        for run, posterior, _ in posterior_blocks(calibration, responses, averaged=True):
-            yield np.arange(run.start, run.stop), posterior
-
-
-@dataclass(frozen=True)
-class Counts:
-    """The result of one E-step."""
-
-    items: list[Floats]
-    """For each item, (cells, scores) expected persons, by the cells of `Scorer.units`."""
-    classes: Floats
-    """(groups, classes) expected persons, with the rows of `Scorer.weights`. With transitions, at the start."""
-    deviance: float
-
-
-def expected_counts(calibration: Calibration, responses: Responses) -> Counts:
-    """One E-step, with the weights of `person_weights`. Under approximate inference there are no classes."""
-    if not calibration.is_exact:
-        return _approximate_counts(calibration, responses)
-    scorer = scorer_of(calibration)
-    weights, places = person_weights(responses, scorer.columns(responses)), len(scorer.probabilities)
-    if paths := scorer.follows(responses):
-        sums, by_profile, loglik = paths.expect(responses, weights)
-        by_class = scorer.class_sums(by_profile)
-    else:
-        blocks = scorer.pack(scorer.align(responses), scorer.groups(responses), weights)
-        sums, model = np.zeros(places + scorer.weights.size + 1), (scorer.probabilities, scorer.weights)
-        estep.expect(scorer.tree, blocks, 0, len(blocks.groups), *model, scorer.make_scratch(), sums)
-        by_class, loglik = sums[places:-1].reshape(scorer.weights.shape) * scorer.weights, float(sums[-1])
-    items = [
-        sums[place : place + scores * cells].reshape(cells, scores)
-        for place, scores, cells, _ in scorer.tree.units.tolist()
-    ]
-    return Counts(items, by_class, -2 * loglik)
-
-
-def _approximate_counts(calibration: Calibration, responses: Responses) -> Counts:
-    scorer, design = trait_scorer_of(calibration), calibration.design
-    weights = person_weights(responses, responses.columns_of(design.item_names))
-    if paths := trait_paths_of(calibration, responses):
-        by_batch, deviance = paths.expected_counts(responses, weights)
-    else:
-        by_batch, deviance = scorer.expected_counts(scorer.align(responses), scorer.groups(responses), weights)
-    items: dict[int, Floats] = {}
-    for (shape, positions, _), counts in zip(design.batches, by_batch, strict=True):
-        unit = units.whole(shape)
-        by_cell = np.zeros((len(positions), unit.cells, counts.shape[2]))
-        np.add.at(by_cell, (slice(None), unit.cell_of[shape.allowed]), counts[:, shape.allowed])
-        items.update(zip(positions, by_cell, strict=True))
-    return Counts([items[j] for j in range(len(items))], calibration.weights, deviance)

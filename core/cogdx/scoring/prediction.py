@@ -9,7 +9,8 @@ from cogdx.common.types import Floats, Ints
 from cogdx.estimation.factors import parts_of
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
-from cogdx.scoring.posterior import row_posteriors, scorer_of
+from cogdx.scoring.paths import row_posteriors
+from cogdx.scoring.posterior import scorer_of
 from cogdx.scoring.trait_paths import reduced_posteriors_of
 from cogdx.scoring.trait_scorer import trait_scorer_of
 

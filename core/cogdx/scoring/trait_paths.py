@@ -18,9 +18,9 @@ from cogdx.estimation.path_factors import PathFactors, person_parts
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
+from cogdx.model.following import tables_with_draws
 from cogdx.model.histories import Histories, histories_of
 from cogdx.model.trait import DENSITY
-from cogdx.model.transitions import tables_with_draws
 from cogdx.scoring import trait_scorer
 from cogdx.scoring.trait_scorer import NO_COUNTS, LevelPosteriors, trait_scorer_of
 

@@ -89,7 +89,7 @@ def draw_paths(
     paths = np.empty((persons, len(own.occasions), len(design.levels)), np.int8)
     for group in np.unique(groups).tolist():
         alone = replace(truth, group_shares=tuple(np.eye(len(truth.group_shares))[group]))
-        first = draw_levels(alone, np.count_nonzero(groups == group), rng).astype(np.int8)
+        first = draw_levels(alone, int((groups == group).sum()), rng).astype(np.int8)
         paths[groups == group] = own.draw(first, len(own.occasions), group, rng).swapaxes(0, 1)
     person, occasion = np.nonzero(rng.random(paths.shape[:2]) >= absent)
     if not len(person):

@@ -64,7 +64,7 @@ def growth_report(
     by_group = [_figures(*own) for own in zip(shares, has_rate, has_step, strict=True)]
 
     # The whole is over the groups that have every figure, so that its occasions are about the same persons.
-    is_whole = (has_rate == has_rate.any(axis=0)).all(axis=2)
+    is_whole = np.asarray((has_rate == has_rate.any(axis=0)).all(axis=2))
     sizes = np.array(calibration.group_shares)[:, None] * is_whole
     mixed = np.einsum("gk,gkpv->kpv", sizes / sizes.sum(axis=0).clip(1e-300), shares)
     known = (np.any(each & is_whole[..., None], axis=0) for each in (has_rate, has_step))

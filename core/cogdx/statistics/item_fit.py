@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cogdx.common import bits
 from cogdx.common.types import Floats
 from cogdx.estimation import units
-from cogdx.scoring.posterior import expected_counts
+from cogdx.scoring.counts import expected_counts
 from cogdx.scoring.trait_scorer import trait_scorer_of
 from cogdx.statistics.answered import Answered
 from cogdx.statistics.fit_result import ItemFit

@@ -13,15 +13,16 @@ import numpy as np
 from cogdx.common import radix
 from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine import splits
-from cogdx.engine.lanes import WIDTH
 from cogdx.engine.path_inference import posterior_batches
 from cogdx.engine.sampling_kernels import draw_answers
 from cogdx.estimation.fitting import Estimate
-from cogdx.estimation.path_population import PRIOR_SD
+from cogdx.estimation.path_population import PRIOR_SD, weights_by_person
 from cogdx.model.answers import MISSING
 from cogdx.model.data import Responses
+from cogdx.model.following import origins
 from cogdx.model.histories import Histories
 from cogdx.model.transitions import Markov
+from cogdx.scoring.paths import path_scorer_of
 from cogdx.statistics import information
 from cogdx.statistics.coordinates import OCCUPIED, Coordinates
 from cogdx.statistics.information import Covariance
@@ -55,7 +56,7 @@ class PathCoordinates(Coordinates):
     def _is_free(self, sittings: int) -> Bools:
         """A move that hardly anybody makes is at the boundary, as such a profile is, and is taken as known."""
         own, calibration = self.transitions, self.observed.calibration
-        moves = (own.tables * own.origins(calibration)).reshape(own.flat.shape)
+        moves = (own.tables * origins(calibration)).reshape(own.flat.shape)
         persons = sittings / len(own.occasions) * np.array(calibration.group_shares)[:, None]
         steps = len(own.occasions) - 1 if own.is_open_ended else 1
         return persons * steps * splits.gather(own.splits, moves).min(axis=2) >= OCCUPIED
@@ -85,7 +86,7 @@ def path_covariance(
     coordinates: PathCoordinates, fitted: Estimate, responses: Responses, histories: Histories
 ) -> Covariance:
     """With weights it is a sandwich."""
-    weights = np.bincount(histories.persons[fitted.patterns.rows], fitted.patterns.weights, histories.count)
+    weights = weights_by_person(fitted.patterns, histories)
     copies, is_weighted = simulated_copies(fitted.persons, coordinates.size), np.ptp(fitted.patterns.weights) > 0
     samples = _simulated(fitted, responses, histories, copies) if copies else [(responses, histories, np.ones(1))]
     totals = np.zeros((1 + is_weighted, coordinates.size, coordinates.size))
@@ -114,9 +115,9 @@ def _scores(
     """Yields (persons, coordinates) score vectors of those who have a weight, and whose each is, or -1 for nobody."""
     observed, slopes = coordinates.observed, information.slopes_of(coordinates)
     scorer, items = observed.scorer, observed.design.size
-    assert scorer.paths
-    paths, answers = scorer.paths.pack(responses, histories, weights), scorer.align(responses)
-    model = scorer.tree, paths, scorer.paths.chain, *scorer.paths.estimates
+    own_paths = path_scorer_of(observed.calibration)
+    paths, answers = own_paths.pack(responses, histories, weights), scorer.align(responses)
+    model = scorer.tree, paths, own_paths.chain, *own_paths.estimates
     for runs, posterior, moves in posterior_batches(*model, extra_cells=coordinates.size):
         observed.on_block()
         firsts = paths.starts[runs]
@@ -124,8 +125,8 @@ def _scores(
         given = answers.take(rows.clip(0)).dense()
         given[rows < 0] = MISSING
         by_row = information.item_scores(slopes, items, scorer.class_sums(_by_person(posterior)), given)
-        by_run = np.add.reduceat(by_row.reshape(items, -1, WIDTH), firsts - firsts[0], axis=1).swapaxes(0, 1)
-        owners = np.where(rows < 0, -1, histories.persons[rows]).reshape(-1, WIDTH)
+        by_run = np.add.reduceat(by_row.reshape(items, len(posterior), -1), firsts - firsts[0], axis=1).swapaxes(0, 1)
+        owners = np.where(rows < 0, -1, histories.persons[rows]).reshape(len(posterior), -1)
         persons = np.maximum.reduceat(owners, firsts - firsts[0])
         for group in np.unique(paths.blocks.groups[firsts]).tolist():
             own = paths.blocks.groups[firsts] == group
@@ -135,7 +136,7 @@ def _scores(
 
 
 def _by_person(lanes: Floats) -> Floats:
-    """(blocks, values, WIDTH) to (persons, values)."""
+    """(blocks, values, their persons) to (persons, values)."""
     return lanes.mT.reshape(-1, lanes.shape[1])
 
 

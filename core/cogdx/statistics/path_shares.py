@@ -4,19 +4,18 @@ Such a share is the likelihood of an imaginary person who is known to be a maste
 nothing else is known. So forward-backward gives it, and that person's score vector is the gradient of its log.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
 from cogdx.common import radix
-from cogdx.common.types import Floats, Ints
-from cogdx.engine.forward_backward import infer_block, make_slots
-from cogdx.engine.lanes import WIDTH
+from cogdx.common.types import Bools, Floats, Ints
+from cogdx.engine.path_inference import infer_persons
 from cogdx.model.calibration import Calibration
-from cogdx.model.transitions import Markov, first_level_rates
-
-if TYPE_CHECKING:
-    from cogdx.statistics.path_information import PathCoordinates
+from cogdx.model.following import first_level_rates
+from cogdx.model.transitions import Markov
+from cogdx.statistics.path_information import PathCoordinates
 
 
 def occasion_pairs(occasions: int) -> Ints:
@@ -25,7 +24,7 @@ def occasion_pairs(occasions: int) -> Ints:
     return np.column_stack([[*each, *each[:-1], 0], [*each, *each[1:], each[-1]]])
 
 
-def master_shares(calibration: Calibration, occasions: int, coordinates: "PathCoordinates | None" = None) -> Floats:
+def master_shares(calibration: Calibration, occasions: int, coordinates: PathCoordinates | None = None) -> Floats:
     """(groups, attributes, `occasion_pairs`, 1) the masters at both. With coordinates, the gradient follows each."""
     own = calibration.transitions
     if isinstance(own, Markov) and not any(own.prerequisites) and not coordinates:
@@ -45,18 +44,18 @@ def _of_independent_chains(chain: Markov, first: Floats, occasions: int) -> Floa
     return np.concatenate([masters, masters[:, :-1] * stays, at_both_ends], axis=1).mT
 
 
-def _of_group(calibration: Calibration, group: int, occasions: int, coordinates: "PathCoordinates | None") -> Floats:
+def _of_group(calibration: Calibration, group: int, occasions: int, coordinates: PathCoordinates | None) -> Floats:
     own, design, pairs = calibration.transitions, calibration.design, occasion_pairs(occasions)
     assert own
-    attribute, pair = np.divmod(np.arange(len(design.attributes) * len(pairs)), len(pairs))
-    slots, at_top, found = make_slots(own.chain, occasions), radix.at_top(design.levels), []
-    known = slots[: occasions * len(at_top) * WIDTH].reshape(occasions, -1, WIDTH)
-    for first in range(0, len(pair), WIDTH):
-        persons = np.arange(first, first + WIDTH) % len(pair)
-        known[:] = design.allowed[:, None]
-        for ends in pairs[pair[persons]].T:
-            known[ends, :, np.arange(WIDTH)] *= at_top[:, attribute[persons]].T
-        loglik, moves = infer_block(own.chain, own.flat[group], calibration.weights[group], occasions, slots)
-        scores = coordinates.population_scores(group, known[0].T, moves.T) if coordinates else np.zeros((WIDTH, 0))
-        found.append(np.exp(loglik)[:, None] * np.column_stack([np.ones(WIDTH), scores]))
-    return np.concatenate(found)[: len(pair)].reshape(len(design.attributes), len(pairs), -1)
+
+    def likelihoods() -> Iterator[Bools]:
+        for is_master, pair in product(radix.at_top(design.levels).T, pairs):
+            known = np.tile(design.allowed, (occasions, 1))
+            known[pair] &= is_master
+            yield known
+
+    model, found = (own.chain, own.flat[group], calibration.weights[group]), []
+    for loglik, first, moves in infer_persons(*model, occasions, likelihoods()):
+        scores = [coordinates.population_scores(group, first, moves)] if coordinates else []
+        found.append(np.exp(loglik)[:, None] * np.column_stack([np.ones(len(loglik)), *scores]))
+    return np.concatenate(found).reshape(len(design.attributes), len(pairs), -1)

@@ -19,7 +19,7 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.model.histories import Histories, histories_of, numbered
 from cogdx.model.transitions import MOST_OCCASIONS
-from cogdx.scoring.posterior import scorer_of
+from cogdx.scoring.paths import path_scorer_of
 from cogdx.scoring.profiles import Profiles
 from cogdx.statistics import costs
 from cogdx.statistics.answered import Answered, is_weighted
@@ -157,8 +157,11 @@ class ExactPathStatistics(ExactStatistics):
 
     def _all_right(self) -> float:
         """The chance that every call of a sitting is right."""
-        followed, paths, digits = self.followed, self.observed.scorer.paths, radix.digits(self.design.levels)
-        assert paths
+        followed, paths, digits = (
+            self.followed,
+            path_scorer_of(self.fitted.calibration),
+            radix.digits(self.design.levels),
+        )
         profiles, weights, total = followed.profiles, followed.answered.weights, 0.0
         for rows, posterior in paths.posteriors(self.classified, followed.histories, True, False):
             self.observed.on_block()
@@ -194,8 +197,7 @@ def _by_occasion(answered: Answered, histories: Histories) -> tuple[Calibration,
 
     Their profile weights are the posteriors of those who came, who may well be unlike those who did not.
     """
-    calibration, paths = answered.calibration, scorer_of(answered.calibration).paths
-    assert paths
+    calibration, paths = answered.calibration, path_scorer_of(answered.calibration)
     most = limits.GROUPS // len(calibration.weights)
     kept, cells = np.unique(answered.groups * most + histories.occasions.clip(max=most - 1), return_inverse=True)
     counts, names = np.tile(1e-12 * calibration.design.allowed, (len(kept), 1)), numbered(len(kept))

@@ -18,7 +18,7 @@ from cogdx.io.reading import names, read_q_matrix
 from cogdx.jobs.live_scores import ResponseReader
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix
-from cogdx.model.transitions import with_assumed_transitions
+from cogdx.model.following import with_assumed_transitions
 from cogdx.scoring.classify import THRESHOLD
 from cogdx.scoring.serving import Pool
 from cogdx_service.assessments import retirement, schedules

@@ -134,7 +134,7 @@ def _population_chances(calibration: Calibration, responses: Responses, rows: In
     at = np.zeros_like(rows) if responses.occasions is None else responses.occasions[rows]
     count, names = int(at.max()) + 1, responses.occasion_names
     distinct, which = np.unique((items + 1) * count + at, return_inverse=True)
-    blank = Answers.from_triples(*np.zeros((3, 0), np.int8), (count, len(responses.items)))
+    blank = Answers.blank(count, len(responses.items))
     occasions = None if responses.occasions is None else np.arange(count)
     nobody = Responses(responses.items, [""] * count, blank, occasions=occasions, occasion_names=names)
     chances = expected_scores(calibration, nobody, distinct % count, (distinct // count - 1).clip(0))
