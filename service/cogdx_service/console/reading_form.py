@@ -48,8 +48,10 @@ class ListField(StringField):
         return ", ".join(self.data or ())
 
 
-def _one_of(label: str, **answers: str) -> RadioField:
-    return RadioField(label, [Optional()], choices=[*answers.items(), ("", "Not decided")], default="")
+def _one_of(label: str, description: str = "", **answers: str) -> RadioField:
+    return RadioField(
+        label, [Optional()], choices=[*answers.items(), ("", "Not decided")], default="", description=description
+    )
 
 
 class ReadingForm(NameForm):
@@ -61,7 +63,11 @@ class ReadingForm(NameForm):
     )
     occasions = ListField("In what order were the sittings?", description="Such as Autumn, Spring, Summer.")
     repeats = _one_of(
-        "If a student has several attempts, which counts?", first="The first", last="The last", best="The best"
+        "If a student has several attempts, which counts?",
+        "If two students share a name, tell them apart in the file.",
+        first="The first",
+        last="The last",
+        best="The best",
     )
     order = ColumnField("Which column puts the attempts in order?", "Find it for me")
     missing = ListField(

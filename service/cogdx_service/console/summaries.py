@@ -58,10 +58,8 @@ def _discovery(result: DiscoveryResult) -> Sequence[Content]:
 
 
 def _comparison(result: ComparisonResult) -> Sequence[Content]:
-    best = result.ranked[0]
+    name = next(iter(wording.model_names(result).values()))
     advice = "The best of these need not be good. Open the class by that model, below, to see how far to trust it."
-    is_plain = len({each.model.rule for each in result.models}) == len(result.models)
-    name = wording.MODELS.get(best.model.rule, best.name) if is_plain else best.name
     return [Finding(advice, "neutral", f"The answers favour this model: {name}.")]
 
 

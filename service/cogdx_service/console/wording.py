@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from cogdx.common.display import heading
 from cogdx.reports.blocks import Tone
+from cogdx.statistics.model_comparison import ComparisonResult
 
 _KINDS = {
     "fit": "Diagnosis",
@@ -69,7 +70,7 @@ MODELS = {
     "lcdm": "Let the answers show how skills combine (LCDM)",
     "dina": "A question needs all of its skills (DINA)",
     "dino": "Any one of its skills is enough (DINO)",
-    "llm": "Each skill helps by its own amount (LLM)",
+    "llm": "Each skill helps by its own amount (additive)",
 }
 
 LAYOUTS = {
@@ -146,6 +147,12 @@ _ASIDE = re.compile(r" \(COGDX_\w+\)| for [\d,]+ parameters(?=,)")
 
 def kind(name: str) -> str:
     return _KINDS.get(name) or heading(name)
+
+
+def model_names(result: ComparisonResult) -> dict[str, str]:
+    """By id, the best first. Models that differ by more than their rules keep the report's own names."""
+    plain_names = MODELS if len({each.model.rule for each in result.models}) == len(result.models) else {}
+    return {each.id: plain_names.get(each.model.rule, each.name) for each in result.ranked if each.id}
 
 
 def of_problem(type: str) -> Notice:

@@ -70,13 +70,13 @@ def _default_label(job: Row) -> Label:
     if not job.parent_id:
         return Label(wording.kind(job.kind))
     parent = get(job.parent_id)
-    fitted = [each.name for each in candidates(parent) if each.id == job.id]
-    return Label(": ".join([parent.label.name, *fitted]), parent.label.held_on, parent.id)
+    name = candidates(parent).get(job.id, wording.kind(job.kind))
+    return Label(f"{parent.label.name}: {name}", parent.label.held_on, parent.id)
 
 
-def candidates(work: Work) -> list[Any]:
-    """The models of a comparison that were fitted."""
-    return [each for each in work.result.models if each.id] if work.is_ready and work.job.kind == "comparison" else []
+def candidates(work: Work) -> dict[str, str]:
+    """The names of a comparison's fits by their ids, the best first."""
+    return wording.model_names(work.result) if work.is_ready and work.job.kind == "comparison" else {}
 
 
 def start(verb: str, request: Json, label: Label, then: Callable[[database.Transaction], None] | None = None) -> str:
