@@ -28,6 +28,7 @@ validation:
 nav:
   - Introduction: index.md
   - Guide:
+      - guide/console.md
       - guide/first-fit.md
       - guide/report.md
       - guide/class.md
