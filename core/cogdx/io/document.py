@@ -153,7 +153,7 @@ def dump(calibration: Calibration) -> Json:
     design = calibration.design
     is_bare = not calibration.is_exact or len(design.item_names) > MOST_NAMED_ITEMS
     is_later = is_bare or calibration.draws or calibration.transitions or design.level_names or design.model.levels
-    document = {
+    document: Json = {
         "version": VERSION if is_later else 1,
         "q_matrix": design.q_matrix.to_short_dict(),
         "model": design.model.to_dict(),
