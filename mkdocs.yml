@@ -34,6 +34,7 @@ nav:
       - guide/class.md
       - guide/checking.md
       - guide/levels.md
+      - guide/growth.md
       - guide/discovery.md
       - guide/platform.md
       - guide/curriculum.md
@@ -47,6 +48,7 @@ nav:
       - reference/input-files.md
       - reference/models.md
       - reference/levels.md
+      - reference/growth.md
       - reference/statistics.md
       - reference/diagnostics.md
       - reference/discovery.md

@@ -123,6 +123,7 @@ CLASSES = {
     "25 persons, 4 occasions": (25, 4, 0.25, 0.25, 0.08),
     "60 persons, 2 occasions": (60, 2, 0.35, 0.35, 0.08),
     "300 persons, 3 occasions": (300, 3, 0.3, 0.3, 0.08),
+    "3,000 persons, 2 occasions": (3000, 2, 0.3, 0.3, 0.08),
     "25 persons, no change": (25, 2, 0.0, 0.0, 0.0),
     "300 persons, no change": (300, 3, 0.0, 0.0, 0.0),
     "120 persons, gains of .2 and .5": (120, 2, 0.2, 0.5, 0.08),
