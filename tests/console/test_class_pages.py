@@ -173,3 +173,17 @@ def test_an_assessment_with_nobody_in_it_has_empty_pages(keyless, visitor, fit):
     for page in ("skills", "sheets", "results.xlsx", "results.csv", "calibrations/1"):
         assert visitor.get(f"/assessments/Empty/{page}").ok, page
     visitor.send("/assessments/Empty/delete")
+
+
+def test_another_sheet_and_a_key_can_be_given_afterwards(visitor):
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    for title, students in [("8A", 9), ("8B", 6)]:
+        sheet = book.create_sheet(title)
+        for row in [("id", "One", "Two"), *((f"s{n}", "AB"[n % 2], "CD"[n > 2]) for n in range(students))]:
+            sheet.append(row)
+    book.save(data)
+    draft = visitor.upload(data.getvalue(), "item,Adding\nOne,1\nTwo,1\n")
+    assert "Choose the file again" in text_of(visitor.send(f"{draft}/files", sheet="8B"))
+    files = {"responses": ("year.xlsx", data.getvalue()), "key": ("key.csv", "item,key\nOne,A\nTwo,D\n")}
+    assert "Read 6 students and 2 questions" in text_of(visitor.send(f"{draft}/files", files, sheet="8B"))
+    assert 'name="key-1" value="D"' in visitor.get(f"{draft}/marking").text

@@ -8,6 +8,7 @@ import pytest
 
 from cogdx_service.console.app import create_console
 from tests.console.visitors import Visitor, class_of, text_of
+from tests.service.conftest import configure  # noqa: F401
 from tests.service.server import Server, problem, until
 
 CLASS = class_of([f"Private {n}" for n in range(50)])
@@ -109,3 +110,10 @@ def test_without_keys_only_this_machines_own_pages_are_answered(keyless, header)
 
 def test_a_program_at_a_wrong_address_still_gets_a_problem(keyless):
     problem(keyless.post("/fits", json={}), 404, "not-found")
+
+
+def test_a_database_that_is_away_gets_a_page_that_says_so(configure, tmp_path):  # noqa: F811
+    # A database that was never migrated refuses every query.
+    configure(home=tmp_path)
+    reply = create_console().test_client().get("/", headers={"Accept": "text/html"})
+    assert reply.status_code == 503 and "Nothing is lost" in reply.text
