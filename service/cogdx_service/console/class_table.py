@@ -65,10 +65,11 @@ class ClassTable:
         students, arrays = list[str](), []
         for part in parts:
             standings = _standings(part, doubtful)
-            chances = part.call_probabilities if part.level_names else part.mastery
-            chances = np.where(standings == Standing.CANNOT_TELL, np.nan, chances).astype(np.float32)
+            shown = part.call_probabilities if part.level_names else part.mastery
             students += part.persons
-            arrays.append((standings, part.calls, chances))
+            arrays.append(
+                (standings, part.calls, np.where(standings == Standing.CANNOT_TELL, np.nan, shown).astype(np.float32))
+            )
         standings, levels, chances = (
             np.ascontiguousarray(np.concatenate(each).T) for each in zip(*arrays, strict=True)
         )

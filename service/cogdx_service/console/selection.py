@@ -20,7 +20,9 @@ _OF_PAGE = ("q", "skill", "show", "sort", "down", "columns", "page")
 
 def address(endpoint: str = "", **changes: Any) -> str:
     """This page, or another of the same class, with these parameters changed. None leaves one out."""
-    values = {name: value for name, value in request.args.items() if value and name in (*_OF_CLASS, *_OF_PAGE)}
+    values: dict[str, Any] = {
+        name: value for name, value in request.args.items() if value and name in (*_OF_CLASS, *_OF_PAGE)
+    }
     return url_for(endpoint or str(request.endpoint), **values | (request.view_args or {}) | changes)
 
 
