@@ -51,7 +51,8 @@ def fit(
         q_matrix: The attributes that each item needs, with a row for each item or step and a column for each
             attribute. Give a path, a data frame, an array, or `{"attributes", "items"}`.
         read: How to read the responses: the columns of ids, weights and groups, the codes for a missing answer, an
-            answer key, and so on. For example, `{"group": "school", "missing": [9]}`.
+            answer key, and so on. For example, `{"group": "school", "missing": [9]}`. With a column of occasions,
+            such as `{"occasion": "term"}`, persons are followed over time, and the result has `growth`.
         model: The model, such as `{"rule": "dina"}`. The default is the LCDM, with the continuation link for graded
             items and a free weight for each profile.
         estimation: How to estimate the model. By default a weak prior steadies the estimates; `{"method": "ml"}` is

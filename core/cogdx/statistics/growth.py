@@ -98,7 +98,7 @@ def _figures(shares: Floats, has_rate: Bools, has_step: Bools) -> _Figures:
         (_ratio(last - at_ends, everybody - first), has_path),
         (_ratio(first - at_ends, first), has_path),
     )
-    return _Figures(*(np.where(is_known[..., None], figure, np.nan) for figure, is_known in given))
+    return _Figures(*(np.where(np.expand_dims(is_known, -1), figure, np.nan) for figure, is_known in given))
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:
