@@ -166,7 +166,12 @@ def test_the_population():
     assert population["counts"] == fit.profiles["profile"].value_counts().to_dict()
     weights = sorted(result["profiles"].values(), reverse=True)[:10]
     assert [each["cumulative"] for each in population["commonest"]] == approx(np.cumsum(weights))
-    assert population["correlations"][0] == {"attributes": ["a0", "a1"], "tetrachoric": 1, "may_be_one": False}
+    assert population["correlations"][0] == {
+        "attributes": ["a0", "a1"],
+        "tetrachoric": 1,
+        "may_be_one": False,
+        "se": None,
+    }
     with pytest.raises(cogdx.InputError, match="expected_mastery names 'b'"):
         cogdx.fit(frame, q_matrix, expected_mastery={"b": 0.7})
 

@@ -3,7 +3,9 @@
 from functools import cached_property
 
 import numpy as np
+from msgspec import UNSET
 from msgspec.structs import replace
+from scipy.special import stdtrit
 
 from cogdx.common.display import count, listing
 from cogdx.common.progress import Progress
@@ -13,6 +15,7 @@ from cogdx.model.data import Responses
 from cogdx.scoring.profiles import Profiles
 from cogdx.statistics import costs, information, m2, pairs
 from cogdx.statistics.coordinates import OCCUPIED, Coordinates
+from cogdx.statistics.design_effect import design_effect
 from cogdx.statistics.figures import Errors
 from cogdx.statistics.fit_result import (
     ErrorMethod,
@@ -31,7 +34,10 @@ from cogdx.statistics.observed import Observed
 from cogdx.statistics.population_summary import population
 from cogdx.statistics.q_support import coherence, q_matrix_support
 from cogdx.statistics.reliability import Reliability, reliability
+from cogdx.statistics.sampling import Clustered
 from cogdx.statistics.standard_errors import ARBITRARY, standard_errors
+
+FEW_DF = 30
 
 
 class ExactStatistics(FitStatistics[Observed, Profiles]):
@@ -43,9 +49,10 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
         observed = Observed(fitted.calibration, responses)
         super().__init__(fitted, observed, profiles, settings, progress)
         self.groups, self.sizes = len(fitted.calibration.weights), (observed.persons, observed.scorer.classes)
-        self._persons = "effective persons" if observed.weighted else "persons"
+        self._persons = "effective persons" if observed.weighted or self.sampling.is_complex else "persons"
         self.residuals: pairs.Residuals | None = None
         self._m2: m2.M2 | None = None
+        self.covariance: information.Covariance | None = None
 
     def model_fit(self, unconstrained: Estimate | None) -> ModelFit:
         fitted, residuals = self.fitted, self.residuals
@@ -61,6 +68,7 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
             **self._m2._asdict() if self._m2 else {},
             srmsr=residuals.srmsr if residuals else None,
             chance_srmsr=residuals.chance_srmsr if residuals else None,
+            design_effect=self._sums.design_effect if residuals and self.sampling.is_complex else None,
         )
 
     def errors_and_method(self) -> tuple[Errors, Method] | None:
@@ -72,8 +80,11 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
         cost = costs.standard_errors(self.design, *self.sizes, size)
         if not self.affords("standard_errors", "The table of standard errors", count(size, "parameter"), cost):
             return None
-        errors = standard_errors(information.covariance(self._coordinates, prior), has_prior=bool(prior))
-        return errors, "sandwich" if observed.weighted else "outer_product"
+        self.covariance = information.covariance(self._coordinates, prior, self.sampling)
+        errors = standard_errors(self.covariance, bool(prior), self.sampling)
+        if isinstance(self.sampling, Clustered):
+            return errors, "clustered"
+        return errors, "sandwich" if observed.weighted or self.sampling.is_complex else "outer_product"
 
     def standard_errors(self) -> tuple[Errors, ErrorMethod] | None:
         if not (found := self.errors_and_method()):
@@ -103,7 +114,15 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
             )
         if anchors:
             self.warnings.append("Anchor items are held at their values, so their standard errors are null.")
-        return errors, ErrorMethod(method, None, None, tuple(widened))
+        sampling = self.sampling
+        clusters = sampling.sums.shape[0] if isinstance(sampling, Clustered) else UNSET
+        df = round(sampling.df, 2) if sampling.is_complex else UNSET
+        if df is not UNSET and df < FEW_DF:
+            self.warnings.append(
+                f"The standard errors have only {df:.3g} degrees of freedom, so a 95% interval reaches "
+                f"{stdtrit(df, 0.975):.2f} of them to each side, and not 1.96. The tests allow for that."
+            )
+        return errors, ErrorMethod(method, None, None, tuple(widened), clusters, df)
 
     def item_fit(self) -> tuple[ItemFits, tuple[ItemPair, ...]]:
         names = list(self.design.item_names)
@@ -111,6 +130,9 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
         with_rmsea = self.affords("item_fit", "Item RMSEA", cause, costs.item_rmsea(self.design, *self.sizes))
         residuals = self.pair_residuals("item_fit", "The table of item pairs")
         fits = item_fits(self.observed, with_rmsea, residuals)
+        if residuals:
+            fits.key_z[:] /= np.sqrt(self._sums.design_effect)
+            fits.chance_rmsea[:] *= np.sqrt(self._sums.design_effect)
         if residuals and len(residuals.z):
             if alone := [repr(names[j]) for j in np.flatnonzero(np.isnan(fits.pair_p))]:
                 self.warnings.append(
@@ -193,7 +215,7 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
 
     @cached_property
     def _sums(self) -> pairs.PairSums:
-        return pairs.pair_sums(self.observed)
+        return pairs.pair_sums(self.observed, design_effect(self.observed, self.sampling))
 
     def pair_residuals(self, name: Statistic, title: str) -> pairs.Residuals | None:
         cost = costs.item_pairs(self.design, *self.sizes, self.groups)

@@ -20,20 +20,31 @@ class Errors:
     """(groups x attributes,) of the groups' mastery rates."""
     structure: Floats
     """(groups x parameters,) of the population structure's parameters."""
+    profiles: Floats
+    """(allowed profiles,) of their weights."""
+    correlations: Floats
+    """(pairs of attributes,)"""
+    group_covariance: Floats | None = None
+    """The covariance of the groups' rates, which their tests need and no result holds."""
 
     @classmethod
     def of(cls, result: FitResult) -> "Errors":
         """The errors that a result reports."""
+        pairs = len(result.attributes) * (len(result.attributes) - 1) // 2
         return cls(
             [errors_of_item(item) for item in result.items],
             np.array([each.mastery_se for each in result.attributes], float),
             np.array([(each.mastery_se or {}).get(name) for each in result.groups for name in each.mastery], float),
             np.array([each.se for each in result.structure], float),
+            np.array([(result.profiles_se or {}).get(label) for label in result.profiles], float),
+            np.array(
+                [each.se for each in result.population.correlations] if result.population else [None] * pairs, float
+            ),
         )
 
     @property
     def arrays(self) -> list[Floats]:
-        return [*self.items, self.mastery, self.groups, self.structure]
+        return [*self.items, self.mastery, self.groups, self.structure, self.profiles, self.correlations]
 
 
 def of_item(item: ItemReport) -> Floats:

@@ -11,6 +11,7 @@ from cogdx.common.display import listing
 from cogdx.common.progress import Progress
 from cogdx.estimation.fitting import Estimate
 from cogdx.io.model_report import ModelReport
+from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
 from cogdx.model.specification import Model
 from cogdx.scoring.deferred_profiles import AnyProfiles
@@ -27,10 +28,12 @@ from cogdx.statistics.fit_result import (
     ProfileReliability,
 )
 from cogdx.statistics.fit_statistics import FitStatistics, ReportSettings
+from cogdx.statistics.group_tests import group_tests
 from cogdx.statistics.level_shares import as_shares
 from cogdx.statistics.matrices import plain
 from cogdx.statistics.path_statistics import ApproximatePathStatistics, ExactPathStatistics, Followed
 from cogdx.statistics.reliability import Reliability
+from cogdx.statistics.sampling import Sampling
 from cogdx.statistics.standard_errors import ARBITRARY
 from cogdx.statistics.verdict import judge
 
@@ -76,6 +79,11 @@ def build_result(
     else:
         found = ApproximateStatistics(fitted, sample.responses, profiles, settings, progress)
     warnings += found.links.warnings
+    if found.sampling.is_complex and not calibration.is_exact:
+        warnings.append(
+            "Approximate inference gives no standard errors, so the clusters or replicates are not used. The test of "
+            "the Q-matrix takes the persons as sampled one by one."
+        )
     errors, method = found.run("standard_errors", found.standard_errors) or (None, None)
     fits, item_pairs = found.run("item_fit", found.item_fit) or (None, ())
     found.run("m2", found.m2)
@@ -110,8 +118,30 @@ def build_result(
         occasions=followed.occasions() if followed else (),
         growth=growth.attributes,
         growth_test=growth.group_test,
+        sampled_in_clusters=found.sampling.is_complex,
     )
+    if errors:
+        result = with_population_errors(result, calibration, errors, found.sampling)
     return replace(result, verdict=judge(result))
+
+
+def with_population_errors(
+    result: FitResult, calibration: Calibration, errors: Errors, sampling: Sampling
+) -> FitResult:
+    """The result with the errors of its profile weights and correlations, and the tests between its groups."""
+    by_profile = dict(zip(result.profiles, plain(errors.profiles), strict=True))
+    result = replace(result, profiles_se=by_profile)
+    if population := result.population:
+        commonest = [replace(each, weight_se=by_profile[each.profile]) for each in population.commonest]
+        pairs = zip(population.correlations, plain(errors.correlations), strict=True)
+        correlations = [replace(each, se=se) for each, se in pairs]
+        result = replace(result, population=replace(population, commonest=commonest, correlations=correlations))
+    if len(result.groups) < 2 or errors.group_covariance is None:
+        return result
+    rates = np.array([list(group.mastery.values()) for group in result.groups], float)
+    rates[np.isnan(errors.groups).reshape(rates.shape)] = np.nan
+    tests = group_tests(calibration, rates, errors.group_covariance, sampling)
+    return replace(result, group_comparisons=tests.by_attribute, group_test=tests.overall)
 
 
 def _attributes(

@@ -9,15 +9,18 @@ from cogdx.common.records import Record, doc
 from cogdx.io.model_report import ItemModelReport, ModelReport
 from cogdx.model.reading_summary import ReadingSummary
 from cogdx.model.rules import NidaAttribute, RrumStep
+from cogdx.statistics.group_tests import GroupComparison
 from cogdx.statistics.growth_result import AttributeGrowth, GrowthTest, OccasionReport
 from cogdx.statistics.identifiability import Identifiability
 from cogdx.statistics.level_shares import LevelShares
+from cogdx.statistics.regression_result import Regression
+from cogdx.statistics.wald import WaldTest
 
 Statistic = Literal["criteria", "standard_errors", "item_fit", "m2", "reliability", "population"]
 REPORTS: tuple[Statistic, ...] = get_args(Statistic)
 
 Flag = Literal["mis_keyed", "low_idi", "unrelated", "high_guess", "high_slip", "poor_fit", "pair_misfit"]
-Method = Literal["outer_product", "sandwich", "bootstrap", "expected_information"]
+Method = Literal["outer_product", "sandwich", "bootstrap", "expected_information", "clustered", "replicate_weights"]
 Severity = Literal["serious", "minor"]
 Level = Literal["unreliable", "not_assessed", "uncertain", "guide", "trusted"]
 
@@ -112,6 +115,10 @@ class ModelFit(Record):
     effective_persons: Annotated[
         float | None, doc("How many persons of equal weight would tell as much (Kish). Null without weights.")
     ] = None
+    design_effect: Annotated[
+        float | None,
+        doc("With clusters or replicates, the inflation of the tests of fit, which they are corrected for."),
+    ] = None
 
 
 class ProfileReliability(Record):
@@ -130,9 +137,13 @@ class ErrorMethod(Record):
         Method,
         doc("The sandwich is for weighted persons, and the expected information for few persons over occasions."),
     ]
-    replications: Annotated[int | None, doc("How many bootstrap replications were used.")]
-    failed: Annotated[int | None, doc("How many bootstrap replications failed or did not converge.")]
+    replications: Annotated[int | None, doc("How many bootstrap replications, or replicate weights, were used.")]
+    failed: Annotated[int | None, doc("How many of them failed or did not converge.")]
     widened: Annotated[tuple[str, ...], doc("The items so unlike the others that they were given a much wider prior.")]
+    clusters: Annotated[int | UnsetType, doc("How many clusters count. Present with `read.cluster` only.")] = UNSET
+    df: Annotated[
+        float | UnsetType, doc("The degrees of freedom for an interval. Present with clusters or replicates only.")
+    ] = UNSET
 
 
 class AttributeReport(Record):
@@ -162,6 +173,7 @@ class CommonProfile(Record):
     weight: Annotated[float, doc("The profile's share of the population.")]
     cumulative: Annotated[float, doc("The running total of the weights.")]
     persons: Annotated[int, doc("How many persons are given this profile.")]
+    weight_se: Annotated[float | None, doc("The standard error of `weight`.")] = None
 
 
 class AttributeCorrelation(Record):
@@ -170,6 +182,7 @@ class AttributeCorrelation(Record):
     attributes: Annotated[tuple[str, str], doc("The two attributes.")]
     tetrachoric: Annotated[float | None, doc("Their tetrachoric correlation, with each cut at its most even level.")]
     may_be_one: Annotated[bool, doc("Whether the correlation is so high that they may be one attribute.")]
+    se: Annotated[float | None, doc("The standard error of `tetrachoric`. Null if that is 1 or -1.")] = None
 
 
 class ProfileSet(Record):
@@ -344,3 +357,12 @@ class FitResult(SampleResult):
     growth_test: Annotated[GrowthTest | None, doc("Whether the groups differ in their growth, on any attribute.")] = (
         None
     )
+    profiles_se: Annotated[
+        Mapping[str, float | None] | None, doc("The standard errors of the weights in `profiles`.")
+    ] = None
+    group_comparisons: Annotated[
+        tuple[GroupComparison, ...], doc("For each attribute, the tests of the differences between the groups' rates.")
+    ] = ()
+    group_test: Annotated[WaldTest | None, doc("Whether the groups differ in their rates, on any attribute.")] = None
+    regression: Annotated[Regression | None, doc("Mastery regressed on `read.covariates`.")] = None
+    sampled_in_clusters: Annotated[bool, doc("Whether `read` named clusters or replicate weights.")] = False

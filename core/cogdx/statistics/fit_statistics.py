@@ -27,6 +27,7 @@ from cogdx.statistics.group_links import group_links
 from cogdx.statistics.growth_result import GrowthReport
 from cogdx.statistics.item_fit import ItemFits
 from cogdx.statistics.reliability import Reliability
+from cogdx.statistics.sampling import sampling_of
 
 T = TypeVar("T")
 A = TypeVar("A", bound=Answered)
@@ -58,6 +59,7 @@ class FitStatistics(ABC, Generic[A, P]):
         self.warnings: list[str] = []
         self.rates = estimates.mastery_rates(fitted.calibration, observed)
         self.links = group_links(observed, fitted.estimation.anchors)
+        self.sampling = sampling_of(observed)
         self.support: QMatrixSupport | None = None
         self.coherence: list[float | None] = [None] * len(self.design.attributes)
 

@@ -18,6 +18,7 @@ from cogdx.model.structures import Tilt
 from cogdx.statistics.coordinates import Coordinates
 from cogdx.statistics.matrices import factorize
 from cogdx.statistics.observed import Block, Observed
+from cogdx.statistics.sampling import Sampling
 
 THREADED_PERSONS = 20_000
 BATCH_COORDINATES = 3_000
@@ -39,6 +40,8 @@ class Covariance:
     """(coordinates,) one over the root of the information on each; 0 where there is none."""
     null_space: Floats | None
     """Z Z', where Z spans the directions in the scaled coordinates along which no likelihood changes."""
+    inverse: Floats
+    """The inverse of the information, which turns a person's score vector into their influence on the estimates."""
 
     def of_items(self, positions: Sequence[int], gradients: Floats) -> Floats:
         """The (functions, functions) covariance, with NaN in the row and column of one that is not identified.
@@ -75,9 +78,11 @@ def covariance_of(fitted: Estimate, responses: Responses) -> Covariance:
     return covariance(Coordinates(observed, fitted.estimation.anchors), fitted.prior)
 
 
-def covariance(coordinates: Coordinates, prior: LearnedPrior | None) -> Covariance:
-    """The inverse of the information, with the prior's under `map`. With weights it is a sandwich."""
+def covariance(coordinates: Coordinates, prior: LearnedPrior | None, sampling: Sampling | None = None) -> Covariance:
+    """The inverse of the information, with the prior's under `map`. With weights or clusters it is a sandwich."""
     bread, meat = information(coordinates)
+    if sampling and sampling.is_complex:
+        meat = _variance_of_scores(coordinates, sampling)
     if prior:
         curvature = prior_curvature(coordinates, prior)
         bread += curvature
@@ -101,7 +106,7 @@ def inverted(coordinates: Coordinates, bread: Floats, meat: Floats | None) -> Co
         directions[order[dependent], np.arange(len(dependent))] = 1
         directions /= np.linalg.norm(directions, axis=0)
         null_space = directions @ directions.T
-    return Covariance(coordinates, inverse if meat is None else inverse @ meat @ inverse, scales, null_space)
+    return Covariance(coordinates, inverse if meat is None else inverse @ meat @ inverse, scales, null_space, inverse)
 
 
 def information(coordinates: Coordinates) -> tuple[Floats, Floats | None]:
@@ -114,7 +119,7 @@ def information(coordinates: Coordinates) -> tuple[Floats, Floats | None]:
     edge = np.flatnonzero(coordinates.at_boundary)
 
     def sums_of(block: Block) -> tuple[Floats, list[Floats]]:
-        vectors, unanswered = _scores(coordinates, slopes, block), np.count_nonzero(block.scores < 0)
+        vectors, unanswered = score_vectors(coordinates, slopes, block), np.count_nonzero(block.scores < 0)
         is_sparse = 1 - unanswered / block.scores.size * observed.design.size / size < SPARSE
         gradient, products = vectors[edge] @ block.weights, []
         for _ in range(1 + observed.weighted):
@@ -136,7 +141,19 @@ def information(coordinates: Coordinates) -> tuple[Floats, Floats | None]:
     return totals[0], totals[1] if observed.weighted else None
 
 
-def _scores(coordinates: Coordinates, slopes: Slopes, block: Block) -> Floats:
+def _variance_of_scores(coordinates: Coordinates, sampling: Sampling) -> Floats:
+    """The covariance of the sum of the persons' score vectors, under the design."""
+    slopes, total = slopes_of(coordinates), np.zeros((coordinates.size, coordinates.size))
+    for units, rows in sampling.runs():
+        deviations = sampling.deviations[units]
+        sums = np.zeros((deviations.shape[0], coordinates.size))
+        for block in coordinates.observed.blocks(among=rows):
+            sums += deviations[:, block.rows] @ score_vectors(coordinates, slopes, block).T
+        total += sums.T @ sums
+    return total
+
+
+def score_vectors(coordinates: Coordinates, slopes: Slopes, block: Block) -> Floats:
     """(coordinates, persons) each person's score vector: the gradient of their log-likelihood."""
     observed, persons = coordinates.observed, len(block.rows)
     vectors, weights = empty_scores(coordinates.size, persons), observed.scorer.weights[block.group]

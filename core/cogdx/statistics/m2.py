@@ -112,7 +112,7 @@ def m2(coordinates: Coordinates, moments: Moments) -> M2 | None:
     df = len(kept) - int(rank)
     if df <= 0:
         return None
-    statistic = float(((whitened[:, 0] - jacobian @ step) ** 2).sum())
+    statistic = float(((whitened[:, 0] - jacobian @ step) ** 2).sum()) / sums.design_effect
     scale = df * float(moments.of(sums.effective).mean())
     low, high = (_noncentrality(statistic, df, (1 + side * INTERVAL) / 2) / scale for side in (1, -1))
     return M2(statistic, df, chdtrc(df, statistic), (max(statistic - df, 0) / scale) ** 0.5, (low**0.5, high**0.5))

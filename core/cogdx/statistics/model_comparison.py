@@ -172,6 +172,8 @@ def _likelihood_ratios(fits: Sequence[Fitted]) -> tuple[LikelihoodRatio, ...]:
             note = "The larger model stopped at a poorer optimum than the smaller. Raise estimation.starts."
         elif smaller.result.weighted:
             note = "With weights the statistic is not chi-square."
+        elif smaller.result.sampled_in_clusters:
+            note = "With clusters or replicate weights the statistic is not chi-square."
         elif not (smaller.converged and larger.converged):
             note = "One of the two did not converge. Raise estimation.max_iterations."
         else:
@@ -198,4 +200,9 @@ def _warnings(candidates: Sequence[Candidate], results: Sequence[FitResult]) -> 
     ]
     if results[0].weighted and results[0].fit.bic is not None:
         found.append("With weights, the criteria favour larger models somewhat, and likelihood ratios have no p-value.")
+    if results[0].sampled_in_clusters:
+        found.append(
+            "Each fit's errors allow for the clusters or replicates. The criteria and the held-out errors take the "
+            "persons as sampled one by one, and likelihood ratios have no p-value."
+        )
     return tuple(found)

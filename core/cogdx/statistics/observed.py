@@ -50,10 +50,11 @@ class Observed(Answered):
         super().__init__(calibration, responses)
         self.scorer = scorer_of(calibration)
 
-    def blocks(self, by: Ints | None = None) -> Iterator[Block]:
-        """Group by group, and within a group in the order of the (all rows,) keys `by`."""
+    def blocks(self, by: Ints | None = None, among: Ints | None = None) -> Iterator[Block]:
+        """Group by group, and within a group in the order of the (all rows,) keys `by`. `among` limits the rows."""
+        among = self.rows if among is None else among
         for group in range(len(self.scorer.weights)):
-            members = self.rows[self.groups[self.rows] == group]
+            members = among[self.groups[among] == group]
             if by is not None:
                 members = members[by[members].argsort(kind="stable")]
             for first in range(0, len(members), BLOCK):

@@ -25,14 +25,15 @@ class PairSums:
     """The row's item's, weighted, as are the next two."""
     squares: Floats
     products: Floats
+    design_effect: float = 1.0
 
     @property
     def effective(self) -> Floats:
-        """The number of unweighted persons who would give the same precision (Kish)."""
-        return ratio(self.weights**2, self.squared_weights)
+        """The number of unweighted persons who would give the same precision (Kish), if sampled one by one."""
+        return ratio(self.weights**2, self.squared_weights * self.design_effect)
 
 
-def pair_sums(observed: Observed) -> PairSums:
+def pair_sums(observed: Observed, design_effect: float = 1.0) -> PairSums:
     items = len(observed.design.items)
     persons, squared_weights, scores, squares, products = np.zeros((5, items, items))
     group_weights: dict[int, Floats] = {}
@@ -51,7 +52,7 @@ def pair_sums(observed: Observed) -> PairSums:
         squares += (weighted_values * values).T @ seen if block.scores.max() > 1 else sums
         products += weighted_values.T @ values
     weights = np.sum(list(group_weights.values()), axis=0)
-    return PairSums(persons, group_weights, weights, squared_weights, scores, squares, products)
+    return PairSums(persons, group_weights, weights, squared_weights, scores, squares, products, design_effect)
 
 
 @dataclass(frozen=True)

@@ -54,17 +54,10 @@ def population(observed: Observed, profiles: Profiles) -> Population:
 
 def correlations(calibration: Calibration, met: Bools) -> tuple[AttributeCorrelation, ...]:
     """`met` is (attributes,) whether anybody met each. One that nobody did has no correlations."""
-    design, weights = calibration.design, calibration.pooled_weights
+    design, weights, upper = calibration.design, calibration.pooled_weights, upper_halves(calibration)
     names, needs = design.attributes, design.prerequisites
     first, second = np.triu_indices(len(names), 1)
-    # Each attribute is cut at the level that comes nearest to halving the population.
-    reached, owners = radix.reached(design.levels), radix.steps(design.levels)[0]
-    imbalance = abs(weights @ reached - 0.5)
-    cuts = [np.where(owners == k, imbalance, 1).argmin() for k in range(len(names))]
-    upper = reached[:, cuts].astype(float)
-    both = upper.T * weights @ upper
-    rates = both.diagonal()
-    values = tetrachoric(rates[first], rates[second], both[first, second])
+    rates, values = weights @ upper, tetrachorics(weights, upper)
     values[~(met[first] & met[second])] = np.nan
     found = []
     for (a, b), value in zip(combinations(range(len(names)), 2), plain(values), strict=True):
@@ -73,6 +66,20 @@ def correlations(calibration: Calibration, met: Bools) -> tuple[AttributeCorrela
         may_be_one = value is not None and value >= ONE_ATTRIBUTE and not apart
         found.append(AttributeCorrelation((names[a], names[b]), value, may_be_one))
     return tuple(found)
+
+
+def upper_halves(calibration: Calibration) -> Floats:
+    """(profiles, attributes) 1 from the level that comes nearest to halving the population, and 0 below it."""
+    levels = calibration.design.levels
+    reached, owners = radix.reached(levels), radix.steps(levels)[0]
+    imbalance = abs(calibration.pooled_weights @ reached - 0.5)
+    return reached[:, [np.where(owners == k, imbalance, 1).argmin() for k in range(len(levels))]].astype(float)
+
+
+def tetrachorics(weights: Floats, upper: Floats) -> Floats:
+    """(pairs of attributes,) under these profile weights, with the cuts of `upper_halves`."""
+    both, (first, second) = upper.T * weights @ upper, np.triu_indices(upper.shape[1], 1)
+    return tetrachoric(both.diagonal()[first], both.diagonal()[second], both[first, second])
 
 
 def tetrachoric(first: Floats, second: Floats, both: Floats) -> Floats:

@@ -8,21 +8,24 @@ which magnifies both by one over the share of mastery's variance that the answer
 """
 
 import numpy as np
+from scipy import sparse
 
 from cogdx.common.types import Floats
 from cogdx.statistics.information import Covariance, item_scores, slopes_of
 from cogdx.statistics.matrices import ratio
+from cogdx.statistics.sampling import Sampling
 
 PERSONS_PER_PARAMETER = 10
 """With more, the outer product's errors are within about 5% of these, and cost less."""
 
 
-def small_sample_errors(covariance: Covariance) -> tuple[Floats, Floats]:
-    """The (attributes,) errors of the population's rates, and the (groups, attributes) errors of each group's."""
+def small_sample_covariance(covariance: Covariance, sampling: Sampling) -> Floats:
+    """The covariance of the groups' rates, each group's attributes together."""
     coordinates = covariance.coordinates
     observed, slopes = coordinates.observed, slopes_of(coordinates)
     shape, size = observed.met.shape, observed.design.size
-    noise, explained, unexplained = np.zeros((3, *shape))
+    explained, unexplained = np.zeros((2, *shape))
+    by_person = np.zeros((len(observed.weights), shape[1]))
     totals, gradients = np.zeros((shape[0], 1)), np.zeros((*shape, size))
     for block in observed.blocks():
         group = block.group
@@ -31,19 +34,19 @@ def small_sample_errors(covariance: Covariance) -> tuple[Floats, Floats]:
         for run, posterior in observed.posteriors(block):
             weights, means = block.weights[run], posterior @ held
             totals[group] += weights.sum()
-            noise[group] += weights**2 @ means**2
+            by_person[block.rows[run]] = means
             explained[group] += weights @ means**2
             unexplained[group] += weights @ (posterior @ held**2 - means**2)
             for k in range(shape[1]):
                 # The derivative of a posterior mean is the posterior covariance with the scores.
                 deviations = posterior * (held[:, k] - means[:, k, None])
                 gradients[group, k] += item_scores(slopes, size, deviations, block.scores[run]) @ weights
-    scales = ratio(explained + unexplained, explained * totals)
-    noise, gradients, items = noise * scales**2, gradients * scales[..., None], covariance.matrix[:size, :size]
-
-    def errors(sampling: Floats, by_items: Floats) -> Floats:
-        return np.sqrt(sampling + (by_items @ items * by_items).sum(axis=-1))
-
-    shares = observed.rate_shares
-    overall = errors((shares**2 * noise).sum(axis=0), (shares[..., None] * gradients).sum(axis=0))
-    return overall, errors(noise, gradients)
+    columns = observed.groups[:, None] * shape[1] + np.arange(shape[1])
+    starts = np.arange(len(by_person) + 1) * shape[1]
+    noise = sampling.deviations @ sparse.csr_array(
+        (by_person.ravel(), columns.ravel(), starts), (len(by_person), explained.size)
+    )
+    scales, gradients = ratio(explained + unexplained, explained * totals).ravel(), gradients.reshape(-1, size)
+    return ((noise.T @ noise).toarray() + gradients @ covariance.matrix[:size, :size] @ gradients.T) * np.outer(
+        scales, scales
+    )

@@ -9,6 +9,7 @@ from cogdx.statistics.fit_result import FitResult, ItemReport
 from cogdx.statistics.growth_result import Growth
 from cogdx.statistics.level_shares import level_rows
 from cogdx.statistics.model_comparison import CRITERIA, HELD_OUT, Candidate, ComparisonResult
+from cogdx.statistics.regression_result import Regression
 
 _ITEM = ("top_score", "answered", "p_value", "guess", "guess_se", "slip", "slip_se", "idi", "idi_se", "rmsea")
 _ITEM_FIT = ("chance_rmsea", "max_z", "pair_p", "worst_pair")
@@ -24,6 +25,7 @@ _CHANGE = (
 )
 _TWO_COLUMNS = {
     "rmsea2_interval": ("rmsea2_low", "rmsea2_high"),
+    "interval": ("low", "high"),
     "mastery_bounds": ("least_mastery", "most_mastery"),
     "attributes": ("attribute", "other"),
     "items": ("item", "other"),
@@ -78,6 +80,12 @@ def of_fit(result: FitResult) -> Tables:
             for group in result.groups
             for name, rate in group.mastery.items()
         ],
+        "group_tests": group_tests(result),
+        "group_differences": [
+            {"attribute": each.attribute, **_row(own)} for each in result.group_comparisons for own in each.differences
+        ],
+        "regression": result.regression and [_row(each) for each in result.regression.coefficients],
+        "covariate_tests": result.regression and covariate_tests(result.regression),
         "coefficients": [{"item": item.name, **_row(each)} for item in items for each in item.coefficients],
         "probabilities": [row for item in items for row in _probabilities(item)],
         "rrum": [
@@ -92,6 +100,7 @@ def of_fit(result: FitResult) -> Tables:
             {
                 "profile": label,
                 "weight": weight,
+                "weight_se": result.profiles_se and result.profiles_se[label],
                 "expected_persons": weight * result.persons,
                 "persons": population and population.counts.get(label, 0),
             }
@@ -106,6 +115,20 @@ def of_fit(result: FitResult) -> Tables:
         "left_out": [_row(each) for each in result.left_out],
     }
     return {name: rows for name, rows in tables.items() if rows}
+
+
+def group_tests(result: FitResult) -> list[Json]:
+    """The tests between the groups' rates: each attribute's, and last that of all together."""
+    tests = [(each.attribute, each.test) for each in result.group_comparisons] + [("all together", result.group_test)]
+    return [{"attribute": name, **test.to_dict()} for name, test in tests if test]
+
+
+def covariate_tests(regression: Regression) -> list[Json]:
+    """Each covariate's tests on the single attributes, and then on all together."""
+    return [
+        {"covariate": each.covariate, "attribute": each.attribute or "all together", **each.test.to_dict()}
+        for each in regression.tests
+    ]
 
 
 def growth_tests(result: FitResult) -> list[Json]:

@@ -1,6 +1,7 @@
 """Standard errors of what a result reports, in the order of `figures`."""
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from cogdx.common import radix
 from cogdx.common.types import Floats, Ints
@@ -10,6 +11,8 @@ from cogdx.statistics import rate_errors
 from cogdx.statistics.coordinates import Coordinates, log_slopes
 from cogdx.statistics.figures import Errors
 from cogdx.statistics.information import Covariance
+from cogdx.statistics.population_errors import correlation_errors, profile_errors
+from cogdx.statistics.sampling import Sampling
 
 BOUNDARY = 1e-6
 """A probability this near to 0 or 1 has an infinite logit, and no normal distribution."""
@@ -19,22 +22,37 @@ ARBITRARY = 0.005
 """A mastery rate whose bounds are further apart hangs on a convention, and has no error."""
 
 
-def standard_errors(covariance: Covariance, has_prior: bool) -> Errors:
+def standard_errors(covariance: Covariance, has_prior: bool, sampling: Sampling | None = None) -> Errors:
     """The errors of everything that a fit reports. Maximum likelihood keeps to the outer product in any sample."""
     coordinates = covariance.coordinates
     observed, scorer, groups = coordinates.observed, coordinates.observed.scorer, len(coordinates.weights)
     if has_prior and observed.persons < rate_errors.PERSONS_PER_PARAMETER * coordinates.size:
-        overall, by_group = rate_errors.small_sample_errors(covariance)
+        among_rates = rate_errors.small_sample_covariance(covariance, sampling or Sampling(observed))
+        shares = np.hstack(list(map(np.diag, observed.rate_shares)))
+        overall = np.sqrt((shares @ among_rates * shares).sum(axis=1))
+        by_group = np.sqrt(among_rates.diagonal()).reshape(groups, -1)
     else:
-        overall = mastery_errors(covariance)
-        by_group = np.array([covariance.errors(*_mastery_gradients(coordinates, group)) for group in range(groups)])
+        columns, gradients = zip(*(_mastery_gradients(coordinates, group) for group in range(groups)), strict=True)
+        overall, by_group = mastery_errors(covariance), np.array(list(map(covariance.errors, columns, gradients)))
+        every, slopes = np.concatenate(columns), block_diag(*gradients)
+        among_rates = slopes @ covariance.matrix[np.ix_(every, every)] @ slopes.T
     if observed.design.structure.is_saturated:
         held = scorer.masters[:groups]
         by_group[np.einsum("gc,gck->gk", scorer.weights[:groups], (held > 0) & (held < 1)) > ARBITRARY] = np.nan
     overall[~observed.met.any(axis=0)] = np.nan
     overall, by_group = (np.where((errors > 0) & (errors < 1), errors, np.nan) for errors in (overall, by_group))
     by_group = by_group[: len(observed.calibration.group_names)]
-    return Errors(item_errors(covariance), overall, by_group.ravel(), _structure_errors(covariance))
+    correlations = correlation_errors(covariance)
+    correlations[np.isnan(overall[np.array(np.triu_indices(len(overall), 1))]).any(axis=0)] = np.nan
+    return Errors(
+        item_errors(covariance),
+        overall,
+        by_group.ravel(),
+        _structure_errors(covariance),
+        profile_errors(covariance),
+        correlations,
+        among_rates,
+    )
 
 
 def item_errors(covariance: Covariance) -> list[Floats]:

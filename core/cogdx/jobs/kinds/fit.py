@@ -25,6 +25,8 @@ from cogdx.statistics import bootstrap, costs, result_tables
 from cogdx.statistics.fit_report import build_result
 from cogdx.statistics.fit_result import REPORTS, FitResult
 from cogdx.statistics.fit_statistics import ReportSettings
+from cogdx.statistics.refits import Refits, with_replicate_errors
+from cogdx.statistics.sampling import check_clusters
 
 
 class OnResponses(Strict):
@@ -59,7 +61,7 @@ class Fitting(OnResponses):
 
 
 class FitRequest(Fitting):
-    bootstrap = whole(20, 10_000, "Take standard errors from this many resamples of the persons.")
+    bootstrap = whole(20, 10_000, "Take standard errors from this many resamples of the persons, or of their clusters.")
 
 
 def read_request(request: Json, sources: Sources) -> tuple[Json, Sample, Calibration | None]:
@@ -67,6 +69,7 @@ def read_request(request: Json, sources: Sources) -> tuple[Json, Sample, Calibra
     spec = {key: value for key, value in request.items() if key not in ("responses", "q_matrix")}
     sample = reading.read_sample(request["responses"], request["q_matrix"], spec.get("read", {}), sources)
     _check_occasions(spec, sample.responses)
+    check_clusters(sample.responses)
     settings, start, attributes = spec.get("estimation", {}), None, sample.q_matrix.attributes
     if "start" in settings:
         with blame("estimation.start"):
@@ -126,6 +129,8 @@ def fit_sample(
         asked, thresholds_of(profiles.attributes, thresholds), spec.get("expected_mastery", {}), classified
     )
     result = build_result(fitted, ml, sample, model, profiles, settings, progress)
+    if sample.responses.replicates and result.standard_errors:
+        result = with_replicate_errors(result, Refits(sample, model, estimation, fitted.calibration), progress)
     return Outcome(result, with_score_settings(fitted.calibration, spec, sample), profiles)
 
 
@@ -146,6 +151,11 @@ def prepare(request: Json, sources: Sources) -> Request:
         raise InputError(
             "bootstrap needs exact inference. Under approximate inference items borrow from each other, and resamples "
             "would understate their errors. Remove it, or fit a part that has up to 16 attributes.",
+            "bootstrap",
+        )
+    if "bootstrap" in spec and sample.responses.replicates:
+        raise InputError(
+            "bootstrap cannot be used with replicate weights, which are the survey's own resamples. Remove it.",
             "bootstrap",
         )
     if "bootstrap" in spec and planned.histories:
@@ -169,14 +179,15 @@ def run(request: Request, progress: Progress) -> Outcome[FitResult] | Fanout:
 
 def run_part(request: Request, state: Json, part: Json, progress: Progress) -> Outcome[Json]:
     assert request.sample
-    calibration = document.load(state["calibration"])
-    return Outcome(bootstrap.replicate(request.sample, *settings_of(request.spec), calibration, part, progress))
+    refits = Refits(request.sample, *settings_of(request.spec), document.load(state["calibration"]))
+    return Outcome(bootstrap.replicate(refits, part, progress))
 
 
 def merge(request: Request, state: Json, parts: Sequence[Part], progress: Progress) -> Outcome[FitResult]:
     assert request.sample
     calibration, sums = document.load(state["calibration"]), [part.result for part in parts if part.result]
-    result = bootstrap.with_errors(FitResult.from_dict(state["result"]), calibration, request.spec["bootstrap"], sums)
+    refits = Refits(request.sample, *settings_of(request.spec), calibration)
+    result = bootstrap.with_errors(FitResult.from_dict(state["result"]), refits, request.spec["bootstrap"], sums)
     progress({"stage": "classifying"})
     classified = _to_classify(request.spec, request.sample.responses)
     profiles = classify(calibration, classified, request.spec.get("thresholds", THRESHOLD))
