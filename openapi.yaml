@@ -15,9 +15,11 @@ security:
 tags:
 - {name: Submit, description: Make a job of any kind.}
 - {name: Assessments, description: 'Tests in use, which calibrate themselves.'}
+- {name: Responses, description: The answers that an assessment keeps.}
 - {name: Calibrations, description: 'Run an assessment''s calibration, read its drift, and choose the live one.'}
+- {name: Mastery, description: 'Who knows what, by all of their attempts.'}
 - {name: Datasets, description: 'Store a file once, and use it as `{"dataset": id}`.'}
-- {name: Exclusions, description: Keep faulty answers out of later runs.}
+- {name: Exclusions, description: Keep faulty answers from counting.}
 - {name: Operations, description: Health and metrics.}
 - {name: Jobs, description: Follow jobs of every kind.}
 - {name: Persons, description: Forget a person.}
@@ -165,6 +167,80 @@ paths:
         description: 'Makes it safe to send the request again: for 7 days, a repeat creates nothing more.'
         schema: {type: string, maxLength: 255}
       operationId: create_score
+  /v1/predictions:
+    post:
+      responses:
+        '200':
+          description: The job ended within the wait.
+          headers:
+            Location:
+              description: Where to read it.
+              schema: {type: string}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/PredictionJob'}
+        '202':
+          description: The job is queued.
+          headers:
+            Location:
+              description: Where to read it.
+              schema: {type: string}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/PredictionJob'}
+        default: {$ref: '#/components/responses/Problem'}
+      tags: [Submit]
+      summary: Predict persons' scores on items that they have not answered, and judge the model by the true ones.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/PredictionRequest'}
+            example:
+              responses:
+                items: [i1, i2]
+                persons: [p1, p2]
+                scores:
+                - [1, 0]
+                - [null, 1]
+              fit:
+                version: 1
+                q_matrix:
+                  attributes: [add, carry]
+                  items:
+                    i1: [1, 0]
+                    i2: [1, 1]
+                    i3: [0, 1]
+                model: {rule: dina}
+                guess: {i1: 0.2, i2: 0.1, i3: 0.25}
+                slip: 0.1
+              targets:
+              - {id: p1, item: i3, score: 0}
+              - {id: p2, item: i3, score: 1}
+              - {id: p2, item: i1, score: null}
+          multipart/form-data:
+            schema:
+              type: object
+              properties:
+                responses: {type: string, format: binary, description: A table in any format that cogdx reads.}
+                fit: {type: string, format: binary, description: A table in any format that cogdx reads.}
+                targets: {type: string, format: binary, description: A table in any format that cogdx reads.}
+                key: {type: string, format: binary, description: A table in any format that cogdx reads.}
+                spec:
+                  type: string
+                  description: The other fields, as a JSON object.
+                  examples: ['{}']
+      parameters:
+      - name: Prefer
+        in: header
+        description: '`wait=N` holds the reply until the job ends, or for N seconds.'
+        schema: {type: string, pattern: '^wait=[0-9]+$'}
+        example: wait=10
+      - name: Idempotency-Key
+        in: header
+        description: 'Makes it safe to send the request again: for 7 days, a repeat creates nothing more.'
+        schema: {type: string, maxLength: 255}
+      operationId: create_prediction
   /v1/comparisons:
     post:
       responses:
@@ -188,7 +264,7 @@ paths:
               schema: {$ref: '#/components/schemas/ComparisonJob'}
         default: {$ref: '#/components/responses/Problem'}
       tags: [Submit]
-      summary: Fit several models, rank them by AIC, BIC and CAIC, and test those that are nested.
+      summary: Fit several models, rank them by AIC, BIC, CAIC or held-out answers, and test those that are nested.
       requestBody:
         required: true
         content:
@@ -306,6 +382,68 @@ paths:
         description: 'Makes it safe to send the request again: for 7 days, a repeat creates nothing more.'
         schema: {type: string, maxLength: 255}
       operationId: create_validation
+  /v1/discoveries:
+    post:
+      responses:
+        '200':
+          description: The job ended within the wait.
+          headers:
+            Location:
+              description: Where to read it.
+              schema: {type: string}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/DiscoveryJob'}
+        '202':
+          description: The job is queued.
+          headers:
+            Location:
+              description: Where to read it.
+              schema: {type: string}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/DiscoveryJob'}
+        default: {$ref: '#/components/responses/Problem'}
+      tags: [Submit]
+      summary: Find the Q-matrix from the responses, or complete a partial one, with the probability of each cell.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/DiscoveryRequest'}
+            example:
+              responses:
+                items: [i1, i2, i3]
+                persons: [p1, p2, p3, p4, p5]
+                scores:
+                - [1, 2, 1]
+                - [null, 0, 0]
+                - [0, 0, 1]
+                - [1, 1, 0]
+                - [1, 2, 1]
+              attributes: 2
+          multipart/form-data:
+            schema:
+              type: object
+              properties:
+                responses: {type: string, format: binary, description: A table in any format that cogdx reads.}
+                q_matrix: {type: string, format: binary, description: A table in any format that cogdx reads.}
+                key: {type: string, format: binary, description: A table in any format that cogdx reads.}
+                spec:
+                  type: string
+                  description: The other fields, as a JSON object.
+                  examples: ['{}']
+      parameters:
+      - name: Prefer
+        in: header
+        description: '`wait=N` holds the reply until the job ends, or for N seconds.'
+        schema: {type: string, pattern: '^wait=[0-9]+$'}
+        example: wait=10
+      - name: Idempotency-Key
+        in: header
+        description: 'Makes it safe to send the request again: for 7 days, a repeat creates nothing more.'
+        schema: {type: string, maxLength: 255}
+      operationId: create_discovery
   /v1/selections:
     post:
       responses:
@@ -807,7 +945,10 @@ paths:
               schema: {$ref: '#/components/schemas/Assessment'}
         default: {$ref: '#/components/responses/Problem'}
       summary: Make an assessment, or replace its definition
-      description: Its responses and calibrations stay. Items may join and leave, but an item's top score cannot change.
+      description: 'Its responses and calibrations stay. Items may join and retire, and attributes may be added at the end.
+        An item''s
+
+        top score cannot change. A changed key marks the stored choices again.'
       tags: [Assessments]
       requestBody:
         required: true
@@ -823,6 +964,7 @@ paths:
                   i3: [0, 1]
               model: {rule: dina}
               schedule: {cron: 0 2 * * *, timezone: Europe/Vienna}
+              gates: {min_persons: 5}
           multipart/form-data:
             schema:
               type: object
@@ -839,6 +981,7 @@ paths:
       name: name
       required: true
       schema: {type: string, minLength: 1}
+      example: example
     get:
       responses:
         '200':
@@ -866,12 +1009,12 @@ paths:
             application/json:
               schema: {$ref: '#/components/schemas/Appended'}
         default: {$ref: '#/components/responses/Problem'}
-      summary: Store responses, and score them
+      summary: Store responses, events or xAPI statements, and score their persons
       description: 'Answers merge within a person''s attempt, and the latest answer to an item wins. They are on disk before
         the reply.
 
         An assessment''s own `responses.csv` is loaded back unchanged.'
-      tags: [Assessments]
+      tags: [Responses]
       requestBody:
         required: true
         content:
@@ -879,10 +1022,14 @@ paths:
             schema: {$ref: '#/components/schemas/Append'}
             example:
               responses:
-                items: [i1, i2]
-                persons: [p1]
+                items: [i1, i2, i3]
+                persons: [p1, p2, p3, p4, p5]
                 scores:
-                - [1, 0]
+                - [1, 1, 1]
+                - [null, 0, 0]
+                - [0, 0, 1]
+                - [1, 0, 0]
+                - [1, 1, 1]
           multipart/form-data:
             schema:
               type: object
@@ -904,8 +1051,20 @@ paths:
       name: name
       required: true
       schema: {type: string, minLength: 1}
+      example: example
   /v1/assessments/{name}/responses.csv:
     get:
+      parameters:
+      - in: query
+        name: group
+        description: Only the persons on this group's roster.
+        schema: {type: string}
+        required: false
+      - in: query
+        name: person
+        description: Only the person with this id.
+        schema: {type: string}
+        required: false
       responses:
         '200':
           description: OK
@@ -913,52 +1072,103 @@ paths:
             text/csv:
               schema: {type: string}
         default: {$ref: '#/components/responses/Problem'}
-      summary: Download every stored answer, one to a row
-      tags: [Assessments]
+      summary: Download the stored answers of everybody, a group or one person, one to a row
+      tags: [Responses]
       operationId: download_answers
     parameters:
     - in: path
       name: name
       required: true
       schema: {type: string, minLength: 1}
-  /v1/assessments/{name}/scores:
+      example: example
+  /v1/assessments/{name}/statements:
     post:
       responses:
         '200':
-          description: OK
+          description: The statements' ids, in order.
           content:
             application/json:
-              schema: {$ref: '#/components/schemas/AssessmentScores'}
+              schema:
+                type: array
+                items: {type: string}
         default: {$ref: '#/components/responses/Problem'}
-      summary: Score persons by the live calibration, and store nothing
-      tags: [Assessments]
+      summary: Store the answers in xAPI statements, as a learning record store would take them
+      tags: [Responses]
       requestBody:
         required: true
         content:
           application/json:
-            schema: {$ref: '#/components/schemas/AssessmentScoring'}
-            example:
-              responses:
-                items: [i1, i2]
-                persons: [p1]
-                scores:
-                - [1, 0]
-          multipart/form-data:
             schema:
-              type: object
-              properties:
-                responses: {type: string, format: binary, description: A table in any format that cogdx reads.}
-                key: {type: string, format: binary, description: A table in any format that cogdx reads.}
-                spec:
-                  type: string
-                  description: The other fields, as a JSON object.
-                  examples: ['{}']
-      operationId: score_by_assessment
+              oneOf:
+              - type: object
+                required: [actor, verb, object]
+                description: An xAPI statement.
+                additionalProperties: true
+              - type: array
+                items:
+                  type: object
+                  required: [actor, verb, object]
+                  description: An xAPI statement.
+                  additionalProperties: true
+            example:
+              actor:
+                account: {homePage: 'https://school.example', name: p1}
+              verb: {id: 'http://adlnet.gov/expapi/verbs/answered'}
+              object: {id: 'https://school.example/items/i1'}
+              result: {success: true}
+      parameters:
+      - name: X-Experience-API-Version
+        in: header
+        required: true
+        description: The version of xAPI.
+        schema: {type: string, pattern: '^1\.0(\.[0-9]+(-[0-9A-Za-z-]+)?)?$'}
+        example: 1.0.3
+      - name: Idempotency-Key
+        in: header
+        description: 'Makes it safe to send the request again: for 7 days, a repeat creates nothing more.'
+        schema: {type: string, maxLength: 255}
+      operationId: post_statements
     parameters:
     - in: path
       name: name
       required: true
       schema: {type: string, minLength: 1}
+      example: example
+    put:
+      responses:
+        '204': {description: No Content}
+        default: {$ref: '#/components/responses/Problem'}
+      summary: Store the answer in one xAPI statement, under the given id
+      tags: [Responses]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [actor, verb, object]
+              description: An xAPI statement.
+              additionalProperties: true
+            example:
+              actor:
+                account: {homePage: 'https://school.example', name: p1}
+              verb: {id: 'http://adlnet.gov/expapi/verbs/answered'}
+              object: {id: 'https://school.example/items/i1'}
+              result: {success: true}
+      parameters:
+      - name: X-Experience-API-Version
+        in: header
+        required: true
+        description: The version of xAPI.
+        schema: {type: string, pattern: '^1\.0(\.[0-9]+(-[0-9A-Za-z-]+)?)?$'}
+        example: 1.0.3
+      - name: statementId
+        in: query
+        required: true
+        description: The statement's id.
+        schema: {type: string, pattern: '^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$'}
+        example: 3f1c9a52-7b6e-4d08-9c41-5a2e8d7f0b63
+      operationId: put_statement
   /v1/assessments/{name}/calibrations:
     post:
       responses:
@@ -995,12 +1205,14 @@ paths:
         content:
           application/json:
             schema: {$ref: '#/components/schemas/Run'}
+            example: {force: false}
       operationId: run_calibration
     parameters:
     - in: path
       name: name
       required: true
       schema: {type: string, minLength: 1}
+      example: example
     get:
       parameters:
       - in: query
@@ -1040,10 +1252,12 @@ paths:
       name: name
       required: true
       schema: {type: string, minLength: 1}
+      example: example
     - in: path
       name: number
       required: true
       schema: {type: integer, maximum: 2147483647, minimum: 1}
+      example: 1
   /v1/assessments/{name}/live:
     put:
       responses:
@@ -1067,6 +1281,229 @@ paths:
       name: name
       required: true
       schema: {type: string, minLength: 1}
+      example: example
+  /v1/assessments/{name}/persons:
+    get:
+      parameters:
+      - in: query
+        name: group
+        description: Only the persons on this group's roster.
+        schema: {type: string}
+        required: false
+      - in: query
+        name: person
+        description: Only the person with this id.
+        schema: {type: string}
+        required: false
+      - in: query
+        name: limit
+        description: The most persons to list.
+        schema: {type: integer, default: 100, minimum: 1, maximum: 1000}
+        required: false
+      - in: query
+        name: after
+        description: List only the persons whose ids come after this one.
+        schema: {type: string, pattern: '^[^\x00]*$'}
+        required: false
+      - in: query
+        name: format
+        description: '`csv`, like `Accept: text/csv`, gives every person at once.'
+        schema:
+          type: string
+          enum: [json, csv]
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/PersonPage'}
+            text/csv:
+              schema: {type: string}
+        default: {$ref: '#/components/responses/Problem'}
+      summary: List what everybody knows now, or a group
+      tags: [Mastery]
+      operationId: list_persons
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema: {type: string, minLength: 1}
+      example: example
+  /v1/assessments/{name}/persons.csv:
+    get:
+      parameters:
+      - in: query
+        name: group
+        description: Only the persons on this group's roster.
+        schema: {type: string}
+        required: false
+      - in: query
+        name: person
+        description: Only the person with this id.
+        schema: {type: string}
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            text/csv:
+              schema: {type: string}
+        default: {$ref: '#/components/responses/Problem'}
+      summary: Download what everybody knows now, or a group, as CSV
+      tags: [Mastery]
+      operationId: download_persons
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema: {type: string, minLength: 1}
+      example: example
+  /v1/assessments/{name}/persons/{person}:
+    get:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Person'}
+        default: {$ref: '#/components/responses/Problem'}
+      summary: Read what a person knows now, and what they knew after each attempt
+      tags: [Mastery]
+      operationId: get_person
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema: {type: string, minLength: 1}
+      example: example
+    - in: path
+      name: person
+      required: true
+      schema: {type: string}
+      example: p1
+  /v1/assessments/{name}/groups:
+    get:
+      parameters:
+      - in: query
+        name: limit
+        description: The most groups to list.
+        schema: {type: integer, default: 100, minimum: 1, maximum: 1000}
+        required: false
+      - in: query
+        name: after
+        description: List only the groups whose names come after this one.
+        schema: {type: string, pattern: '^[^\x00]*$'}
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/GroupList'}
+        default: {$ref: '#/components/responses/Problem'}
+      summary: List the groups that have a roster
+      tags: [Mastery]
+      operationId: list_groups
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema: {type: string, minLength: 1}
+      example: example
+  /v1/assessments/{name}/groups/{group}:
+    put:
+      responses:
+        '200':
+          description: It was replaced.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/RosterSummary'}
+        '201':
+          description: It was made.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/RosterSummary'}
+        default: {$ref: '#/components/responses/Problem'}
+      summary: Set the roster of a class, a school or any other group
+      description: A person may be in many groups, and need not have answered yet. Groups change nobody's profile.
+      tags: [Mastery]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/RosterRequest'}
+            example:
+              persons: [p1, p2]
+      operationId: put_group
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema: {type: string, minLength: 1}
+      example: example
+    - in: path
+      name: group
+      required: true
+      schema: {type: string}
+      example: 7b
+    get:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/GroupMastery'}
+        default: {$ref: '#/components/responses/Problem'}
+      summary: Read how a group stands on each attribute, and who has not yet mastered it
+      tags: [Mastery]
+      operationId: get_group
+    delete:
+      responses:
+        '204': {description: No Content}
+        default: {$ref: '#/components/responses/Problem'}
+      summary: Delete a group's roster. Its persons' answers stay
+      tags: [Mastery]
+      operationId: delete_group
+  /v1/assessments/{name}/scores:
+    post:
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/AssessmentScores'}
+        default: {$ref: '#/components/responses/Problem'}
+      summary: Score persons by the live calibration, and store nothing
+      tags: [Mastery]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/AssessmentScoring'}
+            example:
+              responses:
+                items: [i1, i2]
+                persons: [p1]
+                scores:
+                - [1, 0]
+          multipart/form-data:
+            schema:
+              type: object
+              properties:
+                responses: {type: string, format: binary, description: A table in any format that cogdx reads.}
+                key: {type: string, format: binary, description: A table in any format that cogdx reads.}
+                spec:
+                  type: string
+                  description: The other fields, as a JSON object.
+                  examples: ['{}']
+      operationId: score_by_assessment
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema: {type: string, minLength: 1}
+      example: example
   /v1/datasets:
     post:
       responses:
@@ -1233,7 +1670,7 @@ paths:
             application/json:
               schema: {$ref: '#/components/schemas/Exclusion'}
         default: {$ref: '#/components/responses/Problem'}
-      summary: Leave an item's answers in a range of time out of later runs
+      summary: Leave an item's answers in a range of time out of scores and later runs
       description: The answers stay stored. A time with no offset is in the schedule's time zone.
       tags: [Exclusions]
       parameters:
@@ -1253,6 +1690,7 @@ paths:
       name: name
       required: true
       schema: {type: string, minLength: 1}
+      example: example
     get:
       responses:
         '200':
@@ -1269,7 +1707,7 @@ paths:
       responses:
         '204': {description: No Content}
         default: {$ref: '#/components/responses/Problem'}
-      summary: Delete an exclusion, so that later runs use those answers again
+      summary: Delete an exclusion, so that those answers count again
       tags: [Exclusions]
       operationId: delete_exclusion
     parameters:
@@ -1277,6 +1715,7 @@ paths:
       name: name
       required: true
       schema: {type: string, minLength: 1}
+      example: example
     - in: path
       name: id
       required: true
@@ -1331,20 +1770,11 @@ paths:
           description: OK
           content:
             application/json:
-              schema: {type: object}
+              schema: {type: object, additionalProperties: true}
         default: {$ref: '#/components/responses/Problem'}
       summary: Read this document
       tags: [Operations]
       operationId: get_openapi
-      security: []
-  /:
-    get:
-      responses:
-        '302': {description: To /docs/.}
-        default: {$ref: '#/components/responses/Problem'}
-      summary: Go to the interactive docs
-      tags: [Operations]
-      operationId: go_to_docs
       security: []
   /v1/jobs:
     get:
@@ -1470,6 +1900,7 @@ paths:
       name: person
       required: true
       schema: {type: string}
+      example: p1
   /v1/persons:
     delete:
       parameters:
@@ -1587,6 +2018,7 @@ paths:
       name: person
       required: true
       schema: {type: string}
+      example: p1
   /v1/jobs/{id}/report:
     get:
       responses:
@@ -1599,6 +2031,62 @@ paths:
       summary: Read the report, as one self-contained page
       tags: [Results]
       operationId: get_report
+    parameters:
+    - in: path
+      name: id
+      required: true
+      schema: {type: string, pattern: '^[0-9a-f]{32}$'}
+  /v1/jobs/{id}/items:
+    get:
+      parameters:
+      - in: query
+        name: offset
+        description: How many items to pass over.
+        schema: {type: integer, default: 0, minimum: 0, maximum: 2147483648}
+        required: false
+      - in: query
+        name: limit
+        description: The most items to list.
+        schema: {type: integer, default: 1000, minimum: 1, maximum: 10000}
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/ItemPage'}
+        default: {$ref: '#/components/responses/Problem'}
+      summary: List the result's items, a page at a time
+      tags: [Results]
+      operationId: list_items
+    parameters:
+    - in: path
+      name: id
+      required: true
+      schema: {type: string, pattern: '^[0-9a-f]{32}$'}
+  /v1/jobs/{id}/predictions:
+    get:
+      parameters:
+      - in: query
+        name: offset
+        description: How many predictions to pass over.
+        schema: {type: integer, default: 0, minimum: 0, maximum: 2147483648}
+        required: false
+      - in: query
+        name: limit
+        description: The most predictions to list.
+        schema: {type: integer, default: 1000, minimum: 1, maximum: 10000}
+        required: false
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/PredictionPage'}
+        default: {$ref: '#/components/responses/Problem'}
+      summary: List a prediction's expected scores, in the order of its targets
+      tags: [Results]
+      operationId: list_predictions
     parameters:
     - in: path
       name: id
@@ -1819,6 +2307,9 @@ paths:
         content:
           application/json:
             schema: {$ref: '#/components/schemas/WebhookRequest'}
+            example:
+              url: https://platform.example/hooks/cogdx
+              events: [calibration.held, calibration.promoted]
       parameters:
       - name: Idempotency-Key
         in: header
@@ -1912,6 +2403,45 @@ components:
         frequency: {type: string, description: 'The column that says how many persons each row stands for, as in a table of
             patterns.'}
         group: {type: string, description: The column of groups. None is used unless it is named.}
+        occasion: {type: string, description: 'The column of sittings. A person may then have a row, or answers, at each.'}
+        occasions:
+          type: array
+          description: The occasions from first to last, if their order is not plain.
+          items:
+            type: [number, string, boolean]
+        covariates:
+          type: array
+          maxItems: 100
+          description: Columns of numbers or categories that predict mastery.
+          items: {type: string}
+        categorical:
+          type: array
+          maxItems: 100
+          description: The covariates whose numbers are codes of categories.
+          items: {type: string}
+        covariate_missing:
+          type: object
+          description: By covariate, the codes for a missing value.
+          additionalProperties:
+            type: array
+            items:
+              type: [number, string, boolean]
+        cluster: {type: string, description: The column of the schools or classes that were sampled whole.}
+        jackknife_zone: {type: string, description: 'The column of jackknife zones, such as TIMSS''s `JKZONE`.'}
+        jackknife_half: {type: string, description: 'The column that halves each zone by 0 and 1, such as TIMSS''s `JKREP`.'}
+        jackknife:
+          type: string
+          enum: [both_halves, one_half]
+          description: Whether each zone gives two replicates, the default, or one.
+        replicate_weights:
+          type: array
+          maxItems: 1000
+          description: Columns of replicate weights, such as PISA's `W_FSTURWT*`.
+          items: {type: string}
+        fay: {type: number, minimum: 0.0, description: 'Fay''s coefficient, for weights of balanced repeated replication.
+            PISA''s is 0.5.', exclusiveMaximum: 1.0}
+        replicate_factor: {type: number, minimum: 1.0e-06, maximum: 1000000.0, description: 'For other replicate weights,
+            what multiplies the sum of squared deviations to give a variance.'}
         item: {type: string, description: 'In a long file, the column of items. `item` by default.'}
         score: {type: string, description: 'In a long file, the column of scores or choices. `resp`, `score` or a name like
             them by default.'}
@@ -1977,7 +2507,7 @@ components:
         repeats:
           type: string
           enum: [first, last, best]
-          description: Which of a person's attempts is kept. Repeats are refused by default.
+          description: Which of a person's attempts is kept. By default only a log's few are allowed.
         complete: {type: boolean, description: Drop persons who have any missing answer.}
       additionalProperties: false
     ItemModel:
@@ -2033,8 +2563,31 @@ components:
             items: {type: string}
         structure:
           type: string
-          enum: [saturated, independent, loglinear, higher_order]
+          enum: [saturated, independent, loglinear, higher_order, sequential]
           description: The model of the profile weights. The default is `saturated`.
+        levels:
+          description: 'An attribute''s ordered levels: a number from 2 to 9, or their names from the lowest up. Give one
+            for all attributes, or one for each by name. The default is 2, or what the Q-matrix implies.'
+          oneOf:
+          - {type: integer, minimum: 2, maximum: 9}
+          - type: array
+            items: {type: string}
+            minItems: 2
+            maxItems: 9
+          - type: object
+            additionalProperties:
+              oneOf:
+              - {type: integer, minimum: 2, maximum: 9}
+              - type: array
+                items: {type: string}
+                minItems: 2
+                maxItems: 9
+        transitions:
+          type: string
+          enum: [pooled, markov, saturated]
+          description: With `read.occasion`, how profiles change. Under `markov`, the default, each attribute is gained and
+            lost by its own rates at each step. `pooled` has the same rates at every step. `saturated` gives every path of
+            profiles its own weight.
       additionalProperties: false
     Estimation:
       type: object
@@ -2043,6 +2596,11 @@ components:
           type: string
           enum: [map, ml]
           description: '`map`, the default, adds a weak prior; `ml` is marginal maximum likelihood.'
+        inference:
+          type: string
+          enum: [exact, approximate]
+          description: '`exact` sums over all profiles, and is the default up to 65,536 of them. `approximate` passes messages,
+            with one trait over the attributes.'
         seed: {type: integer, minimum: 0, maximum: 9007199254740992, description: The random seed. The same seed gives the
             same result. The default is 1.}
         monotone: {type: boolean, description: Whether one more attribute may never lower the chance of passing a step. By
@@ -2125,19 +2683,22 @@ components:
                 additionalProperties:
                   anyOf:
                   - type: array
-                    items:
-                      type: integer
-                      enum: [0, 1]
-                  - type: array
-                    items:
-                      type: array
-                      items:
-                        type: integer
-                        enum: [0, 1]
+                    items: {type: integer, minimum: 0, maximum: 8}
                   - type: array
                     items: {type: string}
+                  - type: object
+                    additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: array
+                    items:
+                      anyOf:
+                      - type: array
+                        items: {type: integer, minimum: 0, maximum: 8}
+                      - type: array
+                        items: {type: string}
+                      - type: object
+                        additionalProperties: {type: integer, minimum: 0, maximum: 8}
                 type: object
-                description: 'By item: one q-vector, one for each step, or the names of its attributes.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -2168,8 +2729,8 @@ components:
           type: object
           description: The mastery rates that experts expect, by attribute, to show beside the estimates.
           additionalProperties: {type: number, minimum: 0.0, maximum: 1.0}
-        bootstrap: {type: integer, minimum: 20, maximum: 10000, description: Take standard errors from this many resamples
-            of the persons.}
+        bootstrap: {type: integer, minimum: 20, maximum: 10000, description: 'Take standard errors from this many resamples
+            of the persons, or of their clusters.'}
       required: [q_matrix, responses]
       additionalProperties: false
     ScoreRequest:
@@ -2243,8 +2804,81 @@ components:
             also be written as {"fit": id}.'
           oneOf:
           - {type: string}
-          - {type: object}
+          - {type: object, additionalProperties: true}
       required: [model, responses]
+      additionalProperties: false
+    PredictionRequest:
+      type: object
+      properties:
+        responses:
+          description: The answers that the persons have given, to any of the items.
+          oneOf:
+          - type: object
+            properties:
+              items:
+                type: array
+                items: {type: string}
+                description: The columns' names.
+              persons:
+                type: array
+                items: {type: string}
+                description: The rows' ids.
+              scores:
+                type: array
+                items:
+                  type: array
+                  items:
+                    type: [number, string, boolean, 'null']
+                description: A row for each person. Null is a missing answer.
+            required: [scores]
+            additionalProperties: false
+          - type: object
+            properties:
+              items:
+                type: array
+                items: {type: string}
+                description: The columns' names.
+              persons:
+                type: array
+                items: {type: string}
+                description: The rows' ids.
+              answers:
+                type: array
+                items:
+                  type: array
+                  items:
+                    type: [number, string, boolean, 'null']
+                description: Raw choices, which need an answer key.
+            required: [answers]
+            additionalProperties: false
+          - type: object
+            properties:
+              dataset: {type: string, description: The id of a stored dataset.}
+            required: [dataset]
+            additionalProperties: false
+        fit:
+          description: 'The calibration: a model document, or on a server the id of a fit or of an imported model. An id may
+            also be written as {"fit": id}.'
+          oneOf:
+          - {type: string}
+          - {type: object, additionalProperties: true}
+        targets:
+          description: 'A row for each prediction, with the columns `id` and `item`, and `score` to judge it. With the column
+            of occasions it is for that occasion, and otherwise for the person''s latest. In JSON: a list of such records,
+            the columns by name, or a dataset.'
+          oneOf:
+          - type: array
+            items: {type: object, additionalProperties: true}
+          - {type: object, additionalProperties: true}
+        read: {$ref: '#/components/schemas/Read'}
+        group:
+          description: For a fit with groups, one group for all or one for each person. By default groups are pooled.
+          oneOf:
+          - {type: string}
+          - type: array
+            items:
+              type: [string, 'null']
+      required: [fit, responses, targets]
       additionalProperties: false
     ComparisonRequest:
       type: object
@@ -2307,19 +2941,22 @@ components:
                 additionalProperties:
                   anyOf:
                   - type: array
-                    items:
-                      type: integer
-                      enum: [0, 1]
-                  - type: array
-                    items:
-                      type: array
-                      items:
-                        type: integer
-                        enum: [0, 1]
+                    items: {type: integer, minimum: 0, maximum: 8}
                   - type: array
                     items: {type: string}
+                  - type: object
+                    additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: array
+                    items:
+                      anyOf:
+                      - type: array
+                        items: {type: integer, minimum: 0, maximum: 8}
+                      - type: array
+                        items: {type: string}
+                      - type: object
+                        additionalProperties: {type: integer, minimum: 0, maximum: 8}
                 type: object
-                description: 'By item: one q-vector, one for each step, or the names of its attributes.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -2360,6 +2997,9 @@ components:
             items: {$ref: '#/components/schemas/Model'}
             minItems: 1
             maxItems: 100
+        held_out: {type: boolean, description: 'Also fit each candidate to four fifths of the answers, and rank them by how
+            well they predict the rest. It is on by default, and needed, where inference is approximate, as that gives no
+            AIC or BIC.'}
       required: [q_matrix, responses]
       additionalProperties: false
     ValidationRequest:
@@ -2423,19 +3063,22 @@ components:
                 additionalProperties:
                   anyOf:
                   - type: array
-                    items:
-                      type: integer
-                      enum: [0, 1]
-                  - type: array
-                    items:
-                      type: array
-                      items:
-                        type: integer
-                        enum: [0, 1]
+                    items: {type: integer, minimum: 0, maximum: 8}
                   - type: array
                     items: {type: string}
+                  - type: object
+                    additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: array
+                    items:
+                      anyOf:
+                      - type: array
+                        items: {type: integer, minimum: 0, maximum: 8}
+                      - type: array
+                        items: {type: string}
+                      - type: object
+                        additionalProperties: {type: integer, minimum: 0, maximum: 8}
                 type: object
-                description: 'By item: one q-vector, one for each step, or the names of its attributes.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -2453,6 +3096,110 @@ components:
         rounds: {type: integer, minimum: 1, maximum: 50, description: 'The most times that the q-vectors are judged, each
             from a new fit. 10 by default.'}
       required: [q_matrix, responses]
+      additionalProperties: false
+    DiscoveryRequest:
+      type: object
+      properties:
+        responses:
+          description: The persons' scores or choices, or a dataset.
+          oneOf:
+          - type: object
+            properties:
+              items:
+                type: array
+                items: {type: string}
+                description: The columns' names.
+              persons:
+                type: array
+                items: {type: string}
+                description: The rows' ids.
+              scores:
+                type: array
+                items:
+                  type: array
+                  items:
+                    type: [number, string, boolean, 'null']
+                description: A row for each person. Null is a missing answer.
+            required: [scores]
+            additionalProperties: false
+          - type: object
+            properties:
+              items:
+                type: array
+                items: {type: string}
+                description: The columns' names.
+              persons:
+                type: array
+                items: {type: string}
+                description: The rows' ids.
+              answers:
+                type: array
+                items:
+                  type: array
+                  items:
+                    type: [number, string, boolean, 'null']
+                description: Raw choices, which need an answer key.
+            required: [answers]
+            additionalProperties: false
+          - type: object
+            properties:
+              dataset: {type: string, description: The id of a stored dataset.}
+            required: [dataset]
+            additionalProperties: false
+        q_matrix:
+          description: What is known of the Q-matrix, if anything. A cell that is null, blank or `?` is to be found, and so
+            is the row of an item that is left out.
+          oneOf:
+          - type: object
+            properties:
+              attributes:
+                type: array
+                items: {type: string}
+              items:
+                description: 'By item: a q-vector with null for each unknown cell, one for each step, or the names of its
+                  attributes.'
+                type: object
+                additionalProperties:
+                  anyOf:
+                  - type: array
+                    items:
+                      enum: [0, 1, null, '?']
+                  - type: array
+                    items:
+                      type: array
+                      items:
+                        enum: [0, 1, null, '?']
+                  - type: array
+                    items: {type: string}
+                  - {type: 'null'}
+            required: [items]
+            additionalProperties: false
+          - type: object
+            properties:
+              dataset: {type: string, description: The id of a stored dataset.}
+            required: [dataset]
+            additionalProperties: false
+        attributes:
+          description: The number of attributes, up to 10, or `[least, most]` to choose it too. The default is the Q-matrix's
+            number, or else [1, 8].
+          oneOf:
+          - {type: integer}
+          - type: array
+            items: {type: integer}
+        items:
+          type: array
+          minItems: 1
+          description: The items. By default they are all the columns that hold answers.
+          items: {type: string}
+        q_level:
+          type: string
+          enum: [category, item]
+          description: Whether a graded item has one q-vector (`item`) or one for each step (`category`). The default is `item`,
+            unless the Q-matrix lists steps that differ.
+        read: {$ref: '#/components/schemas/Read'}
+        seed: {type: integer, minimum: 0, maximum: 9007199254740992, description: The random seed. The same seed gives the
+            same result. The default is 1.}
+      required: [responses]
       additionalProperties: false
     SelectionRequest:
       type: object
@@ -2515,19 +3262,22 @@ components:
                 additionalProperties:
                   anyOf:
                   - type: array
-                    items:
-                      type: integer
-                      enum: [0, 1]
-                  - type: array
-                    items:
-                      type: array
-                      items:
-                        type: integer
-                        enum: [0, 1]
+                    items: {type: integer, minimum: 0, maximum: 8}
                   - type: array
                     items: {type: string}
+                  - type: object
+                    additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: array
+                    items:
+                      anyOf:
+                      - type: array
+                        items: {type: integer, minimum: 0, maximum: 8}
+                      - type: array
+                        items: {type: string}
+                      - type: object
+                        additionalProperties: {type: integer, minimum: 0, maximum: 8}
                 type: object
-                description: 'By item: one q-vector, one for each step, or the names of its attributes.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -2642,19 +3392,22 @@ components:
                 additionalProperties:
                   anyOf:
                   - type: array
-                    items:
-                      type: integer
-                      enum: [0, 1]
-                  - type: array
-                    items:
-                      type: array
-                      items:
-                        type: integer
-                        enum: [0, 1]
+                    items: {type: integer, minimum: 0, maximum: 8}
                   - type: array
                     items: {type: string}
+                  - type: object
+                    additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: array
+                    items:
+                      anyOf:
+                      - type: array
+                        items: {type: integer, minimum: 0, maximum: 8}
+                      - type: array
+                        items: {type: string}
+                      - type: object
+                        additionalProperties: {type: integer, minimum: 0, maximum: 8}
                 type: object
-                description: 'By item: one q-vector, one for each step, or the names of its attributes.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -2686,19 +3439,22 @@ components:
                 additionalProperties:
                   anyOf:
                   - type: array
-                    items:
-                      type: integer
-                      enum: [0, 1]
-                  - type: array
-                    items:
-                      type: array
-                      items:
-                        type: integer
-                        enum: [0, 1]
+                    items: {type: integer, minimum: 0, maximum: 8}
                   - type: array
                     items: {type: string}
+                  - type: object
+                    additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: array
+                    items:
+                      anyOf:
+                      - type: array
+                        items: {type: integer, minimum: 0, maximum: 8}
+                      - type: array
+                        items: {type: string}
+                      - type: object
+                        additionalProperties: {type: integer, minimum: 0, maximum: 8}
                 type: object
-                description: 'By item: one q-vector, one for each step, or the names of its attributes.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -2712,8 +3468,7 @@ components:
     StatedCoefficient:
       type: object
       properties:
-        category: {type: integer, default: 1, minimum: 1, maximum: 1000, description: 'The step, counted from 1. It is 1 by
-            default.'}
+        category: {type: integer, minimum: 1, maximum: 1000, description: 'The step, counted from 1. It is 1 by default.'}
         term:
           type: array
           description: The effect's attributes. An intercept has none.
@@ -2733,7 +3488,7 @@ components:
           description: 'By item and then by profile of its attributes: each score''s probability, or that of a right answer.'
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
           - type: array
             items: {}
         guess:
@@ -2741,21 +3496,21 @@ components:
             list for an item's steps. Under `nida`, give values by attribute.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
           - type: array
             items: {}
         slip:
           description: The chance of failing a step with all of its attributes. It is given as `guess` is.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
           - type: array
             items: {}
         pi:
           description: R-RUM's pi*, the chance of passing a step with all of its attributes. It is given as `guess` is.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
           - type: array
             items: {}
         r:
@@ -2763,7 +3518,7 @@ components:
             further by attribute.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
           - type: array
             items: {}
         intercept:
@@ -2771,18 +3526,46 @@ components:
             by default.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
         main:
           description: Every main effect. In logits it is normal(4, 0.5) by default.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
         interaction:
           description: Every interaction. It is normal(0, 0.5) by default.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
         fit: {description: 'A fit whose items, model and estimates are the truth. No other parameter may be given.', type: string}
+      additionalProperties: false
+    GroupRates:
+      type: object
+      properties:
+        gain:
+          description: The group's own `gain`.
+          oneOf:
+          - {type: number, minimum: 0, maximum: 1}
+          - type: array
+            items: {type: number, minimum: 0, maximum: 1}
+          - type: object
+            additionalProperties:
+              oneOf:
+              - {type: number, minimum: 0, maximum: 1}
+              - type: array
+                items: {type: number, minimum: 0, maximum: 1}
+        loss:
+          description: The group's own `loss`.
+          oneOf:
+          - {type: number, minimum: 0, maximum: 1}
+          - type: array
+            items: {type: number, minimum: 0, maximum: 1}
+          - type: object
+            additionalProperties:
+              oneOf:
+              - {type: number, minimum: 0, maximum: 1}
+              - type: array
+                items: {type: number, minimum: 0, maximum: 1}
       additionalProperties: false
     GenerationRequest:
       type: object
@@ -2799,19 +3582,22 @@ components:
                 additionalProperties:
                   anyOf:
                   - type: array
-                    items:
-                      type: integer
-                      enum: [0, 1]
-                  - type: array
-                    items:
-                      type: array
-                      items:
-                        type: integer
-                        enum: [0, 1]
+                    items: {type: integer, minimum: 0, maximum: 8}
                   - type: array
                     items: {type: string}
+                  - type: object
+                    additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: array
+                    items:
+                      anyOf:
+                      - type: array
+                        items: {type: integer, minimum: 0, maximum: 8}
+                      - type: array
+                        items: {type: string}
+                      - type: object
+                        additionalProperties: {type: integer, minimum: 0, maximum: 8}
                 type: object
-                description: 'By item: one q-vector, one for each step, or the names of its attributes.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -2827,9 +3613,48 @@ components:
           oneOf:
           - type: string
             enum: [uniform, higher_order, independent]
-          - {type: object}
+          - {type: object, additionalProperties: true}
         missing: {type: number, minimum: 0.0, description: 'The chance that an answer is missing, completely at random. It
             is 0 by default.', exclusiveMaximum: 1.0}
+        attributes_met: {type: integer, minimum: 1, maximum: 1000, description: 'Each person meets this many attributes, at
+            random. By default, all.'}
+        answers_per_attribute: {type: integer, minimum: 1, maximum: 200000, description: 'A person answers this many of the
+            items of each attribute that they meet. By default, all.'}
+        occasions: {type: integer, minimum: 2, maximum: 100, description: Follow each person over this many occasions. With
+            `gain` alone there are 2.}
+        gain:
+          description: 'The chance that a non-master is a master at the next occasion, or of rising one level: one number
+            or one for each step, for all attributes or for each by name. It is that of `parameters.fit`, or else 0.3.'
+          oneOf:
+          - {type: number, minimum: 0, maximum: 1}
+          - type: array
+            items: {type: number, minimum: 0, maximum: 1}
+          - type: object
+            additionalProperties:
+              oneOf:
+              - {type: number, minimum: 0, maximum: 1}
+              - type: array
+                items: {type: number, minimum: 0, maximum: 1}
+        loss:
+          description: The chance of the reverse, written as `gain` is. It is 0 by default.
+          oneOf:
+          - {type: number, minimum: 0, maximum: 1}
+          - type: array
+            items: {type: number, minimum: 0, maximum: 1}
+          - type: object
+            additionalProperties:
+              oneOf:
+              - {type: number, minimum: 0, maximum: 1}
+              - type: array
+                items: {type: number, minimum: 0, maximum: 1}
+        groups:
+          type: object
+          minLength: 2
+          maxLength: 50
+          description: Groups of equal size that start alike, by name, each with its own `gain` or `loss`.
+          additionalProperties: {$ref: '#/components/schemas/GroupRates'}
+        absent: {type: number, minimum: 0.0, description: 'The chance that a person misses an occasion, completely at random.
+            It is 0 by default.', exclusiveMaximum: 1.0}
         seed: {type: integer, minimum: 0, maximum: 9007199254740992, description: The random seed. The same seed gives the
             same result. The default is 1.}
         model: {description: The model that generates the data., $ref: '#/components/schemas/Model'}
@@ -2844,6 +3669,11 @@ components:
           type: string
           enum: [map, ml]
           description: '`map`, the default, adds a weak prior; `ml` is marginal maximum likelihood.'
+        inference:
+          type: string
+          enum: [exact, approximate]
+          description: '`exact` sums over all profiles, and is the default up to 65,536 of them. `approximate` passes messages,
+            with one trait over the attributes.'
         seed: {type: integer, minimum: 0, maximum: 9007199254740992, description: The random seed. The same seed gives the
             same result. The default is 1.}
         monotone: {type: boolean, description: Whether one more attribute may never lower the chance of passing a step. By
@@ -2874,6 +3704,8 @@ components:
             additionalProperties: {type: number}
         probability_rmse: {type: number, minimum: 0.0, maximum: 1.0, description: The largest RMSE of the items' score probabilities.
             It suits any models.}
+        power: {type: number, minimum: 0.0, maximum: 1.0, description: 'With occasions, the least power to find that the groups
+            differ or, with none, a change.'}
       additionalProperties: false
     SimulationRequest:
       type: object
@@ -2890,19 +3722,22 @@ components:
                 additionalProperties:
                   anyOf:
                   - type: array
-                    items:
-                      type: integer
-                      enum: [0, 1]
-                  - type: array
-                    items:
-                      type: array
-                      items:
-                        type: integer
-                        enum: [0, 1]
+                    items: {type: integer, minimum: 0, maximum: 8}
                   - type: array
                     items: {type: string}
+                  - type: object
+                    additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: array
+                    items:
+                      anyOf:
+                      - type: array
+                        items: {type: integer, minimum: 0, maximum: 8}
+                      - type: array
+                        items: {type: string}
+                      - type: object
+                        additionalProperties: {type: integer, minimum: 0, maximum: 8}
                 type: object
-                description: 'By item: one q-vector, one for each step, or the names of its attributes.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -2918,9 +3753,48 @@ components:
           oneOf:
           - type: string
             enum: [uniform, higher_order, independent]
-          - {type: object}
+          - {type: object, additionalProperties: true}
         missing: {type: number, minimum: 0.0, description: 'The chance that an answer is missing, completely at random. It
             is 0 by default.', exclusiveMaximum: 1.0}
+        attributes_met: {type: integer, minimum: 1, maximum: 1000, description: 'Each person meets this many attributes, at
+            random. By default, all.'}
+        answers_per_attribute: {type: integer, minimum: 1, maximum: 200000, description: 'A person answers this many of the
+            items of each attribute that they meet. By default, all.'}
+        occasions: {type: integer, minimum: 2, maximum: 100, description: Follow each person over this many occasions. With
+            `gain` alone there are 2.}
+        gain:
+          description: 'The chance that a non-master is a master at the next occasion, or of rising one level: one number
+            or one for each step, for all attributes or for each by name. It is that of `parameters.fit`, or else 0.3.'
+          oneOf:
+          - {type: number, minimum: 0, maximum: 1}
+          - type: array
+            items: {type: number, minimum: 0, maximum: 1}
+          - type: object
+            additionalProperties:
+              oneOf:
+              - {type: number, minimum: 0, maximum: 1}
+              - type: array
+                items: {type: number, minimum: 0, maximum: 1}
+        loss:
+          description: The chance of the reverse, written as `gain` is. It is 0 by default.
+          oneOf:
+          - {type: number, minimum: 0, maximum: 1}
+          - type: array
+            items: {type: number, minimum: 0, maximum: 1}
+          - type: object
+            additionalProperties:
+              oneOf:
+              - {type: number, minimum: 0, maximum: 1}
+              - type: array
+                items: {type: number, minimum: 0, maximum: 1}
+        groups:
+          type: object
+          minLength: 2
+          maxLength: 50
+          description: Groups of equal size that start alike, by name, each with its own `gain` or `loss`.
+          additionalProperties: {$ref: '#/components/schemas/GroupRates'}
+        absent: {type: number, minimum: 0.0, description: 'The chance that a person misses an occasion, completely at random.
+            It is 0 by default.', exclusiveMaximum: 1.0}
         seed: {type: integer, minimum: 0, maximum: 9007199254740992, description: The random seed. The same seed gives the
             same result. The default is 1.}
         generate:
@@ -2967,7 +3841,6 @@ components:
           - type: array
             items: {type: string}
         binary:
-          type: [boolean, array]
           minItems: 1
           maxItems: 1000
           description: Can attributes be named that a student has or lacks? Yes by default, if `attributes` has any. One answer,
@@ -2976,9 +3849,7 @@ components:
           - {type: boolean}
           - type: array
             items: {type: boolean}
-          items: {type: boolean}
         separable:
-          type: [boolean, array]
           minItems: 1
           maxItems: 1000
           description: Can each attribute be measured alone? One answer, or a list with each expert's.
@@ -2986,9 +3857,7 @@ components:
           - {type: boolean}
           - type: array
             items: {type: boolean}
-          items: {type: boolean}
         familiar:
-          type: [boolean, array]
           minItems: 1
           maxItems: 1000
           description: Would such items look familiar to students? One answer, or a list with each expert's.
@@ -2996,9 +3865,7 @@ components:
           - {type: boolean}
           - type: array
             items: {type: boolean}
-          items: {type: boolean}
         combination:
-          type: [string, array]
           minItems: 1
           maxItems: 1000
           description: Does an item need `all` of its attributes, or `any`, or does `each` help? One answer, or a list with
@@ -3010,10 +3877,6 @@ components:
             items:
               type: string
               enum: [all, any, each, unknown]
-          items:
-            type: string
-            enum: [all, any, each, unknown]
-            description: ''
         item_minutes: {type: number, minimum: 0.01, maximum: 10000.0, description: An item's time in this domain.}
       required: [name]
       additionalProperties: false
@@ -3088,7 +3951,7 @@ components:
           description: 'By item and then by profile of its attributes: each score''s probability, or that of a right answer.'
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
           - type: array
             items: {}
         guess:
@@ -3096,21 +3959,21 @@ components:
             list for an item's steps. Under `nida`, give values by attribute.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
           - type: array
             items: {}
         slip:
           description: The chance of failing a step with all of its attributes. It is given as `guess` is.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
           - type: array
             items: {}
         pi:
           description: R-RUM's pi*, the chance of passing a step with all of its attributes. It is given as `guess` is.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
           - type: array
             items: {}
         r:
@@ -3118,7 +3981,7 @@ components:
             further by attribute.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
           - type: array
             items: {}
         intercept:
@@ -3126,17 +3989,17 @@ components:
             by default.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
         main:
           description: Every main effect. In logits it is normal(4, 0.5) by default.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
         interaction:
           description: Every interaction. It is normal(0, 0.5) by default.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
         rule:
           type: string
           enum: [lcdm, gdina, dina, dino, acdm, llm, rrum, nida, rsdm, sequential_gdina, plcdm, pgdm, pcdina]
@@ -3167,8 +4030,31 @@ components:
             items: {type: string}
         structure:
           type: string
-          enum: [saturated, independent, loglinear, higher_order]
+          enum: [saturated, independent, loglinear, higher_order, sequential]
           description: The model of the profile weights. The default is `saturated`.
+        levels:
+          description: 'An attribute''s ordered levels: a number from 2 to 9, or their names from the lowest up. Give one
+            for all attributes, or one for each by name. The default is 2, or what the Q-matrix implies.'
+          oneOf:
+          - {type: integer, minimum: 2, maximum: 9}
+          - type: array
+            items: {type: string}
+            minItems: 2
+            maxItems: 9
+          - type: object
+            additionalProperties:
+              oneOf:
+              - {type: integer, minimum: 2, maximum: 9}
+              - type: array
+                items: {type: string}
+                minItems: 2
+                maxItems: 9
+        transitions:
+          type: string
+          enum: [pooled, markov, saturated]
+          description: With `read.occasion`, how profiles change. Under `markov`, the default, each attribute is gained and
+            lost by its own rates at each step. `pooled` has the same rates at every step. `saturated` gives every path of
+            profiles its own weight.
       additionalProperties: false
     Constraints:
       type: object
@@ -3219,19 +4105,22 @@ components:
                 additionalProperties:
                   anyOf:
                   - type: array
-                    items:
-                      type: integer
-                      enum: [0, 1]
-                  - type: array
-                    items:
-                      type: array
-                      items:
-                        type: integer
-                        enum: [0, 1]
+                    items: {type: integer, minimum: 0, maximum: 8}
                   - type: array
                     items: {type: string}
+                  - type: object
+                    additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: array
+                    items:
+                      anyOf:
+                      - type: array
+                        items: {type: integer, minimum: 0, maximum: 8}
+                      - type: array
+                        items: {type: string}
+                      - type: object
+                        additionalProperties: {type: integer, minimum: 0, maximum: 8}
                 type: object
-                description: 'By item: one q-vector, one for each step, or the names of its attributes.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -3254,7 +4143,7 @@ components:
           oneOf:
           - type: string
             enum: [uniform, higher_order, independent]
-          - {type: object}
+          - {type: object, additionalProperties: true}
         length: {type: integer, minimum: 1, maximum: 200, description: 'The number of items. With `target`, the most items,
             which is 100 by default.'}
         minutes: {type: number, minimum: 0.01, maximum: 10000.0, description: The most time that the test may take.}
@@ -3293,14 +4182,14 @@ components:
       type: object
       properties:
         ratings: {description: 'By item, its difficulty: `easy`, `medium` or `hard`, or 1 to 3. Give one rating, a list, or
-            ratings by rater. A file has a column `item` and one for each rater.', type: object}
+            ratings by rater. A file has a column `item` and one for each rater.', type: object, additionalProperties: true}
         students:
           description: Ids to spread over the forms, or a file with a column `id`.
           oneOf:
           - type: array
             items:
               type: [string, integer]
-          - {type: object}
+          - {type: object, additionalProperties: true}
         forms: {type: integer, minimum: 1, maximum: 100, description: 'How many distinct forms to make: 4 by default.'}
         assigned:
           type: object
@@ -3317,6 +4206,11 @@ components:
           type: string
           enum: [map, ml]
           description: '`map`, the default, adds a weak prior; `ml` is marginal maximum likelihood.'
+        inference:
+          type: string
+          enum: [exact, approximate]
+          description: '`exact` sums over all profiles, and is the default up to 65,536 of them. `approximate` passes messages,
+            with one trait over the attributes.'
         seed: {type: integer, minimum: 0, maximum: 9007199254740992, description: The random seed. The same seed gives the
             same result. The default is 1.}
         monotone: {type: boolean, description: Whether one more attribute may never lower the chance of passing a step. By
@@ -3342,22 +4236,32 @@ components:
       properties:
         cron: {type: string, minLength: 1, maxLength: 500, description: 'When runs start, in five fields such as `0 2 * *
             *`.'}
-        timezone: {type: string, default: UTC, description: 'The time zone of the schedule, such as `Europe/Vienna`.'}
+        timezone: {type: string, description: 'The time zone of the schedule, such as `Europe/Vienna`. The default is `"UTC"`.'}
       required: [cron]
       additionalProperties: false
     Gates:
       type: object
       properties:
-        converged: {type: boolean, default: true, description: Hold a calibration that did not converge.}
-        significance: {type: number, default: 0.01, minimum: 0.0, maximum: 1.0, description: 'The significance level of the
-            drift test, over all items together.'}
-        max_change: {type: number, default: 0.1, minimum: 0.0, maximum: 1.0, description: An item has drifted if its change
-            is significant and above this probability.}
-        max_reclassified: {type: number, default: 0.05, minimum: 0.0, maximum: 1.0, description: 'Hold a calibration that
-            changes this share of the calls, or more.'}
-        min_persons: {type: integer, default: 30, minimum: 0, maximum: 1000000000, description: Hold a calibration with fewer
-            attempts of two answers or more.}
-        automatic: {type: boolean, default: true, description: 'With false, every calibration is held.'}
+        converged: {type: boolean, description: Hold a calibration that did not converge. The default is `true`.}
+        significance: {type: number, minimum: 0.0, maximum: 1.0, description: 'The significance level of the tests of drift
+            and of keys, over all items together. The default is `0.01`.'}
+        max_change: {type: number, minimum: 0.0, maximum: 1.0, description: An item has drifted if its change is significant
+            and above this probability. The default is `0.1`.}
+        max_reclassified: {type: number, minimum: 0.0, maximum: 1.0, description: 'Hold a calibration whose items change this
+            share of the calls, or more. The default is `0.05`.'}
+        min_persons: {type: integer, minimum: 0, maximum: 1000000000, description: Hold a calibration with fewer attempts
+            of two answers or more. The default is `30`.}
+        min_answers: {type: integer, minimum: 0, maximum: 1000000000, description: 'A new item waits until it has this many
+            answers. By default that is 30, or the median of the live calibration''s items if that is less.'}
+        automatic: {type: boolean, description: 'With false, every calibration is held. The default is `true`.'}
+      additionalProperties: false
+    Serving:
+      type: object
+      properties:
+        seed_share: {type: number, minimum: 0.0, maximum: 1.0, description: 'The share of `next_items` that are new items,
+            if there are any. The default is 0.1.'}
+        max_exposure: {type: number, maximum: 1.0, description: The largest share of persons to whom one item is ever offered.
+            The default is 1., exclusiveMinimum: 0.0}
       additionalProperties: false
     Definition:
       type: object
@@ -3374,19 +4278,22 @@ components:
                 additionalProperties:
                   anyOf:
                   - type: array
-                    items:
-                      type: integer
-                      enum: [0, 1]
-                  - type: array
-                    items:
-                      type: array
-                      items:
-                        type: integer
-                        enum: [0, 1]
+                    items: {type: integer, minimum: 0, maximum: 8}
                   - type: array
                     items: {type: string}
+                  - type: object
+                    additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: array
+                    items:
+                      anyOf:
+                      - type: array
+                        items: {type: integer, minimum: 0, maximum: 8}
+                      - type: array
+                        items: {type: string}
+                      - type: object
+                        additionalProperties: {type: integer, minimum: 0, maximum: 8}
                 type: object
-                description: 'By item: one q-vector, one for each step, or the names of its attributes.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -3415,13 +4322,16 @@ components:
           description: Calibrate on the answers of this many days. On all by default.
           exclusiveMinimum: 0.0
         gates: {$ref: '#/components/schemas/Gates'}
+        serving: {description: How `next_items` are chosen., $ref: '#/components/schemas/Serving'}
+        link_attempts: {type: boolean, description: 'Whether a person''s earlier attempts count towards their present mastery,
+            as they do by default. With false, each attempt is a stranger to the last.'}
       required: [q_matrix]
       additionalProperties: false
     Append:
       type: object
       properties:
         responses:
-          description: The responses, to any of the items and in any order.
+          description: The responses, to any of the items and in any order, or a log of them.
           oneOf:
           - type: object
             properties:
@@ -3476,12 +4386,51 @@ components:
             additionalProperties: {type: number, exclusiveMinimum: 0, exclusiveMaximum: 1}
         next_items: {type: integer, minimum: 0, maximum: 100, description: Also name this many of the most informative unanswered
             items.}
+        events:
+          description: In place of `responses`, a list of answers, each with its own attempt and time.
+          type: array
+          items: {$ref: '#/components/schemas/Event'}
+        statements:
+          description: In place of `responses`, xAPI statements.
+          oneOf:
+          - type: object
+            required: [actor, verb, object]
+            description: An xAPI statement.
+            additionalProperties: true
+          - type: array
+            items:
+              type: object
+              required: [actor, verb, object]
+              description: An xAPI statement.
+              additionalProperties: true
         attempt:
           description: The attempt within which a person's answers merge. `1` by default.
           type: [string, integer]
         answered_at: {type: string, description: 'An ISO 8601 time or date, at most a day ahead. Now by default.'}
+        attempt_column: {type: string, description: 'A file''s column of attempts. By default `attempt`, or the like.'}
+        time_column: {type: string, description: 'A file''s column of times. By default `answered_at`, or the like.'}
         profiles: {type: boolean, description: 'Whether to score the persons. True by default, except for an export.'}
-      required: [responses]
+      additionalProperties: false
+    Run:
+      type: object
+      properties:
+        force: {type: boolean, description: Run even if nothing is new.}
+      additionalProperties: false
+    Live:
+      type: object
+      properties:
+        calibration: {type: integer, minimum: 1, maximum: 2147483647, description: The number of one of the assessment's calibrations.}
+        fit: {description: 'The id of a fit or an imported model, which is copied and given the next number.', type: string}
+      additionalProperties: false
+    RosterRequest:
+      type: object
+      properties:
+        persons:
+          description: The ids of all the group's persons.
+          type: array
+          items:
+            type: [string, integer]
+      required: [persons]
       additionalProperties: false
     AssessmentScoring:
       type: object
@@ -3544,17 +4493,6 @@ components:
             items.}
       required: [responses]
       additionalProperties: false
-    Run:
-      type: object
-      properties:
-        force: {type: boolean, description: Run even if nothing is new.}
-      additionalProperties: false
-    Live:
-      type: object
-      properties:
-        calibration: {type: integer, minimum: 1, maximum: 2147483647, description: The number of one of the assessment's calibrations.}
-        fit: {description: 'The id of a fit or an imported model, which is copied and given the next number.', type: string}
-      additionalProperties: false
     DatasetRequest:
       type: object
       properties:
@@ -3570,19 +4508,22 @@ components:
                 additionalProperties:
                   anyOf:
                   - type: array
-                    items:
-                      type: integer
-                      enum: [0, 1]
-                  - type: array
-                    items:
-                      type: array
-                      items:
-                        type: integer
-                        enum: [0, 1]
+                    items: {type: integer, minimum: 0, maximum: 8}
                   - type: array
                     items: {type: string}
+                  - type: object
+                    additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: array
+                    items:
+                      anyOf:
+                      - type: array
+                        items: {type: integer, minimum: 0, maximum: 8}
+                      - type: array
+                        items: {type: string}
+                      - type: object
+                        additionalProperties: {type: integer, minimum: 0, maximum: 8}
                 type: object
-                description: 'By item: one q-vector, one for each step, or the names of its attributes.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -3595,6 +4536,7 @@ components:
           description: 'What to store: responses or a Q-matrix.'
           type: [object, array]
           items: {}
+          additionalProperties: true
         responses:
           description: Another name for `file`.
           oneOf:
@@ -3658,19 +4600,22 @@ components:
                 additionalProperties:
                   anyOf:
                   - type: array
-                    items:
-                      type: integer
-                      enum: [0, 1]
-                  - type: array
-                    items:
-                      type: array
-                      items:
-                        type: integer
-                        enum: [0, 1]
+                    items: {type: integer, minimum: 0, maximum: 8}
                   - type: array
                     items: {type: string}
+                  - type: object
+                    additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: array
+                    items:
+                      anyOf:
+                      - type: array
+                        items: {type: integer, minimum: 0, maximum: 8}
+                      - type: array
+                        items: {type: string}
+                      - type: object
+                        additionalProperties: {type: integer, minimum: 0, maximum: 8}
                 type: object
-                description: 'By item: one q-vector, one for each step, or the names of its attributes.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -3773,7 +4718,7 @@ components:
           items:
             type: object
             properties:
-              category: {type: integer, description: 'The step from 1, or 0 if the steps share it.'}
+              category: {type: integer, description: 'The step from 1, or 0 if the steps share it. In `structure`, the level.'}
               term:
                 type: array
                 items: {type: string}
@@ -3799,7 +4744,7 @@ components:
           items:
             type: object
             properties:
-              category: {type: integer, description: 'The step from 1, or 0 if the steps share it.'}
+              category: {type: integer, description: 'The step from 1, or 0 if the steps share it. In `structure`, the level.'}
               term:
                 type: array
                 items: {type: string}
@@ -3819,7 +4764,7 @@ components:
           description: 'By item and then by profile of its attributes: each score''s probability, or that of a right answer.'
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
           - type: array
             items: {}
         guess:
@@ -3827,21 +4772,21 @@ components:
             list for an item's steps. Under `nida`, give values by attribute.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
           - type: array
             items: {}
         slip:
           description: The chance of failing a step with all of its attributes. It is given as `guess` is.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
           - type: array
             items: {}
         pi:
           description: R-RUM's pi*, the chance of passing a step with all of its attributes. It is given as `guess` is.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
           - type: array
             items: {}
         r:
@@ -3849,7 +4794,7 @@ components:
             further by attribute.
           oneOf:
           - {type: number}
-          - {type: object}
+          - {type: object, additionalProperties: true}
           - type: array
             items: {}
         version: {type: integer, minimum: 1, maximum: 2, description: The version of the document's format.}
@@ -3865,19 +4810,22 @@ components:
                 additionalProperties:
                   anyOf:
                   - type: array
-                    items:
-                      type: integer
-                      enum: [0, 1]
-                  - type: array
-                    items:
-                      type: array
-                      items:
-                        type: integer
-                        enum: [0, 1]
+                    items: {type: integer, minimum: 0, maximum: 8}
                   - type: array
                     items: {type: string}
+                  - type: object
+                    additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: array
+                    items:
+                      anyOf:
+                      - type: array
+                        items: {type: integer, minimum: 0, maximum: 8}
+                      - type: array
+                        items: {type: string}
+                      - type: object
+                        additionalProperties: {type: integer, minimum: 0, maximum: 8}
                 type: object
-                description: 'By item: one q-vector, one for each step, or the names of its attributes.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -3887,23 +4835,31 @@ components:
             additionalProperties: false
         model: {$ref: '#/components/schemas/Model'}
         parameters:
-          description: Each item's coefficients on its rule's scale, as an export writes them.
+          description: 'Each item''s coefficients on its rule''s scale, as an export writes them: named, or as bare numbers.'
           type: object
           additionalProperties:
-            type: array
-            items:
-              type: object
-              properties:
-                category: {type: integer, description: 'The step from 1, or 0 if the steps share it.'}
-                term:
-                  type: array
-                  items: {type: string}
-                kind:
-                  type: string
-                  enum: [intercept, main, interaction, slope]
-                estimate: {type: number}
-              required: [term, kind, estimate]
-              additionalProperties: false
+            anyOf:
+            - type: array
+              items:
+                type: object
+                properties:
+                  category: {type: integer, description: 'The step from 1, or 0 if the steps share it. In `structure`, the
+                      level.'}
+                  term:
+                    type: array
+                    items: {type: string}
+                  kind:
+                    type: string
+                    enum: [intercept, main, interaction, slope]
+                  estimate: {type: number}
+                required: [term, kind, estimate]
+                additionalProperties: false
+            - type: array
+              items: {type: number}
+        inference:
+          type: string
+          enum: [exact, approximate]
+          description: How persons are scored. It is exact by default, if the profiles are few enough.
         groups:
           type: object
           minLength: 1
@@ -3911,10 +4867,9 @@ components:
           description: Each group's share and profile weights, in place of `profiles`.
           additionalProperties: {$ref: '#/components/schemas/Group'}
         unused:
+          description: The top score of each item that has no parameters. Answers to them are accepted and ignored.
           type: object
-          maxLength: 5000
-          description: Items that have no parameters. Answers to them are accepted and ignored.
-          additionalProperties: {type: integer, minimum: 1, maximum: 20, description: The item's top score.}
+          additionalProperties: {type: integer, minimum: 1, maximum: 20}
         thresholds:
           description: 'The probability from which a person is called a master: one number, or one for each attribute by name.
             The default is 0.5.'
@@ -3937,13 +4892,93 @@ components:
                   items: {type: number}
             population:
               type: array
-              description: By draw and group, the change in each attribute's log odds and in their association.
+              description: By draw and group, the change in the log odds of each level, and in the association.
               items:
                 type: array
                 items:
                   type: array
                   items: {type: number}
+            transitions:
+              type: array
+              items:
+                type: array
+                items: {type: number}
+              description: By draw, the change in each of the transitions' free log odds.
           required: [items, population]
+          additionalProperties: false
+        transitions:
+          description: How profiles change between occasions. With them, the profile weights are the first occasion's.
+          type: object
+          properties:
+            form:
+              type: string
+              enum: [pooled, markov, saturated]
+              description: By default, `model.transitions`.
+            occasions:
+              type: array
+              items: {type: string}
+              description: From first to last.
+            gain:
+              oneOf:
+              - {type: number, minimum: 0, maximum: 1}
+              - type: array
+                items: {type: number, minimum: 0, maximum: 1}
+              - type: object
+                additionalProperties:
+                  oneOf:
+                  - {type: number, minimum: 0, maximum: 1}
+                  - type: array
+                    items: {type: number, minimum: 0, maximum: 1}
+              description: The chance of rising one level, by attribute and step. It is 0 by default.
+            loss:
+              oneOf:
+              - {type: number, minimum: 0, maximum: 1}
+              - type: array
+                items: {type: number, minimum: 0, maximum: 1}
+              - type: object
+                additionalProperties:
+                  oneOf:
+                  - {type: number, minimum: 0, maximum: 1}
+                  - type: array
+                    items: {type: number, minimum: 0, maximum: 1}
+              description: The chance of falling one level, likewise.
+            levels: {type: object, description: 'In place of those, by attribute and step, the chance of going from each level
+                to each.', additionalProperties: true}
+            paths: {type: object, description: 'Under `saturated`, the chance of each path, such as "01>11", given its first
+                profile.', additionalProperties: true}
+            groups:
+              type: object
+              additionalProperties:
+                type: object
+                properties:
+                  gain:
+                    oneOf:
+                    - {type: number, minimum: 0, maximum: 1}
+                    - type: array
+                      items: {type: number, minimum: 0, maximum: 1}
+                    - type: object
+                      additionalProperties:
+                        oneOf:
+                        - {type: number, minimum: 0, maximum: 1}
+                        - type: array
+                          items: {type: number, minimum: 0, maximum: 1}
+                    description: The chance of rising one level, by attribute and step. It is 0 by default.
+                  loss:
+                    oneOf:
+                    - {type: number, minimum: 0, maximum: 1}
+                    - type: array
+                      items: {type: number, minimum: 0, maximum: 1}
+                    - type: object
+                      additionalProperties:
+                        oneOf:
+                        - {type: number, minimum: 0, maximum: 1}
+                        - type: array
+                          items: {type: number, minimum: 0, maximum: 1}
+                    description: The chance of falling one level, likewise.
+                  levels: {type: object, description: 'In place of those, by attribute and step, the chance of going from
+                      each level to each.', additionalProperties: true}
+                  paths: {type: object, description: 'Under `saturated`, the chance of each path, such as "01>11", given its
+                      first profile.', additionalProperties: true}
           additionalProperties: false
       required: [q_matrix, version]
       additionalProperties: false
@@ -3957,9 +4992,55 @@ components:
           description: The events to send. The default is all.
           items:
             type: string
-            enum: [job.finished, calibration.held]
+            enum: [job.finished, calibration.held, calibration.promoted]
             description: A type of event.
       required: [url]
+      additionalProperties: false
+    Event:
+      title: Event
+      description: One answer.
+      type: object
+      properties:
+        person:
+          description: The person's id.
+          anyOf:
+          - {type: string}
+          - {type: integer}
+        item:
+          description: The item's name, exactly as the Q-matrix has it.
+          anyOf:
+          - {type: string}
+          - {type: integer}
+        score:
+          description: The score, or null for a skipped question.
+          anyOf:
+          - {type: string}
+          - {type: integer}
+          - {type: number}
+          - {type: boolean}
+          - {type: 'null'}
+        answer:
+          description: In place of `score`, a raw choice for the key to mark.
+          anyOf:
+          - {type: string}
+          - {type: integer}
+          - {type: number}
+          - {type: boolean}
+          - {type: 'null'}
+        attempt:
+          description: Its attempt. The request's by default.
+          anyOf:
+          - {type: string}
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+        answered_at:
+          description: An ISO 8601 time or date. The request's by default.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+          default: null
+      required: [person, item]
       additionalProperties: false
     Problem:
       title: Problem
@@ -4008,6 +5089,7 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/FitResult'}
           - {type: 'null'}
+        more_items: {description: 'Present if the result has over 5,000 items. Its `items` are then the first 1,000.', $ref: '#/components/schemas/MoreItems'}
       required: [id, kind, status, progress, error, created_at, started_at, finished_at, downloads, result]
     Progress:
       title: Progress
@@ -4033,7 +5115,10 @@ components:
       required: []
     FitResult:
       title: FitResult
-      description: A calibrated model, and how good it and the test are.
+      description: 'A calibrated model, and how good it and the test are.
+
+
+        With occasions, the rates in `attributes`, `profiles`, `population`, `groups` and `structure` are the first one''s.'
       type: object
       properties:
         persons: {description: How many persons have an answer and a weight above 0., type: integer}
@@ -4061,7 +5146,7 @@ components:
           type: array
           items: {$ref: '#/components/schemas/AttributeReport'}
         profiles:
-          description: The weight of each profile that the hierarchy allows.
+          description: Each allowed profile's weight. Empty if inference is approximate.
           type: object
           additionalProperties: {type: number}
         population:
@@ -4096,7 +5181,7 @@ components:
           items:
             enum: [criteria, item_fit, m2, population, reliability, standard_errors]
         omitted:
-          description: The statistics that were too costly.
+          description: The statistics that were left out, and why.
           type: array
           items: {$ref: '#/components/schemas/Omission'}
         q_matrix_support:
@@ -4111,6 +5196,50 @@ components:
           - {$ref: '#/components/schemas/Verdict'}
           - {type: 'null'}
           default: null
+        occasions:
+          description: From first to last. Empty without `read.occasion`.
+          type: array
+          items: {$ref: '#/components/schemas/OccasionReport'}
+          default: []
+        growth:
+          description: Each attribute's mastery, gain and loss over the occasions.
+          type: array
+          items: {$ref: '#/components/schemas/AttributeGrowth'}
+          default: []
+        growth_test:
+          description: Whether the groups differ in their growth, on any attribute.
+          anyOf:
+          - {$ref: '#/components/schemas/GrowthTest'}
+          - {type: 'null'}
+          default: null
+        profiles_se:
+          description: The standard errors of the weights in `profiles`.
+          anyOf:
+          - type: object
+            additionalProperties:
+              anyOf:
+              - {type: number}
+              - {type: 'null'}
+          - {type: 'null'}
+          default: null
+        group_comparisons:
+          description: For each attribute, the tests of the differences between the groups' rates.
+          type: array
+          items: {$ref: '#/components/schemas/GroupComparison'}
+          default: []
+        group_test:
+          description: Whether the groups differ in their rates, on any attribute.
+          anyOf:
+          - {$ref: '#/components/schemas/WaldTest'}
+          - {type: 'null'}
+          default: null
+        regression:
+          description: Mastery regressed on `read.covariates`.
+          anyOf:
+          - {$ref: '#/components/schemas/Regression'}
+          - {type: 'null'}
+          default: null
+        sampled_in_clusters: {description: Whether `read` named clusters or replicate weights., type: boolean, default: false}
       required: [persons, weighted, reading, warnings, model, estimation, fit, reliability, standard_errors, attributes, profiles,
         population, groups, structure, items, item_pairs, left_out, identifiability, report, omitted]
     ReadingSummary:
@@ -4203,6 +5332,21 @@ components:
             items: {type: string}
           default: []
         structure: {description: The model of the profile weights. It is left out if saturated., type: string, default: saturated}
+        levels:
+          description: The attributes' levels, if the request stated them.
+          anyOf:
+          - {type: integer}
+          - type: array
+            items: {type: string}
+          - type: object
+            additionalProperties:
+              anyOf:
+              - {type: integer}
+              - type: array
+                items: {type: string}
+          - {type: 'null'}
+          default: null
+        transitions: {description: The model of change between occasions. It is left out if Markov., type: string, default: markov}
       required: [rule, link, q_level, effects]
     ItemModelReport:
       title: ItemModelReport
@@ -4244,6 +5388,10 @@ components:
           default: null
         draws: {description: 'Over how many draws of the calibration mastery is averaged. With 0, it is taken at the estimates.',
           type: integer, default: 0}
+        inference:
+          description: Whether it summed over every profile, or passed messages under a trait.
+          enum: [approximate, exact]
+          default: exact
       required: [method, monotone, converged, iterations, starts, agreeing_starts, seed, anchors, prior]
     Normal:
       title: Normal
@@ -4343,6 +5491,12 @@ components:
           - {type: number}
           - {type: 'null'}
           default: null
+        design_effect:
+          description: With clusters or replicates, the inflation of the tests of fit, which they are corrected for.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
       required: [deviance, parameters, identified_parameters]
     ProfileReliability:
       title: ProfileReliability
@@ -4362,15 +5516,15 @@ components:
       type: object
       properties:
         method:
-          description: The method. The sandwich is used for weighted persons.
-          enum: [bootstrap, outer_product, sandwich]
+          description: The sandwich is for weighted persons, and the expected information for few persons over occasions.
+          enum: [bootstrap, clustered, expected_information, outer_product, replicate_weights, sandwich]
         replications:
-          description: How many bootstrap replications were used.
+          description: How many bootstrap replications, or replicate weights, were used.
           anyOf:
           - {type: integer}
           - {type: 'null'}
         failed:
-          description: How many bootstrap replications failed or did not converge.
+          description: How many of them failed or did not converge.
           anyOf:
           - {type: integer}
           - {type: 'null'}
@@ -4378,6 +5532,8 @@ components:
           description: The items so unlike the others that they were given a much wider prior.
           type: array
           items: {type: string}
+        clusters: {description: How many clusters count. Present with `read.cluster` only., type: integer}
+        df: {description: The degrees of freedom for an interval. Present with clusters or replicates only., type: number}
       required: [method, replications, failed, widened]
     AttributeReport:
       title: AttributeReport
@@ -4385,7 +5541,7 @@ components:
       type: object
       properties:
         name: {description: The attribute's name in the Q-matrix., type: string}
-        mastery: {description: The share of the population that has mastered it., type: number}
+        mastery: {description: 'The share of the population that has mastered it, or is at its top level.', type: number}
         mastery_bounds:
           description: The least and the most that `mastery` can be. They differ if the test is incomplete.
           type: array
@@ -4434,7 +5590,26 @@ components:
           - {type: number}
           - {type: 'null'}
           default: null
+        levels:
+          description: Its levels from the lowest up. Empty if every attribute has two unnamed levels.
+          type: array
+          items: {$ref: '#/components/schemas/LevelShare'}
+          default: []
       required: [name, mastery, mastery_bounds]
+    LevelShare:
+      title: LevelShare
+      description: One level of an attribute.
+      type: object
+      properties:
+        name: {description: 'The level''s name in `model.levels`, or else its digit.', type: string}
+        share: {description: The estimated share of the persons who are at this level., type: number}
+        called:
+          description: The share of the calls that name it. Null if there are no calls.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+      required: [name, share]
     Population:
       title: Population
       description: What the profile weights say about the population.
@@ -4463,10 +5638,16 @@ components:
       description: One of the commonest profiles.
       type: object
       properties:
-        profile: {description: 'A digit for each attribute: 1 if it is mastered.', type: string}
+        profile: {description: 'A digit for each attribute: its level. Of two levels, 1 is mastery.', type: string}
         weight: {description: The profile's share of the population., type: number}
         cumulative: {description: The running total of the weights., type: number}
         persons: {description: How many persons are given this profile., type: integer}
+        weight_se:
+          description: The standard error of `weight`.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
       required: [profile, weight, cumulative, persons]
     AttributeCorrelation:
       title: AttributeCorrelation
@@ -4480,11 +5661,17 @@ components:
           maxItems: 2
           items: {type: string}
         tetrachoric:
-          description: Their tetrachoric correlation, from the profile weights.
+          description: Their tetrachoric correlation, with each cut at its most even level.
           anyOf:
           - {type: number}
           - {type: 'null'}
         may_be_one: {description: Whether the correlation is so high that they may be one attribute., type: boolean}
+        se:
+          description: The standard error of `tetrachoric`. Null if that is 1 or -1.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
       required: [attributes, tetrachoric, may_be_one]
     ProfileSet:
       title: ProfileSet
@@ -4547,6 +5734,11 @@ components:
           description: The standard error of the estimate.
           anyOf:
           - {type: number}
+          - {type: 'null'}
+        level:
+          description: With levels, the level to which an intercept or a main effect is the step up.
+          anyOf:
+          - {type: integer}
           - {type: 'null'}
       required: [group, kind, term, estimate, se]
     ItemReport:
@@ -4777,7 +5969,7 @@ components:
       required: [verdict, reason, complete, never_alone, always_together, measured, rarely_measured]
     Omission:
       title: Omission
-      description: A statistic that was too costly to compute.
+      description: A statistic that was too costly to compute, or that approximate inference does not give.
       type: object
       properties:
         statistic:
@@ -4791,11 +5983,18 @@ components:
       description: Whether items with like q-vectors correlate more than a single trait explains.
       type: object
       properties:
-        agreement: {description: 'The correlation, over pairs of items, of their q-vectors'' likeness with what one trait
-            leaves.', type: number}
+        agreement:
+          description: The correlation, over pairs of items, of their q-vectors' likeness with what one trait leaves, if exact.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
         shuffled_p: {description: The chance that the Q-matrix would agree as well with its rows shuffled., type: number}
         single_trait_p: {description: The chance of so much agreement if a single trait gave the answers., type: number}
-        single_trait_srmsr: {description: 'The SRMSR of a single trait, as a baseline for the model''s `srmsr`.', type: number}
+        single_trait_srmsr:
+          description: The SRMSR of a single trait, as a baseline for any `srmsr`.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
         not_distinct:
           description: Pairs of attributes whose own items correlate about as much across the two as within each.
           type: array
@@ -4804,6 +6003,12 @@ components:
             minItems: 2
             maxItems: 2
             items: {type: string}
+        unexplained:
+          description: If approximate, the share of what one trait leaves that joins items with no attribute in common.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
       required: [agreement, shuffled_p, single_trait_p, single_trait_srmsr, not_distinct]
     Verdict:
       title: Verdict
@@ -4819,6 +6024,433 @@ components:
           type: array
           items: {type: string}
       required: [level, reasons]
+    OccasionReport:
+      title: OccasionReport
+      description: One occasion of a fit.
+      type: object
+      properties:
+        name: {description: Its value in the column `read.occasion`., type: string}
+        persons: {description: How many persons answered something at it., type: integer}
+      required: [name, persons]
+    AttributeGrowth:
+      title: AttributeGrowth
+      description: The growth on an attribute, over all groups that have every figure.
+      type: object
+      properties:
+        mastery:
+          description: By occasion, the share of masters.
+          type: array
+          items:
+            anyOf:
+            - {type: number}
+            - {type: 'null'}
+        gain:
+          description: By step, the chance that a non-master at one occasion is a master at the next.
+          type: array
+          items:
+            anyOf:
+            - {type: number}
+            - {type: 'null'}
+        loss:
+          description: By step, the chance that a master at one occasion is a non-master at the next.
+          type: array
+          items:
+            anyOf:
+            - {type: number}
+            - {type: 'null'}
+        change:
+          description: The share of masters at the last occasion, less that at the first.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        gain_first_to_last:
+          description: The chance that a first non-master is a master at the last.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        loss_first_to_last:
+          description: The chance that a first master is a non-master at the last.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        mastery_se:
+          description: The standard errors of `mastery`.
+          anyOf:
+          - type: array
+            items:
+              anyOf:
+              - {type: number}
+              - {type: 'null'}
+          - {type: 'null'}
+          default: null
+        gain_se:
+          description: The standard errors of `gain`.
+          anyOf:
+          - type: array
+            items:
+              anyOf:
+              - {type: number}
+              - {type: 'null'}
+          - {type: 'null'}
+          default: null
+        loss_se:
+          description: The standard errors of `loss`.
+          anyOf:
+          - type: array
+            items:
+              anyOf:
+              - {type: number}
+              - {type: 'null'}
+          - {type: 'null'}
+          default: null
+        change_se:
+          description: The standard error of `change`.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+        gain_first_to_last_se:
+          description: The standard error of `gain_first_to_last`.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+        loss_first_to_last_se:
+          description: The standard error of `loss_first_to_last`.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+        gain_interval:
+          description: The 95% confidence intervals of `gain`.
+          anyOf:
+          - type: array
+            items:
+              anyOf:
+              - type: array
+                minItems: 2
+                maxItems: 2
+                items: {type: number}
+              - {type: 'null'}
+          - {type: 'null'}
+          default: null
+        loss_interval:
+          description: The 95% confidence intervals of `loss`.
+          anyOf:
+          - type: array
+            items:
+              anyOf:
+              - type: array
+                minItems: 2
+                maxItems: 2
+                items: {type: number}
+              - {type: 'null'}
+          - {type: 'null'}
+          default: null
+        change_p:
+          description: The two-sided p-value of no change, not corrected for the number of attributes.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+        attribute: {description: The attribute's name in the Q-matrix., type: string}
+        groups:
+          description: Each group's own growth. Empty without `read.group`.
+          type: array
+          items: {$ref: '#/components/schemas/GroupGrowth'}
+          default: []
+        group_test:
+          description: Whether the groups differ in gaining and losing it.
+          anyOf:
+          - {$ref: '#/components/schemas/GrowthTest'}
+          - {type: 'null'}
+          default: null
+      required: [mastery, gain, loss, change, gain_first_to_last, loss_first_to_last, attribute]
+    GroupGrowth:
+      title: GroupGrowth
+      description: One group's growth on an attribute.
+      type: object
+      properties:
+        mastery:
+          description: By occasion, the share of masters.
+          type: array
+          items:
+            anyOf:
+            - {type: number}
+            - {type: 'null'}
+        gain:
+          description: By step, the chance that a non-master at one occasion is a master at the next.
+          type: array
+          items:
+            anyOf:
+            - {type: number}
+            - {type: 'null'}
+        loss:
+          description: By step, the chance that a master at one occasion is a non-master at the next.
+          type: array
+          items:
+            anyOf:
+            - {type: number}
+            - {type: 'null'}
+        change:
+          description: The share of masters at the last occasion, less that at the first.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        gain_first_to_last:
+          description: The chance that a first non-master is a master at the last.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        loss_first_to_last:
+          description: The chance that a first master is a non-master at the last.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        mastery_se:
+          description: The standard errors of `mastery`.
+          anyOf:
+          - type: array
+            items:
+              anyOf:
+              - {type: number}
+              - {type: 'null'}
+          - {type: 'null'}
+          default: null
+        gain_se:
+          description: The standard errors of `gain`.
+          anyOf:
+          - type: array
+            items:
+              anyOf:
+              - {type: number}
+              - {type: 'null'}
+          - {type: 'null'}
+          default: null
+        loss_se:
+          description: The standard errors of `loss`.
+          anyOf:
+          - type: array
+            items:
+              anyOf:
+              - {type: number}
+              - {type: 'null'}
+          - {type: 'null'}
+          default: null
+        change_se:
+          description: The standard error of `change`.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+        gain_first_to_last_se:
+          description: The standard error of `gain_first_to_last`.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+        loss_first_to_last_se:
+          description: The standard error of `loss_first_to_last`.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+        gain_interval:
+          description: The 95% confidence intervals of `gain`.
+          anyOf:
+          - type: array
+            items:
+              anyOf:
+              - type: array
+                minItems: 2
+                maxItems: 2
+                items: {type: number}
+              - {type: 'null'}
+          - {type: 'null'}
+          default: null
+        loss_interval:
+          description: The 95% confidence intervals of `loss`.
+          anyOf:
+          - type: array
+            items:
+              anyOf:
+              - type: array
+                minItems: 2
+                maxItems: 2
+                items: {type: number}
+              - {type: 'null'}
+          - {type: 'null'}
+          default: null
+        change_p:
+          description: The two-sided p-value of no change, not corrected for the number of attributes.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+        group: {description: The group's value in the column `read.group`., type: string}
+      required: [mastery, gain, loss, change, gain_first_to_last, loss_first_to_last, group]
+    GrowthTest:
+      title: GrowthTest
+      description: Wald's test that all groups have the same chances of gain and of loss, at every step.
+      type: object
+      properties:
+        statistic: {description: The chi-square statistic., type: number}
+        df: {description: Its degrees of freedom., type: integer}
+        p: {description: Its p-value. That of one attribute is not corrected for the number of attributes., type: number}
+      required: [statistic, df, p]
+    GroupComparison:
+      title: GroupComparison
+      description: Whether the groups differ in their mastery of one attribute.
+      type: object
+      properties:
+        attribute: {description: The attribute's name., type: string}
+        test:
+          description: The test that all have one rate. Null if clusters are too few for it.
+          anyOf:
+          - {$ref: '#/components/schemas/WaldTest'}
+          - {type: 'null'}
+        differences:
+          description: Each pair of groups, or with over 12 groups each against the largest.
+          type: array
+          items: {$ref: '#/components/schemas/cogdx.statistics.group_tests.GroupDifference'}
+      required: [attribute, test, differences]
+    WaldTest:
+      title: WaldTest
+      description: A test that several differences or coefficients are all 0.
+      type: object
+      properties:
+        statistic: {description: Wald's chi-square statistic., type: number}
+        df: {description: How many independent differences or coefficients it tests., type: integer}
+        error_df:
+          description: The degrees of freedom of their errors, with which `p` is Hotelling's. Null if ample.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        p: {description: The p-value., type: number}
+      required: [statistic, df, error_df, p]
+    cogdx.statistics.group_tests.GroupDifference:
+      title: GroupDifference
+      description: One group's mastery rate less another's.
+      type: object
+      properties:
+        group: {description: The first group., type: string}
+        other: {description: The group whose rate is subtracted., type: string}
+        difference: {description: The difference of their rates., type: number}
+        se: {description: 'Its standard error, which allows for the items that both rates rest on.', type: number}
+        df:
+          description: The degrees of freedom of the error. Null if persons were sampled one by one.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        interval:
+          description: Its 95% confidence interval.
+          type: array
+          minItems: 2
+          maxItems: 2
+          items: {type: number}
+        p: {description: The two-sided p-value of this pair alone., type: number}
+        adjusted_p: {description: 'The p-value by Holm''s method, over the attribute''s pairs.', type: number}
+      required: [group, other, difference, se, df, interval, p, adjusted_p]
+    Regression:
+      title: Regression
+      description: The logistic regressions that each attribute's true mastery would give, if it could be seen.
+      type: object
+      properties:
+        persons: {description: How many persons count and have every covariate., type: integer}
+        coefficients:
+          description: Attribute by attribute, the intercept first.
+          type: array
+          items: {$ref: '#/components/schemas/RegressionCoefficient'}
+        tests:
+          description: Covariate by covariate.
+          type: array
+          items: {$ref: '#/components/schemas/CovariateTest'}
+        informs_calls: {description: Whether persons' covariates entered their own calls., type: boolean, default: false}
+      required: [persons, coefficients, tests]
+    RegressionCoefficient:
+      title: RegressionCoefficient
+      description: One coefficient of an attribute's logistic regression. Its figures are null if the data do not determine
+        it.
+      type: object
+      properties:
+        attribute: {description: The attribute's name., type: string}
+        level: {description: 'The regression is of being at this level or above. Of two levels, 1 is mastery.', type: integer}
+        covariate:
+          description: The covariate's column. Null for the intercept.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+        category:
+          description: The category that is compared with `reference`. Null for a number.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+        reference:
+          description: The covariate's first category.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+        estimate:
+          description: The change in the log odds, for one unit or against the reference.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+        se:
+          description: Its standard error.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+        df:
+          description: The degrees of freedom of the error.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+        p:
+          description: The two-sided p-value of this coefficient alone.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+        interval:
+          description: The 95% confidence interval of `estimate`.
+          anyOf:
+          - type: array
+            minItems: 2
+            maxItems: 2
+            items: {type: number}
+          - {type: 'null'}
+          default: null
+        odds_ratio:
+          description: The exponential of `estimate`. Null for the intercept.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+      required: [attribute, level, covariate, category, reference]
+    CovariateTest:
+      title: CovariateTest
+      description: Whether a covariate goes with mastery, with the other covariates held constant.
+      type: object
+      properties:
+        covariate: {description: The covariate's column., type: string}
+        attribute:
+          description: The attribute's name. Null for all of them together.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+        test: {description: The test of all its coefficients that are not null., $ref: '#/components/schemas/WaldTest'}
+      required: [covariate, attribute, test]
+    MoreItems:
+      title: MoreItems
+      description: Where the rest of a result's `items` are.
+      type: object
+      properties:
+        total: {description: How many items the result has in all., type: integer}
+        next: {description: The address of the page that follows those in the result., type: string}
+      required: [total, next]
     ScoreJob:
       title: ScoreJob
       type: object
@@ -4855,10 +6487,14 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/ScoreResult'}
           - {type: 'null'}
+        more_items: {description: 'Present if the result has over 5,000 items. Its `items` are then the first 1,000.', $ref: '#/components/schemas/MoreItems'}
       required: [id, kind, status, progress, error, created_at, started_at, finished_at, downloads, result]
     ScoreResult:
       title: ScoreResult
-      description: A summary of the persons who were scored. Each person's own classification is in the job's profiles.
+      description: 'A summary of the persons who were scored. Each person''s own classification is in the job''s profiles.
+
+
+        With occasions, `attributes` and `counts` are about each person''s latest.'
       type: object
       properties:
         persons: {description: The number of persons who were scored., type: integer}
@@ -4880,6 +6516,11 @@ components:
           description: What needs attention, such as columns or rows that were left out.
           type: array
           items: {type: string}
+        occasions:
+          description: From first to last. Empty without `read.occasion`.
+          type: array
+          items: {$ref: '#/components/schemas/ScoredOccasion'}
+          default: []
       required: [persons, calibration, attributes, counts, reading, warnings]
     ScoredAttribute:
       title: ScoredAttribute
@@ -4893,7 +6534,133 @@ components:
           anyOf:
           - {type: number}
           - {type: 'null'}
+        levels:
+          description: Its levels from the lowest up. Empty if every attribute has two unnamed levels.
+          type: array
+          items: {$ref: '#/components/schemas/LevelShare'}
+          default: []
       required: [name, mastery, called]
+    ScoredOccasion:
+      title: ScoredOccasion
+      description: One occasion, over the persons who were scored at it.
+      type: object
+      properties:
+        name: {description: Its value in the column `read.occasion`., type: string}
+        persons: {description: How many persons have a row at it., type: integer}
+        mastery:
+          description: By attribute, the mean of their probabilities of mastering it.
+          type: object
+          additionalProperties: {type: number}
+      required: [name, persons, mastery]
+    PredictionJob:
+      title: PredictionJob
+      type: object
+      properties:
+        id: {description: The job's id. A fit is referred to by the id of its job., type: string}
+        kind: {description: 'The kind of job, such as `fit`.', type: string}
+        status:
+          description: Where the job stands. It ends as `succeeded`, `failed` or `cancelled`.
+          enum: [queued, running, succeeded, failed, cancelled]
+          type: string
+        progress: {$ref: '#/components/schemas/Progress'}
+        error:
+          description: Why the job failed, or null if it has not.
+          anyOf:
+          - {$ref: '#/components/schemas/Problem'}
+          - {type: 'null'}
+        created_at: {format: date-time, description: When the job was accepted., type: string}
+        started_at:
+          description: When a worker first took the job.
+          anyOf:
+          - {format: date-time, type: string}
+          - {type: 'null'}
+        finished_at:
+          description: When the job ended.
+          anyOf:
+          - {format: date-time, type: string}
+          - {type: 'null'}
+        downloads:
+          description: The address of each file that the job made, by the file's name.
+          type: object
+          additionalProperties: {type: string}
+        result:
+          description: The result, or null until the job succeeds.
+          anyOf:
+          - {$ref: '#/components/schemas/PredictionResult'}
+          - {type: 'null'}
+        more_items: {description: 'Present if the result has over 5,000 items. Its `items` are then the first 1,000.', $ref: '#/components/schemas/MoreItems'}
+      required: [id, kind, status, progress, error, created_at, started_at, finished_at, downloads, result]
+    PredictionResult:
+      title: PredictionResult
+      description: A summary of the predictions. They name persons, so they are in the job's table `predictions`.
+      type: object
+      properties:
+        targets: {description: The number of targets., type: integer}
+        predicted: {description: 'How many of them have a prediction: those whose item is calibrated.', type: integer}
+        from_population: {description: 'How many predictions are the population''s, as the person has no answers.', type: integer}
+        calibration:
+          description: The calibration's id, or null if the request gave a model document.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+        held_out:
+          description: How well the true scores were predicted. Null if no target has one.
+          anyOf:
+          - {$ref: '#/components/schemas/HeldOut'}
+          - {type: 'null'}
+        reading: {description: How the responses were read., $ref: '#/components/schemas/ReadingSummary'}
+        warnings:
+          description: What needs attention, such as targets that could not be predicted.
+          type: array
+          items: {type: string}
+      required: [targets, predicted, from_population, calibration, held_out, reading, warnings]
+    HeldOut:
+      title: HeldOut
+      description: How well the model predicted the targets' true scores.
+      type: object
+      properties:
+        auc:
+          description: The chance that a right answer was predicted higher than a wrong one. Null if all are alike.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        accuracy: {description: The share of the answers whose score was the most probable one., type: number}
+        log_loss: {description: The mean of minus the natural log of the true score's probability., type: number}
+        answers: {description: How many targets were judged. Each has a true score and a prediction., type: integer}
+        baseline: {description: 'The same for predicting by the item alone, with no regard to the person.', $ref: '#/components/schemas/cogdx.statistics.held_out.Accuracy'}
+        gain: {description: How much lower the log loss is than the baseline's., type: number}
+        gain_se:
+          description: The standard error of `gain`, over persons. Null with one person.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        calibration:
+          description: Predicted against observed success, from low to high.
+          type: array
+          items: {$ref: '#/components/schemas/CalibrationBin'}
+      required: [auc, accuracy, log_loss, answers, baseline, gain, gain_se, calibration]
+    cogdx.statistics.held_out.Accuracy:
+      title: Accuracy
+      description: How well some predictions match the true scores.
+      type: object
+      properties:
+        auc:
+          description: The chance that a right answer was predicted higher than a wrong one. Null if all are alike.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        accuracy: {description: The share of the answers whose score was the most probable one., type: number}
+        log_loss: {description: The mean of minus the natural log of the true score's probability., type: number}
+      required: [auc, accuracy, log_loss]
+    CalibrationBin:
+      title: CalibrationBin
+      description: The predictions within one tenth of the range of probabilities.
+      type: object
+      properties:
+        predicted: {description: Their mean chance of success., type: number}
+        observed: {description: The share that were successes., type: number}
+        answers: {description: How many they are. A graded answer counts once for each step., type: integer}
+      required: [predicted, observed, answers]
     ComparisonJob:
       title: ComparisonJob
       type: object
@@ -4930,6 +6697,7 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/ComparisonResult'}
           - {type: 'null'}
+        more_items: {description: 'Present if the result has over 5,000 items. Its `items` are then the first 1,000.', $ref: '#/components/schemas/MoreItems'}
       required: [id, kind, status, progress, error, created_at, started_at, finished_at, downloads, result]
     ComparisonResult:
       title: ComparisonResult
@@ -4948,7 +6716,7 @@ components:
           type: array
           items: {$ref: '#/components/schemas/Candidate'}
         best:
-          description: The id of the best candidate by each of `aic`, `bic` and `caic`.
+          description: The best candidate's id by `aic`, `bic` and `caic`, if all are exact, and by `held_out`, if tried.
           type: object
           additionalProperties: {type: string}
         tests:
@@ -4981,7 +6749,7 @@ components:
           - {type: 'null'}
           default: null
         rank:
-          description: Its rank, from 1, by each of `aic`, `bic` and `caic`.
+          description: Its rank, from 1, by each criterion that `best` has.
           anyOf:
           - type: object
             additionalProperties: {type: integer}
@@ -5000,7 +6768,32 @@ components:
           - {type: string}
           - {type: 'null'}
           default: null
+        held_out:
+          description: How well it predicts held-out answers, if any were held out.
+          anyOf:
+          - {$ref: '#/components/schemas/HeldOutFit'}
+          - {type: 'null'}
+          default: null
       required: [id, name, model]
+    HeldOutFit:
+      title: HeldOutFit
+      description: How well a candidate predicts a random fifth of the answers, when it is fitted to the others.
+      type: object
+      properties:
+        auc:
+          description: The chance that a right answer was predicted higher than a wrong one. Null if all are alike.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        accuracy: {description: The share of the answers whose score was the most probable one., type: number}
+        log_loss: {description: The mean of minus the natural log of the true score's probability., type: number}
+        answers: {description: How many answers were held out. They are the same for every candidate., type: integer}
+        delta_se:
+          description: The standard error of its `delta` in log loss, over persons. Null for the best candidate.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+      required: [auc, accuracy, log_loss, answers, delta_se]
     LikelihoodRatio:
       title: LikelihoodRatio
       description: The likelihood-ratio test of one candidate against another of which it is a special case.
@@ -5057,6 +6850,7 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/ValidationResult'}
           - {type: 'null'}
+        more_items: {description: 'Present if the result has over 5,000 items. Its `items` are then the first 1,000.', $ref: '#/components/schemas/MoreItems'}
       required: [id, kind, status, progress, error, created_at, started_at, finished_at, downloads, result]
     ValidationResult:
       title: ValidationResult
@@ -5105,13 +6899,19 @@ components:
           type: array
           items: {type: string}
         items:
-          description: For each item, the q-vector of each step.
+          description: 'For each item, each step''s q-vector. Past 16 attributes: their names, or the levels needed by name.'
           type: object
           additionalProperties:
             type: array
             items:
-              type: array
-              items: {type: integer}
+              anyOf:
+              - type: array
+                items:
+                  anyOf:
+                  - {type: integer}
+                  - {type: string}
+              - type: object
+                additionalProperties: {type: integer}
       required: [attributes, items]
     QVectorReport:
       title: QVectorReport
@@ -5209,6 +7009,150 @@ components:
           type: array
           items: {type: string}
       required: [level, reasons]
+    DiscoveryJob:
+      title: DiscoveryJob
+      type: object
+      properties:
+        id: {description: The job's id. A fit is referred to by the id of its job., type: string}
+        kind: {description: 'The kind of job, such as `fit`.', type: string}
+        status:
+          description: Where the job stands. It ends as `succeeded`, `failed` or `cancelled`.
+          enum: [queued, running, succeeded, failed, cancelled]
+          type: string
+        progress: {$ref: '#/components/schemas/Progress'}
+        error:
+          description: Why the job failed, or null if it has not.
+          anyOf:
+          - {$ref: '#/components/schemas/Problem'}
+          - {type: 'null'}
+        created_at: {format: date-time, description: When the job was accepted., type: string}
+        started_at:
+          description: When a worker first took the job.
+          anyOf:
+          - {format: date-time, type: string}
+          - {type: 'null'}
+        finished_at:
+          description: When the job ended.
+          anyOf:
+          - {format: date-time, type: string}
+          - {type: 'null'}
+        downloads:
+          description: The address of each file that the job made, by the file's name.
+          type: object
+          additionalProperties: {type: string}
+        result:
+          description: The result, or null until the job succeeds.
+          anyOf:
+          - {$ref: '#/components/schemas/DiscoveryResult'}
+          - {type: 'null'}
+        more_items: {description: 'Present if the result has over 5,000 items. Its `items` are then the first 1,000.', $ref: '#/components/schemas/MoreItems'}
+      required: [id, kind, status, progress, error, created_at, started_at, finished_at, downloads, result]
+    DiscoveryResult:
+      title: DiscoveryResult
+      description: The Q-matrix that the responses suggest, with the probability of each cell.
+      type: object
+      properties:
+        persons: {description: How many persons have an answer and a weight above 0., type: integer}
+        weighted: {description: Whether the persons' weights differ., type: boolean}
+        reading: {description: How the input was read., $ref: '#/components/schemas/ReadingSummary'}
+        warnings:
+          description: What needs attention, mis-keyed items first, and why a figure is null.
+          type: array
+          items: {type: string}
+        verdict: {description: The conclusion. Read it before you use the Q-matrix., $ref: '#/components/schemas/DiscoveryVerdict'}
+        attributes: {description: 'The number of attributes: the best of those that the request allowed.', type: integer}
+        q_matrix: {description: 'The Q-matrix, which a fit takes as it is.', $ref: '#/components/schemas/QMatrixReport'}
+        expected_wrong_cells:
+          description: How many of its cells are expected to be wrong, by their probabilities.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        q_vectors:
+          description: The q-vectors, in the order of the items.
+          type: array
+          items: {$ref: '#/components/schemas/DiscoveredVector'}
+        explanations:
+          description: The models that were compared.
+          type: array
+          items: {$ref: '#/components/schemas/Explanation'}
+      required: [persons, weighted, reading, warnings, verdict, attributes, q_matrix, expected_wrong_cells, q_vectors, explanations]
+    DiscoveryVerdict:
+      title: DiscoveryVerdict
+      description: How far the Q-matrix can be relied on. The discovery's page opens with it.
+      type: object
+      properties:
+        level:
+          description: '`found`: the data show these attributes, and nearly every cell is clear. `uncertain`: they show several
+            attributes, but the cells or their number are in doubt. `one_trait`: one ability or one attribute explains them
+            as well. `cannot_tell`: they are too few, or the items have nothing in common.'
+          enum: [cannot_tell, found, one_trait, uncertain]
+        reasons:
+          description: Why the level was given, in plain sentences.
+          type: array
+          items: {type: string}
+      required: [level, reasons]
+    DiscoveredVector:
+      title: DiscoveredVector
+      description: One q-vector, and how probable its cells are.
+      type: object
+      properties:
+        item: {description: The item's name., type: string}
+        step:
+          description: The step, counted from 1. It is null if the item has one q-vector for all.
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+        attributes:
+          description: The attributes that it has in `q_matrix`.
+          type: array
+          items: {type: string}
+        known:
+          description: The attributes whose cells the request gave, as 0 or as 1.
+          type: array
+          items: {type: string}
+        probabilities:
+          description: For each attribute, the probability that it is needed, if the number of attributes is right. It is
+            null if the data show no such attributes, or if everybody had the same score.
+          anyOf:
+          - type: array
+            items: {type: number}
+          - {type: 'null'}
+        related:
+          description: The probability that it needs any of the attributes.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+      required: [item, step, attributes, known, probabilities, related]
+    Explanation:
+      title: Explanation
+      description: One model of the responses that was tried.
+      type: object
+      properties:
+        model:
+          description: Items with nothing in common, one continuous ability, or the best Q-matrix with a number of attributes.
+          enum: [attributes, one_ability, unrelated_items]
+        attributes:
+          description: The number of attributes.
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+        deviance: {description: Minus twice the log-likelihood., type: number}
+        parameters: {description: The number of free parameters., type: integer}
+        criterion: {description: 'Sample-size adjusted BIC, plus the cost of choosing the q-vectors and rules. Lower is better.',
+          type: number}
+        starts:
+          description: How many first guesses the search set out from.
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+        agreeing_starts:
+          description: How many of them led to a Q-matrix as good as the best.
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+          default: null
+      required: [model, attributes, deviance, parameters, criterion]
     SelectionJob:
       title: SelectionJob
       type: object
@@ -5245,6 +7189,7 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/SelectionResult'}
           - {type: 'null'}
+        more_items: {description: 'Present if the result has over 5,000 items. Its `items` are then the first 1,000.', $ref: '#/components/schemas/MoreItems'}
       required: [id, kind, status, progress, error, created_at, started_at, finished_at, downloads, result]
     SelectionResult:
       title: SelectionResult
@@ -5276,7 +7221,7 @@ components:
           type: array
           items: {$ref: '#/components/schemas/AttributeReport'}
         profiles:
-          description: The weight of each profile that the hierarchy allows.
+          description: Each allowed profile's weight. Empty if inference is approximate.
           type: object
           additionalProperties: {type: number}
         population:
@@ -5311,7 +7256,7 @@ components:
           items:
             enum: [criteria, item_fit, m2, population, reliability, standard_errors]
         omitted:
-          description: The statistics that were too costly.
+          description: The statistics that were left out, and why.
           type: array
           items: {$ref: '#/components/schemas/Omission'}
         q_matrix_support:
@@ -5326,6 +7271,50 @@ components:
           - {$ref: '#/components/schemas/Verdict'}
           - {type: 'null'}
           default: null
+        occasions:
+          description: From first to last. Empty without `read.occasion`.
+          type: array
+          items: {$ref: '#/components/schemas/OccasionReport'}
+          default: []
+        growth:
+          description: Each attribute's mastery, gain and loss over the occasions.
+          type: array
+          items: {$ref: '#/components/schemas/AttributeGrowth'}
+          default: []
+        growth_test:
+          description: Whether the groups differ in their growth, on any attribute.
+          anyOf:
+          - {$ref: '#/components/schemas/GrowthTest'}
+          - {type: 'null'}
+          default: null
+        profiles_se:
+          description: The standard errors of the weights in `profiles`.
+          anyOf:
+          - type: object
+            additionalProperties:
+              anyOf:
+              - {type: number}
+              - {type: 'null'}
+          - {type: 'null'}
+          default: null
+        group_comparisons:
+          description: For each attribute, the tests of the differences between the groups' rates.
+          type: array
+          items: {$ref: '#/components/schemas/GroupComparison'}
+          default: []
+        group_test:
+          description: Whether the groups differ in their rates, on any attribute.
+          anyOf:
+          - {$ref: '#/components/schemas/WaldTest'}
+          - {type: 'null'}
+          default: null
+        regression:
+          description: Mastery regressed on `read.covariates`.
+          anyOf:
+          - {$ref: '#/components/schemas/Regression'}
+          - {type: 'null'}
+          default: null
+        sampled_in_clusters: {description: Whether `read` named clusters or replicate weights., type: boolean, default: false}
         selection: {description: The choices and their evidence., $ref: '#/components/schemas/SelectionEvidence'}
       required: [persons, weighted, reading, warnings, model, estimation, fit, reliability, standard_errors, attributes, profiles,
         population, groups, structure, items, item_pairs, left_out, identifiability, report, omitted, selection]
@@ -5437,6 +7426,7 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/DifResult'}
           - {type: 'null'}
+        more_items: {description: 'Present if the result has over 5,000 items. Its `items` are then the first 1,000.', $ref: '#/components/schemas/MoreItems'}
       required: [id, kind, status, progress, error, created_at, started_at, finished_at, downloads, result]
     DifResult:
       title: DifResult
@@ -5536,7 +7526,7 @@ components:
         differences:
           description: One for each other group that gave enough answers.
           type: array
-          items: {$ref: '#/components/schemas/GroupDifference'}
+          items: {$ref: '#/components/schemas/cogdx.diagnostics.dif_results.GroupDifference'}
         detectable:
           description: The difference that would be flagged four times in five, in the group that is known least well.
           anyOf:
@@ -5561,7 +7551,7 @@ components:
           - {type: number}
           - {type: 'null'}
       required: [statistic, df, p]
-    GroupDifference:
+    cogdx.diagnostics.dif_results.GroupDifference:
       title: GroupDifference
       description: How a group's scores on an item differ from the reference group's, among comparable persons.
       type: object
@@ -5621,6 +7611,7 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/IdentificationResult'}
           - {type: 'null'}
+        more_items: {description: 'Present if the result has over 5,000 items. Its `items` are then the first 1,000.', $ref: '#/components/schemas/MoreItems'}
       required: [id, kind, status, progress, error, created_at, started_at, finished_at, downloads, result]
     IdentificationResult:
       title: IdentificationResult
@@ -5692,6 +7683,7 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/GenerationResult'}
           - {type: 'null'}
+        more_items: {description: 'Present if the result has over 5,000 items. Its `items` are then the first 1,000.', $ref: '#/components/schemas/MoreItems'}
       required: [id, kind, status, progress, error, created_at, started_at, finished_at, downloads, result]
     GenerationResult:
       title: GenerationResult
@@ -5720,10 +7712,15 @@ components:
           description: What needs attention.
           type: array
           items: {type: string}
+        growth:
+          description: The true growth, in the form of a fit's, if there are occasions.
+          type: array
+          items: {$ref: '#/components/schemas/AttributeGrowth'}
+          default: []
       required: [persons, missing, seed, replication, model, q_matrix, attributes, profiles, items, warnings]
     TrueAttribute:
       title: TrueAttribute
-      description: An attribute's true mastery rates.
+      description: An attribute's true mastery rates, at the first occasion if there are several.
       type: object
       properties:
         name: {description: The attribute's name., type: string}
@@ -5766,6 +7763,7 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/SimulationResult'}
           - {type: 'null'}
+        more_items: {description: 'Present if the result has over 5,000 items. Its `items` are then the first 1,000.', $ref: '#/components/schemas/MoreItems'}
       required: [id, kind, status, progress, error, created_at, started_at, finished_at, downloads, result]
     SimulationResult:
       title: SimulationResult
@@ -5864,6 +7862,15 @@ components:
             anyOf:
             - {type: number}
             - {type: 'null'}
+        growth:
+          description: With occasions, `gain_rmse` and `loss_rmse`; and the power at .05 to find an attribute's change (`change_power`)
+            and a difference between groups (`group_power`), which need exact inference.
+          type: object
+          additionalProperties:
+            anyOf:
+            - {type: number}
+            - {type: 'null'}
+          default: {}
         generate: {description: The model that generated the samples., $ref: '#/components/schemas/ModelReport'}
         fit: {description: The model that was fitted to the samples., $ref: '#/components/schemas/ModelReport'}
         label: {$ref: '#/components/schemas/ModelLabels'}
@@ -5971,6 +7978,15 @@ components:
             anyOf:
             - {type: number}
             - {type: 'null'}
+        growth:
+          description: With occasions, `gain_rmse` and `loss_rmse`; and the power at .05 to find an attribute's change (`change_power`)
+            and a difference between groups (`group_power`), which need exact inference.
+          type: object
+          additionalProperties:
+            anyOf:
+            - {type: number}
+            - {type: 'null'}
+          default: {}
       required: [converged, iterations, pccr, accuracy, attributes, known, bias, rmse, probability_rmse, selected]
     PlanTarget:
       title: PlanTarget
@@ -5999,6 +8015,12 @@ components:
           default: null
         probability_rmse:
           description: The largest RMSE of the items' score probabilities.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
+        power:
+          description: The least `group_power` or, without groups, `change_power`.
           anyOf:
           - {type: number}
           - {type: 'null'}
@@ -6083,6 +8105,7 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/ScreeningResult'}
           - {type: 'null'}
+        more_items: {description: 'Present if the result has over 5,000 items. Its `items` are then the first 1,000.', $ref: '#/components/schemas/MoreItems'}
       required: [id, kind, status, progress, error, created_at, started_at, finished_at, downloads, result]
     ScreeningResult:
       title: ScreeningResult
@@ -6186,6 +8209,7 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/BlueprintResult'}
           - {type: 'null'}
+        more_items: {description: 'Present if the result has over 5,000 items. Its `items` are then the first 1,000.', $ref: '#/components/schemas/MoreItems'}
       required: [id, kind, status, progress, error, created_at, started_at, finished_at, downloads, result]
     BlueprintResult:
       title: BlueprintResult
@@ -6199,7 +8223,7 @@ components:
           - {type: number}
           - {type: 'null'}
         q_matrix: {$ref: '#/components/schemas/BlueprintQMatrix'}
-        accuracy: {$ref: '#/components/schemas/Accuracy'}
+        accuracy: {$ref: '#/components/schemas/cogdx.blueprints.blueprint_result.Accuracy'}
         method: {description: 'The method: `exchange`, `paper` or `evaluate`.', type: string}
         objective: {description: The accuracy by which tests were compared., type: string}
         items:
@@ -6267,7 +8291,7 @@ components:
               - type: array
                 items: {type: integer}
       required: [attributes, items]
-    Accuracy:
+    cogdx.blueprints.blueprint_result.Accuracy:
       title: Accuracy
       description: The shares of calls that are right when the item parameters are known.
       type: object
@@ -6352,7 +8376,7 @@ components:
           - {type: number}
           - {type: 'null'}
         q_matrix: {$ref: '#/components/schemas/BlueprintQMatrix'}
-        accuracy: {$ref: '#/components/schemas/Accuracy'}
+        accuracy: {$ref: '#/components/schemas/cogdx.blueprints.blueprint_result.Accuracy'}
         added:
           description: The candidates that it has beyond the best test's, once for each copy.
           type: array
@@ -6368,7 +8392,7 @@ components:
       type: object
       properties:
         length: {description: The number of items., type: integer}
-        accuracy: {$ref: '#/components/schemas/Accuracy'}
+        accuracy: {$ref: '#/components/schemas/cogdx.blueprints.blueprint_result.Accuracy'}
       required: [length, accuracy]
     AccuracyTarget:
       title: AccuracyTarget
@@ -6446,6 +8470,7 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/FormsResult'}
           - {type: 'null'}
+        more_items: {description: 'Present if the result has over 5,000 items. Its `items` are then the first 1,000.', $ref: '#/components/schemas/MoreItems'}
       required: [id, kind, status, progress, error, created_at, started_at, finished_at, downloads, result]
     FormsResult:
       title: FormsResult
@@ -6577,8 +8602,8 @@ components:
           - {$ref: '#/components/schemas/LastRun'}
           - {type: 'null'}
         attempts: {description: How many attempts are stored., type: integer}
-        q_matrix: {description: 'The Q-matrix in the JSON form, with a q-vector for each step.', type: object}
-        gates: {description: 'The gates, with their defaults filled in.', type: object}
+        q_matrix: {description: 'The Q-matrix in the JSON form, with a q-vector for each step.', type: object, additionalProperties: true}
+        gates: {description: 'The gates, with their defaults filled in.', type: object, additionalProperties: true}
         schedule:
           description: The `cron` and `timezone` of its runs, if it has a schedule.
           anyOf:
@@ -6590,9 +8615,16 @@ components:
           anyOf:
           - {type: number}
           - {type: 'null'}
-        model: {description: 'The definition''s field of this name, if it was given.', type: object}
-        read: {description: 'The definition''s field of this name, if it was given.', type: object}
-        estimation: {description: 'The definition''s field of this name, if it was given.', type: object}
+        model: {description: 'The definition''s field of this name, if it was given.', type: object, additionalProperties: true}
+        read: {description: 'The definition''s field of this name, if it was given.', type: object, additionalProperties: true}
+        estimation: {description: 'The definition''s field of this name, if it was given.', type: object, additionalProperties: true}
+        serving: {description: 'The definition''s field of this name, if it was given.', type: object, additionalProperties: true}
+        link_attempts: {description: Whether earlier attempts count towards present mastery., type: boolean, default: true}
+        retired:
+          description: The items that have left the Q-matrix, whose answers still count.
+          type: array
+          items: {type: string}
+          default: []
         thresholds:
           description: The cuts, if they were given.
           anyOf:
@@ -6600,7 +8632,7 @@ components:
           - type: object
             additionalProperties: {type: number}
         warnings:
-          description: After a PUT, any doubts about its Q-matrix.
+          description: After a PUT, any doubts, and the keys that changed.
           type: array
           items: {type: string}
       required: [name, live, created_at, next_run_at, last_run, attempts, q_matrix, gates, schedule, window_days]
@@ -6609,10 +8641,10 @@ components:
       description: What an append has stored.
       type: object
       properties:
-        persons: {description: 'How many attempts were sent. That is one for each person, except in an export.', type: integer}
-        changed: {description: How many of those attempts gained or changed an answer., type: integer}
+        persons: {description: 'How many attempts were sent. That is one for each person, unless they have several.', type: integer}
+        changed: {description: 'How many attempts gained, changed or lost an answer.', type: integer}
         profiles:
-          description: The scores, from all of each attempt's answers so far.
+          description: Each person after the latest of their attempts that was sent.
           anyOf:
           - type: array
             items: {$ref: '#/components/schemas/ScoredProfile'}
@@ -6634,14 +8666,26 @@ components:
       properties:
         person: {description: 'The person''s id, as it was sent.', type: string}
         mastery:
-          description: The probability that the person has mastered each attribute.
+          description: The probability that the person is at each attribute's top level.
           type: object
           additionalProperties: {type: number}
-        profile: {description: 'The call on each attribute, in order: `1` for a master, `0` for not, or `?` if it had no answer.',
-          type: string}
-        map_profile: {description: The most probable whole profile., type: string}
-        map_probability: {description: The probability of `map_profile`., type: number}
-        mle_profile: {description: The profile under which the person's answers are most likely., type: string}
+        profile: {description: 'The call on each attribute, in order: its level (of two, `1` is a master), or `?` if it had
+            no answer.', type: string}
+        map_profile:
+          description: The most probable whole profile. Null under approximate inference.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+        map_probability:
+          description: The probability of `map_profile`.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        mle_profile:
+          description: The profile under which the person's answers are most likely.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
         answered:
           description: How many of the items that measure each attribute were answered.
           type: object
@@ -6652,44 +8696,42 @@ components:
           items: {type: string}
         no_answers: {description: Whether the person answered nothing. `mastery` is then the population's., type: boolean}
         person_fit:
-          description: The chance of answers as unlikely as these. It is null with no answers.
+          description: The chance of answers as unlikely as these. Null with none, and absent if approximate.
           anyOf:
           - {type: number}
           - {type: 'null'}
         misfit: {description: Whether `person_fit` is under 0.01., type: boolean}
+        level:
+          description: With levels, the name of each call. Null if it had no answer.
+          type: object
+          additionalProperties:
+            anyOf:
+            - {type: string}
+            - {type: 'null'}
+        level_probabilities:
+          description: With levels, the probability of each, from the lowest up.
+          type: object
+          additionalProperties:
+            type: array
+            items: {type: number}
+        occasion: {description: 'With occasions, this row''s. A person has a row for each.', type: string}
         next_items:
           description: If they were asked for, the best first.
           type: array
           items: {$ref: '#/components/schemas/NextItem'}
-      required: [person, mastery, profile, map_profile, map_probability, mle_profile, answered, undetermined, no_answers,
-        person_fit, misfit]
+      required: [person, mastery, profile, map_profile, map_probability, mle_profile, answered, undetermined, no_answers]
     NextItem:
       title: NextItem
       description: An item that the person has not answered, and that would tell much about them.
       type: object
       properties:
         item: {description: The item's name., type: string}
-        information: {description: 'What its answer is expected to tell about the profile, in bits.', type: number}
-      required: [item, information]
-    AssessmentScores:
-      title: AssessmentScores
-      description: Persons who were scored by an assessment's live calibration.
-      type: object
-      properties:
-        profiles:
-          description: The persons, in the order in which they were sent.
-          type: array
-          items: {$ref: '#/components/schemas/ScoredProfile'}
-        calibration:
-          description: The number of the calibration that scored them.
+        information:
+          description: What its answer is expected to tell about the profile, in bits. Null for a new item.
           anyOf:
-          - {type: integer}
+          - {type: number}
           - {type: 'null'}
-        warnings:
-          description: What the client should know, such as columns or rows that were left out.
-          type: array
-          items: {type: string}
-      required: [profiles, calibration, warnings]
+      required: [item, information]
     Job:
       title: Job
       description: A job of any kind, with its result.
@@ -6725,8 +8767,9 @@ components:
         result:
           description: The result, or null until the job succeeds. The kind's POST gives its schema.
           anyOf:
-          - {type: object}
+          - {type: object, additionalProperties: true}
           - {type: 'null'}
+        more_items: {description: 'Present if the result has over 5,000 items. Its `items` are then the first 1,000.', $ref: '#/components/schemas/MoreItems'}
       required: [id, kind, status, progress, error, created_at, started_at, finished_at, downloads, result]
     CalibrationList:
       title: CalibrationList
@@ -6783,10 +8826,10 @@ components:
       properties:
         gate:
           description: The gate that it failed.
-          enum: [automatic, converged, drift, min_persons, reclassified, superseded]
+          enum: [automatic, converged, drift, min_persons, mis_keyed, reclassified, superseded]
         detail: {description: 'What was found, and what to do about it.', type: string}
         item:
-          description: The item that drifted, if the gate is `drift`.
+          description: The item at fault, if the gate is `drift` or `mis_keyed`.
           anyOf:
           - {type: string}
           - {type: 'null'}
@@ -6800,15 +8843,15 @@ components:
         estimation: {description: How it was estimated. Absent if it came from a fit or a model., $ref: '#/components/schemas/EstimationReport'}
         fit: {description: How well it fits. Absent if it came from a fit or a model., $ref: '#/components/schemas/CalibrationFit'}
         attributes:
-          description: The attributes' mastery rates.
+          description: The attributes' mastery rates, over all attempts.
           type: array
           items: {$ref: '#/components/schemas/AttributeReport'}
         profiles:
-          description: The weight of each profile that the hierarchy allows.
+          description: Each allowed profile's weight at a first attempt. Empty under approximate inference.
           type: object
           additionalProperties: {type: number}
         items:
-          description: The items' parameters, as in a fit but without their statistics.
+          description: The items' parameters, as in a fit. Of over 5,000, these are the first 1,000, and the model has all.
           type: array
           items: {$ref: '#/components/schemas/ItemReport'}
         drift:
@@ -6816,6 +8859,21 @@ components:
           anyOf:
           - {$ref: '#/components/schemas/Drift'}
           - {type: 'null'}
+        growth:
+          description: Mastery by attempt, with its gain and loss. Empty if no attempts are linked.
+          type: array
+          items: {$ref: '#/components/schemas/AttributeGrowth'}
+          default: []
+        mis_keyed:
+          description: The items on which masters score significantly less.
+          type: array
+          items: {type: string}
+          default: []
+        waiting:
+          description: The new items that are left out until they have more answers.
+          type: array
+          items: {type: string}
+          default: []
         warnings:
           description: What needs attention, such as items that were left out.
           type: array
@@ -6868,7 +8926,7 @@ components:
           type: array
           items: {type: string}
         new_items:
-          description: The items that the live calibration lacks.
+          description: The items that the live calibration lacks, and this one has.
           type: array
           items: {type: string}
         intake:
@@ -6876,10 +8934,10 @@ components:
           type: array
           items: {$ref: '#/components/schemas/Intake'}
         items:
-          description: The items with new answers, the most significant first.
+          description: The items with new answers, the most significant first, up to 5,000.
           type: array
           items: {$ref: '#/components/schemas/ItemDrift'}
-        reclassified: {description: How many calls the new calibration would change., $ref: '#/components/schemas/Reclassified'}
+        reclassified: {description: How many calls the new item parameters would change., $ref: '#/components/schemas/Reclassified'}
       required: [persons, drifted, new_items, intake, items, reclassified]
     Intake:
       title: Intake
@@ -6920,7 +8978,7 @@ components:
       required: [name, answered, statistic, df, p, p_adjusted, change, attributes, profile, before, after, significant, drifted]
     Reclassified:
       title: Reclassified
-      description: How many calls the new calibration would change. A call is an attribute that one attempt has met.
+      description: How many calls the new item parameters would change. A call is an attribute that one attempt has met.
       type: object
       properties:
         persons: {description: How many attempts have a call that changes., type: integer}
@@ -6930,7 +8988,274 @@ components:
           description: The share of each attribute's calls that change.
           type: object
           additionalProperties: {type: number}
+        limit:
+          description: 'The share that holds the calibration: `max_reclassified`, or more.'
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+          default: null
       required: [persons, of, calls, attributes]
+    PersonPage:
+      title: PersonPage
+      description: A page of persons.
+      type: object
+      properties:
+        profiles:
+          description: Each person after their latest attempt, in the order of the ids.
+          type: array
+          items: {$ref: '#/components/schemas/Standing'}
+        calibration: {description: The number of the calibration that scored them., type: integer}
+        next:
+          description: The address of the next page, or null on the last.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+      required: [profiles, calibration, next]
+    Standing:
+      title: Standing
+      description: A person after an attempt, by that attempt and the earlier ones.
+      type: object
+      properties:
+        person: {description: 'The person''s id, as it was sent.', type: string}
+        mastery:
+          description: The probability that the person is at each attribute's top level.
+          type: object
+          additionalProperties: {type: number}
+        profile: {description: 'The call on each attribute, in order: its level (of two, `1` is a master), or `?` if it had
+            no answer.', type: string}
+        map_profile:
+          description: The most probable whole profile. Null under approximate inference.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+        map_probability:
+          description: The probability of `map_profile`.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        mle_profile:
+          description: The profile under which the person's answers are most likely.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+        answered:
+          description: How many of the items that measure each attribute were answered.
+          type: object
+          additionalProperties: {type: integer}
+        undetermined:
+          description: The attributes whose calls the answers cannot settle.
+          type: array
+          items: {type: string}
+        no_answers: {description: Whether the person answered nothing. `mastery` is then the population's., type: boolean}
+        person_fit:
+          description: The chance of answers as unlikely as these. Null with none, and absent if approximate.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        misfit: {description: Whether `person_fit` is under 0.01., type: boolean}
+        level:
+          description: With levels, the name of each call. Null if it had no answer.
+          type: object
+          additionalProperties:
+            anyOf:
+            - {type: string}
+            - {type: 'null'}
+        level_probabilities:
+          description: With levels, the probability of each, from the lowest up.
+          type: object
+          additionalProperties:
+            type: array
+            items: {type: number}
+        occasion: {description: 'With occasions, this row''s. A person has a row for each.', type: string}
+        attempt:
+          description: The attempt's name.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+        started_at:
+          description: The time of its earliest answer.
+          anyOf:
+          - {format: date-time, type: string}
+          - {type: 'null'}
+        answered_at:
+          description: The time of its latest answer.
+          anyOf:
+          - {format: date-time, type: string}
+          - {type: 'null'}
+        answers: {description: 'How many answers it holds, whether or not they count.', type: integer}
+      required: [person, mastery, profile, map_profile, map_probability, mle_profile, answered, undetermined, no_answers,
+        attempt, started_at, answered_at, answers]
+    Person:
+      title: Person
+      description: A person after their latest attempt.
+      type: object
+      properties:
+        person: {description: 'The person''s id, as it was sent.', type: string}
+        mastery:
+          description: The probability that the person is at each attribute's top level.
+          type: object
+          additionalProperties: {type: number}
+        profile: {description: 'The call on each attribute, in order: its level (of two, `1` is a master), or `?` if it had
+            no answer.', type: string}
+        map_profile:
+          description: The most probable whole profile. Null under approximate inference.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+        map_probability:
+          description: The probability of `map_profile`.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        mle_profile:
+          description: The profile under which the person's answers are most likely.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+        answered:
+          description: How many of the items that measure each attribute were answered.
+          type: object
+          additionalProperties: {type: integer}
+        undetermined:
+          description: The attributes whose calls the answers cannot settle.
+          type: array
+          items: {type: string}
+        no_answers: {description: Whether the person answered nothing. `mastery` is then the population's., type: boolean}
+        person_fit:
+          description: The chance of answers as unlikely as these. Null with none, and absent if approximate.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        misfit: {description: Whether `person_fit` is under 0.01., type: boolean}
+        level:
+          description: With levels, the name of each call. Null if it had no answer.
+          type: object
+          additionalProperties:
+            anyOf:
+            - {type: string}
+            - {type: 'null'}
+        level_probabilities:
+          description: With levels, the probability of each, from the lowest up.
+          type: object
+          additionalProperties:
+            type: array
+            items: {type: number}
+        occasion: {description: 'With occasions, this row''s. A person has a row for each.', type: string}
+        attempt:
+          description: The attempt's name.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+        started_at:
+          description: The time of its earliest answer.
+          anyOf:
+          - {format: date-time, type: string}
+          - {type: 'null'}
+        answered_at:
+          description: The time of its latest answer.
+          anyOf:
+          - {format: date-time, type: string}
+          - {type: 'null'}
+        answers: {description: 'How many answers it holds, whether or not they count.', type: integer}
+        history:
+          description: The person after each attempt, the earliest first.
+          type: array
+          items: {$ref: '#/components/schemas/Standing'}
+        groups:
+          description: The groups that have the person on their rosters.
+          type: array
+          items: {type: string}
+        calibration: {description: The number of the calibration that scored them., type: integer}
+      required: [person, mastery, profile, map_profile, map_probability, mle_profile, answered, undetermined, no_answers,
+        attempt, started_at, answered_at, answers, history, groups, calibration]
+    GroupList:
+      title: GroupList
+      description: A page of groups.
+      type: object
+      properties:
+        groups:
+          description: The groups, in the order of their names.
+          type: array
+          items: {$ref: '#/components/schemas/RosterSummary'}
+        next:
+          description: The address of the next page, or null on the last.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+      required: [groups, next]
+    RosterSummary:
+      title: RosterSummary
+      description: A group, without its members.
+      type: object
+      properties:
+        name: {description: The name in its address., type: string}
+        size: {description: How many persons are on its roster., type: integer}
+        updated_at: {format: date-time, description: When its roster was last set., type: string}
+      required: [name, size, updated_at]
+    GroupMastery:
+      title: GroupMastery
+      description: A group now.
+      type: object
+      properties:
+        name: {description: The name in its address., type: string}
+        persons:
+          description: Its roster, in the order of the ids.
+          type: array
+          items: {type: string}
+        calibration:
+          description: The number of the live calibration, or null before the first.
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+        attributes:
+          description: Those of the live calibration, so none before the first.
+          type: array
+          items: {$ref: '#/components/schemas/GroupAttribute'}
+      required: [name, persons, calibration, attributes]
+    GroupAttribute:
+      title: GroupAttribute
+      description: A group on one attribute. A person with no answer that counts towards it is in none of the figures or lists.
+      type: object
+      properties:
+        name: {description: The attribute's name., type: string}
+        mastery:
+          description: The mean probability of mastery among the assessed. Null if there are none.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        assessed: {description: How many of the group's persons have answered an item that measures it., type: integer}
+        not_yet:
+          description: The ids of the assessed who are not called masters.
+          type: array
+          items: {type: string}
+        mastered:
+          description: The ids of the assessed who are called masters.
+          type: array
+          items: {type: string}
+        by_level:
+          description: How many of the assessed are called at each level, from the lowest.
+          type: array
+          items: {type: integer}
+      required: [name, mastery, assessed, not_yet, mastered, by_level]
+    AssessmentScores:
+      title: AssessmentScores
+      description: Persons who were scored by an assessment's live calibration.
+      type: object
+      properties:
+        profiles:
+          description: The persons, in the order in which they were sent.
+          type: array
+          items: {$ref: '#/components/schemas/ScoredProfile'}
+        calibration:
+          description: The number of the calibration that scored them.
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+        warnings:
+          description: What the client should know, such as columns or rows that were left out.
+          type: array
+          items: {type: string}
+      required: [profiles, calibration, warnings]
     Dataset:
       title: Dataset
       description: A stored file, and how it is read.
@@ -7051,6 +9376,11 @@ components:
           default: []
         groups:
           description: The groups' names.
+          type: array
+          items: {type: string}
+          default: []
+        occasions:
+          description: The occasions' names, from first to last.
           type: array
           items: {type: string}
           default: []
@@ -7206,6 +9536,7 @@ components:
           type: array
           items: {type: string}
           default: []
+        rosters: {description: How many rosters held the person. It is absent if none did., type: integer, default: 0}
       required: [attempts, datasets, jobs]
     ProfilePage:
       title: ProfilePage
@@ -7230,14 +9561,26 @@ components:
       properties:
         person: {description: 'The person''s id, as it was sent.', type: string}
         mastery:
-          description: The probability that the person has mastered each attribute.
+          description: The probability that the person is at each attribute's top level.
           type: object
           additionalProperties: {type: number}
-        profile: {description: 'The call on each attribute, in order: `1` for a master, `0` for not, or `?` if it had no answer.',
-          type: string}
-        map_profile: {description: The most probable whole profile., type: string}
-        map_probability: {description: The probability of `map_profile`., type: number}
-        mle_profile: {description: The profile under which the person's answers are most likely., type: string}
+        profile: {description: 'The call on each attribute, in order: its level (of two, `1` is a master), or `?` if it had
+            no answer.', type: string}
+        map_profile:
+          description: The most probable whole profile. Null under approximate inference.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+        map_probability:
+          description: The probability of `map_profile`.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        mle_profile:
+          description: The profile under which the person's answers are most likely.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
         answered:
           description: How many of the items that measure each attribute were answered.
           type: object
@@ -7248,13 +9591,77 @@ components:
           items: {type: string}
         no_answers: {description: Whether the person answered nothing. `mastery` is then the population's., type: boolean}
         person_fit:
-          description: The chance of answers as unlikely as these. It is null with no answers.
+          description: The chance of answers as unlikely as these. Null with none, and absent if approximate.
           anyOf:
           - {type: number}
           - {type: 'null'}
         misfit: {description: Whether `person_fit` is under 0.01., type: boolean}
-      required: [person, mastery, profile, map_profile, map_probability, mle_profile, answered, undetermined, no_answers,
-        person_fit, misfit]
+        level:
+          description: With levels, the name of each call. Null if it had no answer.
+          type: object
+          additionalProperties:
+            anyOf:
+            - {type: string}
+            - {type: 'null'}
+        level_probabilities:
+          description: With levels, the probability of each, from the lowest up.
+          type: object
+          additionalProperties:
+            type: array
+            items: {type: number}
+        occasion: {description: 'With occasions, this row''s. A person has a row for each.', type: string}
+      required: [person, mastery, profile, map_profile, map_probability, mle_profile, answered, undetermined, no_answers]
+    ItemPage:
+      title: ItemPage
+      description: A page of a result's items.
+      type: object
+      properties:
+        items:
+          description: The items, in the order and the form of the result's `items`.
+          type: array
+          items: {type: object, additionalProperties: true}
+        total: {description: How many items there are on all the pages., type: integer}
+        next:
+          description: The address of the next page, or null on the last.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+      required: [items, total, next]
+    PredictionPage:
+      title: PredictionPage
+      description: A page of a job's predictions.
+      type: object
+      properties:
+        predictions:
+          description: The predictions, in the order of the targets.
+          type: array
+          items: {$ref: '#/components/schemas/Prediction'}
+        total: {description: How many there are on all the pages., type: integer}
+        next:
+          description: The address of the next page, or null on the last.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
+      required: [predictions, total, next]
+    Prediction:
+      title: Prediction
+      description: One target's prediction. If the test has graded items, `probability_0` and so on give each score's.
+      type: object
+      properties:
+        person: {description: The person's id., type: string}
+        item: {description: The item's name., type: string}
+        expected:
+          description: The expected score. Null if the item has no parameters.
+          anyOf:
+          - {type: number}
+          - {type: 'null'}
+        basis: {description: '`answers` or `population`; or why there is none: `item_unknown` or `item_left_out`.', type: string}
+        score:
+          description: The true score. Absent if no target has one.
+          anyOf:
+          - {type: integer}
+          - {type: 'null'}
+      required: [person, item, expected, basis]
     TableList:
       title: TableList
       description: The tables of a job's result.
@@ -7369,7 +9776,7 @@ components:
           anyOf:
           - {format: date-time, type: string}
           - {type: 'null'}
-        event: {description: The body that is sent., type: object}
+        event: {description: The body that is sent., type: object, additionalProperties: true}
       required: [id, status, attempts, error, next_attempt_at, event]
   responses:
     Problem:
