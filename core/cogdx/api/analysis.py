@@ -39,6 +39,7 @@ def fit(
     thresholds: Thresholds | None = None,
     report: Sequence[Statistic] | None = None,
     calls_by_group: bool | None = None,
+    calls_by_covariates: bool | None = None,
     expected_mastery: Mapping[str, float] | None = None,
     bootstrap: int | None = None,
     progress: Progress | None = None,
@@ -62,6 +63,7 @@ def fit(
         report: The statistics to compute, whatever they cost, or `[]` for none. The default is all that are cheap.
         calls_by_group: Let the mastery rates of a person's group inform their calls. By default a call depends on the
             person's answers alone.
+        calls_by_covariates: Let a person's `read.covariates` inform their calls, here and in later scores.
         expected_mastery: The mastery rates that experts expect, by attribute, to show beside the estimates.
         bootstrap: Take the standard errors from this many resamples of the persons, at least 20.
         progress: A function that is called often with the `stage` and, where known, `done` and `total`. It may
@@ -162,6 +164,7 @@ def compare(
     thresholds: Thresholds | None = None,
     report: Sequence[Statistic] | None = None,
     calls_by_group: bool | None = None,
+    calls_by_covariates: bool | None = None,
     expected_mastery: Mapping[str, float] | None = None,
     progress: Progress | None = None,
 ) -> Result[ComparisonResult]:
@@ -182,6 +185,7 @@ def compare(
         report: The statistics to compute, whatever they cost, or `[]` for none. The default is all that are cheap.
         calls_by_group: Let the mastery rates of a person's group inform their calls. By default a call depends on the
             person's answers alone.
+        calls_by_covariates: Let a person's `read.covariates` inform their calls, here and in later scores.
         expected_mastery: The mastery rates that experts expect, by attribute, to show beside the estimates.
         progress: A function that is told how far the job has got, as for `fit`.
 
@@ -288,6 +292,7 @@ def select(
     thresholds: Thresholds | None = None,
     report: Sequence[Statistic] | None = None,
     calls_by_group: bool | None = None,
+    calls_by_covariates: bool | None = None,
     expected_mastery: Mapping[str, float] | None = None,
     progress: Progress | None = None,
 ) -> Result[SelectionResult]:
@@ -308,6 +313,7 @@ def select(
         report: The statistics to compute, whatever they cost, or `[]` for none. The default is all that are cheap.
         calls_by_group: Let the mastery rates of a person's group inform their calls. By default a call depends on the
             person's answers alone.
+        calls_by_covariates: Let a person's `read.covariates` inform their calls, here and in later scores.
         expected_mastery: The mastery rates that experts expect, by attribute, to show beside the estimates.
         progress: A function that is told how far the job has got, as for `fit`.
 

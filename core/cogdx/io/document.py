@@ -20,7 +20,7 @@ from cogdx.common import bits, limits, radix
 from cogdx.common.errors import InputError, field_path
 from cogdx.common.types import Floats, Json
 from cogdx.estimation.planning import is_exact, with_trait
-from cogdx.io import request_fields, stated_transitions
+from cogdx.io import request_fields, stated_covariates, stated_transitions
 from cogdx.io.model_schemas import ModelSchema, Thresholds
 from cogdx.io.parameters import stated
 from cogdx.io.parameters.predictors import check_predictors
@@ -37,7 +37,10 @@ from cogdx.model.transitions import Transitions
 from cogdx.scoring.classify import THRESHOLD, thresholds_of
 
 VERSION = 2
-"""Version 2 added `draws`, levels, `transitions`, `inference` and bare numbers. Without them, version 1 is written."""
+"""Version 2 added `draws`, levels, `transitions`, `covariates`, `inference` and bare numbers.
+
+Without them, version 1 is written.
+"""
 MAX_DRAWS = 128
 MOST_NAMED_ITEMS = 5_000
 """An exact calibration of up to this many items names each coefficient."""
@@ -146,6 +149,11 @@ class ModelDocumentSchema(stated.StatedSchema, PopulationSchema):
         "How profiles change between occasions. With them, the profile weights are the first occasion's.",
         stated_transitions.SHOWN,
     )
+    covariates = MsgspecField(
+        stated_covariates.StatedCovariates,
+        "How a person's covariates shift the log weights of the profiles, so that they inform the calls.",
+        stated_covariates.SHOWN,
+    )
 
 
 def dump(calibration: Calibration) -> Json:
@@ -154,7 +162,7 @@ def dump(calibration: Calibration) -> Json:
     is_bare = not calibration.is_exact or len(design.item_names) > MOST_NAMED_ITEMS
     is_later = is_bare or calibration.draws or calibration.transitions or design.level_names or design.model.levels
     document: Json = {
-        "version": VERSION if is_later else 1,
+        "version": VERSION if is_later or calibration.covariates else 1,
         "q_matrix": design.q_matrix.to_short_dict(),
         "model": design.model.to_dict(),
         **({} if calibration.is_exact else {"inference": "approximate"}),
@@ -171,6 +179,8 @@ def dump(calibration: Calibration) -> Json:
         document["draws"] = {"items": shifts, "population": draws.tilts.tolist(), **moves}
     if calibration.transitions:
         document["transitions"] = stated_transitions.dump(calibration)
+    if calibration.covariates:
+        document["covariates"] = stated_covariates.dump(calibration.covariates)
     optional = {"unused": dict(calibration.unused), "thresholds": calibration.thresholds, "read": calibration.read}
     return document | {name: value for name, value in optional.items() if value}
 
@@ -192,6 +202,8 @@ def load(document: Any) -> Calibration:
     transitions = (
         stated_transitions.load(design, tuple(groups), given["transitions"]) if "transitions" in given else None
     )
+    if "covariates" in given and (transitions or not exact):
+        raise InputError("`covariates` needs exact inference, and no `transitions`. Remove it.", "covariates")
     return Calibration(
         design,
         _coefficients(design, given),
@@ -204,6 +216,7 @@ def load(document: Any) -> Calibration:
         given.get("read", {}),
         _draws(design, weights, transitions, given["draws"]) if "draws" in given else None,
         transitions,
+        stated_covariates.load(design, given["covariates"]) if "covariates" in given else None,
     )
 
 

@@ -10,6 +10,8 @@ from cogdx.scoring.classify import THRESHOLD
 
 COLUMNS = ("id", "group", "item", "score", "occasion")
 """Settings that name a column. A later table need not have it."""
+COVARIATE_SETTINGS = ("covariates", "categorical", "covariate_missing")
+"""Those that are kept if covariates inform the calls."""
 
 
 def with_score_settings(calibration: Calibration, spec: Json, sample: Sample) -> Calibration:
@@ -18,4 +20,9 @@ def with_score_settings(calibration: Calibration, spec: Json, sample: Sample) ->
     kept = {name: read[name] for name in (*COLUMNS, "occasions") if name in read} | reading.scoring_settings(
         read, sample.q_matrix
     )
+    if calibration.covariates:
+        # A later table of a few persons may not show that a column holds categories.
+        categorical = [each.name for each in sample.responses.covariates if each.categories]
+        kept |= {name: read[name] for name in COVARIATE_SETTINGS if name in read}
+        kept |= {"covariates": [each.name for each in sample.responses.covariates], "categorical": categorical}
     return replace(calibration, thresholds=spec.get("thresholds", THRESHOLD), read=kept)

@@ -17,9 +17,10 @@ from cogdx.io.model_schemas import Thresholds
 from cogdx.io.reading import Table, cells, names
 from cogdx.io.reading.inputs import as_table
 from cogdx.io.request_fields import Strict, about, whole
-from cogdx.io.score_settings import COLUMNS
+from cogdx.io.score_settings import COLUMNS, COVARIATE_SETTINGS
 from cogdx.io.sources import Sources
 from cogdx.model.calibration import Calibration
+from cogdx.model.covariates import CovariateEffects, term_matrix
 from cogdx.model.data import QMatrix, Responses, Sample
 from cogdx.model.histories import timeline_of
 from cogdx.model.transitions import Transitions
@@ -58,6 +59,8 @@ class ResponseReader:
     read: Json
     transitions: Transitions | None = None
     """Those of the calibration that will score the responses, against which their occasions are checked."""
+    covariates: CovariateEffects | None = None
+    """Likewise."""
 
     @classmethod
     def of(cls, calibration: Calibration) -> "ResponseReader":
@@ -65,7 +68,7 @@ class ResponseReader:
             design = calibration.design
             items = design.q_matrix.items | {name: (0,) * top for name, top in calibration.unused}
             reader = _readers[calibration] = cls(
-                QMatrix(design.attributes, items), calibration.read, calibration.transitions
+                QMatrix(design.attributes, items), calibration.read, calibration.transitions, calibration.covariates
             )
         return reader
 
@@ -96,12 +99,15 @@ class ResponseReader:
     def settings(self, table: Table, request: Json) -> Json:
         """The request's `read`, laid over the test's."""
         source, read = request["responses"], self._cell_settings
-        # The test's settings for files do not apply to the JSON form, unless it has a group or an occasion.
+        # The test's settings for files do not apply to the JSON form, unless it has a group, occasion or covariate.
         has_column = any(self.read.get(name) in table.names for name in ("group", "occasion"))
+        has_column |= any(name in table.names for name in self.read.get("covariates", ()))
         if has_column or not (type(source) is dict and "items" in source):
             titles = set(map(names.fold, table.names))
             absent = [name for name in COLUMNS if name in self.read and names.fold(self.read[name]) not in titles]
             absent += ["occasions"] if "occasion" in absent and "occasion" not in request.get("read", {}) else []
+            if not titles.issuperset(map(names.fold, self.read.get("covariates", ()))):
+                absent += COVARIATE_SETTINGS
             read = {name: value for name, value in self.read.items() if name not in absent} | read
         return read | request.get("read", {})
 
@@ -109,12 +115,27 @@ class ResponseReader:
         """Score the request's table."""
         read = self.settings(table, request)
         sample = reading.read_responses(table, self.q_matrix, read, None, known=self.item_names)
-        if warning := self._check_occasions(sample.responses):
-            sample = replace(sample, warnings=(*sample.warnings, warning))
+        if any(found := (self._check_occasions(sample.responses), self._check_characteristics(sample.responses))):
+            sample = replace(sample, warnings=(*sample.warnings, *filter(None, found)))
         if "group" in read and "group" not in request.get("read", {}):
             # The fit's column of groups is still read, but it changes calls only if this request names it.
             return replace(sample, responses=replace(sample.responses, groups=None, group_names=()))
         return sample
+
+    def _check_characteristics(self, responses: Responses) -> str | None:
+        """A warning if covariates are wanted and lacking, or if something is given that changes no score."""
+        if self.covariates:
+            terms, rows = self.covariates.terms, len(responses.answers)
+            if lacking := int(np.isnan(term_matrix(terms, responses.covariates, rows)).any(axis=1).sum()):
+                return (
+                    f"The model's calls use {names.listed(list(dict.fromkeys(term.covariate for term in terms)))}. "
+                    f"{lacking:,} of {rows:,} lack a value that it knows, and are scored by their answers alone."
+                )
+        elif responses.covariates:
+            return "The covariates are not used. For them to inform calls, fit with calls_by_covariates."
+        if responses.clusters is not None or responses.replicates:
+            return "The clusters or replicate weights are not used, since a score has no standard errors."
+        return None
 
     def _check_occasions(self, responses: Responses) -> str | None:
         """Raises InputError for an occasion that the model cannot place. Returns a warning if only one has any."""
@@ -164,6 +185,8 @@ def with_groups(calibration: Calibration, responses: Responses, group: str | lis
         responses = replace(responses, groups=codes, group_names=tuple(present))
     if responses.groups is None:
         return responses
+    if calibration.covariates:
+        raise InputError("The model's calls use covariates, in place of groups. Leave the group out.", "group")
     known = {cells.code(name): name for name in calibration.group_names} | {"": ""}
     for name in responses.group_names:
         if cells.code(name) not in known:

@@ -8,6 +8,7 @@ import numpy as np
 
 from cogdx.common.types import Floats, Json
 from cogdx.model import links
+from cogdx.model.covariates import CovariateEffects
 from cogdx.model.design import Design, Item
 from cogdx.model.rules import NativeParameters
 from cogdx.model.transitions import Transitions
@@ -53,6 +54,8 @@ class Calibration:
     """Where the estimates are uncertain enough to matter, persons' posteriors are averaged over these."""
     transitions: Transitions | None = None
     """How profiles change from one occasion to the next. With them, the population above is the first occasion's."""
+    covariates: CovariateEffects | None = None
+    """With them, a person's covariates inform their calls. No statistic of the fit uses them."""
 
     @property
     def is_exact(self) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from cogdx.common.display import count, heading, listing, p_value, percent, show
 from cogdx.common.types import Json
-from cogdx.reports import excerpts, fit_findings, growth, identification, item_plots, levels, plots
+from cogdx.reports import comparing_persons, excerpts, fit_findings, growth, identification, item_plots, levels, plots
 from cogdx.reports.blocks import (
     Bullets,
     Column,
@@ -51,6 +51,7 @@ def page(result: FitResult) -> Page:
         warnings_of(result),
         growth.section(result),
         _attributes(shown, result),
+        comparing_persons.regression(result),
         _items(shown, len(result.items)),
         _profiles(shown),
         _fit(shown),
@@ -151,6 +152,7 @@ def _attributes(result: FitResult, whole: FitResult) -> Section:
                 Table(errors, [group_columns[0], *(Column(f"of {name}", name, _tenths) for name in names)]),
             ),
         ),
+        comparing_persons.group_differences(result),
     )
 
 
@@ -183,6 +185,10 @@ def _correlations(names: list[str], pairs: Sequence[AttributeCorrelation]) -> Se
         plots.heat_map(
             names[1:], names[:-1], matrix[1:, :-1], caption, name="correlations", limits=(-1, 1), numbers=".2f"
         ),
+        Details(
+            "Their standard errors",
+            Table([each for each in pairs if each.se], ["attributes", "tetrachoric", Column("se", "SE")]),
+        ),
     )
 
 
@@ -196,6 +202,7 @@ def _profiles(result: FitResult) -> Section:
         "profile",
         Column("mastered", "Levels" if result.attributes[0].levels else None),
         Column("weight", "Share of persons", _tenths, bar=True),
+        Column("weight_se", "SE", _tenths),
         Column("cumulative", "Running total", _tenths),
         Column("persons", "Persons called so"),
     ]
@@ -378,6 +385,7 @@ def _method(result: FitResult) -> Section:
         ),
         estimation.draws > 0
         and f"Persons' mastery allows for the estimates' uncertainty, by averaging over {estimation.draws} draws.",
+        comparing_persons.sampling_line(result),
         dropped and f"Rows dropped in reading: {listing(dropped, len(dropped))}.",
         reading.ignored_columns and f"Columns ignored: {listing(reading.ignored_columns, 12)}.",
     ]

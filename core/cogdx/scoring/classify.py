@@ -13,8 +13,8 @@ from cogdx.engine.level_kernels import call_all
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.model.histories import occasion_names
-from cogdx.scoring import path_calls, person_fit
-from cogdx.scoring.posterior import scorer_of
+from cogdx.scoring import person_fit, revised_calls
+from cogdx.scoring.posterior import covariate_posteriors, scorer_of
 from cogdx.scoring.profiles import Profiles, level_probabilities
 from cogdx.scoring.trait_paths import level_posteriors_of
 from cogdx.scoring.trait_scorer import trait_scorer_of
@@ -53,11 +53,15 @@ def classify(
     if not calibration.is_exact:
         found = _classify_approximately(calibration, responses, cuts, filtered)
     elif calibration.transitions and responses.occasions is not None:
-        found = path_calls.follow(
+        found = revised_calls.follow(
             calibration, responses, _classify_rows(calibration, responses, cuts, 1), cuts, filtered
         )
     else:
         found = _classify_rows(calibration, responses, cuts)
+        if calibration.covariates and responses.covariates:
+            found = revised_calls.revise(
+                calibration, responses, found, cuts, covariate_posteriors(calibration, responses)
+            )
     if responses.occasions is None:
         return found
     return replace(found, occasions=responses.occasions, occasion_names=occasion_names(responses))

@@ -15,7 +15,7 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.model.following import tables_with_draws
 from cogdx.model.histories import Histories, histories_of
-from cogdx.scoring.posterior import posterior_blocks, scorer_of
+from cogdx.scoring.posterior import covariate_posteriors, posterior_blocks, scorer_of
 
 
 class PathScorer:
@@ -95,6 +95,9 @@ def row_posteriors(calibration: Calibration, responses: Responses) -> Iterator[t
     if paths := paths_of(calibration, responses):
         for rows, posterior in paths.posteriors(responses, histories_of(responses, paths.transitions), True, False):
             yield rows, paths.scorer.class_sums(posterior)
+    elif calibration.covariates and responses.covariates:
+        for rows, posterior in covariate_posteriors(calibration, responses):
+            yield rows, scorer_of(calibration).class_sums(posterior)
     else:
         for run, posterior, _ in posterior_blocks(calibration, responses, averaged=True):
             yield np.arange(run.start, run.stop), posterior

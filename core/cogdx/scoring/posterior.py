@@ -19,6 +19,7 @@ from cogdx.estimation import units
 from cogdx.model import links
 from cogdx.model.answers import Alignment, Answers
 from cogdx.model.calibration import Calibration
+from cogdx.model.covariates import term_matrix
 from cogdx.model.data import Responses
 from cogdx.model.structures import Tilt
 
@@ -57,6 +58,10 @@ class Scorer:
         order = self.class_of.argsort(kind="stable")
         firsts = self.class_of[order].searchsorted(np.arange(self.classes))
         return np.add.reduceat(by_profile.take(order, axis=1), firsts, axis=1)
+
+    def profile_posteriors(self, by_class: Floats) -> Floats:
+        """(rows, classes) posteriors split among each class's profiles by the pooled weights."""
+        return by_class[:, self.class_of] * (self.profile_weights[-1] / self.weights[-1, self.class_of])
 
     def _by_class(self, profile_weights: Floats) -> Floats:
         return np.array([np.bincount(self.class_of + 1, row)[1:] for row in profile_weights]) + 1e-30
@@ -172,3 +177,16 @@ def posterior_blocks(
         posterior, loglik = np.empty((rows.stop - first, scorer.classes)), np.empty(rows.stop - first)
         posterior_kernels.posteriors(scorer.tree, blocks, *versions, scratch, posterior, loglik)
         yield rows, posterior, loglik
+
+
+def covariate_posteriors(calibration: Calibration, responses: Responses) -> Iterator[tuple[Ints, Floats]]:
+    """Yields rows, with their (rows, profiles) posteriors given their covariates as well as their answers."""
+    scorer, effects, design = scorer_of(calibration), calibration.covariates, calibration.design
+    assert effects
+    matrix = term_matrix(effects.terms, responses.covariates, len(responses.answers))
+    for run, posterior, _ in posterior_blocks(calibration, responses, averaged=True):
+        for own in np.array_split(
+            np.arange(len(posterior)), 1 + len(posterior) * design.profile_count // (2 * BLOCK_CELLS)
+        ):
+            rows = run.start + own
+            yield rows, effects.tilted(scorer.profile_posteriors(posterior[own]), matrix[rows], design.levels)

@@ -57,6 +57,20 @@ def m2(design: Design, moments: int, classes: int, groups: int, booklets: int) -
     )
 
 
+def regression(design: Design, persons: int, terms: int, groups: int) -> Cost:
+    """With the covariance of the calibration, which it needs. Work that is no matrix product counts tenfold."""
+    attributes, profiles = len(design.levels), design.profile_count
+    steps, pairs = sum(design.levels) - attributes, attributes * (attributes - 1) // 2
+    size = steps * terms + pairs
+    weights = groups * len(design.structure.terms) or min(groups * profiles, 4 * persons)
+    own = standard_errors(design, persons, profiles, design.size + weights)
+    by_cell = 40 * steps**2 + 10 * (steps + pairs) * (10 + len(design.items))
+    return Cost(
+        own.operations + persons * (profiles * by_cell + 40 * size**2),
+        own.memory + 8 * (8 * persons * size + 8 * profiles * size + 20 * size**2) + 60e6,
+    )
+
+
 def memory_needed(design: Design, responses: Responses, asked: Collection[str] | None) -> int:
     """The report's peak in bytes, as far as it can be told before the fit."""
     if asked is not None and not asked:

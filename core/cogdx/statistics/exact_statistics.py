@@ -9,12 +9,14 @@ from scipy.special import stdtrit
 
 from cogdx.common.display import count, listing
 from cogdx.common.progress import Progress
+from cogdx.common.threads import one_thread
 from cogdx.common.types import Floats, Json
 from cogdx.estimation.fitting import Estimate
 from cogdx.model.data import Responses
 from cogdx.scoring.profiles import Profiles
 from cogdx.statistics import costs, information, m2, pairs
 from cogdx.statistics.coordinates import OCCUPIED, Coordinates
+from cogdx.statistics.covariate_likelihood import CovariateFit
 from cogdx.statistics.design_effect import design_effect
 from cogdx.statistics.figures import Errors
 from cogdx.statistics.fit_result import (
@@ -33,6 +35,8 @@ from cogdx.statistics.matrices import plain
 from cogdx.statistics.observed import Observed
 from cogdx.statistics.population_summary import population
 from cogdx.statistics.q_support import coherence, q_matrix_support
+from cogdx.statistics.regression import regression
+from cogdx.statistics.regression_result import Regression
 from cogdx.statistics.reliability import Reliability, reliability
 from cogdx.statistics.sampling import Clustered
 from cogdx.statistics.standard_errors import ARBITRARY, standard_errors
@@ -52,7 +56,6 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
         self._persons = "effective persons" if observed.weighted or self.sampling.is_complex else "persons"
         self.residuals: pairs.Residuals | None = None
         self._m2: m2.M2 | None = None
-        self.covariance: information.Covariance | None = None
 
     def model_fit(self, unconstrained: Estimate | None) -> ModelFit:
         fitted, residuals = self.fitted, self.residuals
@@ -80,7 +83,6 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
         cost = costs.standard_errors(self.design, *self.sizes, size)
         if not self.affords("standard_errors", "The table of standard errors", count(size, "parameter"), cost):
             return None
-        self.covariance = information.covariance(self._coordinates, prior, self.sampling)
         errors = standard_errors(self.covariance, bool(prior), self.sampling)
         if isinstance(self.sampling, Clustered):
             return errors, "clustered"
@@ -208,6 +210,21 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
                 "Some correlations are null, because everybody or nobody has mastered an attribute, or nobody met it."
             )
         return found
+
+    def regression(self, covariates: CovariateFit) -> Regression | None:
+        """It is computed whatever `report` says, since naming covariates asks for it."""
+        self.observed.on_block = covariates.likelihood.observed.on_block
+        has_rate = (np.ptp(self.rates[1:], axis=0) <= ARBITRARY) & (self.links.has_rate == self.observed.met).all(
+            axis=0
+        )
+        with one_thread():
+            found, warnings = regression(covariates, self.covariance, self.sampling, has_rate)
+        self.warnings += warnings
+        return found
+
+    @cached_property
+    def covariance(self) -> information.Covariance:
+        return information.covariance(self._coordinates, self.fitted.prior, self.sampling)
 
     @cached_property
     def _coordinates(self) -> Coordinates:

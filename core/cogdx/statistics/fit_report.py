@@ -18,6 +18,7 @@ from cogdx.scoring.deferred_profiles import AnyProfiles
 from cogdx.scoring.profiles import Profiles
 from cogdx.statistics import estimates, identifiability
 from cogdx.statistics.approximate_statistics import ApproximateStatistics
+from cogdx.statistics.covariate_likelihood import CovariateFit
 from cogdx.statistics.exact_statistics import ExactStatistics
 from cogdx.statistics.figures import Errors
 from cogdx.statistics.fit_result import (
@@ -49,6 +50,7 @@ def build_result(
     profiles: AnyProfiles,
     settings: ReportSettings,
     progress: Progress,
+    covariates: CovariateFit | None = None,
 ) -> FitResult:
     """`unconstrained` is the `ml` fit from which the criteria come, if they are wanted."""
     calibration = fitted.calibration
@@ -90,6 +92,7 @@ def build_result(
     accuracy = found.run("reliability", found.reliability)
     weights = found.run("population", found.population)
     growth = found.growth()
+    regression = found.regression(covariates) if covariates and isinstance(found, ExactStatistics) else None
 
     items = estimates.items(calibration, errors.items if errors else None, fits)
     common = estimates.sample_fields(fitted, sample, [*warnings, *found.warnings])
@@ -118,6 +121,7 @@ def build_result(
         occasions=followed.occasions() if followed else (),
         growth=growth.attributes,
         growth_test=growth.group_test,
+        regression=regression,
         sampled_in_clusters=found.sampling.is_complex,
     )
     if errors:

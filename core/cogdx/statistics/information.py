@@ -1,7 +1,7 @@
 """Persons' score vectors, the information that is their outer product, and the covariance of the estimates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -42,6 +42,8 @@ class Covariance:
     """Z Z', where Z spans the directions in the scaled coordinates along which no likelihood changes."""
     inverse: Floats
     """The inverse of the information, which turns a person's score vector into their influence on the estimates."""
+    prior: Floats | None = None
+    """The prior's part of the information."""
 
     def of_items(self, positions: Sequence[int], gradients: Floats) -> Floats:
         """The (functions, functions) covariance, with NaN in the row and column of one that is not identified.
@@ -83,11 +85,11 @@ def covariance(coordinates: Coordinates, prior: LearnedPrior | None, sampling: S
     bread, meat = information(coordinates)
     if sampling and sampling.is_complex:
         meat = _variance_of_scores(coordinates, sampling)
-    if prior:
-        curvature = prior_curvature(coordinates, prior)
-        bread += curvature
-        meat = None if meat is None else meat + curvature
-    return inverted(coordinates, bread, meat)
+    if not prior:
+        return inverted(coordinates, bread, meat)
+    curvature = prior_curvature(coordinates, prior)
+    bread += curvature
+    return replace(inverted(coordinates, bread, None if meat is None else meat + curvature), prior=curvature)
 
 
 def inverted(coordinates: Coordinates, bread: Floats, meat: Floats | None) -> Covariance:

@@ -1,7 +1,7 @@
 """A calibration with the responses that it is judged on, read in blocks so that memory stays bounded."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from cogdx.common.types import Bools, Floats, Ints
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
-from cogdx.scoring.posterior import posterior_blocks, scorer_of
+from cogdx.scoring.posterior import covariate_posteriors, posterior_blocks, scorer_of
 from cogdx.statistics.answered import Answered
 from cogdx.statistics.answered import is_weighted as is_weighted
 
@@ -68,6 +68,11 @@ class Observed(Answered):
         if block.group < len(names):
             groups = np.full(len(block.rows), block.group)
         responses = Responses(self.design.item_names, (), block.answers, None, groups, names)
+        if averaged and self.calibration.covariates:
+            covariates = tuple(replace(each, values=each.values[block.rows]) for each in self.responses.covariates)
+            for rows, posterior in covariate_posteriors(self.calibration, replace(responses, covariates=covariates)):
+                yield slice(rows[0], rows[-1] + 1), self.scorer.class_sums(posterior)
+            return
         for run, posterior, _ in posterior_blocks(self.calibration, responses, averaged):
             yield run, posterior
 

@@ -57,6 +57,8 @@ def discover(sample: Sample, settings: Settings, progress: Progress) -> Discover
         if sample.responses.clusters is not None or sample.responses.replicates:
             warnings.append("The cells' probabilities allow for weights, but take the persons as sampled one by one.")
         warnings += identifiability.warnings_of(identifiability.check(q_matrix, Model()))
+    if sample.responses.covariates:
+        warnings.append("The covariates are not used here. `fit` regresses mastery on them.")
     return DiscoveryResult(
         persons=one_attribute.persons,
         weighted=is_weighted(sample.responses.weights),

@@ -1,5 +1,7 @@
 """What the requests for a validation, a selection and a DIF test have in common."""
 
+from dataclasses import replace
+
 from marshmallow import fields, validate
 
 from cogdx.common import limits
@@ -41,3 +43,17 @@ def read_request(request: Json, sources: Sources) -> tuple[Json, Sample, Calibra
             "estimation.inference" if is_chosen else "q_matrix",
         )
     return spec, sample, start
+
+
+def one_by_one(sample: Sample, uses_covariates: bool = False) -> Sample:
+    """The sample with a warning of what these tests leave out: a survey's design, and perhaps covariates."""
+    responses, warnings = sample.responses, list(sample.warnings)
+    if responses.clusters is not None or responses.replicates:
+        warnings.append(
+            "These tests take the persons as sampled one by one, and not by the clusters or replicate weights. Their "
+            "p-values are too small if `fit` finds a `design_effect` well above 1."
+        )
+    if responses.covariates and not uses_covariates:
+        warnings.append("The covariates are not used here. `fit` regresses mastery on them.")
+        responses = replace(responses, covariates=())
+    return replace(sample, responses=responses, warnings=tuple(warnings))

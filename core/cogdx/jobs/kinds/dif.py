@@ -15,7 +15,7 @@ from cogdx.io.request_fields import about
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.kinds import fit
-from cogdx.jobs.kinds.diagnostic_requests import read_request, significance_level
+from cogdx.jobs.kinds.diagnostic_requests import one_by_one, read_request, significance_level
 
 
 class DifRequest(fit.OnResponses):
@@ -34,6 +34,13 @@ class DifRequest(fit.OnResponses):
 
 def prepare(request: Json, sources: Sources) -> Request:
     spec, sample, start = read_request(request, sources)
+    if sample.responses.clusters is not None or sample.responses.replicates:
+        raise InputError(
+            "The DIF tests take the persons as sampled one by one, so they cannot use clusters or replicate weights. "
+            "Remove those from `read`, and judge items by their effects: p is too small if groups are whole schools.",
+            "read",
+        )
+    sample = one_by_one(sample)
     groups, names = sample.responses.groups, sample.responses.group_names
     if groups is None or len(names) < 2:
         found = f"Everybody is in the group {names[0]!r}" if names else "The responses have no groups"

@@ -15,6 +15,7 @@ from cogdx.io.model_schemas import EstimationSchema, ModelSchema, Thresholds
 from cogdx.io.request_fields import Strict, about, choice, whole
 from cogdx.io.score_settings import with_score_settings
 from cogdx.io.sources import Sources
+from cogdx.jobs.covariates import check_covariates, fit_covariates
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Part, Request
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses, Sample
@@ -51,6 +52,12 @@ class Fitting(OnResponses):
         metadata=about(
             "Let the mastery rates of a person's group inform their calls, so that the same answers can get another "
             "profile in another group. Off by default."
+        )
+    )
+    calls_by_covariates = fields.Boolean(
+        metadata=about(
+            "Let a person's covariates inform their calls, here and in later scores, so that the same answers can get "
+            "another profile. Off by default."
         )
     )
     expected_mastery = fields.Dict(
@@ -107,10 +114,11 @@ def check_model(spec: Json, sample: Sample, start: Calibration | None) -> int:
 def _peak_memory(spec: Json, planned: Plan, responses: Responses) -> int:
     design, groups = planned.design, max(len(responses.group_names), 1)
     rows, for_paths = len(responses.answers), path_memory(planned, groups)
+    for_covariates = check_covariates(spec, planned, responses)
     if not planned.is_exact:
         return costs.approximate_memory(design, rows, len(responses.answers.scores), groups) + for_paths
     fitting = memory_needed(design, rows, groups, len(responses.answers.scores))
-    return fitting + costs.memory_needed(design, responses, spec.get("report")) + for_paths
+    return fitting + max(costs.memory_needed(design, responses, spec.get("report")), for_covariates) + for_paths
 
 
 def fit_sample(
@@ -122,13 +130,16 @@ def fit_sample(
     fitted = estimate(sample, model, estimation, start_of(spec), progress, planned=planned)
     with_criteria = criteria or fitted.is_unconstrained_ml or asked is None or "criteria" in asked
     ml = unconstrained(fitted, progress) if with_criteria and fitted.calibration.is_exact else None
+    covariates = fit_covariates(fitted.calibration, sample.responses, progress) if sample.responses.covariates else None
+    if covariates and covariates.converged and spec.get("calls_by_covariates"):
+        fitted = replace(fitted, calibration=replace(fitted.calibration, covariates=covariates.effects))
     progress({"stage": "classifying"})
     classified = _to_classify(spec, sample.responses)
     profiles = classify_or_defer(fitted.calibration, classified, thresholds)
     settings = ReportSettings(
         asked, thresholds_of(profiles.attributes, thresholds), spec.get("expected_mastery", {}), classified
     )
-    result = build_result(fitted, ml, sample, model, profiles, settings, progress)
+    result = build_result(fitted, ml, sample, model, profiles, settings, progress, covariates)
     if sample.responses.replicates and result.standard_errors:
         result = with_replicate_errors(result, Refits(sample, model, estimation, fitted.calibration), progress)
     return Outcome(result, with_score_settings(fitted.calibration, spec, sample), profiles)

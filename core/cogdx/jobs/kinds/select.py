@@ -13,7 +13,7 @@ from cogdx.io.request_fields import about, choice
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.kinds import fit
-from cogdx.jobs.kinds.diagnostic_requests import read_request, significance_level
+from cogdx.jobs.kinds.diagnostic_requests import one_by_one, read_request, significance_level
 from cogdx.model.levels import level_counts
 from cogdx.model.rules import RULES
 from cogdx.model.specification import LINKS, NAMED_MODELS
@@ -47,6 +47,7 @@ def _settings(spec: Json) -> Settings:
 
 def prepare(request: Json, sources: Sources) -> Request:
     spec, sample, start = read_request(request, sources)
+    sample = one_by_one(sample, uses_covariates=True)
     (model, estimation), settings = fit.settings_of(spec), _settings(spec)
     if not RULES[model.default.rule].is_general:
         general = " or ".join(repr(name) for name, rule in RULES.items() if rule.is_general)

@@ -15,7 +15,7 @@ from cogdx.io.request_fields import about, whole
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.kinds import fit
-from cogdx.jobs.kinds.diagnostic_requests import read_request, significance_level
+from cogdx.jobs.kinds.diagnostic_requests import one_by_one, read_request, significance_level
 from cogdx.model.levels import level_counts
 
 
@@ -32,6 +32,7 @@ class ValidationRequest(fit.OnResponses):
 
 def prepare(request: Json, sources: Sources) -> Request:
     spec, sample, start = read_request(request, sources)
+    sample = one_by_one(sample)
     if max(level_counts(sample.q_matrix, fit.settings_of(spec)[0].levels)) > 2:
         raise InputError(
             "A Q-matrix is validated for attributes of two levels. Validate it with 0s and 1s and without "

@@ -1,11 +1,12 @@
-"""Calls for each person at each occasion, from their whole path."""
+"""Calls that rest on more than a row's own answers: on the person's other occasions, or on their covariates."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from cogdx.common import radix
-from cogdx.common.types import Bools, Floats
+from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine.level_kernels import call_all
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
@@ -18,24 +19,35 @@ from cogdx.scoring.profiles import Profiles, level_probabilities
 
 def follow(calibration: Calibration, responses: Responses, alone: Profiles, cuts: Floats, filtered: bool) -> Profiles:
     """Revise the profiles that the rows have `alone` by the person's other rows, or if `filtered` the earlier ones."""
+    paths, histories = path_scorer_of(calibration), histories_of(responses, calibration.transitions)
+    alone = replace(alone, answered=histories.so_far(alone.answered)) if filtered else alone
+    return revise(calibration, responses, alone, cuts, paths.posteriors(responses, histories, True, filtered))
+
+
+def revise(
+    calibration: Calibration,
+    responses: Responses,
+    alone: Profiles,
+    cuts: Floats,
+    posteriors: Iterable[tuple[Ints, Floats]],
+) -> Profiles:
+    """Revise the profiles that the rows have `alone`, by runs of rows with their (rows, profiles) posteriors."""
     scorer, design = scorer_of(calibration), calibration.design
-    histories, owners = histories_of(responses, calibration.transitions), radix.steps(design.levels)[0]
+    owners = radix.steps(design.levels)[0]
     tables = _steps_reached(scorer)
     reached = np.empty((len(tables), len(alone), len(owners)))
     likeliest, chances = np.empty(len(alone), np.int64), np.empty(len(alone))
-    for rows, posterior in path_scorer_of(calibration).posteriors(responses, histories, True, filtered):
+    for rows, posterior in posteriors:
         reached[:, rows] = np.minimum(posterior @ tables, 1)
         likeliest[rows], chances[rows] = posterior.argmax(axis=1), np.minimum(posterior.max(axis=1), 1)
     calls = [call_all(each, owners, cuts, design.requirements) for each in reached]
-    answered = histories.so_far(alone.answered) if filtered else alone.answered
     map_profile = radix.digits(design.levels)[likeliest]
     p_values = person_fit.p_values(calibration, scorer.align(responses), map_profile)
     return replace(
         alone,
         mastery=reached[0][:, radix.top_steps(design.levels)],
         calls=calls[0],
-        answered=answered,
-        undetermined=(answered == 0) | (np.ptp(calls, axis=0) > 0),
+        undetermined=(alone.answered == 0) | (np.ptp(calls, axis=0) > 0),
         map_profile=map_profile,
         map_probability=chances,
         level_probabilities=level_probabilities(reached[0], design.levels) if design.level_names else None,
