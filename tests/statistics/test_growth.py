@@ -9,7 +9,7 @@ import pytest
 import cogdx
 from cogdx.reports import fit as fit_page
 from cogdx.reports.summary import headlines
-from cogdx.statistics.growth import growth_of
+from cogdx.statistics.growth.rates import growth_of
 from tests.shared import data_set, reference, shared_path
 
 READ = {"occasion": "term"}

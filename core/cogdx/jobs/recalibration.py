@@ -27,7 +27,7 @@ from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.blocks import mean_mastery
 from cogdx.statistics import costs, estimates
 from cogdx.statistics.fit_result import AttributeReport
-from cogdx.statistics.growth import growth_of
+from cogdx.statistics.growth.rates import growth_of
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ from cogdx.model.transitions import Markov, check_approximable
 from cogdx.scoring.profiles import Profiles
 from cogdx.simulation.practice_logs import Coverage, draw_levels, draw_logged_answers
 from cogdx.statistics.fit_statistics import ReportSettings
-from cogdx.statistics.growth import growth_of
-from cogdx.statistics.path_statistics import ExactPathStatistics, Followed
+from cogdx.statistics.growth.path_statistics import ExactPathStatistics, Followed
+from cogdx.statistics.growth.rates import growth_of
 
 GAIN = 0.3
 LEVEL = 0.05

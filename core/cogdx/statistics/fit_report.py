@@ -30,9 +30,9 @@ from cogdx.statistics.fit_result import (
 )
 from cogdx.statistics.fit_statistics import FitStatistics, ReportSettings
 from cogdx.statistics.group_tests import group_tests
+from cogdx.statistics.growth.path_statistics import ApproximatePathStatistics, ExactPathStatistics, Followed
 from cogdx.statistics.level_shares import as_shares
 from cogdx.statistics.matrices import plain
-from cogdx.statistics.path_statistics import ApproximatePathStatistics, ExactPathStatistics, Followed
 from cogdx.statistics.reliability import Reliability
 from cogdx.statistics.sampling import Sampling
 from cogdx.statistics.standard_errors import ARBITRARY

@@ -29,7 +29,7 @@ from cogdx.simulation.truth import Truth, TruthSchema, TruthSpec, resolve_truth
 from cogdx.statistics import estimates
 from cogdx.statistics.costs import approximate_memory
 from cogdx.statistics.fit_result import ItemReport
-from cogdx.statistics.growth import growth_of
+from cogdx.statistics.growth.rates import growth_of
 from cogdx.statistics.growth_result import AttributeGrowth
 
 MOST_ANSWERS = 100_000_000

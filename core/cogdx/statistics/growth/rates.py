@@ -12,12 +12,12 @@ from scipy.special import chdtrc, ndtr, ndtri
 from cogdx.common.types import Bools, Floats, Json
 from cogdx.model.calibration import Calibration
 from cogdx.model.transitions import MOST_OCCASIONS
+from cogdx.statistics.growth.occasion_links import OccasionLinks
+from cogdx.statistics.growth.path_information import PathCoordinates
+from cogdx.statistics.growth.path_shares import master_shares
 from cogdx.statistics.growth_result import AttributeGrowth, GroupGrowth, GrowthReport, GrowthTest, Intervals
 from cogdx.statistics.information import Covariance
 from cogdx.statistics.matrices import plain
-from cogdx.statistics.occasion_links import OccasionLinks
-from cogdx.statistics.path_information import PathCoordinates
-from cogdx.statistics.path_shares import master_shares
 
 NOBODY = 1e-6
 """A smaller share of the population is none, so that no chance can be conditional on it."""

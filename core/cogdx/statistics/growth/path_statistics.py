@@ -28,14 +28,14 @@ from cogdx.statistics.exact_statistics import ExactStatistics
 from cogdx.statistics.figures import Errors
 from cogdx.statistics.fit_result import ItemPair, Method, ModelFit, Omission
 from cogdx.statistics.fit_statistics import ReportSettings
-from cogdx.statistics.growth import growth_report
+from cogdx.statistics.growth.occasion_links import occasion_links
+from cogdx.statistics.growth.path_information import PathCoordinates, path_covariance, simulated_copies
+from cogdx.statistics.growth.rates import growth_report
 from cogdx.statistics.growth_result import GrowthReport, OccasionReport
 from cogdx.statistics.information import Covariance
 from cogdx.statistics.item_fit import ItemFits
 from cogdx.statistics.level_shares import call_counts
 from cogdx.statistics.matrices import ratio
-from cogdx.statistics.occasion_links import occasion_links
-from cogdx.statistics.path_information import PathCoordinates, path_covariance, simulated_copies
 from cogdx.statistics.reliability import Reliability
 from cogdx.statistics.standard_errors import ARBITRARY, standard_errors
 

@@ -15,7 +15,7 @@ from cogdx.engine.path_inference import infer_persons
 from cogdx.model.calibration import Calibration
 from cogdx.model.following import first_level_rates
 from cogdx.model.transitions import Markov
-from cogdx.statistics.path_information import PathCoordinates
+from cogdx.statistics.growth.path_information import PathCoordinates
 
 
 def occasion_pairs(occasions: int) -> Ints:

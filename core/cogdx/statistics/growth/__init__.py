@@ -1,0 +1,1 @@
+"""The statistics of a fit over occasions: mastery, gains and losses, their errors, and which occasions compare."""
