@@ -11,9 +11,10 @@ from cogdx.common.types import Json
 from cogdx.io.reading import Table, logs, marking, names
 from cogdx.io.reading.events import Events
 from cogdx.io.reading.table import encode
-from cogdx_service.assessments import answer_export, definition, iso_times, json_events, live_scoring, statement_reading
+from cogdx_service.assessments import answer_export, definition, iso_times, json_events, live_scoring
 from cogdx_service.assessments.appending import Append
 from cogdx_service.assessments.assessments import AssessmentState
+from cogdx_service.assessments.xapi import statement_reading
 from cogdx_service.common import slots
 from cogdx_service.common.encoding import timestamp
 from cogdx_service.store import datasets

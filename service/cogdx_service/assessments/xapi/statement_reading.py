@@ -17,9 +17,10 @@ from cogdx.io.reading import cells, marking, names, size_limits
 from cogdx.io.reading.events import Events
 from cogdx.io.reading.table import encode
 from cogdx.model.answers import MISSING
-from cogdx_service.assessments import iso_times, json_events, xapi
+from cogdx_service.assessments import iso_times, json_events
 from cogdx_service.assessments.appending import Append
 from cogdx_service.assessments.assessments import AssessmentState
+from cogdx_service.assessments.xapi import data_model
 
 ANSWERED = "http://adlnet.gov/expapi/verbs/answered"
 MOST_STATEMENTS = 5000
@@ -41,7 +42,7 @@ def read(test: AssessmentState, sent: Any, own: Json, attempt: str, at: float) -
     """Read one statement or a list. `attempt` and `at` are for those that have no registration and no time."""
     sent = sent if isinstance(sent, list) else [sent]
     size_limits.check(len(sent), MOST_STATEMENTS, "statements", "Send them in parts.")
-    statements = xapi.checked(sent)
+    statements = data_model.checked(sent)
     ids = [each.id.lower() or str(uuid.uuid4()) for each in statements]
     if len(set(ids)) < len(ids):
         raise InputError(f"Two statements have the id {names.repeated(ids)}. Send each once.", "statements")
@@ -65,18 +66,18 @@ def read(test: AssessmentState, sent: Any, own: Json, attempt: str, at: float) -
     events = Events.one_to_a_row(
         persons, attempts, found["at"], items, columns, found["score"], found["blank"], found["choice"]
     )
-    voided = [each.object.id.lower() for each in statements if each.verb.id == xapi.VOIDED]
+    voided = [each.object.id.lower() for each in statements if each.verb.id == data_model.VOIDED]
     others = len(statements) - len(voided) - len(events.answers.scores)
     warnings = [f"Left out, as holding no answer to an item: {count(others, 'statement')}."] if others else []
     event_ids = [ids[row] for row in rows]
     return Statements(events, np.ones(len(rows), bool), warnings, ids=ids, event_ids=event_ids, voided=voided)
 
 
-def _is_answer(test: AssessmentState, statement: xapi.Statement) -> bool:
+def _is_answer(test: AssessmentState, statement: data_model.Statement) -> bool:
     """Whether its verb is `answered`, or it gives a mark for one of the items, as one with `passed` may."""
-    if not isinstance(statement.object, xapi.Activity):
+    if not isinstance(statement.object, data_model.Activity):
         return False
-    is_marked = statement.result.success is not UNSET or statement.result.score != xapi.Score()
+    is_marked = statement.result.success is not UNSET or statement.result.score != data_model.Score()
     return statement.verb.id == ANSWERED or (is_marked and _item(test, statement.object.id) in test.top_scores)
 
 
@@ -85,7 +86,7 @@ def _item(test: AssessmentState, iri: str) -> str:
     return iri if iri in test.top_scores else unquote(re.split("[/#=:]", iri.rstrip("/"))[-1])
 
 
-def _person(actor: xapi.Actor) -> str:
+def _person(actor: data_model.Actor) -> str:
     if actor.object_type == "Group":
         raise InputError("Its actor is a Group, and an answer is one person's. Send it for an Agent.")
     if actor.mbox:
@@ -95,7 +96,7 @@ def _person(actor: xapi.Actor) -> str:
 
 
 def _marked(
-    statement: xapi.Statement, by_score: marking.Rule, by_key: marking.Rule, top: int
+    statement: data_model.Statement, by_score: marking.Rule, by_key: marking.Rule, top: int
 ) -> tuple[int, bool, str | None]:
     """The score, whether it stands for a skipped question, and the raw choice."""
     result, score = statement.result, statement.result.score

@@ -11,7 +11,7 @@ from cogdx_service.assessments import answers, appending
 from cogdx_service.assessments.answers import ANSWER, Batch
 from cogdx_service.assessments.appending import CheckKey
 from cogdx_service.assessments.assessments import AssessmentState
-from cogdx_service.assessments.statement_reading import Statements
+from cogdx_service.assessments.xapi.statement_reading import Statements
 from cogdx_service.store import database, tombstones
 from cogdx_service.store.assessment_tables import statements
 

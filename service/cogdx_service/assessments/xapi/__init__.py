@@ -1,0 +1,1 @@
+"""Answers that arrive as xAPI statements: checking, reading and storing them."""
