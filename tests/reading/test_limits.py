@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 from cogdx import LimitError
-from cogdx.io.reading import counting, decode_json, size_limits
+from cogdx.io.reading import decode_json, size_limits
+from cogdx.io.reading.formats import counting
 from tests.reading.helpers import read, refusal
 from tests.reading.oversized import FOR_A_LIVE_ROUTE, OVERSIZED
 

@@ -25,7 +25,7 @@ from cogdx.io.model_schemas import ModelSchema, Thresholds
 from cogdx.io.parameters import stated
 from cogdx.io.parameters.predictors import check_predictors
 from cogdx.io.reading import QMatrixField, ReadSchema, names, read_q_matrix
-from cogdx.io.reading.files import parse, read_file
+from cogdx.io.reading.formats.files import parse, read_file
 from cogdx.io.request_fields import MsgspecField, Strict, about, choice, whole
 from cogdx.model import links, trait
 from cogdx.model.calibration import Calibration, Draws

@@ -15,7 +15,7 @@ import urllib3
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json
 from cogdx.io import request_fields
-from cogdx.io.reading.files import read_file
+from cogdx.io.reading.formats.files import read_file
 from cogdx.jobs.kind import Kind
 from cogdx_service.cli.delivery import Maker
 from cogdx_service.cli.terminal import Failure, Interrupted, Refusal, as_json

@@ -16,7 +16,7 @@ from cogdx.common.display import listing
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
 from cogdx.io.model_schemas import FitReference
-from cogdx.io.reading.files import parse, read_file
+from cogdx.io.reading.formats.files import parse, read_file
 from cogdx_service.cli.options import description_of, flag_of, from_json, leaves, option_of, value_of
 from cogdx_service.cli.terminal import Refusal
 

@@ -1,13 +1,13 @@
 """The one reader of responses and Q-matrices, for the service, the command line and the library.
 
-A source becomes a `Table` of cells (`inputs`, `files`), whose layout is recognised (`layouts`, `platforms`). Its rows
+A source becomes a `Table` of cells (`inputs`, `formats`), whose layout is recognised (`layouts`, `platforms`). Its rows
 are then chosen (`attempts`) and scored (`responses`, `marking`, `top_scores`). `sample` runs these steps in order.
 """
 
 from cogdx.io.reading.answer_keys import with_key
 from cogdx.io.reading.fields import QMatrixField, ReadSchema, ResponsesField
-from cogdx.io.reading.files import Upload
-from cogdx.io.reading.json_input import decode_json
+from cogdx.io.reading.formats.files import Upload
+from cogdx.io.reading.formats.json_input import decode_json
 from cogdx.io.reading.marking import scoring_settings
 from cogdx.io.reading.previews import Preview, preview
 from cogdx.io.reading.q_matrix import read_q_matrix, read_table

@@ -8,7 +8,8 @@ import numpy as np
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
-from cogdx.io.reading import files, frames, json_input, names
+from cogdx.io.reading import names
+from cogdx.io.reading.formats import files, frames, json_input
 from cogdx.io.reading.table import Table
 from cogdx.io.sources import Sources
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from cogdx.common import bits, limits
 from cogdx.common.errors import InputError, blame
-from cogdx.io.reading import cells, files, json_input, names, q_rows, q_tables
+from cogdx.io.reading import cells, names, q_rows, q_tables
+from cogdx.io.reading.formats import files, json_input
 from cogdx.io.reading.inputs import resolve
 from cogdx.io.reading.q_rows import Listed, StatedQMatrix
 from cogdx.io.reading.size_limits import check, persons_at_most

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from cogdx.common.errors import InputError
-from cogdx.io.reading import cells, names, size_limits, workbook
+from cogdx.io.reading import cells, names, size_limits
+from cogdx.io.reading.formats import workbook
 from cogdx.io.reading.table import Column, Origin, Table
 
 

@@ -15,7 +15,8 @@ from typing import IO, Any
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
-from cogdx.io.reading import counting, frames, json_input, size_limits, workbook
+from cogdx.io.reading import size_limits
+from cogdx.io.reading.formats import counting, frames, json_input, workbook
 from cogdx.io.reading.table import Origin
 
 _COMPRESSIONS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
@@ -76,7 +77,7 @@ def parse(data: bytes, read: Json | None = None, for_q_matrix: bool = False) -> 
         if is_json:
             joined, lines = _JSON_LINE_END.subn(rb"\1,", data)
             return json_input.decode_json(b"[%b]" % joined if lines else data, is_counted=True)
-        from cogdx.io.reading import delimited  # It imports pyarrow, which is slow to load.
+        from cogdx.io.reading.formats import delimited  # It imports pyarrow, which is slow to load.
 
         parsed = delimited.read_delimited(data, encoding)
     parsed.origin.update(member)

@@ -13,7 +13,8 @@ import numpy as np
 from cogdx.common.errors import InputError
 from cogdx.common.limits import TOP_SCORE
 from cogdx.common.types import Json
-from cogdx.io.reading import cells, counting, grid, names, size_limits
+from cogdx.io.reading import cells, grid, names, size_limits
+from cogdx.io.reading.formats import counting
 from cogdx.io.reading.table import Column, Table
 
 # A plain score as the byte of its int8. 1.0 and true are equal to 1, so they are found too.
