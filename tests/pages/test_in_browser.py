@@ -111,7 +111,7 @@ def test_a_long_test_is_readable(visit, large):
     page = visit(large.to_html())
     assert page.evaluate(BAD_LABELS) == []
     assert not overflows(page)
-    assert page.locator("svg text", has_text="er 199").count() >= 1
+    assert page.locator("svg text", has_text="199").count() >= 1
     # A printed sheet is about 700 pixels wide and 940 high.
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 700, "height": 940})

@@ -32,6 +32,7 @@ from cogdx.reports import (
 )
 from cogdx.reports.blocks import Content, Group, Page, Plot, Section, Stacks, Table, warnings_of
 from cogdx.statistics.fit_result import FitResult
+from cogdx.statistics.model_comparison import ComparisonResult
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -41,7 +42,6 @@ CONTENT_SECURITY_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-sr
 
 PAGES: dict[str, Callable[[Any], Page]] = {
     "blueprint": blueprint.page,
-    "comparison": comparison.page,
     "dif": dif.page,
     "discovery": discovery.page,
     "fit": fit.page,
@@ -56,8 +56,10 @@ PAGES: dict[str, Callable[[Any], Page]] = {
 """By the kind's name."""
 
 
-def page_of(kind: Kind[R], result: R) -> Page:
-    """The kind's own page, or else a page of its tables."""
+def page_of(kind: Kind[R], result: R, report_of: Callable[[str], str] | None = None) -> Page:
+    """The kind's own page, or else a page of its tables. `report_of` gives the address of another job's report."""
+    if isinstance(result, ComparisonResult):
+        return comparison.page(result, report_of)
     if kind.name in PAGES:
         return PAGES[kind.name](result)
     tables = [
@@ -66,13 +68,13 @@ def page_of(kind: Kind[R], result: R) -> Page:
     return Page(heading(kind.name), kind.summary, [*tables, warnings_of(result)])
 
 
-def render(kind: Kind[R], result: R) -> str:
-    return to_html(page_of(kind, result))
+def render(kind: Kind[R], result: R, report_of: Callable[[str], str] | None = None) -> str:
+    return to_html(page_of(kind, result, report_of))
 
 
-def render_person(result: FitResult | ScoreResult, *history: Json) -> str:
+def render_person(result: FitResult | ScoreResult, *history: Json, fit: FitResult | None = None) -> str:
     """One person's skill report, from their entry of `Profiles.to_list`, or their entries from first to last."""
-    return to_html(person.page(result, history))
+    return to_html(person.page(result, history, fit=fit))
 
 
 def to_html(page: Page) -> str:

@@ -1,7 +1,7 @@
 """What a page is made of. A block that is None or empty is left out, and so is a section with no blocks."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ Tone = Literal["good", "caution", "bad", "neutral"]
 
 WIDTH = 8.6
 """The width, in inches, of a plot that fills the page's column."""
+NARROW_WIDTH = 4.2
+"""The same on a phone."""
 MOST_ROWS = 5_000
 """The most rows that a page shows of one table. The CSV download has them all."""
 
@@ -78,6 +80,13 @@ class Plot(Block):
     height: float = 3.2
     width: float = WIDTH
     """The height and the width are in inches."""
+    can_narrow: bool = False
+    """Whether it can be drawn again for a phone. Any other plot is scaled down there, and the reader can enlarge it."""
+
+    @property
+    def narrow(self) -> "Plot":
+        """A little taller, for a key that takes more lines."""
+        return replace(self, width=NARROW_WIDTH, height=self.height + 0.3)
 
 
 class Panel(NamedTuple):
@@ -125,6 +134,8 @@ class Column:
     """Marks a cell, given its row."""
     bar: bool = False
     """Draws a value from 0 to 1 as a bar beside it."""
+    link: Callable[[Json], str] | None = None
+    """The address that a cell leads to, given its row."""
 
 
 Columns = list[Column | str]
@@ -135,6 +146,7 @@ class Cell(NamedTuple):
     text: str
     tone: Tone | None
     bar: float | None
+    link: str | None = None
 
 
 class Table(Block):
@@ -160,7 +172,8 @@ def _cell(column: Column, row: Json) -> Cell:
     value = row.get(column.key)
     if value is None:
         return Cell(show(None), None, None)
-    return Cell(column.show(value), column.tone(row) if column.tone else None, value if column.bar else None)
+    tone, link = column.tone(row) if column.tone else None, column.link(row) if column.link else None
+    return Cell(column.show(value), tone, value if column.bar else None, link)
 
 
 class Group(Block):

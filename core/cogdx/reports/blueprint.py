@@ -99,8 +99,8 @@ def _curve(result: BlueprintResult) -> Content:
         f"This blueprint of {count(result.length, 'item')}, with its least useful items left out or the most useful "
         "added. A search at another length may do better."
     )
-    target = result.target.accuracy if result.target else None
-    return plots.lines({"": series}, caption, name="by_length", x_label="Items", y_label="Accuracy", target=target)
+    targets = {"": result.target.accuracy} if result.target else None
+    return plots.lines({"": series}, caption, name="by_length", x_label="Items", y_label="Accuracy", targets=targets)
 
 
 def _draws(paper: PaperDraws | None) -> Content:

@@ -1,6 +1,6 @@
 """A comparison's report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,7 +20,9 @@ CLEAR = 2
 """A gap in held-out log loss of this many standard errors is more than chance."""
 
 
-def page(result: ComparisonResult) -> Page:
+def page(result: ComparisonResult, report_of: Callable[[str], str] | None = None) -> Page:
+    """`report_of` gives the address of a fit's report from its id, where there is a service to show it."""
+    name = Column("name", "Model", link=(lambda row: report_of(row["id"])) if report_of else None)
     models = result.models
     ranked = result.ranked
     failed = [model for model in models if not model.rank]
@@ -28,8 +30,8 @@ def page(result: ComparisonResult) -> Page:
     blocks = [
         *_findings(ranked, by_bic, failed, result.persons),
         warnings_of(result),
-        Section("Held-out answers", _held_out_ranking(ranked) if HELD_OUT in result.best else None),
-        Section("Ranking", _ranking(by_bic), _gaps(by_bic) if len(by_bic) > 1 else None),
+        Section("Held-out answers", _held_out_ranking(ranked, name) if HELD_OUT in result.best else None),
+        Section("Ranking", _ranking(by_bic, name), _gaps(by_bic) if len(by_bic) > 1 else None),
         Section("Nested models", _tests(result.tests, {model.id: model.name for model in models})),
         Section("Not fitted", Bullets([f"{model.name}: {model.error}" for model in failed])),
     ]
@@ -95,10 +97,10 @@ def _held_out_choice(ranked: list[Candidate]) -> Finding:
     return Finding(text, "good", f"{_names([best])} predicts held-out answers best.")
 
 
-def _held_out_ranking(ranked: list[Candidate]) -> Table:
+def _held_out_ranking(ranked: list[Candidate], model_name: Column) -> Table:
     fine = "{:.4f}".format
     columns: Columns = [
-        Column("name", "Model"),
+        model_name,
         Column("auc", "AUC", fine),
         Column("log_loss", show=fine),
         Column("gap", "Behind the best", fine),
@@ -117,12 +119,12 @@ def _held_out_ranking(ranked: list[Candidate]) -> Table:
     return Table(rows, columns, caption)
 
 
-def _ranking(ranked: list[Candidate]) -> Table:
+def _ranking(ranked: list[Candidate], model_name: Column) -> Table:
     def criterion(name: str) -> Column:
         return Column(name, show=_tenths, tone=lambda row: "good" if row["rank"][name] == 1 else None)
 
     columns: Columns = [
-        Column("name", "Model"),
+        model_name,
         "parameters",
         Column("ml_deviance", "Deviance", _tenths),
         *map(criterion, CRITERIA),
@@ -150,8 +152,9 @@ def _gaps(ranked: list[Candidate]) -> Plot:
         axes.set_xscale("symlog", linthresh=10)
         ticks = [tick for tick in (0, CLOSE, *(10**power for power in range(1, 10))) if tick <= 1.3 * widest]
         axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
-        axes.set(xlim=(0, 1.3 * widest), xlabel="Gap to the best (a log scale past 10)")
-        plots.label_rows(axes, [model.name for model in ranked], 48)
+        axes.set_xlim(0, 1.3 * widest)
+        axes.set_xlabel("Gap to the best (a log scale past 10)", loc="right")
+        plots.label_rows(axes, [model.name for model in ranked], 60)
         axes.hlines(range(len(ranked)), 0, 1.3 * widest, plots.GRID, ":", linewidth=0.8, zorder=0)
         plots.legend(figure, key)
 

@@ -82,10 +82,10 @@ def _plot(result: DifResult) -> Plot | None:
         # No difference passes 1, but a tiny group's interval can, and would squeeze the rest into a line.
         left, right = axes.get_xlim()
         axes.set_xlim(max(left, -1.05), min(right, 1.05))
-        plots.label_rows(axes, [f"{item.name} ({each.group})" for item, each in shown], 40)
-        axes.set_xlabel("Difference, as a share of the top score")
+        plots.label_rows(axes, [item.name for item, _ in shown], 60, [each.group for _, each in shown])
+        axes.set_xlabel("Difference, as a share of the top score", loc="right")
 
-    return Plot("differences", caption, draw, height=0.8 + plots.ROW * len(shown)) if shown else None
+    return Plot("differences", caption, draw, height=0.8 + plots.ROW * len(shown), can_narrow=True) if shown else None
 
 
 def _groups(groups: Sequence[DifGroup]) -> Table:

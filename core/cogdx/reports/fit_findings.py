@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from cogdx.common.display import count, listing, percent, show
+from cogdx.model.rules import RULES
 from cogdx.reports import growth
 from cogdx.reports.blocks import Finding, Tone
 from cogdx.reports.excerpts import MOST_ATTRIBUTES, weakest_first
@@ -68,7 +69,8 @@ def _model_fit(result: FitResult) -> Finding | None:
         text += f" A single trait has an SRMSR of {show(support.single_trait_srmsr)}."
     if is_noisy := max(fit.srmsr or 0, fit.rmsea2 or 0) > CLOSE_FIT:
         text += f" In a sample of this size, chance alone gives an SRMSR of about {chance:.2f}."
-    advice = " Check the Q-matrix at the items with large residuals, or try a more general rule."
+    advice = " Check the Q-matrix at the items with large residuals"
+    advice += ": it may lack an attribute." if all(map(_is_general, result.items)) else ", or try a more general rule."
     if misfit > FAIR_FIT:
         return Finding(text + advice, "bad", "The model fits the answers poorly.")
     if verdict.fits_roughly(fit):
@@ -88,6 +90,12 @@ def _model_fit(result: FitResult) -> Finding | None:
     if is_noisy:
         return Finding(text, "neutral", "The model shows little misfit beyond chance.")
     return Finding(text, "good", "The model fits the answers closely.")
+
+
+def _is_general(item: ItemReport) -> bool:
+    """Whether no other rule could fit the item better. With one attribute, the rules are all the same."""
+    rule = RULES[item.model.rule]
+    return not rule.shares and (rule.terms == "every" or len(item.attributes) == 1)
 
 
 def _mis_keyed(result: FitResult) -> Finding | None:

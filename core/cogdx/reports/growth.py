@@ -10,6 +10,7 @@ from cogdx.common.display import count, listing, p_value, percent
 from cogdx.common.types import Json
 from cogdx.reports import plots
 from cogdx.reports.blocks import Column, Columns, Details, Finding, Plot, Section, Table
+from cogdx.reports.labels import shortened
 from cogdx.statistics import result_tables, verdict
 from cogdx.statistics.fit_result import FitResult
 from cogdx.statistics.growth_result import AttributeGrowth, Growth
@@ -148,8 +149,10 @@ def _plot(growth: Sequence[AttributeGrowth], names: list[str]) -> Plot | None:
         from matplotlib.ticker import PercentFormatter
 
         key, places, ticks = {}, np.arange(len(names)), _spread(len(names))
+        titles = shortened((each.attribute for each in shown), 100 // across)
+        labels = shortened((names[place] for place in ticks), 12)
         for position, each in enumerate(shown, 1):
-            axes = figure.add_subplot(down, across, position, title=plots.short(each.attribute, 100 // across))
+            axes = figure.add_subplot(down, across, position, title=titles[position - 1])
             series: dict[str, Growth] = (
                 {f"Group {own.group}": own for own in each.groups} if by_group else {"All": each}
             )
@@ -157,7 +160,6 @@ def _plot(growth: Sequence[AttributeGrowth], names: list[str]) -> Plot | None:
                 rates, margins = np.array(own.mastery, float), 1.96 * np.array(own.mastery_se or np.nan, float)
                 key[name] = axes.plot(places, rates, "o-", color=colour, ms=4, clip_on=False)[0]
                 axes.fill_between(places, rates - margins, rates + margins, color=colour, alpha=0.15, linewidth=0)
-            labels = [plots.short(names[place], 12) for place in ticks]
             is_crowded = sum(len(label) + 2 for label in labels) > 100 // across
             axes.set_xticks(ticks, labels, rotation=45 * is_crowded, ha="right" if is_crowded else "center")
             axes.set(ylim=(0, 1), xlim=(-0.2, len(names) - 0.8))

@@ -50,9 +50,10 @@ def _expected_scores(name: str, items: Sequence[ItemReport]) -> Plot:
         plots.label_rows(axes, [item.name for item in items])
         plots.legend(figure, key)
         label = "Expected score, as a share of the top score" if graded else "Probability of a right answer"
-        axes.set(xlim=(0, 1), xlabel=label)
+        axes.set_xlim(0, 1)
+        axes.set_xlabel(label, loc="right")
 
-    return Plot(name, caption, draw, height=0.95 + 0.2 * len(items))
+    return Plot(name, caption, draw, height=0.95 + 0.2 * len(items), can_narrow=True)
 
 
 def _profiles(item: ItemReport) -> list[str]:

@@ -56,9 +56,12 @@ def histories(profiles: Profiles) -> dict[str, list[Json]]:
     return found
 
 
-def page(result: FitResult | ScoreResult, history: Sequence[Json], with_verdict: bool = True) -> Page:
+def page(
+    result: FitResult | ScoreResult, history: Sequence[Json], with_verdict: bool = True, fit: FitResult | None = None
+) -> Page:
+    """`fit` is the one by which a score was made. Its verdict holds for the score too."""
     own = sheet(skills_of(result), history)
-    verdict = _provisional(result) if with_verdict else None
+    verdict = _provisional(fit or result) if with_verdict else None
     return replace(own, blocks=[verdict, _unlinked(result, history), *own.blocks])
 
 

@@ -1,5 +1,6 @@
 """The colours and the common plots of the pages. matplotlib is slow to import, so it is loaded only to draw."""
 
+import operator
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from cogdx.reports.blocks import WIDTH, Plot, Stacks
+from cogdx.reports.labels import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,15 +25,12 @@ Values = Sequence[float | None]
 _MARKERS = "osD^vP"
 
 
-def short(name: str, most: int = 30) -> str:
-    """A name that fits beside an axis. Its end is kept, since that is often what tells names apart."""
-    name = " ".join(name.split())
-    return name if len(name) <= most else f"{name[: most - 7]}\N{HORIZONTAL ELLIPSIS}{name[-6:]}"
-
-
-def label_rows(axes: "Axes", names: Sequence[str], most: int = 30) -> None:
-    """Name rows 0, 1, ... from the top down."""
-    _label(axes, "y", dict(enumerate(short(name, most) for name in names)))
+def label_rows(axes: "Axes", names: Sequence[str], most: int = 44, notes: Sequence[str] = ()) -> None:
+    """Name rows 0, 1, ... from the top down. `notes` follow the names in brackets, and are shortened on their own."""
+    most = min(most, int(cast("Figure", axes.figure).get_figwidth() * 7))
+    endings = [f" ({note})" for note in shortened(notes, most // 2 - 2)] or [""] * len(names)
+    labels = shortened(names, most - max(map(len, endings)))
+    _label(axes, "y", dict(enumerate(map(operator.add, labels, endings))))
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")
@@ -52,7 +51,7 @@ def _label(axes: "Axes", axis: str, labels: Mapping[int, str], **look: Any) -> N
 
 def legend(figure: "Figure", entries: Mapping[str, Any]) -> None:
     """A key above the plot, from each label's artist."""
-    labels = [short(label, 48) for label in entries]
+    labels = shortened(entries, 48)
     columns = max(1, int(figure.get_figwidth() * 13) // (max(map(len, labels)) + 8))
     figure.legend(list(entries.values()), labels, loc="outside upper left", ncols=columns)
 
@@ -88,7 +87,7 @@ def bars(
             }
             legend(figure, points)
 
-    return Plot(name, caption, draw, 0.7 + 0.3 * bool(marks) + 1.25 * ROW * len(names))
+    return Plot(name, caption, draw, 0.7 + 0.3 * bool(marks) + 1.25 * ROW * len(names), can_narrow=True)
 
 
 def stacked_bars(stacks: Stacks) -> Plot:
@@ -97,10 +96,10 @@ def stacked_bars(stacks: Stacks) -> Plot:
     down = -(-len(stacks.panels) // across)
 
     def draw(figure: "Figure") -> None:
-        key = {}
-        for position, panel in enumerate(stacks.panels, 1):
+        key, titles = {}, shortened((panel.title for panel in stacks.panels), 23)
+        for position, (title, panel) in enumerate(zip(titles, stacks.panels, strict=True), 1):
             note = textwrap.fill(panel.note, 23, max_lines=2, placeholder="\N{HORIZONTAL ELLIPSIS}")
-            axes = figure.add_subplot(down, across, position, title=f"{short(panel.title, 23)}\n{note}")
+            axes = figure.add_subplot(down, across, position, title=f"{title}\n{note}")
             shares = np.array(list(panel.bars.values())).T
             places = np.arange(len(panel.bars))
             for (name, colour), share, top in zip(stacks.key.items(), shares, shares.cumsum(0), strict=False):
@@ -119,9 +118,12 @@ def lines(
     name: str,
     x_label: str,
     y_label: str = "",
-    target: float | None = None,
+    targets: Mapping[str, float | None] | None = None,
 ) -> Plot:
-    """Panels by title, each with its series of (x, y) by name. A name has one colour in all of them."""
+    """Panels by title, each with its series of (x, y) by name. A name has one colour in all of them.
+
+    `targets` are drawn as dashed lines, by the title of their panel.
+    """
     names = list(dict.fromkeys(name for series in panels.values() for name in series))
     across = min(len(panels), 2 if len(panels) == 4 else 3)
     down = -(-len(panels) // across)
@@ -129,9 +131,9 @@ def lines(
     def draw(figure: "Figure") -> None:
         from matplotlib.ticker import MaxNLocator
 
-        drawn = {}
+        drawn, labels = {}, shortened(panels, 100 // across)
         for position, (title, series) in enumerate(panels.items(), 1):
-            axes = figure.add_subplot(down, across, position, title=short(title, 100 // across), xlabel=x_label)
+            axes = figure.add_subplot(down, across, position, title=labels[position - 1], xlabel=x_label)
             for name, (x, y) in series.items():
                 n = names.index(name)
                 look: dict[str, Any] = {
@@ -140,8 +142,8 @@ def lines(
                     "ms": 4.5,
                 }
                 drawn[name] = axes.plot(np.array(x, float), np.array(y, float), **look)[0]
-            if target is not None:
-                axes.axhline(target, color=MUTED, linestyle="--", linewidth=1)
+            if (target := (targets or {}).get(title)) is not None:
+                drawn["Target"] = axes.axhline(target, color=MUTED, linestyle="--", linewidth=1)
             if (position - 1) % across == 0:
                 axes.set_ylabel(y_label)
             axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
@@ -168,7 +170,8 @@ def heat_map(
     matrix = np.array(values, float)
     cell = min(0.9 if numbers else 0.3, 6 / len(columns))
     tall = min(cell, 0.3, 9 / len(rows))
-    left, top = (0.3 + 0.075 * max(len(short(name, 24)) for name in names) for names in (rows, columns))
+    rows, columns = shortened(rows, 24), shortened(columns, 24)
+    left, top = (0.3 + 0.075 * max(map(len, names)) for names in (rows, columns))
     level = top - 0.2 <= cell
 
     def draw(figure: "Figure") -> None:
@@ -177,7 +180,7 @@ def heat_map(
         image = axes.imshow(matrix, colours, vmin=limits[0], vmax=limits[1], aspect="auto", interpolation="none")
         for axis, names, size, turn in (("x", columns, cell, 0 if level else 90), ("y", rows, tall, 0)):
             shown = range(0, len(names), int(np.ceil(0.125 / size)))
-            _label(axes, axis, {n: short(names[n], 24) for n in shown}, size=8, rotation=turn)
+            _label(axes, axis, {n: names[n] for n in shown}, size=8, rotation=turn)
         axes.spines[:].set_visible(False)
         if label:
             figure.colorbar(image, label=label, shrink=0.7, aspect=25).outline.set_visible(False)

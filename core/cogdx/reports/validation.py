@@ -1,19 +1,32 @@
 """The report of a Q-matrix validation, with its mesa plots."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cogdx.common.display import count, listing, p_value, percent
 from cogdx.diagnostics.q_results import QVectorReport, ValidationResult
 from cogdx.io.export import q_matrix_rows
 from cogdx.reports import plots
-from cogdx.reports.blocks import Column, Columns, Details, Finding, Page, Plot, Section, Table, Tone, warnings_of
+from cogdx.reports.blocks import (
+    Column,
+    Columns,
+    Content,
+    Details,
+    Finding,
+    Page,
+    Plot,
+    Section,
+    Table,
+    Tone,
+    warnings_of,
+)
+from cogdx.reports.labels import shortened
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MAX_PLOTS = 12
-"""How many mesa plots are drawn of the changed q-vectors, and how many of the weakest that stay."""
+PANELS = 12
+"""The mesa plots in one figure. Of the q-vectors that stay, only so many of the weakest are drawn."""
 _MARKS: dict[str, Any] = {"stated": {"mfc": "none", "ms": 11}, "suggested": {"color": plots.ORANGE, "ms": 6}}
 _VERDICTS: dict[str, tuple[Tone, str]] = {
     "supported": ("good", "The data support the Q-matrix."),
@@ -54,12 +67,13 @@ def page(result: ValidationResult) -> Page:
                 ["item", *step, "advice", "attribute", "statistic", "df", Column("p", show=p_value)],
                 "Wald tests. A small p says that the attribute matters.",
             ),
-            _mesa_plots("mesa_changed", result, changed, bool(step)),
+            *_changes_plotted(result, changed, bool(step)),
         ),
         Section("Fit", Table(fits if changed else fits[:1], [Column("q_matrix", "Q-matrix"), *list(fits[0])[1:]])),
         Section(
             "The q-vectors that stay",
-            _mesa_plots("mesa_unchanged", result, kept, bool(step)),
+            f"The {PANELS} with the lowest PVAF are plotted." if len(kept) > PANELS else None,
+            _mesa_plots("mesa_unchanged", result, kept[:PANELS], bool(step)),
             Details("Their PVAF", Table(kept, columns)),
         ),
         Details("The suggested Q-matrix", Table(q_matrix_rows(result.suggested_q_matrix.to_dict()) if changed else [])),
@@ -79,20 +93,26 @@ def _findings(result: ValidationResult) -> list[Finding | None]:
     return [headline, Finding(advice) if result.changes else None]
 
 
-def _mesa_plots(name: str, result: ValidationResult, vectors: Sequence[QVectorReport], graded: bool) -> Plot | None:
-    shown, attributes = sorted(vectors, key=lambda each: each.stated_pvaf)[:MAX_PLOTS], result.q_matrix.attributes
+def _changes_plotted(result: ValidationResult, changed: Sequence[QVectorReport], graded: bool) -> Iterator[Content]:
+    """Every change has its plot, in the table's order. All but the first figure are behind folds."""
+    for number, start in enumerate(range(0, len(changed), PANELS), 1):
+        shown = changed[start : start + PANELS]
+        plot = _mesa_plots(f"mesa_changed_{number}" if start else "mesa_changed", result, shown, graded)
+        yield Details(f"Plots of further changes, from {shown[0].item}", plot) if start else plot
+
+
+def _mesa_plots(name: str, result: ValidationResult, shown: Sequence[QVectorReport], graded: bool) -> Plot | None:
+    attributes = result.q_matrix.attributes
     rows = -(-len(shown) // 4)
     caption = (
         "Mesa plots: the best q-vector of each size. The right one usually lies where the curve turns flat. The "
         f"digits stand for {listing(attributes, len(attributes))}."
     )
-    if len(shown) < len(vectors):
-        caption += f" The {len(shown)} with the lowest PVAF as stated are shown."
 
     def draw(figure: "Figure") -> None:
-        key = {}
+        key, titles = {}, shortened((each.item for each in shown), 16 if graded else 22)
         for position, each in enumerate(shown, 1):
-            title = plots.short(each.item, 18) + (f", step {each.step}" if graded and each.step else "")
+            title = titles[position - 1] + (f", step {each.step}" if graded and each.step else "")
             axes = figure.add_subplot(rows, 4, position, title=title, ylim=(0, 1.06))
             axes.axhline(result.pvaf, color=plots.MUTED, linestyle="--", linewidth=1)
             axes.plot([point.pvaf for point in each.mesa], ".-", color=plots.GREY)

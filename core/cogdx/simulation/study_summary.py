@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 from cogdx.common.display import count, listing, percent
 from cogdx.common.types import Json
 from cogdx.io.model_report import ModelReport
+from cogdx.model.model_names import told_apart
 from cogdx.model.rules import KINDS
 from cogdx.model.specification import Estimation, Model
 from cogdx.simulation import sample_size
@@ -153,7 +154,7 @@ def _labels(models: Sequence[Model], beside: Sequence[Model] = ()) -> list[str]:
     differ = [len(set(column)) > 1 for column in zip(*words, strict=True)]
     notes = [", ".join(filter(None, compress(own, differ))) for own in words[: len(models)]]
     names = [model.default.rule + (f" ({note})" if note else "") for model, note in zip(models, notes, strict=True)]
-    return [f"{name} #{n}" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
+    return told_apart(names, models)
 
 
 def _warnings(spec: StudySpec, conditions: Sequence[Condition], plans: Sequence[SamplePlan]) -> Iterator[str]:

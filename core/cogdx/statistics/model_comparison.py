@@ -11,6 +11,7 @@ from cogdx.common.records import Record, doc
 from cogdx.io.model_report import ModelReport
 from cogdx.model.design import Design
 from cogdx.model.levels import Levels
+from cogdx.model.model_names import told_apart
 from cogdx.model.specification import Model
 from cogdx.statistics import nesting
 from cogdx.statistics.cross_validation import Trial
@@ -18,6 +19,8 @@ from cogdx.statistics.fit_result import FitResult, ModelFit, SampleResult
 from cogdx.statistics.held_out import Accuracy, clustered_mean
 
 CRITERIA = ("aic", "bic", "caic")
+STEP_CHOICES = ("link", "q_level", "effects")
+"""The choices that matter only to graded items."""
 HELD_OUT = "held_out"
 """The criterion that is the mean log loss on held-out answers."""
 TIE = 0.01
@@ -97,13 +100,20 @@ class Fitted(NamedTuple):
 def compare(models: Sequence[Model], outcomes: Sequence[Fitted | str]) -> ComparisonResult:
     """Each model's outcome is its fit, or the reason why it failed. At least one is a fit."""
     fits = [each for each in outcomes if isinstance(each, Fitted)]
-    candidates = [_candidate(*each, fits) for each in zip(names_of(models), models, outcomes, strict=True)]
     first = fits[0].result
+    is_graded = any(item.top_score > 1 for item in first.items)
+    candidates = [_candidate(*each, fits) for each in zip(names_of(models, is_graded), models, outcomes, strict=True)]
+    warnings = _warnings(candidates, [each.result for each in fits])
+    if not is_graded and any(_differ_in(models, key) for key in STEP_CHOICES):
+        warnings += (
+            "Every item is scored 0 or 1, so models that differ only in link, Q level or effects are one model. "
+            "Compare rules instead, such as lcdm, llm and dina.",
+        )
     return ComparisonResult(
         persons=first.persons,
         weighted=first.weighted,
         reading=first.reading,
-        warnings=_warnings(candidates, [each.result for each in fits]),
+        warnings=warnings,
         models=tuple(candidates),
         # A tie goes to the first.
         best={name: next(each.id for each in fits if _rank(each, fits, name) == 1) for name in _criteria(fits)},
@@ -111,14 +121,21 @@ def compare(models: Sequence[Model], outcomes: Sequence[Fitted | str]) -> Compar
     )
 
 
-def names_of(models: Sequence[Model]) -> list[str]:
-    """Short labels, such as "lcdm adjacent category free". Those that would be alike end in their place in the list."""
-    names = [_name(model) for model in models]
-    return [f"{name} #{place}" if names.count(name) > 1 else name for place, name in enumerate(names, 1)]
+def names_of(models: Sequence[Model], is_graded: bool) -> list[str]:
+    """Short labels, such as "lcdm adjacent category free". On 0/1 items, only choices that differ follow the rule."""
+    choices = [key for key in STEP_CHOICES if is_graded or _differ_in(models, key)]
+    return told_apart([_name(model, choices) for model in models], models)
 
 
-def _name(model: Model) -> str:
-    words = [*vars(model.default).values(), "mixed" if model.items else "", "hierarchy" if model.hierarchy else ""]
+def _differ_in(models: Sequence[Model], choice: str) -> bool:
+    """Whether models of one rule differ in this choice."""
+    pairs = {(model.default.rule, getattr(model.default, choice)) for model in models}
+    return len(pairs) > len({rule for rule, _ in pairs})
+
+
+def _name(model: Model, choices: Sequence[str]) -> str:
+    words = [getattr(model.default, key) for key in ("rule", *choices)]
+    words += ["mixed" if model.items else "", "hierarchy" if model.hierarchy else ""]
     stated = model.to_dict()
     transitions = f"{stated['transitions']} transitions" if "transitions" in stated else ""
     return " ".join(filter(None, [*words, stated.get("structure"), _levels_name(model.levels), transitions]))

@@ -6,8 +6,11 @@ from sqlalchemy import Row
 
 from cogdx.jobs import kinds
 from cogdx.jobs.kind import Kind
+from cogdx.jobs.kinds.score import ScoreResult
+from cogdx.statistics.fit_result import FitResult
 from cogdx_service.assessments import runs
-from cogdx_service.store import result_items
+from cogdx_service.common.problems import Problem
+from cogdx_service.store import jobs, result_items
 from cogdx_service.webhooks import outbox
 
 FINISH_HOOKS = (outbox.job_finished, runs.record)
@@ -26,3 +29,14 @@ def result_of(job: Row) -> tuple[Kind[Any], Any]:
     """The kind and the typed result of a job that has succeeded."""
     kind = all_kinds()[job.kind]
     return kind, kind.load_result(result_items.whole_result(job))
+
+
+def fit_behind(tenant: str, result: object) -> FitResult | None:
+    """The fit by which a score was made, unless its model was imported or that fit has since been deleted."""
+    if not isinstance(result, ScoreResult) or not result.calibration:
+        return None
+    try:
+        source = result_of(jobs.succeeded(tenant, result.calibration))[1]
+    except Problem:
+        return None
+    return source if isinstance(source, FitResult) else None

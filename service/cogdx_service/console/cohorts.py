@@ -17,6 +17,7 @@ from cogdx.scoring.profiles import Profiles
 from cogdx.statistics.fit_result import FitResult, Verdict
 from cogdx.statistics.verdict import verdict_of
 from cogdx_service.common import slots
+from cogdx_service.completion import registry
 from cogdx_service.console import work
 from cogdx_service.console.class_table import ClassTable
 from cogdx_service.store import chunks, formats, jobs
@@ -93,7 +94,8 @@ class JobCohort:
 
     @property
     def verdict(self) -> Verdict:
-        if isinstance(result := self.work.result, FitResult):
+        result = registry.fit_behind(self.work.job.tenant, self.work.result) or self.work.result
+        if isinstance(result, FitResult):
             verdict = verdict_of(result)
             first, *others = verdict.reasons
             return Verdict(verdict.level, (first, *_questions_to_check(result), *others))

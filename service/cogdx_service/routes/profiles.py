@@ -71,7 +71,8 @@ def get_person_report(id: str, person: str) -> Response:
     job = jobs.holding("profiles", access.tenant(), id, with_result=True)
     with slots.heavy_work(access.tenant()):
         (rows,) = person_report.histories(formats.to_profiles(_person(id, person))).values()
-        return replies.html(reports.render_person(registry.result_of(job)[1], *rows))
+        result = registry.result_of(job)[1]
+        return replies.html(reports.render_person(result, *rows, fit=registry.fit_behind(job.tenant, result)))
 
 
 def _attribute_count(id: str) -> int:

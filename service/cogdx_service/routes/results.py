@@ -63,7 +63,7 @@ def _result(id: str) -> tuple[Kind[Any], Any]:
 def get_report(id: str) -> Response:
     """Read the report, as one self-contained page"""
     with slots.heavy_work(access.tenant()):
-        return replies.html(reports.render(*_result(id)))
+        return replies.html(reports.render(*_result(id), lambda fit: url_for(".get_report", id=fit)))
 
 
 @blueprint.route("/items")

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from functools import partial
 
 from flask import Blueprint, Response, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -58,6 +59,10 @@ def cancel(id: str) -> ResponseReturnValue:
     return redirect(url_for(".show", id=id), 303)
 
 
+def _report_of(id: str, _external: bool = False) -> str:
+    return url_for(".report", id=id, _external=_external)
+
+
 @blueprint.get("/<id:id>/report")
 def report(id: str) -> ResponseReturnValue:
     found = work.get(id)
@@ -65,7 +70,7 @@ def report(id: str) -> ResponseReturnValue:
         return redirect(url_for(".show", id=id), 303)
     result, related = found.result, {"origin": work.origin(found), "candidates": work.candidates(found)}
     with slots.heavy_work(access.tenant()):
-        page, tables = reports.page_of(found.kind, result), list(found.kind.tables(result))
+        page, tables = reports.page_of(found.kind, result, _report_of), list(found.kind.tables(result))
         return render_template(
             "report.html", work=found, summary=summaries.of(found.job.kind, result), page=page, tables=tables, **related
         )
@@ -76,7 +81,11 @@ def download_report(id: str) -> Response:
     found = work.get(id)
     result = found.result
     with slots.heavy_work(access.tenant()):
-        return replies.download(f"{found.label.name}.html", reports.render(found.kind, result).encode(), "text/html")
+        return replies.download(
+            f"{found.label.name}.html",
+            reports.render(found.kind, result, partial(_report_of, _external=True)).encode(),
+            "text/html",
+        )
 
 
 @blueprint.get("/<id:id>/tables/<name>.csv")
