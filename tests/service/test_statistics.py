@@ -21,6 +21,20 @@ def test_a_comparisons_candidates_are_fits(server):
     assert len(server.get(f"/v1/fits/{lcdm['id']}/profiles.csv").text.splitlines()) == 1 + job["result"]["persons"]
     assert server.get(f"/v1/jobs/{lcdm['id']}/tables/item_pairs.csv").text.startswith(("item,", "\ufeffitem,"))
     assert "lcdm continuation category free" in server.get(f"/v1/jobs/{job['id']}/tables/models.csv").text
+    assert (
+        f'<a href="/v1/jobs/{dina["id"]}/report">{dina["name"]}</a>' in server.get(f"/v1/jobs/{job['id']}/report").text
+    )
+
+
+def test_a_scored_persons_page_has_the_verdict_of_the_fit(server):
+    responses, q_matrix = example_files().values()
+    few = "\n".join(EXAMPLE[0].read_text().splitlines()[:13])
+    fit = server.run("fits", files={"responses": ("few.csv", few), "q_matrix": q_matrix})["id"]
+    score = server.run("scores", files={"responses": responses}, data={"spec": json.dumps({"model": fit})})["id"]
+    page = f"/v1/fits/{score}/persons/S0100/report"
+    assert "provisional" in server.get(page).text
+    server.delete(f"/v1/jobs/{fit}")
+    assert "Skill report" in server.get(page).text
 
 
 def test_the_bootstrap_is_the_same_on_two_workers(server):

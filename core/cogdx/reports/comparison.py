@@ -158,7 +158,7 @@ def _gaps(ranked: list[Candidate]) -> Plot:
         axes.hlines(range(len(ranked)), 0, 1.3 * widest, plots.GRID, ":", linewidth=0.8, zorder=0)
         plots.legend(figure, key)
 
-    return Plot("criteria", caption, draw, height=1 + 0.3 * len(ranked))
+    return Plot("criteria", caption, draw, height=1 + 0.3 * len(ranked), can_narrow=True)
 
 
 def _tests(tests: Sequence[LikelihoodRatio], names: dict[str | None, str]) -> Table:

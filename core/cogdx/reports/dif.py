@@ -67,11 +67,14 @@ def _finding(result: DifResult, serious: list[str]) -> Finding:
 
 def _plot(result: DifResult) -> Plot | None:
     shown = [(item, each) for item in result.items_by_p for each in item.differences][:MAX_PLOTTED]
+    groups = [each.group for _, each in shown]
+    whose = f"Mean score of group {groups[0]}" if len(set(groups)) == 1 else "Each group's mean score"
     caption = (
-        f"Mean score less that of group {result.reference} at equal mastery and ability, with 95% intervals; flagged "
-        "items are red. A difference that changes sign between profiles may cancel here. At most "
-        f"{MAX_PLOTTED} are shown."
+        f"{whose} less that of group {result.reference} at equal mastery and ability, with 95% intervals; flagged "
+        "items are red. A difference that changes sign between profiles may cancel here."
     )
+    if len(shown) < sum(len(item.differences) for item in result.items_by_p):
+        caption += f" The {MAX_PLOTTED} with the smallest p-values are shown."
 
     def draw(figure: "Figure") -> None:
         axes = figure.subplots()
@@ -82,7 +85,7 @@ def _plot(result: DifResult) -> Plot | None:
         # No difference passes 1, but a tiny group's interval can, and would squeeze the rest into a line.
         left, right = axes.get_xlim()
         axes.set_xlim(max(left, -1.05), min(right, 1.05))
-        plots.label_rows(axes, [item.name for item, _ in shown], 60, [each.group for _, each in shown])
+        plots.label_rows(axes, [item.name for item, _ in shown], 60, groups if len(set(groups)) > 1 else ())
         axes.set_xlabel("Difference, as a share of the top score", loc="right")
 
     return Plot("differences", caption, draw, height=0.8 + plots.ROW * len(shown), can_narrow=True) if shown else None

@@ -9,6 +9,7 @@ from cogdx.common.display import count, heading, plain
 from cogdx.jobs.kind import Kind, R
 from cogdx.reports import excerpts
 from cogdx.reports.blocks import Figures, Finding, Page, Table
+from cogdx.reports.labels import shortened
 
 MOST_ROWS = 10
 MOST_WARNINGS = 3
@@ -53,10 +54,9 @@ def as_text(kind: Kind[R], result: R) -> str:
 
     summary = Summary.of(kind, result)
     page, table = summary.page, summary.table
-    frame = pd.DataFrame(
-        [[plain(cell.text) for cell in row] for row in table.rows], columns=list(map(plain, table.titles))
-    )
-    grid = f"{table.caption}\n{frame.to_string(index=False, line_width=_WIDTH, max_colwidth=40)}" if table else ""
+    columns = (shortened((plain(cell.text) for cell in column), 40) for column in zip(*table.rows, strict=True))
+    frame = pd.DataFrame(zip(*columns, strict=True), columns=list(map(plain, table.titles)))
+    grid = f"{table.caption}\n{frame.to_string(index=False, line_width=_WIDTH)}" if table else ""
     parts = [
         _wrapped([f"{page.title}: {page.subtitle}", *headlines(page)]),
         _wrapped([f"Warning: {warning}" for warning in summary.warnings]),
