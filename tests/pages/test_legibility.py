@@ -68,7 +68,8 @@ def test_on_a_phone_plots_are_whole_and_wide_tables_say_so(visit, fitted):
 
 def test_models_are_named_by_what_sets_them_apart():
     responses, q_matrix = example()
-    binary = responses.set_index("id").clip(upper=1).reset_index(), q_matrix.groupby("item").max().reset_index()
+    q_matrix = q_matrix.drop(columns="category").groupby("item").max().reset_index()
+    binary = responses.set_index("id").clip(upper=1).reset_index(), q_matrix
     models = [{"rule": "dina"}, *({"hierarchy": [[first, "Solving"]]} for first in ("Negatives", "Fractions"))]
     assert [each.name for each in cogdx.compare(*binary, models=models).result.models] == [
         "dina",

@@ -2,6 +2,9 @@
 
 import json
 
+import numpy as np
+import pandas as pd
+
 import cogdx
 from tests.service.server import ROOT, example_files
 
@@ -28,8 +31,8 @@ def test_a_comparisons_candidates_are_fits(server):
 
 def test_a_scored_persons_page_has_the_verdict_of_the_fit(server):
     responses, q_matrix = example_files().values()
-    few = "\n".join(EXAMPLE[0].read_text().splitlines()[:13])
-    fit = server.run("fits", files={"responses": ("few.csv", few), "q_matrix": q_matrix})["id"]
+    noise = pd.read_csv(EXAMPLE[0], index_col="id")[:200].apply(np.random.default_rng(1).permutation).to_csv()
+    fit = server.run("fits", files={"responses": ("noise.csv", noise), "q_matrix": q_matrix})["id"]
     score = server.run("scores", files={"responses": responses}, data={"spec": json.dumps({"model": fit})})["id"]
     page = f"/v1/fits/{score}/persons/S0100/report"
     assert "provisional" in server.get(page).text
