@@ -216,7 +216,7 @@ def test_a_comparison_tests_the_forms_of_transitions():
         (cogdx.select, {}, "independent rows"),
         (cogdx.dif, {"read": ORDERED | {"group": "arm"}}, "independent rows"),
         (cogdx.fit, {"bootstrap": 20}, "bootstrap cannot"),
-        (cogdx.fit, {"read": ORDERED | {"cluster": "arm"}}, "read.cluster cannot"),
+        (cogdx.fit, {"read": ORDERED | {"covariates": ["arm"]}}, "read.covariates cannot"),
         (cogdx.fit, {"read": {"repeats": "first"}, "model": {"transitions": "pooled"}}, "read.occasion"),
     ],
 )

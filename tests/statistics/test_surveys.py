@@ -10,6 +10,7 @@ from benchmarks.surveys import Case, draw_sample
 from cogdx.common.errors import InputError
 from cogdx.statistics.figures import Errors
 from cogdx.statistics.population_summary import tetrachoric
+from tests.statistics.test_growth import ORDERED, Q_MATRIX, study
 
 ML = {"method": "ml", "tolerance": 1e-9}
 SCHOOLS = draw_sample(Case(1200, schools=40), 1)
@@ -85,7 +86,7 @@ def test_replicate_errors_are_the_surveys_formula(kind):
     refits = [figures(fit(data.assign(weight=own), {"weight": "weight"}, estimation=ML)) for own in columns.values()]
     assert errors(found) == pytest.approx(np.sqrt(factor * ((refits - figures(found)) ** 2).sum(axis=0)), 5e-3)
     assert (found.standard_errors.method, found.standard_errors.df) == ("replicate_weights", 4)
-    assert any("4 degrees of freedom" in each for each in found.warnings)
+    assert any("degrees of freedom are only 4," in each for each in found.warnings)
 
 
 @pytest.mark.parametrize("structure", ["saturated", "loglinear"])
@@ -118,6 +119,7 @@ def test_a_tiny_group_is_not_tested_and_many_are_each_compared_with_the_largest(
     result = fit(SCHOOLS[0].assign(kind=np.r_[np.arange(1000) % 14, [3] * 198, 99, 99]), {"group": "kind"})
     found = result.group_comparisons[0]
     assert {each.other for each in found.differences} == {"3"} and found.test.df == len(found.differences) == 13
+    assert "Some groups are not tested" in " ".join(result.warnings)
     assert all(each.p <= each.adjusted_p <= 13 * each.p for each in found.differences)
 
 
@@ -150,3 +152,17 @@ def test_no_kind_ignores_clusters_or_covariates_silently():
     assert "clusters or replicates are not used" in warnings(rough)
     assert "not used" in warnings(cogdx.score(data[0], selected, read={"covariates": ["score"]}))
     assert "not used" in warnings(cogdx.score(data[0], selected, read={"cluster": "school"}))
+
+
+def test_growth_allows_for_clusters():
+    def fitted(data, **read):
+        return cogdx.fit(data, Q_MATRIX, read={**ORDERED, "group": "arm", **read}, estimation=ML).outcome.result
+
+    once = study(1200)[0].assign(school=lambda data: data.id)
+    plain = fitted(once)
+    copied = fitted(pd.concat([once.assign(id=once.id + copy) for copy in "abc"]), cluster="school")
+    assert copied.growth[0].gain_se == pytest.approx(plain.growth[0].gain_se, 0.01)
+    assert copied.growth_test.statistic == pytest.approx(plain.growth_test.statistic, 0.01)
+    few = fitted(once.assign(school=np.arange(3600) % 6), cluster="school")
+    own = few.growth[0]
+    assert own.change_p == pytest.approx(2 * stats.t.sf(abs(own.change / own.change_se), 4)) and few.growth_test is None

@@ -123,13 +123,12 @@ def plan_occasions(design: Design, responses: Responses, is_exact: bool) -> Hist
         return None
     for field, is_given in {
         "covariates": bool(responses.covariates),
-        "cluster": responses.clusters is not None,
         "replicate_weights": responses.replicates is not None,
     }.items():
         if is_given:
             raise InputError(
                 f"read.{field} cannot be used with read.occasion. Leave it out, or fit each occasion alone. Growth "
-                "takes read.weight, and read.group to compare kinds of persons.",
+                "takes read.weight, read.cluster, and read.group to compare kinds of persons.",
                 f"read.{field}",
             )
     histories = histories_of(responses)

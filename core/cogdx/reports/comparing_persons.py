@@ -1,14 +1,25 @@
 """The parts of a fit's report that compare kinds of persons: the tests between groups, and the regression."""
 
-from cogdx.common.display import count, p_value, percent
+from cogdx.common.display import count, listing, p_value, percent
 from cogdx.common.types import Json
-from cogdx.reports.blocks import Column, Columns, Details, Section, Table, Tone
+from cogdx.reports.blocks import Column, Columns, Details, Finding, Section, Table, Tone
 from cogdx.statistics import result_tables
 from cogdx.statistics.fit_result import FitResult
 from cogdx.statistics.regression_result import RegressionCoefficient
 
 LEVEL = 0.05
 _TEST: Columns = [Column("statistic", "Wald"), Column("df", "df", str), Column("p", "p", p_value)]
+
+
+def headline(result: FitResult) -> Finding | None:
+    """Which covariates go with mastery, by the test of each on all the attributes together."""
+    tests = [each for each in result.regression.tests if each.attribute is None] if result.regression else []
+    clear, unclear = (
+        [each.covariate for each in tests if (each.test.p < LEVEL) == is_clear] for is_clear in (True, False)
+    )
+    parts = [f"Mastery goes with {listing(clear)}."] * bool(clear)
+    parts += [f"The data do not show that mastery goes with {listing(unclear)}."] * bool(unclear)
+    return Finding(" ".join(parts)) if parts else None
 
 
 def group_differences(result: FitResult) -> Section:

@@ -48,6 +48,7 @@ def page(result: FitResult) -> Page:
     shown = excerpts.of_fit(result)
     blocks = [
         *fit_findings.findings(result),
+        comparing_persons.headline(result),
         warnings_of(result),
         growth.section(result),
         _attributes(shown, result),

@@ -71,7 +71,7 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
             **self._m2._asdict() if self._m2 else {},
             srmsr=residuals.srmsr if residuals else None,
             chance_srmsr=residuals.chance_srmsr if residuals else None,
-            design_effect=self._sums.design_effect if residuals and self.sampling.is_complex else None,
+            design_effect=residuals.design_effect if residuals and self.sampling.is_complex else None,
         )
 
     def errors_and_method(self) -> tuple[Errors, Method] | None:
@@ -121,7 +121,7 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
         df = round(sampling.df, 2) if sampling.is_complex else UNSET
         if df is not UNSET and df < FEW_DF:
             self.warnings.append(
-                f"The standard errors have only {df:.3g} degrees of freedom, so a 95% interval reaches "
+                f"The standard errors' degrees of freedom are only {df:.3g}, so a 95% interval reaches "
                 f"{stdtrit(df, 0.975):.2f} of them to each side, and not 1.96. The tests allow for that."
             )
         return errors, ErrorMethod(method, None, None, tuple(widened), clusters, df)
@@ -133,8 +133,8 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
         residuals = self.pair_residuals("item_fit", "The table of item pairs")
         fits = item_fits(self.observed, with_rmsea, residuals)
         if residuals:
-            fits.key_z[:] /= np.sqrt(self._sums.design_effect)
-            fits.chance_rmsea[:] *= np.sqrt(self._sums.design_effect)
+            fits.key_z[:] /= np.sqrt(residuals.design_effect)
+            fits.chance_rmsea[:] *= np.sqrt(residuals.design_effect)
         if residuals and len(residuals.z):
             if alone := [repr(names[j]) for j in np.flatnonzero(np.isnan(fits.pair_p))]:
                 self.warnings.append(

@@ -29,7 +29,7 @@ from cogdx.statistics.fit_result import (
     ProfileReliability,
 )
 from cogdx.statistics.fit_statistics import FitStatistics, ReportSettings
-from cogdx.statistics.group_tests import group_tests
+from cogdx.statistics.group_tests import UNTESTED, group_tests
 from cogdx.statistics.growth.path_statistics import ApproximatePathStatistics, ExactPathStatistics, Followed
 from cogdx.statistics.level_shares import as_shares
 from cogdx.statistics.matrices import plain
@@ -145,6 +145,15 @@ def with_population_errors(
     rates = np.array([list(group.mastery.values()) for group in result.groups], float)
     rates[np.isnan(errors.groups).reshape(rates.shape)] = np.nan
     tests = group_tests(calibration, rates, errors.group_covariance, sampling)
+    tested = {
+        (each.attribute, name)
+        for each in tests.by_attribute
+        for own in each.differences
+        for name in (own.group, own.other)
+    }
+    is_testable = ~np.isnan(rates) & ((~np.isnan(rates)).sum(axis=0) > 1)
+    if len(tested) < is_testable.sum() and UNTESTED not in result.warnings:
+        result = replace(result, warnings=(*result.warnings, UNTESTED))
     return replace(result, group_comparisons=tests.by_attribute, group_test=tests.overall)
 
 

@@ -16,6 +16,7 @@ ALL_PAIRS = 12
 """More groups than this are each compared with the largest alone."""
 LEAST_PERSONS = 10
 """A smaller group's rate is far from normal, and mostly the prior's, so it is not tested."""
+UNTESTED = f"Some groups are not tested against the others: that takes {LEAST_PERSONS} persons, and enough clusters."
 
 
 class GroupDifference(Record):

@@ -67,6 +67,7 @@ class Residuals:
     implied: Floats
     z: Floats
     p: Floats
+    design_effect: float
 
     @property
     def srmsr(self) -> float | None:
@@ -110,7 +111,9 @@ def residuals(observed: Observed, sums: PairSums) -> Residuals:
     # A correlation of 1 would be infinitely far from any other, however few persons showed it.
     transformed = np.arctanh(np.clip([seen, implied], 1 / effective - 1, 1 - 1 / effective))
     z = (transformed[0] - transformed[1]) * np.sqrt(effective - 3)
-    return Residuals(pair[0], pair[1], sums.persons[pair], effective, seen, implied, z, 2 * ndtr(-np.abs(z)))
+    return Residuals(
+        pair[0], pair[1], sums.persons[pair], effective, seen, implied, z, 2 * ndtr(-np.abs(z)), sums.design_effect
+    )
 
 
 def _correlations(weights: Floats, scores: Floats, squares: Floats, products: Floats) -> Floats:

@@ -28,7 +28,8 @@ def wald_test(estimates: Floats, covariance: Floats, error_df: float) -> WaldTes
     scales = np.sqrt(covariance.diagonal())
     variances, directions = np.linalg.eigh(covariance / np.outer(scales, scales))
     kept = variances > 1e-8
-    df, left = int(kept.sum()), error_df - len(estimates) + 1
+    df = int(kept.sum())
+    left = error_df - df + 1
     if not df or left < LEAST_DF:
         return None
     statistic = float(((estimates / scales @ directions[:, kept]) ** 2 / variances[kept]).sum())
@@ -37,7 +38,7 @@ def wald_test(estimates: Floats, covariance: Floats, error_df: float) -> WaldTes
     return WaldTest(statistic, df, error_df, fdtrc(df, left, statistic * left / (error_df * df)))
 
 
-def t_tests(estimates: Floats, errors: Floats, df: Floats) -> tuple[Floats, Floats]:
+def t_tests(estimates: Floats, errors: Floats, df: Floats | float) -> tuple[Floats, Floats]:
     """The two-sided p-values, and the margins of 95% intervals. Infinite `df` give the normal distribution's."""
     df = np.minimum(df, 1e9)
     return 2 * stdtr(df, -np.abs(estimates / errors)), stdtrit(df, 0.975) * errors

@@ -27,6 +27,7 @@ from cogdx.statistics import information
 from cogdx.statistics.coordinates import OCCUPIED, Coordinates
 from cogdx.statistics.information import Covariance
 from cogdx.statistics.observed import Observed
+from cogdx.statistics.sampling import Sampling
 
 PERSONS_PER_PARAMETER = 10
 """With fewer, persons are simulated."""
@@ -83,9 +84,9 @@ def simulated_copies(persons: int, parameters: int) -> int:
 
 
 def path_covariance(
-    coordinates: PathCoordinates, fitted: Estimate, responses: Responses, histories: Histories
+    coordinates: PathCoordinates, fitted: Estimate, responses: Responses, histories: Histories, sampling: Sampling
 ) -> Covariance:
-    """With weights it is a sandwich."""
+    """With weights or clusters it is a sandwich. `sampling` is of the persons, in the order of the fit's patterns."""
     weights = weights_by_person(fitted.patterns, histories)
     copies, is_weighted = simulated_copies(fitted.persons, coordinates.size), np.ptp(fitted.patterns.weights) > 0
     samples = _simulated(fitted, responses, histories, copies) if copies else [(responses, histories, np.ones(1))]
@@ -98,6 +99,13 @@ def path_covariance(
                 scores *= np.sqrt(each[persons, None])
                 total += scores.T @ scores
     totals /= max(copies, 1)
+    if sampling.is_complex:
+        place = np.zeros(histories.count, int)
+        place[histories.persons[fitted.patterns.rows]] = np.arange(fitted.persons)
+        sums, deviations = np.zeros((sampling.deviations.shape[0], coordinates.size)), sampling.deviations.tocsc()
+        for scores, persons in _scores(coordinates, responses, histories, weights):
+            sums += deviations[:, place[persons[persons >= 0]]] @ scores[persons >= 0]
+        totals = np.array([totals[0], sums.T @ sums])
     # The scores of a coefficient at its boundary have no mean of 0, and would inflate the others' errors.
     edge = np.flatnonzero(coordinates.at_boundary)
     totals[:, edge] = totals[:, :, edge] = 0
@@ -106,7 +114,7 @@ def path_covariance(
         # Other transitions are shrunk towards a chain that was fitted to the same persons, which adds no information.
         if isinstance(coordinates.transitions, Markov):
             np.einsum("tii->ti", totals)[:, coordinates.split_starts[0] :] += PRIOR_SD**-2
-    return information.inverted(coordinates, totals[0], totals[1] if is_weighted else None)
+    return information.inverted(coordinates, totals[0], totals[1] if len(totals) > 1 else None)
 
 
 def _scores(

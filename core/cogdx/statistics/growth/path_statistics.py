@@ -37,6 +37,7 @@ from cogdx.statistics.item_fit import ItemFits
 from cogdx.statistics.level_shares import call_counts
 from cogdx.statistics.matrices import ratio
 from cogdx.statistics.reliability import Reliability
+from cogdx.statistics.sampling import sampling_of
 from cogdx.statistics.standard_errors import ARBITRARY, standard_errors
 
 NO_M2 = Omission(
@@ -89,6 +90,8 @@ class ExactPathStatistics(ExactStatistics):
         first = replace(followed.responses.take(rows), occasions=None)
         super().__init__(fitted, first, followed.profiles.take(rows), settings, progress)
         self.followed = followed
+        persons = replace(followed.responses.take(fitted.patterns.rows), occasions=None)
+        self.sampling = sampling_of(Answered(fitted.calibration, persons))
         self._covariance: Covariance | None = None
         self.settings = settings
         # The links between occasions have warned of every group at every occasion.
@@ -109,7 +112,9 @@ class ExactPathStatistics(ExactStatistics):
 
     def growth(self) -> GrowthReport:
         is_arbitrary = np.ptp(self.bounded_rates(), axis=0) > ARBITRARY
-        return growth_report(self.fitted.calibration, self.followed.links, self._covariance, is_arbitrary)
+        return growth_report(
+            self.fitted.calibration, self.followed.links, self._covariance, is_arbitrary, self.sampling
+        )
 
     def model_fit(self, unconstrained: Estimate | None) -> ModelFit:
         return self.followed.with_persons(super().model_fit(unconstrained))
@@ -123,9 +128,11 @@ class ExactPathStatistics(ExactStatistics):
             "standard_errors", "The table of standard errors", count(coordinates.size, "parameter"), cost
         ):
             return None
-        self._covariance = path_covariance(coordinates, fitted, followed.responses, followed.histories)
+        self._covariance = path_covariance(coordinates, fitted, followed.responses, followed.histories, self.sampling)
         method: Method = (
-            "sandwich"
+            "clustered"
+            if self.sampling.is_complex
+            else "sandwich"
             if is_weighted(fitted.patterns.weights)
             else "expected_information"
             if copies

@@ -7,7 +7,6 @@ Sums and differences of such vectors are right as they stand, and `_ratio` does 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, ndtr, ndtri
 
 from cogdx.common.types import Bools, Floats, Json
 from cogdx.model.calibration import Calibration
@@ -18,10 +17,11 @@ from cogdx.statistics.growth.path_shares import master_shares
 from cogdx.statistics.growth_result import AttributeGrowth, GroupGrowth, GrowthReport, GrowthTest, Intervals
 from cogdx.statistics.information import Covariance
 from cogdx.statistics.matrices import plain
+from cogdx.statistics.sampling import Sampling
+from cogdx.statistics.wald import t_tests, wald_test
 
 NOBODY = 1e-6
 """A smaller share of the population is none, so that no chance can be conditional on it."""
-Z = float(ndtri(0.975))
 
 
 class _Figures(NamedTuple):
@@ -49,6 +49,7 @@ def growth_report(
     links: OccasionLinks,
     covariance: Covariance | None = None,
     is_arbitrary: Bools | None = None,
+    sampling: Sampling | None = None,
 ) -> GrowthReport:
     """The figures that `links` allow. With a covariance they have errors, and the groups are tested.
 
@@ -68,21 +69,23 @@ def growth_report(
     sizes = np.array(calibration.group_shares)[:, None] * is_whole
     mixed = np.einsum("gk,gkpv->kpv", sizes / sizes.sum(axis=0).clip(1e-300), shares)
     known = (np.any(each & is_whole[..., None], axis=0) for each in (has_rate, has_step))
-    whole = _fields(_figures(mixed, *known), covariance)
+    df = sampling.df if sampling else np.inf
+    group_df = sampling.group_df(np.eye(len(shares))) if sampling else np.full(len(shares), df)
+    whole = _fields(_figures(mixed, *known), covariance, df)
 
     names = calibration.group_names
-    groups = [_fields(figures, covariance) for figures in by_group[: len(names)]]
+    groups = [_fields(figures, covariance, own) for figures, own, _ in zip(by_group, group_df, names, strict=False)]
     contrasts = _contrasts(by_group, calibration.transitions.is_open_ended) if covariance and names[1:] else []
     attributes = tuple(
         AttributeGrowth(
             attribute=attribute,
             **whole[k],
             groups=tuple(GroupGrowth(group=name, **own[k]) for name, own in zip(names, groups, strict=True)),
-            group_test=_wald(contrasts[k], covariance) if covariance and contrasts else None,
+            group_test=_wald(contrasts[k], covariance, df) if covariance and contrasts else None,
         )
         for k, attribute in enumerate(calibration.design.attributes)
     )
-    return GrowthReport(attributes, _wald(np.vstack(contrasts), covariance) if covariance and contrasts else None)
+    return GrowthReport(attributes, _wald(np.vstack(contrasts), covariance, df) if covariance and contrasts else None)
 
 
 def _figures(shares: Floats, has_rate: Bools, has_step: Bools) -> _Figures:
@@ -119,12 +122,12 @@ def _errors(figures: Floats, covariance: Covariance) -> Floats:
     return np.where((errors > 1e-9) & (errors < 1), errors, np.nan)
 
 
-def _fields(figures: _Figures, covariance: Covariance | None) -> list[Json]:
+def _fields(figures: _Figures, covariance: Covariance | None, df: float) -> list[Json]:
     """For each attribute, the fields of a `Growth`."""
     columns = {name: own[..., 0].clip(-1, 1) for name, own in figures._asdict().items()}
     if covariance:
         columns |= {f"{name}_se": _errors(own, covariance) for name, own in figures._asdict().items()}
-        columns["change_p"] = 2 * ndtr(-np.abs(columns["change"] / columns["change_se"]))
+        columns["change_p"] = t_tests(columns["change"], columns["change_se"], df)[0]
     found: list[Json] = []
     for k in range(len(figures.mastery)):
         own: Json = {name: plain(values[k]) for name, values in columns.items()}
@@ -132,19 +135,20 @@ def _fields(figures: _Figures, covariance: Covariance | None) -> list[Json]:
             {name: each if name.removesuffix("_se") in _Figures._fields[:3] else each[0] for name, each in own.items()}
         )
         for name in ("gain", "loss") if covariance else ():
-            found[k][f"{name}_interval"] = _intervals(columns[name][k], columns[f"{name}_se"][k])
+            found[k][f"{name}_interval"] = _intervals(columns[name][k], columns[f"{name}_se"][k], df)
     return found
 
 
-def _intervals(rates: Floats, errors: Floats) -> Intervals:
+def _intervals(rates: Floats, errors: Floats, df: float) -> Intervals:
     """Each end is the further of a normal interval's on the arcsine scale, and on the rate's own.
 
     The first leans away from 0 and 1, as the likelihood does. The second can reach them, which the prior would prevent.
     """
-    angles, margins = np.arcsin(np.sqrt(rates)), Z * errors / np.sqrt(4 * rates * (1 - rates)).clip(1e-12)
+    plain_margins = t_tests(rates, errors, df)[1]
+    angles, margins = np.arcsin(np.sqrt(rates)), plain_margins / np.sqrt(4 * rates * (1 - rates)).clip(1e-12)
     reaches = np.abs(np.sin(np.clip([angles - margins, angles + margins], 0, np.pi / 2)) ** 2 - rates)
     # Very near 0 or 1 the arcsine scale would stretch an end without limit.
-    below, above = reaches.clip(Z * errors, 2 * Z * errors)
+    below, above = reaches.clip(plain_margins, 2 * plain_margins)
     ends = np.clip([rates - below, rates + above], 0, 1).T.tolist()
     return tuple(None if np.isnan(low) else (low, high) for low, high in ends)
 
@@ -163,14 +167,9 @@ def _contrasts(by_group: list[_Figures], is_pooled: bool) -> list[Floats]:
     return found
 
 
-def _wald(contrasts: Floats, covariance: Covariance) -> GrowthTest | None:
+def _wald(contrasts: Floats, covariance: Covariance, df: float) -> GrowthTest | None:
     """A contrast that the data do not determine is left out."""
     contrasts, columns = contrasts[~np.isnan(_errors(contrasts, covariance))], _columns(covariance)
-    variances, directions = np.linalg.eigh(
-        contrasts[:, 1:] @ covariance.matrix[np.ix_(columns, columns)] @ contrasts[:, 1:].T
-    )
-    kept = variances > 1e-10 * variances.max(initial=0)
-    if not kept.any():
-        return None
-    statistic = ((contrasts[:, 0] @ directions[:, kept]) ** 2 / variances[kept]).sum()
-    return GrowthTest(statistic, kept.sum(), chdtrc(kept.sum(), statistic))
+    slopes = contrasts[:, 1:]
+    found = wald_test(contrasts[:, 0], slopes @ covariance.matrix[np.ix_(columns, columns)] @ slopes.T, df)
+    return GrowthTest(found.statistic, found.df, found.p) if found else None
