@@ -33,7 +33,7 @@ from cogdx.engine.em_state import (
 )
 from cogdx.engine.item_arrays import Items, ItemScratch, Prior
 from cogdx.engine.item_step import MAX_ANGLE_STEP, MAX_COEFFICIENT_STEP
-from cogdx.engine.jit import inner
+from cogdx.engine.jit import inner, part_of_caller
 from cogdx.engine.population_step import Population, limit_population_step, precondition_population
 
 
@@ -99,7 +99,7 @@ def _two_loop_recursion(
         add(direction, state.alpha[slot] - beta, vectors[STEPS + slot], n)
 
 
-@inner
+@part_of_caller
 def propose_trial(
     items: Items,
     scratch: ItemScratch,

@@ -18,7 +18,7 @@ from cogdx.engine.em_state import CURVATURE, EM_POINT, GRADIENT, POINT, TRIAL, T
 from cogdx.engine.estep import Scratch, expect_blocks
 from cogdx.engine.item_arrays import Items, ItemScratch, Prior
 from cogdx.engine.item_step import item_probabilities, maximize_items, normal_log_prior
-from cogdx.engine.jit import inner, kernel
+from cogdx.engine.jit import kernel_in_place, part_of_caller
 from cogdx.engine.packing import Blocks
 from cogdx.engine.population_step import Population, class_weights, maximize_population
 from cogdx.engine.tree import Tree
@@ -39,7 +39,7 @@ class Buffers(NamedTuple):
     """The expected count at each place, the log-likelihood's derivative by each weight, and the log-likelihood."""
 
 
-@kernel
+@kernel_in_place
 def iterate(
     tree: Tree,
     blocks: Blocks,
@@ -59,7 +59,7 @@ def iterate(
 
     On return, `buffers` holds the probabilities and weights of the next trial. A caller that runs that E-step itself
     puts the result in `buffers.sums`, and asks for one iteration with `has_sums`. The first three arguments are then
-    not read.
+    not read, and any further iterations are M-steps on the same sums.
     """
     state, trial, (probabilities, weights, sums) = states[0], vectors[TRIAL], buffers
     for iteration in range(iterations + 1):
@@ -68,12 +68,12 @@ def iterate(
             state.log_prior = class_weights(population, prior, trial, weights)
         if iteration == iterations or state.small_changes >= PATIENCE:
             return
-        if iteration or not has_sums:
+        if not has_sums:
             expect_blocks(tree, blocks, 0, len(blocks.groups), probabilities, weights, scratch, sums)
         _advance(items, item_scratch, population, prior, buffers, vectors, states, tolerance)
 
 
-@inner
+@part_of_caller
 def _advance(
     items: Items,
     scratch: ItemScratch,
@@ -113,9 +113,9 @@ def _advance(
                 trial[i] = point[i] + fraction * (trial[i] - point[i])
         return
 
-    outputs = em_point, gradient, vectors[CURVATURE]
-    maximize_items(items, scratch, prior, trial, buffers.probabilities, sums, *outputs)
-    maximize_population(population, prior, trial, buffers.weights, sums[places:], *outputs)
+    curvature = vectors[CURVATURE]
+    maximize_items(items, scratch, prior, trial, buffers.probabilities, sums, em_point, gradient, curvature)
+    maximize_population(population, prior, trial, buffers.weights, sums[places:], em_point, gradient, curvature)
     if state.objective > -math.inf and state.accelerated and state.plain_steps <= 1:
         update_history(items, scratch, population, vectors, states, n)
     copy(point, trial, n)

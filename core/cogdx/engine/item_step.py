@@ -24,7 +24,7 @@ from cogdx.engine.item_arrays import (
     ItemScratch,
     Prior,
 )
-from cogdx.engine.jit import inner, kernel
+from cogdx.engine.jit import inner, part_of_caller
 from cogdx.engine.response import CUMULATIVE, FAIL, GRADIENT, LOGIT, MIN_PROBABILITY, PASS, PREDICTOR, SCORE
 
 MAX_SCORING_STEP = 4.0
@@ -188,7 +188,7 @@ def _gain(
     return gain
 
 
-@inner
+@part_of_caller
 def maximize_items(
     items: Items,
     scratch: ItemScratch,
@@ -238,23 +238,3 @@ def maximize_items(
             if safe or _gain(items, scratch, prior, block, point, target, probabilities, counts) >= 0:
                 break
             fraction /= 2
-
-
-@kernel
-def fit_counts(
-    items: Items, scratch: ItemScratch, prior: Prior, point: Floats, counts: Floats, steps: int, tolerance: float
-) -> Floats:
-    """Move `point` to the items' best fit of the counts, in at most `steps` M-steps. Returns its probabilities."""
-    probabilities, vectors = np.zeros(len(counts)), np.zeros((3, len(point)))
-    algebra.copy(vectors[0], point, len(point))
-    for _ in range(steps):
-        item_probabilities(items, scratch, point, probabilities)
-        maximize_items(items, scratch, prior, point, probabilities, counts, vectors[0], vectors[1], vectors[2])
-        moved = 0.0
-        for i in range(items.angles, len(point)):
-            moved = max(moved, abs(vectors[0, i] - point[i]))
-        algebra.copy(point, vectors[0], len(point))
-        if moved <= tolerance:
-            break
-    item_probabilities(items, scratch, point, probabilities)
-    return probabilities

@@ -21,16 +21,27 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 KEPT_CACHES = 8
 """Only this many of the most recently used cache folders are kept. Several installed versions can share them."""
+REORDERING = {"contract", "reassoc", "nsz"}
+"""The liberties that the compiler may take with floats, so that it can vectorize sums."""
 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It is serial, because numba's own threads abort a forked worker."""
+    return _cached(function)
+
+
+def kernel_in_place(function: F) -> F:
+    """A kernel that, like an `inner` function, cannot allocate. It compiles sooner, and takes its arrays faster."""
+    return _cached(function, _nrt=False, fastmath=REORDERING)
+
+
+def _cached(function: F, **options: Any) -> F:
     # numba reads these settings only while it decorates, so the host program's own functions never see the change.
     ours = {"CACHE_DIR": str(cache_folder()), "CACHE_LOCATOR_CLASSES": ""}
     hosts = {name: getattr(numba.config, name, "") for name in ours}
     vars(numba.config).update(ours)
     try:
-        return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+        return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
     finally:
         vars(numba.config).update(hosts)
 
@@ -43,8 +54,15 @@ def inner(function: F) -> F:
     The function is always inlined. Its sums may be reordered, so two compiled copies can differ in the last bit, and
     which copy a call reached would depend on what the process had compiled or loaded before.
     """
-    reordering = {"contract", "reassoc", "nsz"}
-    return register_jitable(_nrt=False, error_model="numpy", fastmath=reordering, forceinline=True)(function)
+    return register_jitable(_nrt=False, error_model="numpy", fastmath=REORDERING, forceinline=True)(function)
+
+
+def part_of_caller(function: F) -> F:
+    """An `inner` function that has one caller, and is compiled only as a part of it.
+
+    Otherwise its code is optimized twice, alone and again in the caller, which for a large function takes seconds.
+    """
+    return cast(F, numba.njit(inline="always")(function))
 
 
 @cache

@@ -13,7 +13,7 @@ from cogdx.common.types import Floats, Ints
 from cogdx.engine import algebra
 from cogdx.engine.item_arrays import Prior
 from cogdx.engine.item_step import MAX_ANGLE_STEP, MAX_COEFFICIENT_STEP, floored_count
-from cogdx.engine.jit import inner
+from cogdx.engine.jit import inner, part_of_caller
 from cogdx.engine.response import MIN_PROBABILITY
 from cogdx.engine.structure_kernels import SATURATED, StructureArrays, fill_weights, fit_structure, scoring_step, weigh
 
@@ -96,7 +96,7 @@ def class_weights(population: Population, prior: Prior, point: Floats, weights: 
     return prior.persons * log_prior
 
 
-@inner
+@part_of_caller
 def maximize_population(
     population: Population,
     prior: Prior,
@@ -129,8 +129,10 @@ def maximize_population(
         for profile in range(len(population.classes)):
             count = structure.weights[profile] * slope[population.classes[profile]]
             population.counts[profile] = count + prior.persons * prior.profile_shares[group, profile]
-        own = structure.precision * prior.persons, point[first:], target[first:], gradient[first:]
-        scoring_step(structure, population.counts, *own, population.factors[group], curvature[first:])
+        counts, precision, factor = population.counts, structure.precision * prior.persons, population.factors[group]
+        scoring_step(
+            structure, counts, precision, point[first:], target[first:], gradient[first:], factor, curvature[first:]
+        )
 
 
 @inner

@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from cogdx.common.types import Floats
-from cogdx.engine.em import PATIENCE
+from cogdx.engine import em
 from cogdx.engine.em_state import EM_POINT, POINT, STATE, TRIAL, VECTORS
+from cogdx.engine.inference import placeholder_tree
 from cogdx.engine.langevin import add_noise
 from cogdx.estimation.objective import Objective
 
@@ -47,7 +48,19 @@ class EmRun:
     @property
     def converged(self) -> bool:
         """Whether it has met the tightest tolerance that was asked of it."""
-        return bool(self._state["small_changes"] >= PATIENCE)
+        return bool(self._state["small_changes"] >= em.PATIENCE)
+
+    def fit_counts(self, counts: Floats, steps: int) -> tuple[Floats, Floats]:
+        """Take M-steps of the items alone towards these counts by place, with no prior and no acceleration.
+
+        Returns the point that they reach, and its probability table.
+        """
+        objective, no_groups = self.objective, self.objective.buffers.weights[:0]
+        buffers = em.Buffers(np.zeros(len(counts)), no_groups, np.append(counts, 0.0))
+        model = objective.layout.items, objective.item_scratch, objective.population, objective.no_prior, buffers
+        for iterations, has_sums in (0, False), (steps, True):
+            em.iterate(*placeholder_tree(), *model, self._vectors, self._states, 0.0, iterations, has_sums)
+        return self._vectors[TRIAL].copy(), buffers.probabilities
 
     def take_noisy_step(self, noise: Floats) -> None:
         """One step of the chain that `engine.langevin` describes. The run must not be accelerated."""

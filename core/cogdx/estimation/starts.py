@@ -5,14 +5,17 @@ from functools import cached_property
 import numpy as np
 
 from cogdx.common.types import Floats
-from cogdx.engine.item_step import fit_counts
 from cogdx.engine.population_step import start_coordinates
 from cogdx.engine.start_kernels import category_totals, synthetic_counts
 from cogdx.engine.tree import CATEGORIES
+from cogdx.estimation.em_run import EmRun
 from cogdx.estimation.objective import Objective
 from cogdx.model import links
 from cogdx.model.design import Item
 from cogdx.model.shape import Shape
+
+STEPS = 4
+"""The M-steps in one round of fitting a start to counts."""
 
 
 class Starts:
@@ -61,16 +64,7 @@ class Starts:
 
     def perturbed(self, point: Floats, share: float, rng: np.random.Generator) -> Floats:
         """The point's probabilities mixed with a share of random ones, and random profile weights."""
-        objective = self.objective
-        probabilities = fit_counts(
-            objective.layout.items,
-            objective.item_scratch,
-            objective.no_prior,
-            point.copy(),
-            objective.no_prior.counts,
-            0,
-            0.0,
-        )
+        _, probabilities = EmRun(self.objective, point, accelerated=False).fit_counts(self.objective.no_prior.counts, 0)
         return self._point(
             (1 - share) * probabilities + share * self._random_counts(rng, 1.0), self._random_weights(rng, 1.0)
         )
@@ -82,7 +76,7 @@ class Starts:
         if not given[: self.objective.layout.item_places].all():
             counts = np.where(given, counts, self._default_counts())
         allowed = self.objective.structure.allowed
-        return self._point(counts, None if weights is None else weights[:, allowed] + 1e-12, 40)
+        return self._point(counts, None if weights is None else weights[:, allowed] + 1e-12, 10)
 
     def _default_counts(self) -> Floats:
         ones = np.ones(len(self.objective.layout.table))
@@ -100,11 +94,14 @@ class Starts:
     def _random_weights(self, rng: np.random.Generator, noise: float) -> Floats:
         return rng.lognormal(0, noise, (self.objective.patterns.group_count, len(self.objective.population.classes)))
 
-    def _point(self, counts: Floats, weights: Floats | None, steps: int = 4) -> Floats:
+    def _point(self, counts: Floats, weights: Floats | None, rounds: int = 1) -> Floats:
         """Fit the items to counts by place, and the population to the (groups, allowed profiles) weights, if any."""
         objective, population = self.objective, self.objective.population
-        point = self.base.copy()
-        fit_counts(objective.layout.items, objective.item_scratch, objective.no_prior, point, counts, steps, 1e-6)
+        run, point = EmRun(objective, self.base, accelerated=False), self.base
+        for _ in range(rounds):
+            before, (point, _) = point, run.fit_counts(counts, STEPS if len(objective.layout.items.blocks) else 1)
+            if np.abs(point - before).max() <= 1e-6:
+                break
         parameters = objective.structure.initial_parameters()
         for group, own in enumerate(point[population.first :].reshape(-1, population.size)):
             own[:] = start_coordinates(population, group, parameters, None if weights is None else weights[group])
