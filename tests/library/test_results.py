@@ -124,7 +124,7 @@ def test_names_are_text_in_a_summary_and_a_plot():
 
 def test_the_plots_are_those_of_the_report(result):
     page = result.to_html()
-    assert len(result.plots) == page.count("<svg") + page.count('<figure class="stacks">')
+    assert len(result.plots) == page.count('<div class="plot"') + page.count('<figure class="stacks">')
     drawn = [figure._repr_svg_() in page for figure in result.plots.values()]
     assert sum(drawn) == page.count("<svg")
     assert all(name.isidentifier() for name in result.plots)
