@@ -35,6 +35,7 @@ nav:
       - guide/checking.md
       - guide/levels.md
       - guide/growth.md
+      - guide/surveys.md
       - guide/discovery.md
       - guide/platform.md
       - guide/curriculum.md
@@ -50,6 +51,7 @@ nav:
       - reference/levels.md
       - reference/growth.md
       - reference/statistics.md
+      - reference/surveys.md
       - reference/diagnostics.md
       - reference/discovery.md
       - reference/curricula.md
