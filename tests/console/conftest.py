@@ -1,3 +1,5 @@
+import secrets
+
 import pytest
 
 from tests.console.visitors import Teacher
@@ -19,12 +21,12 @@ def with_keys(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(params=["desktop without keys", "phone with keys"])
+@pytest.fixture(params=["desktop without keys", "desktop with keys", "phone without keys", "phone with keys"])
 def teacher(request, browser):  # noqa: F811
     """Somebody at the first page. The test fails if a page loads anything from elsewhere, or its script fails."""
-    on_phone = request.param == "phone with keys"
-    server = request.getfixturevalue("with_keys" if on_phone else "keyless")
+    on_phone, has_keys = request.param.startswith("phone"), request.param.endswith("with keys")
+    server = request.getfixturevalue("with_keys" if has_keys else "keyless")
     with Teacher(browser, server, 375 if on_phone else 1280) as teacher:
-        if on_phone:
-            teacher.sign_in(server.new_key(request.node.originalname))
+        if has_keys:
+            teacher.sign_in(server.new_key(f"tenant-{secrets.token_hex(4)}"))
         yield teacher
