@@ -99,7 +99,8 @@ def test_a_faulty_event_is_named_and_nothing_is_stored(server, faulty, named):
 def test_a_column_of_times_is_used(server, header, row, titles, cells, spec):
     test = Assessment(server, schedule=VIENNA)
     ok(test.upload(f"{header},{titles}\n{row},{cells}\n", **spec))
-    assert test.stored("id", "attempt", "item", "score", "answered_at") == [("ann", "1", "i1", "1", HALF_PAST)]
+    attempt = "2026-03-14" if "item" in header and "answered_at" not in spec else "1"
+    assert test.stored("id", "attempt", "item", "score", "answered_at") == [("ann", attempt, "i1", "1", HALF_PAST)]
 
 
 @pytest.mark.parametrize(
@@ -118,18 +119,29 @@ def test_a_column_of_times_that_cannot_be_used_is_refused(server, cells, named):
     assert named in problem(reply, 422, "invalid-input")
 
 
-def test_times_that_may_not_be_the_answers_and_answers_that_were_replaced_are_told_of(server):
+def test_times_that_may_not_be_the_answers_are_told_of(server):
     test = Assessment(server)
     assert "`time_column`" in ok(test.upload("id,i1,born\nann,1,2015-01-02\n"))["warnings"][0]
-    log = "id,item,score,date\nbo,i1,1,2026-03-09\nbo,i1,0,2026-03-02\nbo,i1,1,2026-03-09\n"
-    assert "replaced 1 answer" in ok(test.upload(log))["warnings"][0]
-    assert test.stored("id", "score") == [("ann", "1"), ("bo", "1")]
+
+
+def test_dated_answers_with_no_attempt_are_kept_day_by_day(server):
+    sent = [(1, "2026-03-02T23:30Z"), (1, "2025-10-06T09:00Z"), (0, "2025-10-06T09:05Z"), (0, "2026-03-02T22:30Z")]
+    streamed, logged, named = (Assessment(server, schedule=VIENNA) for _ in range(3))
+    for score, at in sent:
+        streamed.send([event("bo", "i1", score, None, at)])
+    log = "id,item,score,timestamp\n" + "\n".join(f"bo,i1,{score},{at}" for score, at in sent)
+    assert ok(logged.upload(log))["warnings"] == []
+    for test in (streamed, logged):
+        assert test.stored("attempt", "score") == [("2025-10-06", "0"), ("2026-03-02", "0"), ("2026-03-03", "1")]
+    ok(named.upload(log, attempt=1))
+    assert named.stored("attempt", "score") == [("1", "1")]
+    assert "attempt_column" in problem(named.upload(log, attempt_column="id"), 422, "invalid-input")
 
 
 def test_dates_that_differ_within_a_person_are_used_under_any_name(server):
     test = Assessment(server)
     ok(test.upload("id;item;score;geboren;Datum\nann;i1;1;2.1.2015;21.03.2026\nann;i1;0;2.1.2015;14.03.2026\n"))
-    assert test.stored("score", "answered_at") == [("1", "2026-03-21T00:00:00.000Z")]
+    assert test.stored("score", "answered_at") == [("0", "2026-03-14T00:00:00.000Z"), ("1", "2026-03-21T00:00:00.000Z")]
 
 
 def test_times_a_millisecond_apart_differ_and_a_choice_can_be_added_to_a_stored_score(server):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from cogdx.io import document
 from cogdx.model.transitions import Pooled
 from tests.live.worlds import Q_MATRIX, truth
 from tests.service.platforms import Assessment, event, ok, one
@@ -157,6 +158,20 @@ def test_a_learning_class_is_followed_with_levels_and_with_many_attributes(serve
     assert all(each["assessed"] == 0 and not each["not_yet"] for each in unmet)
     assert [row["profile"] for row in test.table("/persons.csv", person=7)] == [profiles[7]]
     assert len(test.send([event(p, "s1.0", 1, 3) for p in range(30)], next_items=1)["profiles"]) == 30
+
+
+def test_no_reply_follows_more_attempts_than_it_can_in_good_time(server):
+    names = [f"s{k}" for k in range(16)]
+    q_matrix = {"attributes": names, "items": {name: [name] for name in names}}
+    model = {"version": 1, "q_matrix": q_matrix, "model": {"rule": "dina"}, "guess": 0.2, "slip": 0.1}
+    test = Assessment(server, q_matrix=q_matrix).live(document.load(model))
+    test.send([event("bo", "s0", 1, attempt) for attempt in range(5000)], profiles=False)
+    reply = test.send([event("ann", "s0", 1), event("bo", "s1", 1)])
+    assert (reply["changed"], reply["profiles"]) == (2, None) and "are stored" in reply["warnings"][0]
+    page = test.get("/persons")
+    assert [each["person"] for each in page["profiles"]] == ["ann"] and "after=ann" in page["next"]
+    ok(put_group(test, "both", ["ann", "bo"]), 201)
+    assert "/persons.csv" in server.get(f"{test.path}/groups/both").json()["detail"]
 
 
 def test_rosters_are_replaced_listed_and_deleted(server):

@@ -52,10 +52,10 @@ def test_statements_become_answers(server):
     assert (ok(reply), reply.headers["X-Experience-API-Version"]) == ([each["id"] for each in sent], "1.0.3")
     assert set(test.stored("id", "attempt", "item", "score", "answer")) == {
         ("ann", REGISTRATION, "i1", "1", ""),
-        ("ann", "1", "i2", "1", "a[,]b"),
-        ("ann", "1", "i3", "1", ""),
-        ("ann", "1", "i4", "3", ""),
-        ("Bo@school.example", "1", "i5", "0", ""),
+        ("ann", "2026-03-02", "i2", "1", "a[,]b"),
+        ("ann", "2026-03-02", "i3", "1", ""),
+        ("ann", "2026-03-02", "i4", "3", ""),
+        ("Bo@school.example", "2026-03-02", "i5", "0", ""),
     }
     assert ("i1", "2026-03-01T09:00:00.250Z") in test.stored("item", "answered_at")
     again = test.post("/responses", statements=sent)

@@ -1,6 +1,7 @@
 """An assessment's stored answers: one row for each attempt of a person, holding the latest answer to each item."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple, Self
@@ -176,6 +177,11 @@ def _natural(name: str) -> tuple[list[str | int], str]:
 def has_any(id: str, person: str) -> bool:
     query = select(attempts.c.attempt).filter_by(assessment_id=id, person=person).limit(1)
     return database.query(query).first() is not None
+
+
+def attempts_by_person(id: str, persons: Sequence[str]) -> Counter[str]:
+    query = database.for_each(select(attempts.c.person).filter_by(assessment_id=id), attempts.c.person, persons)
+    return Counter(database.query(query).scalars())
 
 
 def persons_after(id: str, after: str, limit: int) -> Sequence[str]:

@@ -12,7 +12,7 @@ from cogdx.common.errors import InputError
 from cogdx.common.records import doc
 from cogdx.common.types import Json
 from cogdx.io.reading import cells, marking, names, size_limits
-from cogdx.io.reading.events import Events
+from cogdx.io.reading.events import Events, default_attempts
 from cogdx.io.reading.table import encode
 from cogdx_service.assessments import iso_times
 from cogdx_service.assessments.assessments import AssessmentState
@@ -27,11 +27,11 @@ class Event(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     item: Annotated[str | int, doc("The item's name, exactly as the Q-matrix has it.")]
     score: Annotated[Cell | UnsetType, doc("The score, or null for a skipped question.")] = UNSET
     answer: Annotated[Cell | UnsetType, doc("In place of `score`, a raw choice for the key to mark.")] = UNSET
-    attempt: Annotated[str | int | None, doc("Its attempt. The request's by default.")] = None
+    attempt: Annotated[str | int | None, doc("Its attempt. By default the request's, or else its day.")] = None
     answered_at: Annotated[str | None, doc("An ISO 8601 time or date. The request's by default.")] = None
 
 
-def read(test: AssessmentState, sent: Any, own: Json, attempt: str, at: float) -> Events:
+def read(test: AssessmentState, sent: Any, own: Json, attempt: str | None, at: float) -> Events:
     """Check and mark the events. `own` is the request's `read`, and `attempt` and `at` are for those that have none."""
     try:
         events = msgspec.convert(sent, list[Event])
@@ -41,8 +41,6 @@ def read(test: AssessmentState, sent: Any, own: Json, attempt: str, at: float) -
             "have an attempt and an answered_at."
         ) from None
     persons = cells.texts([event.person for event in events])
-    attempts = cells.texts([attempt if event.attempt is None else event.attempt for event in events])
-    check_labels(persons, attempts)
     size_limits.check_persons(len(set(persons)))
     columns, items = encode([str(event.item) for event in events])
     check_items(test, items)
@@ -70,6 +68,9 @@ def read(test: AssessmentState, sent: Any, own: Json, attempt: str, at: float) -
             _refuse(row, event, f"It has {'no answer' if cells.is_blank(cell) else cells.quote(cell)}. {error}")
         except InputError as error:
             _refuse(row, event, error.detail)
+    given = zip(events, default_attempts(found["at"], test.zone), strict=True)
+    attempts = cells.texts([(attempt or day) if event.attempt is None else event.attempt for event, day in given])
+    check_labels(persons, attempts)
     return Events.one_to_a_row(
         persons, attempts, found["at"], items, columns, found["score"], found["blank"], found["choice"]
     )

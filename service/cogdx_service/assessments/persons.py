@@ -10,9 +10,11 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from cogdx.common.errors import LimitError
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Ints, Json
 from cogdx.io.export import to_csv
+from cogdx.jobs.live_scores import cost_per_person
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.scoring.classify import classify
@@ -22,6 +24,11 @@ from cogdx_service.assessments.answers import Batch
 from cogdx_service.assessments.assessments import AssessmentState
 from cogdx_service.common.encoding import Moment, timestamp
 from cogdx_service.common.problems import Problem
+
+MOST_COST = 20 * live_scoring.MOST_COST
+"""The most that one reply may cost, in the units of `cost_per_person`. It takes about 20 seconds."""
+_COST_TO_LOAD = 10_000
+"""That of fetching an attempt."""
 
 
 class Attempt(Record):
@@ -77,6 +84,30 @@ def after_attempts(test: AssessmentState, sent: Collection[tuple[str, str]], bod
         rows = _last_rows(batch.persons, np.argsort(is_sent, kind="stable"))
         chosen = live_scoring.next_items(test, responses, body, rows)
         yield from _classify(test, responses, body).take(rows).records(**chosen)
+
+
+def within_reach(test: AssessmentState, persons: Sequence[str]) -> int:
+    """How many of the persons, from the first on, one reply can follow through their attempts. One it always can."""
+    if len(persons) < 2:
+        return len(persons)
+    calibration = live_calibration(test)
+    cost = cost_per_person(calibration, 0) + _COST_TO_LOAD
+    if calibration.is_exact:
+        cost += calibration.design.profile_count * sum(calibration.design.levels)
+    reached, left = 0, MOST_COST // cost
+    for part in _parts(test, persons):
+        made = answers.attempts_by_person(test.id, part)
+        for person in part:
+            if (left := left - max(made[person], 1)) < 0:
+                return max(reached, 1)
+            reached += 1
+    return reached
+
+
+def check_within_reach(test: AssessmentState, persons: Sequence[str], remedy: str) -> None:
+    if (most := within_reach(test, persons)) < len(persons):
+        fault = f"The group's {len(persons):,} persons have too many attempts to follow more than {most:,} at once."
+        raise LimitError(f"{fault} {remedy}", "group")
 
 
 def page(test: AssessmentState, group: str | None, after: str, limit: int) -> Sequence[str]:

@@ -5,12 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from cogdx.common.display import count
 from cogdx.common.errors import InputError, blame
 from cogdx.common.types import Json
 from cogdx.io.reading import Table, logs, marking, names
 from cogdx.io.reading.events import Events
-from cogdx.io.reading.table import encode
 from cogdx_service.assessments import answer_export, definition, iso_times, json_events, live_scoring
 from cogdx_service.assessments.appending import Append
 from cogdx_service.assessments.assessments import AssessmentState
@@ -20,7 +18,6 @@ from cogdx_service.common.encoding import timestamp
 from cogdx_service.store import datasets
 from cogdx_service.store.stored_sources import StoredSources
 
-FIRST_ATTEMPT = "1"
 _FEW_EVENTS = 5000
 """So many are read without waiting for a turn."""
 
@@ -29,7 +26,7 @@ def receive(test: AssessmentState, body: Json, sources: StoredSources | None) ->
     """Read and check the whole request. Nothing is stored yet."""
     definition.check_read(own := body.get("read", {}))
     at = iso_times.of_answer(body["answered_at"], test.zone) if "answered_at" in body else None
-    defaults = body.get("attempt", FIRST_ATTEMPT), np.nan if at is None else at
+    defaults = body.get("attempt"), np.nan if at is None else at
     append: Append
     if "events" in body:
         is_large = isinstance(body["events"], list) and len(body["events"]) > _FEW_EVENTS
@@ -65,29 +62,11 @@ def _read_log(test: AssessmentState, table: Table, body: Json, at: float | None)
     events, sample = logs.read_log(table, reader.q_matrix, reader.settings(table, body), reader.item_names, dating)
     if sample.reading.id is None:
         raise InputError("Stored responses need ids. Give `persons`, or name their column in read.id.", "responses")
-    warnings = live_scoring.warnings(sample)
-    if events.attempts[0] == "":
-        events = replace(events, attempts=[FIRST_ATTEMPT] * len(events.attempts))
-        warnings += _of_repeats(events)
     json_events.check_labels((), events.attempts)
     if (latest := events.times.max()) > 0:
         iso_times.check_not_ahead(latest, f"An answer is dated {timestamp(latest)}", "responses")
     datasets.note_uses(test.tenant, body, sample)
-    return _of(events, warnings)
-
-
-def _of_repeats(events: Events) -> tuple[str, ...]:
-    """A log that names no attempts may hold a whole year, of which only the latest answer to each item would stay."""
-    if len(set(events.persons)) == len(events.persons):
-        return ()
-    cells = events.answers.by_entry(encode(events.persons)[0].astype(int)) * len(events.items) + events.answers.items
-    distinct = np.unique(np.c_[cells, events.answers.by_entry(np.nan_to_num(events.times))], axis=0)
-    if not (replaced := len(distinct) - len(np.unique(cells))):
-        return ()
-    return (
-        f"The log names no attempts, so later answers to the same items replaced {count(replaced, 'answer')}. To "
-        "follow change, give it a column `attempt`.",
-    )
+    return _of(events, live_scoring.warnings(sample))
 
 
 def _with_own_choices(test: AssessmentState, events: Events, key: Json) -> Events:

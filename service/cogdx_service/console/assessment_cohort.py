@@ -42,7 +42,7 @@ class AssessmentCohort:
 
     @property
     def extent(self) -> str:
-        return self.group or (f"Only the first {MOST_WITHOUT_CLASS:,}" if self.is_partial else "Everybody")
+        return self.group or (f"Only the first {len(self.listed):,}" if self.is_partial else "Everybody")
 
     @cached_property
     def _live(self) -> Row:
@@ -74,14 +74,21 @@ class AssessmentCohort:
     def _students(self) -> Sequence[str]:
         return persons.page(self.test, self.group, "", rosters.MOST_MEMBERS if self.group else MOST_WITHOUT_CLASS + 1)
 
+    @cached_property
+    def listed(self) -> Sequence[str]:
+        """A whole class, or else as many of everybody as a page can score."""
+        if not self.group:
+            return self._students[: persons.within_reach(self.test, self._students[:MOST_WITHOUT_CLASS])]
+        persons.check_within_reach(self.test, self._students, "Split it into smaller classes.")
+        return self._students
+
     @property
     def is_partial(self) -> bool:
-        return not self.group and len(self._students) > MOST_WITHOUT_CLASS
+        return len(self.listed) < len(self._students)
 
     def table(self) -> ClassTable:
-        students = self._students[:-1] if self.is_partial else self._students
         with slots.heavy_work(self.test.tenant):
-            if students:
+            if students := self.listed:
                 return ClassTable.of(each.profiles for each in persons.now(self.test, students))
             # Somebody who has answered nothing gives the skills, which an empty table needs too.
             (nobody,) = persons.now(self.test, [""])

@@ -130,11 +130,11 @@ def _turn(size: int) -> AbstractContextManager[object]:
     return slots.heavy_work(access.tenant()) if size > _CLASS_SIZE else nullcontext()
 
 
-def _next_page(name: str, query: Json, found: Sequence[str]) -> str | None:
-    """`found` has one more than the page holds, unless it is the last."""
-    if len(found) <= query["limit"]:
+def _next_page(name: str, query: Json, found: Sequence[str], listed: int) -> str | None:
+    """`found` has more than were listed, unless the page is the last."""
+    if len(found) <= listed:
         return None
-    place: Json = {**query, "name": name, "after": found[-2]}
+    place: Json = {**query, "name": name, "after": found[listed - 1]}
     return url_for(str(request.endpoint), **place)
 
 
@@ -152,9 +152,10 @@ def list_persons(query: Json, name: str) -> Response:
         (ids,) = chosen(test, query)
     else:
         ids = persons.page(test, query.get("group"), query.get("after", ""), query["limit"] + 1)
-    with _turn(len(listed := ids[: query["limit"]])):
+    listed = ids[: persons.within_reach(test, ids[: query["limit"]])]
+    with _turn(len(listed)):
         profiles = tuple(each for part in persons.now(test, listed) for each in part.records())
-        return replies.json(PersonPage(profiles, test.live or 0, _next_page(name, query, ids)))
+        return replies.json(PersonPage(profiles, test.live or 0, _next_page(name, query, ids, len(listed))))
 
 
 @blueprint.route("/persons.csv")
@@ -182,7 +183,7 @@ def get_person(name: str, person: str) -> Response:
 def list_groups(query: Json, name: str) -> Response:
     """List the groups that have a roster"""
     found = rosters.page(_test(name), query.get("after", ""), query["limit"] + 1)
-    following = _next_page(name, query, [each.name for each in found])
+    following = _next_page(name, query, [each.name for each in found], query["limit"])
     return replies.json(GroupList(tuple(found[: query["limit"]]), following))
 
 
@@ -206,6 +207,8 @@ def put_group(name: str, group: str) -> Response:
 def get_group(name: str, group: str) -> Response:
     """Read how a group stands on each attribute, and who has not yet mastered it"""
     members = rosters.members(test := _test(name), group)
+    if test.calibration:
+        persons.check_within_reach(test, members, "Split it, or read its persons from /persons.csv?group=.")
     with _turn(len(members)):
         return replies.json(groups.summarise(test, group))
 

@@ -87,10 +87,12 @@ class AppendSchema(AssessmentScoringSchema):
     )
     statements = fields.Raw(metadata=about("In place of `responses`, xAPI statements.", **_STATEMENTS))
     attempt = _Attempt(
-        metadata=about("The attempt within which a person's answers merge. `1` by default.", type=["string", "integer"])
+        metadata=about(
+            "The attempt within which a person's answers merge. By default `1`, or a dated event's day.",
+            type=["string", "integer"],
+        )
     )
     answered_at = fields.String(metadata=about("An ISO 8601 time or date, at most a day ahead. Now by default."))
-    attempt_column = fields.String(metadata=about("A file's column of attempts. By default `attempt`, or the like."))
     time_column = fields.String(metadata=about("A file's column of times. By default `answered_at`, or the like."))
     profiles = fields.Boolean(metadata=about("Whether to score the persons. True by default, except for an export."))
 
@@ -98,9 +100,9 @@ class AppendSchema(AssessmentScoringSchema):
     def _check_together(self, body: Json, **_: Any) -> None:
         if len(body.keys() & _FORMS) != 1:
             raise ValidationError("Give exactly one of `responses`, `events` and `statements`.", "responses")
-        for column, field in (("attempt_column", "attempt"), ("time_column", "answered_at")):
-            if column in body and (field in body or "responses" not in body):
-                raise ValidationError(f"It is for a file of `responses`, in place of `{field}`. Remove one.", column)
+        if "time_column" in body and ("answered_at" in body or "responses" not in body):
+            fault = "It is for a file of `responses`, in place of `answered_at`. Remove one."
+            raise ValidationError(fault, "time_column")
 
 
 class Appended(Record):
@@ -141,7 +143,13 @@ def append_responses(name: str) -> Response:
     else:
         changed, warnings = appending.store(test, append, sources, claim.check)
     profiles = None
-    if calibration:
+    ids = list(dict.fromkeys(person for person, _ in append.attempts))
+    if calibration and (most := persons.within_reach(test, ids)) < len(ids):
+        warnings.append(
+            f"The answers are stored, but these persons have too many attempts to score more than {most:,} at once. "
+            "Read them with GET /persons, or append in smaller parts."
+        )
+    elif calibration:
         with live_scoring.turn_to_score(test.tenant, calibration, *cost):
             profiles = tuple(persons.after_attempts(test, append.attempts, body))
     return replies.json(Appended(len(append.attempts), changed, profiles, test.live, (*append.warnings, *warnings)))
@@ -192,7 +200,7 @@ def _store_statements(name: str, id: str | None) -> list[str]:
             raise InputError(
                 "A PUT holds one statement, whose `id` is the query's statementId. Correct it, or POST it."
             )
-        checked = statement_reading.read(test, sent, {}, receiving.FIRST_ATTEMPT, np.nan)
+        checked = statement_reading.read(test, sent, {}, None, np.nan)
     except InputError as error:
         raise Problem("bad-request", error.detail, error.field) from None
     statements.store(test, checked, claim.check)

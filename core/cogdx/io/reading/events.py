@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, tzinfo
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 
 from cogdx.common.types import Bools, Floats, Ints
 from cogdx.model.answers import Answers
+
+FIRST_ATTEMPT = "1"
 
 
 @dataclass(frozen=True)
@@ -43,3 +46,14 @@ class Events:
         given = scores >= 0
         answers = Answers.from_triples(np.arange(len(persons)), columns, scores, (len(persons), len(items)))
         return cls(persons, attempts, times, items, answers, blank[given], choices[given])
+
+
+def default_attempts(times: Floats, zone: tzinfo) -> list[str]:
+    """The attempt of an answer that names none: its day, or the first if it has no time either.
+
+    An attempt keeps one answer to each item, so a whole year in one would lose answers, and hide all learning.
+    """
+    # No zone's day begins within a quarter of an hour.
+    quarters, places = np.unique(times // 900 * 900, return_inverse=True)
+    days = [FIRST_ATTEMPT if np.isnan(at) else datetime.fromtimestamp(at, zone).date().isoformat() for at in quarters]
+    return [days[place] for place in places.tolist()]

@@ -12,7 +12,7 @@ from cogdx.common.errors import InputError, blame
 from cogdx.common.types import Bools, Floats, Ints, Json
 from cogdx.io.reading import cells, marking, names, roles, times
 from cogdx.io.reading.attempts import KEEP_ALL
-from cogdx.io.reading.events import Events
+from cogdx.io.reading.events import FIRST_ATTEMPT, Events, default_attempts
 from cogdx.io.reading.names import ItemNames
 from cogdx.io.reading.responses import long_scores
 from cogdx.io.reading.sample import Reader
@@ -53,7 +53,7 @@ class Dating:
 
 
 def read_log(table: Table, q_matrix: QMatrix, read: Json, known: ItemNames, dating: Dating) -> tuple[Events, Sample]:
-    """The table's events, and the account of its reading. A row with no attempt has "", and one with no time NaN."""
+    """The table's events, and the account of its reading. A row with no time has NaN."""
     with blame("responses"):
         reader = _LogReader(table, read, dating)
         sample = reader.for_scoring(q_matrix, known, exact_json=True)
@@ -129,7 +129,8 @@ class _LogReader(Reader):
             answers = Answers.from_triples(np.arange(len(scores)), columns, scores, (len(scores), len(items)))
             cell = attempts.column(layout.score_columns[0]).take(scores >= 0)
             blank, choices = _raw(cell, answers.items, self.rules)
-        events = Events(attempts.ids_of(), self._attempts(), self._times(), items, answers, blank, choices)
+        moments = self._times()
+        events = Events(attempts.ids_of(), self._attempts(moments), moments, items, answers, blank, choices)
         if len(attempts.ids) < len(attempts.table) and self.read.get("repeats") == KEEP_ALL:
             attempts.refuse_nobody(np.flatnonzero(np.bincount(attempts.persons)[attempts.persons] > 1), "id")
         unused = [j for j in range(len(self.table.names)) if j not in attempts.used and self._holds_times(j)]
@@ -155,9 +156,11 @@ class _LogReader(Reader):
                 blank[places], choices[places] = _raw(column, np.zeros(len(places), int), [rule])
         return blank, choices
 
-    def _attempts(self) -> list[str]:
+    def _attempts(self, moments: Floats) -> list[str]:
         if self.attempt_column is None:
-            return [self.dating.attempt or ""] * len(self.attempts.table)
+            if self.dating.attempt is None and self.read.get("repeats") == KEEP_ALL:
+                return default_attempts(moments, self.dating.zone)
+            return [self.dating.attempt or FIRST_ATTEMPT] * len(moments)
         column = self.attempts.column(self.attempt_column)
         self.attempts.refuse(column.map(cells.is_blank, bool), self.attempt_column, "an attempt", "occasion")
         # pandas writes 2 as 2.0 in a column that once had a gap.

@@ -1,6 +1,7 @@
 """What xAPI statements say of who answered which item, and how."""
 
 import re
+import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from cogdx.common.display import count
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
 from cogdx.io.reading import cells, marking, names, size_limits
-from cogdx.io.reading.events import Events
+from cogdx.io.reading.events import Events, default_attempts
 from cogdx.io.reading.table import encode
 from cogdx.model.answers import MISSING
 from cogdx_service.assessments import iso_times, json_events
@@ -38,7 +39,7 @@ class Statements(Append):
     """The ids of the statements that these void."""
 
 
-def read(test: AssessmentState, sent: Any, own: Json, attempt: str, at: float) -> Statements:
+def read(test: AssessmentState, sent: Any, own: Json, attempt: str | None, at: float) -> Statements:
     """Read one statement or a list. `attempt` and `at` are for those that have no registration and no time."""
     sent = sent if isinstance(sent, list) else [sent]
     size_limits.check(len(sent), MOST_STATEMENTS, "statements", "Send them in parts.")
@@ -55,13 +56,14 @@ def read(test: AssessmentState, sent: Any, own: Json, attempt: str, at: float) -
         statement = statements[row]
         try:
             persons.append(_person(statement.actor))
-            time = statement.timestamp or statement.stored
+            written = statement.timestamp or statement.stored
             marked = _marked(statement, by_score[column], by_key[column], test.top_scores[items[column]])
-            found[place] = *marked, iso_times.of_answer(time, test.zone, "timestamp") if time else at
+            found[place] = *marked, iso_times.of_answer(written, test.zone, "timestamp") if written else at
         except (marking.Unscorable, InputError) as error:
             fault = f"Statement {row}, on item {cells.quote(items[column])}, cannot be stored."
             raise InputError(f"{fault} {error}", f"statements.{row}") from None
-    attempts = [statements[row].context.registration.lower() or attempt for row in rows]
+    days = default_attempts(np.nan_to_num(found["at"], nan=time.time()), test.zone)
+    attempts = [statements[row].context.registration.lower() or attempt or days[j] for j, row in enumerate(rows)]
     json_events.check_labels(persons, attempts)
     events = Events.one_to_a_row(
         persons, attempts, found["at"], items, columns, found["score"], found["blank"], found["choice"]
