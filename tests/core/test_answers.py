@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from cogdx.engine import packing
 from cogdx.engine.lanes import ABSENT
 from cogdx.model.answers import MISSING, Alignment, Answers
 
@@ -62,7 +61,7 @@ def test_a_block_holds_just_the_units_that_it_met(dense):
     rng = np.random.default_rng(4)
     columns, spans = rng.integers(-1, 150, size=300), np.c_[rng.integers(3, size=300), rng.integers(1, 3, size=300)]
     groups = (np.arange(70) >= 50).astype(np.int32)
-    blocks = packing.pack(Answers.from_dense(dense), np.arange(70), np.ones(70), groups, columns, spans)
+    blocks = Answers.from_dense(dense).pack(np.arange(70), np.ones(70), groups, columns, spans)
     assert blocks.groups.tolist() == [0, 0, 1]
     for block, rows in enumerate(blocks.rows):
         scores = np.where((rows[:, None] < 0) | (columns < 0), MISSING, dense[rows][:, columns])

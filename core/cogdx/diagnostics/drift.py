@@ -20,9 +20,9 @@ from cogdx.common.records import Record, doc
 from cogdx.common.types import Bools, Floats, Ints
 from cogdx.diagnostics.cohort_linking import linked
 from cogdx.diagnostics.significance import holm
-from cogdx.engine.pattern_kernels import score_ranges
 from cogdx.estimation import units
 from cogdx.estimation.fitting import estimate
+from cogdx.estimation.patterns import score_ranges
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses, Sample

@@ -8,7 +8,6 @@ from cogdx.common import limits
 from cogdx.common.types import Floats, Ints
 from cogdx.engine.jit import kernel
 from cogdx.engine.lanes import WIDTH, recode
-from cogdx.model.answers import Answers
 
 RUN = 64
 """Units are searched in runs of this many, and a run that a block did not meet is skipped."""
@@ -30,17 +29,8 @@ class Blocks(NamedTuple):
     """(blocks, WIDTH) each lane's row of the answers, or -1."""
 
 
-def pack(answers: Answers, rows: Ints, weights: Floats, groups: Ints, unit_columns: Ints, spans: Ints) -> Blocks:
-    """Pack these rows of the answers, which must come group by group, with a weight for each.
-
-    `unit_columns` has each unit's column of the answers, or -1 if nobody was given it. `spans` is (units, 2): the score
-    that is the unit's category 0, and the unit's top category, which all higher scores also take.
-    """
-    return Blocks(*_pack(*answers.arrays, answers.width, rows, weights, groups, unit_columns, spans))
-
-
 @kernel
-def _pack(
+def pack(
     starts: Ints,
     items: Ints,
     scores: Ints,
@@ -51,6 +41,7 @@ def _pack(
     unit_columns: Ints,
     spans: Ints,
 ) -> tuple[Ints, Ints, Ints, Floats, Ints, Ints]:
+    """The fields of `Blocks`, from a sparse matrix in compressed row form. `Answers.pack` describes the rest."""
     # Each column's units, as a linked list.
     first_unit, next_unit = np.full(width, -1, np.int32), np.full(len(unit_columns), -1, np.int32)
     column_units, most_units, answered = np.zeros(width, np.int32), 0, 0

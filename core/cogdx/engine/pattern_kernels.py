@@ -4,33 +4,6 @@ import numpy as np
 
 from cogdx.common.types import Floats, Ints
 from cogdx.engine.jit import inner, kernel
-from cogdx.model.answers import Answers
-
-
-def score_ranges(answers: Answers, weights: Floats | None) -> list[list[int]]:
-    """Each item's lowest and highest score among persons who count; the highest is -1 if nobody answered."""
-    return _score_ranges(*answers.arrays, answers.width, _or_ones(weights, answers)).tolist()
-
-
-def item_signatures(answers: Answers, weights: Floats | None) -> list[int]:
-    """A hash of each item's answers by persons who count. It does not depend on the order of the rows or the items."""
-    return _item_signatures(*answers.arrays, answers.width, _or_ones(weights, answers)).tolist()
-
-
-def distinct_rows(answers: Answers, order: Ints, weights: Floats | None, groups: Ints) -> tuple[Ints, Floats, int]:
-    """One row for each pattern of answers in each group, and its total weight, in an order that the patterns set.
-
-    `order` lists the columns in canonical order. Rows with the same items answered lie together, so that a block
-    skips the other booklets. The third value counts the persons who have an answer and a weight.
-    """
-    keys = _row_keys(*answers.arrays, order, groups)
-    # Sums of floats depend on their order, so equal patterns are sorted by weight too.
-    by_key = keys.argsort() if weights is None else np.lexsort((weights, keys))
-    return _merge(*answers.arrays, _or_ones(weights, answers), keys, by_key)
-
-
-def _or_ones(weights: Floats | None, answers: Answers) -> Floats:
-    return np.ones(len(answers)) if weights is None else weights
 
 
 @inner
@@ -46,7 +19,7 @@ def _entries(starts: Ints, row: int) -> range:
 
 
 @kernel
-def _score_ranges(starts: Ints, items: Ints, scores: Ints, width: int, weights: Floats) -> Ints:
+def score_ranges(starts: Ints, items: Ints, scores: Ints, width: int, weights: Floats) -> Ints:
     seen = np.zeros(width, np.int64)  # a bit for each score
     for row in range(len(weights)):
         if weights[row]:
@@ -64,7 +37,7 @@ def _score_ranges(starts: Ints, items: Ints, scores: Ints, width: int, weights: 
 
 
 @kernel
-def _item_signatures(starts: Ints, items: Ints, scores: Ints, width: int, weights: Floats) -> Ints:
+def item_signatures(starts: Ints, items: Ints, scores: Ints, width: int, weights: Floats) -> Ints:
     signatures = np.zeros(width, np.uint64)
     for row in range(len(weights)):
         if weights[row]:
@@ -78,7 +51,7 @@ def _item_signatures(starts: Ints, items: Ints, scores: Ints, width: int, weight
 
 
 @kernel
-def _row_keys(starts: Ints, items: Ints, scores: Ints, order: Ints, groups: Ints) -> Ints:
+def row_keys(starts: Ints, items: Ints, scores: Ints, order: Ints, groups: Ints) -> Ints:
     """From the top: 6 bits of group, 18 of a hash of the items answered, and 40 of a hash of the answers."""
     factors = np.zeros(len(order), np.uint64)
     for position in range(len(order)):
@@ -108,10 +81,10 @@ def _are_equal(starts: Ints, items: Ints, scores: Ints, row: int, other: int) ->
 
 
 @kernel
-def _merge(
+def merge_rows(
     starts: Ints, items: Ints, scores: Ints, weights: Floats, keys: Ints, order: Ints
 ) -> tuple[Ints, Floats, int]:
-    """Merge equal rows, which `order` puts next to each other. Returns what `distinct_rows` does."""
+    """Merge equal rows, which `order` puts next to each other. Returns one of each, their weights, and the persons."""
     rows, sums = np.zeros(len(order), np.int64), np.zeros(len(order))
     count = persons = 0
     for row in order:

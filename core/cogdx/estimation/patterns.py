@@ -40,10 +40,36 @@ class Patterns:
 def find_patterns(design: Design, responses: Responses) -> Patterns:
     # Items that are left out, and persons with no weight, must not change the order either.
     answers = responses.select(design.item_names).answers
-    signatures = pattern_kernels.item_signatures(answers, responses.weights)
+    signatures = _item_signatures(answers, responses.weights)
     keys = [(masks, own, name) for (name, masks), own in zip(design.q_matrix.items.items(), signatures, strict=True)]
     order = sorted(range(len(keys)), key=keys.__getitem__)
     groups = np.zeros(len(answers), np.int32) if responses.groups is None else responses.groups.astype(np.int32)
-    rows, weights, persons = pattern_kernels.distinct_rows(answers, np.array(order), responses.weights, groups)
+    rows, weights, persons = _distinct_rows(answers, np.array(order), responses.weights, groups)
     weights *= persons / max(weights.sum(), 1e-300)
     return Patterns(answers, order, rows, weights, groups, responses.group_names, persons)
+
+
+def score_ranges(answers: Answers, weights: Floats | None) -> list[list[int]]:
+    """Each item's lowest and highest score among persons who count; the highest is -1 if nobody answered."""
+    return pattern_kernels.score_ranges(*answers.arrays, answers.width, _or_ones(weights, answers)).tolist()
+
+
+def _item_signatures(answers: Answers, weights: Floats | None) -> list[int]:
+    """A hash of each item's answers by persons who count. It does not depend on the order of the rows or the items."""
+    return pattern_kernels.item_signatures(*answers.arrays, answers.width, _or_ones(weights, answers)).tolist()
+
+
+def _distinct_rows(answers: Answers, order: Ints, weights: Floats | None, groups: Ints) -> tuple[Ints, Floats, int]:
+    """One row for each pattern of answers in each group, and its total weight, in an order that the patterns set.
+
+    `order` lists the columns in canonical order. Rows with the same items answered lie together, so that a block
+    skips the other booklets. The third value counts the persons who have an answer and a weight.
+    """
+    keys = pattern_kernels.row_keys(*answers.arrays, order, groups)
+    # Sums of floats depend on their order, so equal patterns are sorted by weight too.
+    by_key = keys.argsort() if weights is None else np.lexsort((weights, keys))
+    return pattern_kernels.merge_rows(*answers.arrays, _or_ones(weights, answers), keys, by_key)
+
+
+def _or_ones(weights: Floats | None, answers: Answers) -> Floats:
+    return np.ones(len(answers)) if weights is None else weights

@@ -9,9 +9,9 @@ from cogdx.common import limits
 from cogdx.common.display import listing
 from cogdx.common.errors import InputError, LimitError
 from cogdx.engine import path_inference
-from cogdx.engine.pattern_kernels import score_ranges
 from cogdx.estimation import transfer
 from cogdx.estimation.path_population import plan_occasions
+from cogdx.estimation.patterns import score_ranges
 from cogdx.model import trait
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Sample

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cogdx.common.types import Floats, Ints
-from cogdx.engine import packing
 from cogdx.engine.inference import Inference, TreeInference
 from cogdx.engine.packing import Blocks
 from cogdx.engine.tree import UnitCells
@@ -74,4 +73,4 @@ def pack(layout: Layout, patterns: Patterns) -> Blocks:
     """The patterns' answers to the items' units."""
     columns = np.array([position for position, _ in layout.item_units])
     spans = np.array([unit.span for _, unit in layout.item_units])
-    return packing.pack(patterns.answers, patterns.rows, patterns.weights, patterns.groups, columns, spans)
+    return patterns.answers.pack(patterns.rows, patterns.weights, patterns.groups, columns, spans)

@@ -11,8 +11,8 @@ from cogdx.common.progress import Progress
 from cogdx.common.types import Bools
 from cogdx.diagnostics.drift import Baseline
 from cogdx.diagnostics.keys import check_keys
-from cogdx.engine.pattern_kernels import score_ranges
 from cogdx.estimation import transfer
+from cogdx.estimation.patterns import score_ranges
 from cogdx.jobs.gates import FEW_ANSWERS
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses, Sample

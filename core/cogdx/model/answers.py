@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cogdx.common.types import Bools, Floats, Ints
+from cogdx.engine import packing
 
 MISSING = -1
 """The score that stands for no answer in a dense matrix."""
@@ -175,6 +176,14 @@ class Answers:
         for first in range(0, len(self), size):
             rows = slice(first, min(first + size, len(self)))
             yield rows, self.take(rows).dense()
+
+    def pack(self, rows: Ints, weights: Floats, groups: Ints, unit_columns: Ints, spans: Ints) -> packing.Blocks:
+        """These rows as the E-step reads them. They must come group by group, with a weight for each.
+
+        `unit_columns` has each unit's column, or -1 if nobody was given it. `spans` is (units, 2): the score that is
+        the unit's category 0, and the unit's top category, which all higher scores also take.
+        """
+        return packing.Blocks(*packing.pack(*self.arrays, self.width, rows, weights, groups, unit_columns, spans))
 
 
 class Alignment:

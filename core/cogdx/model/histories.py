@@ -8,7 +8,6 @@ import numpy as np
 from cogdx.common.display import listing
 from cogdx.common.errors import InputError
 from cogdx.common.types import Floats, Ints
-from cogdx.engine import packing
 from cogdx.engine.path_kernels import Paths
 from cogdx.engine.path_layout import arrange
 from cogdx.model.answers import Answers
@@ -62,14 +61,12 @@ class Histories:
     def pack(
         self, answers: Answers, weights: Floats, groups: Ints, columns: Ints, spans: Ints, transitions: Transitions
     ) -> Paths:
-        """Pack the persons whose (persons,) weight is above 0. `packing.pack` describes `columns` and `spans`."""
+        """Pack the persons whose (persons,) weight is above 0. `Answers.pack` describes `columns` and `spans`."""
         lengths = self.lengths if transitions.chain.steps else np.full(self.count, len(transitions.occasions))
         rows, cell_weights, block_groups, starts = arrange(self.persons, self.occasions, lengths, weights, groups)
         with_blank = replace(answers, starts=np.append(answers.starts, answers.starts[-1]))
         one_group = np.zeros(len(with_blank), np.int32)
-        blocks = packing.pack(
-            with_blank, rows.ravel() % len(with_blank), cell_weights.ravel(), one_group, columns, spans
-        )
+        blocks = with_blank.pack(rows.ravel() % len(with_blank), cell_weights.ravel(), one_group, columns, spans)
         return Paths(blocks._replace(groups=block_groups, rows=rows), starts)
 
 

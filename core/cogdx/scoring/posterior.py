@@ -12,7 +12,7 @@ import numpy as np
 
 from cogdx.common import radix
 from cogdx.common.types import Floats, Ints
-from cogdx.engine import estep, packing, posterior_kernels
+from cogdx.engine import estep, posterior_kernels
 from cogdx.engine.packing import Blocks
 from cogdx.engine.tree import build_tree, class_count
 from cogdx.estimation import units
@@ -130,7 +130,7 @@ class Scorer:
         """Pack answers that `align` gave."""
         rows = np.arange(len(answers)) if len(self.weights) == 1 else groups.argsort(kind="stable")
         weights = np.ones(len(rows)) if weights is None else weights[rows]
-        return packing.pack(answers, rows, weights, groups, self._positions, self.spans)
+        return answers.pack(rows, weights, groups, self._positions, self.spans)
 
     def make_scratch(self) -> estep.Scratch:
         return estep.make_scratch(self.tree, len(self.weights))
