@@ -117,11 +117,18 @@ def test_too_much_memory_is_refused(strict, route):
     assert "COGDX_MAX_MEMORY_MB" in detail
 
 
-@pytest.mark.parametrize(("items", "attributes", "limit"), [(5001, 1, "5,000"), (17, 17, "16")])
+@pytest.mark.parametrize(("items", "attributes", "limit"), [(200_001, 1, "200,000"), (1001, 1001, "1,000")])
 def test_too_many_items_or_attributes_are_refused(server, items, attributes, limit):
     q = {f"i{j}": [int(k == j % attributes) for k in range(attributes)] for j in range(items)}
     request = {"q_matrix": {"items": q}, "responses": {"items": list(q), "scores": [[0] * items, [1] * items]}}
     assert limit in problem(server.post("/v1/fits", json=request), 422, "limit-exceeded")
+
+
+def test_too_many_attributes_for_exact_inference_are_refused(server):
+    q = {f"i{j}": [int(k == j) for k in range(17)] for j in range(17)}
+    request = {"q_matrix": {"items": q}, "responses": {"items": list(q), "scores": [[0] * 17, [1] * 17]}}
+    request["estimation"] = {"inference": "exact"}
+    assert "65,536" in problem(server.post("/v1/fits", json=request), 422, "limit-exceeded")
 
 
 def test_a_full_queue_refuses_and_a_job_that_runs_too_long_fails(strict):

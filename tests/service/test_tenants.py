@@ -31,6 +31,11 @@ ROUTES = sorted(
 )
 PUBLIC = {"/docs/", "/docs/{path}", "/openapi.json", "/livez", "/healthz"}
 SCORING = {("POST", "/v1/fits/{id}/scores"), ("POST", "/v1/assessments/{name}/scores")}
+APPENDING = {
+    ("POST", "/v1/assessments/{name}/responses"),
+    ("POST", "/v1/assessments/{name}/statements"),
+    ("PUT", "/v1/assessments/{name}/statements"),
+}
 THINGS = {
     r"/v1/jobs/\{id\}/(files|responses|dataset)": {"id": "generated", "name": "file"},
     r"/v1/jobs/\{id\}/predictions": {"id": "predicted"},
@@ -38,7 +43,13 @@ THINGS = {
     r"/v1/datasets/": {"id": "dataset"},
     r"/v1/models/": {"id": "model"},
     r"/v1/webhooks/": {"id": "webhook"},
-    r"/v1/assessments/": {"name": "assessment", "id": "exclusion", "number": "calibration"},
+    r"/v1/assessments/": {
+        "name": "assessment",
+        "id": "exclusion",
+        "number": "calibration",
+        "person": "person",
+        "group": "group",
+    },
     r"/v1/persons/": {"person": "person"},
 }
 """Which of the owner's things go in a path."""
@@ -65,6 +76,8 @@ def make_things(client, receiver):
     assert client.put(address, json={"q_matrix": FIT["q_matrix"]}).ok
     made(f"{address}/responses", {"responses": FIT["responses"]})
     assert client.put(f"{address}/live", json={"fit": things["fit"]}).ok
+    things["group"] = "secret-class"
+    assert client.put(f"{address}/groups/{things['group']}", json={"persons": [things["person"]]}).ok
     things["exclusion"] = made(f"{address}/exclusions", {"item": "i1", "to": "2001-01-01"})
     return things
 
@@ -75,7 +88,7 @@ def world(tmp_path_factory):
     home = tmp_path_factory.mktemp("tenants")
     with Server(home, only=["api", "workers"], webhook_networks="127.0.0.0/8") as server:
         holders = {"owner": ("north", "full"), "other": ("south", "full"), "scorer": ("north", "score")}
-        holders["scraper"] = ("north", "metrics")
+        holders |= {"appender": ("north", "append"), "scraper": ("north", "metrics")}
         clients = {name: server.client(server.new_key(*key)) for name, key in holders.items()}
         yield SimpleNamespace(server=server, paths=server.get("/openapi.json").json()["paths"], **clients)
 
@@ -93,8 +106,15 @@ def body_of(world, route):
     return BODIES.get(route) or content.get("application/json", {}).get("example")
 
 
+def required(world, route, place):
+    """The document's examples of what a route must have in its "header" or its "query"."""
+    parameters = world.paths[route[1]][route[0].lower()].get("parameters", ())
+    return {each["name"]: each["example"] for each in parameters if each.get("required") and each["in"] == place}
+
+
 def call(world, client, route, things):
-    return client.request(route[0], path_of(route, things), json=body_of(world, route))
+    headers, query = required(world, route, "header"), required(world, route, "query")
+    return client.request(route[0], path_of(route, things), json=body_of(world, route), headers=headers, params=query)
 
 
 def test_one_tenant_cannot_read_or_change_anothers_things(world):
@@ -150,7 +170,8 @@ def test_one_tenant_cannot_refer_to_anothers_things(world):
     refused = set()
     for method, path in ROUTES:
         content = world.paths.get(path, {}).get(method.lower(), {}).get("requestBody", {}).get("content")
-        if not content:
+        # xAPI fixes the form of a statement, which has no place for a reference.
+        if not content or path.endswith("/statements"):
             continue
         schema = schemas[content["application/json"]["schema"]["$ref"].rpartition("/")[2]]()
         for place, sort in references(schema, inputs.get(path, ())):
@@ -176,11 +197,15 @@ def test_an_idempotency_key_is_the_tenants_own(world):
 
 def test_every_route_needs_a_key_of_the_right_scope(world):
     things = make_things(world.owner, world.server.url)
+    scopes = (world.scorer, SCORING), (world.appender, SCORING | APPENDING), (world.scraper, {("GET", "/metrics")})
     for route in (route for route in ROUTES if route[1] not in PUBLIC):
         problem(call(world, world.server, route, things), 401, "unauthorized")
-        for client, allowed in ((world.scorer, SCORING), (world.scraper, {("GET", "/metrics")})):
-            assert call(world, client, route, things).status_code == (200 if route in allowed else 403), route
+        for client, allowed in scopes:
+            status = call(world, client, route, things).status_code
+            assert status in ((200, 204) if route in allowed else (403,)), route
     problem(world.owner.get("/metrics"), 403, "forbidden")
     for route in SCORING:
         stored = json.dumps({"responses": {"dataset": things["dataset"]}})
         problem(world.scorer.post(path_of(route, things), data=stored), 403, "forbidden")
+    for route in (*SCORING, ("POST", "/v1/assessments/{name}/responses")):
+        problem(world.appender.post(path_of(route, things), data=stored), 403, "forbidden")

@@ -79,13 +79,11 @@ def expect(
         np.empty((len(groups), lanes.WIDTH)),
         np.zeros((len(graphs.attributes) if with_beliefs else 0, most)),
     )
-    by_variable, by_edge, in_lanes = (
-        np.empty((2, variables, most)),
-        np.empty((2, edges, most)),
-        lanes.empty(2 * variables),
-    )
-    memory = Variables(*by_variable, np.empty(variables), *in_lanes.reshape(2, -1), np.empty(2))
-    factors = _Factors(np.empty(values), *by_edge, np.empty(values))
+    evidence, beliefs = np.empty((2, variables, most))
+    if_higher, if_open = lanes.empty(2 * variables).reshape(2, -1)
+    messages, incoming = np.empty((2, edges, most))
+    memory = Variables(evidence, beliefs, np.empty(variables), if_higher, if_open, np.empty(2))
+    factors = _Factors(np.empty(values), messages, incoming, np.empty(values))
     _expect(graphs, levels, table, chances, groups, weights, sweeps, memory, factors, counts, found)
     return found
 
@@ -100,7 +98,7 @@ def _cells(variables: Ints, attributes: Ints, levels: Ints) -> int:
 
 
 @inner
-def _span(starts: Ints, index: int) -> slice:
+def _span(starts: Ints, index: int | np.int64) -> slice:
     return slice(starts[np.uint32(index)], starts[np.uint32(index + 1)])
 
 

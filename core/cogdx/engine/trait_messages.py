@@ -68,9 +68,9 @@ def pass_up(
     `chances` is (attributes, most levels, abilities), flat, and holds P(l | t).
     """
     evidence, if_lowest, if_higher = memory.evidence, memory.if_lowest, memory.if_higher
-    for v in range(len(attributes)):
-        if_lowest[v] = 1.0
-        store(if_higher, v, splat(1.0))
+    for each in range(len(attributes)):
+        if_lowest[each] = 1.0
+        store(if_higher, each, splat(1.0))
     ability = load(DENSITY, 0)
     for from_last in range(len(attributes)):
         v = np.uint32(len(attributes) - 1 - from_last)

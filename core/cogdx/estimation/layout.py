@@ -77,7 +77,7 @@ class Layout:
     @cached_property
     def item_units(self) -> list[tuple[int, Unit]]:
         """For each row of `table`, its item's position and its unit."""
-        found = {}
+        found: dict[int, tuple[int, Unit]] = {}
         for _, unit, positions, numbers in self.batches:
             found.update(zip(numbers.tolist(), [(position, unit) for position in positions.tolist()], strict=True))
         return [found[number] for number in range(len(found))]

@@ -6,6 +6,8 @@ too, and message passing only supplies the counts.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -57,7 +59,7 @@ class TraitPopulation(PopulationModel):
         kinds = np.concatenate([np.array(design.levels)[attribute] - level, np.zeros(count, int)])
         is_spaced = (np.array(design.levels)[attribute] > 2) & (not design.q_matrix.needed_levels)
         sds = np.concatenate([np.where(is_spaced, SPACED_SD, INTERCEPT_SD), np.full(count, SLOPE_SD)])
-        self.table_prior = TablePrior(*np.tile([means, sds], groups), np.tile(kinds, groups))
+        self.table_prior = TablePrior(np.tile(means, groups), np.tile(sds, groups), np.tile(kinds, groups))
 
     def inference(self, layout: Layout, patterns: Patterns) -> Inference:
         return MessageInference(self.design, layout, patterns)
@@ -126,7 +128,7 @@ class MessageInference(Inference):
             return *counts, loglik
 
         tasks = threads.spread(expect_parts, range(min(MAX_TASKS, len(self._parts))))
-        by_answer, by_level, loglik = (sum(own) for own in zip(*tasks, strict=True))
+        by_answer, by_level, loglik = (reduce(add, own) for own in zip(*tasks, strict=True))
         sums[: len(probabilities)] = np.bincount(self.places, by_answer[self.entries], len(probabilities))
         sums[self._trait_places] = _step_counts(self.design, by_level.reshape(chances.shape)).ravel()
         sums[len(probabilities) :], sums[-1] = 0, loglik

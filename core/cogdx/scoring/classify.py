@@ -108,7 +108,7 @@ def _classify_rows(
         own = answers if persons <= CHUNK else answers.take(rows)
         blocks = scorer.pack(own, groups[rows])
         outputs = reached[rows], chances[rows], profiles[rows], answered[rows], undetermined[rows]
-        kernels.classify_blocks(scorer.tree, blocks, *model, *rules, scorer.make_scratch(), *outputs)
+        kernels.classify_blocks(scorer.tree, blocks, *(*model, *rules, scorer.make_scratch(), *outputs))
         p_values[rows] = person_fit.p_values(calibration, own, profiles[rows, kernels.MAP_PROFILE].copy())
 
     threads.spread(classify_chunk, range(0, persons, CHUNK))

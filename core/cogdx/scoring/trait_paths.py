@@ -160,6 +160,7 @@ def level_posteriors_of(calibration: Calibration, responses: Responses, filtered
         else:
             reached, answered = trait_scorer_of(version).level_posteriors(answers, groups)
         total = reached if total is None else np.add(total, reached, out=total)
+    assert total is not None
     return LevelPosteriors(np.divide(total, len(versions), out=total), answered)
 
 

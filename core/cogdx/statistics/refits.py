@@ -105,9 +105,9 @@ def with_replicate_errors(result: FitResult, refits: Refits, progress: Progress)
     centre = refits.refitted(full)
     squares, largest = np.zeros((2, 1))
     rates = []
-    for done, weights in enumerate(columns if centre is not None else ()):
+    for done, weights in enumerate(columns):
         progress({"stage": "standard_errors", "done": done, "total": len(columns)})
-        if (values := refits.refitted(replace(full, weights=np.ascontiguousarray(weights)))) is None:
+        if centre is None or (values := refits.refitted(replace(full, weights=np.ascontiguousarray(weights)))) is None:
             break
         squares, largest = squares + (values - centre) ** 2, np.fmax(largest, np.abs(values))
         rates.append((values - centre)[refits.group_figures])

@@ -145,7 +145,7 @@ def _occasions(profiles: Profiles) -> tuple[ScoredOccasion, ...]:
 def _summary(profiles: AnyProfiles, progress: Progress) -> tuple[tuple[ScoredAttribute, ...], dict[str, int]]:
     """The result's `attributes` and `counts`."""
     persons, counts = max(len(profiles), 1), Counter[str]()
-    mastery = calls = shares = np.zeros(())
+    mastery = calls = shares = np.zeros(1)
     for rows, piece in pieces(profiles):
         progress({"stage": "classifying"})
         # A product sums a few long columns several times faster than a mean does.
@@ -157,9 +157,8 @@ def _summary(profiles: AnyProfiles, progress: Progress) -> tuple[tuple[ScoredAtt
     called = as_shares(calls)
     masters = [row[count - 1] for row, count in zip(map(plain, called), piece.levels, strict=True)]
     levels = level_shares(piece.level_names, shares, called) if piece.level_names else [()] * len(masters)
-    return tuple(map(ScoredAttribute, piece.attributes, mastery.tolist(), masters, levels)), dict(
-        counts.most_common(limits.PROFILES)
-    )
+    attributes = tuple(map(ScoredAttribute, piece.attributes, mastery.tolist(), masters, levels))
+    return attributes, dict(counts.most_common(limits.PROFILES))
 
 
 def tables(result: ScoreResult) -> Tables:
