@@ -109,7 +109,7 @@ def body_of(world, route):
 def required(world, route, place):
     """The document's examples of what a route must have in its "header" or its "query"."""
     parameters = world.paths[route[1]][route[0].lower()].get("parameters", ())
-    return {each["name"]: each["example"] for each in parameters if each.get("required") and each["in"] == place}
+    return {each["name"]: each.get("example") for each in parameters if each.get("required") and each["in"] == place}
 
 
 def call(world, client, route, things):
