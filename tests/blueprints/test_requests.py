@@ -170,5 +170,5 @@ def test_the_page_and_the_tables_show_a_graded_blueprint_and_keep_names_as_text(
     assert len(result.tables["q_matrix"]) == 10
     page = result.to_html()
     assert "<b>" not in page
-    assert page.count("<svg") == 3
+    assert page.count('<div class="plot"') == 3
     assert all(title in page for title in ("Q-matrix", "Accuracy by attribute", "against test length", "random draws"))

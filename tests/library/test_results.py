@@ -126,7 +126,7 @@ def test_the_plots_are_those_of_the_report(result):
     page = result.to_html()
     assert len(result.plots) == page.count('<div class="plot"') + page.count('<figure class="stacks">')
     drawn = [figure._repr_svg_() in page for figure in result.plots.values()]
-    assert sum(drawn) == page.count("<svg")
+    assert sum(drawn) == page.count('<div class="plot"')
     assert all(name.isidentifier() for name in result.plots)
 
 
