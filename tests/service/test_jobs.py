@@ -46,7 +46,8 @@ def test_every_kinds_example_runs_and_downloads(server, kind):
         person = server.get(f"/v1/fits/{job['id']}/profiles").json()["profiles"][0]["person"]
         assert server.get(f"/v1/fits/{job['id']}/persons/{person}/report").status_code == 200
     tables = server.get(f"/v1/jobs/{job['id']}/tables").json()["tables"]
-    assert list(tables) == list(kind.tables(kind.load_result(job["result"])))
+    outside_result = ["predictions"] if kind.route == "predictions" else []
+    assert list(tables) == [*outside_result, *kind.tables(kind.load_result(job["result"]))]
     for address in [*job["downloads"].values(), *tables.values()]:
         assert server.get(address).status_code == 200, address
 
@@ -196,7 +197,7 @@ UNMEASURED = {"attributes": ["add", "borrow"], "items": {"i1": [1, 0], "i2": [[1
         (changed(q_matrix=UNMEASURED), "borrow"),
         (with_row([7, 0, 0]), "p1"),
         (with_row([1, 0]), "p1"),
-        (changed(q_matrix=WIDE), "16"),
+        (changed(q_matrix=WIDE), "65,536"),
         (changed(modle={}), "modle"),
         (changed(model={"rule": "dinah"}), "model.rule"),
         (changed(responses={"dataset": "nothing\0"}), "nothing"),

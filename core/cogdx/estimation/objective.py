@@ -92,7 +92,7 @@ class Objective:
             em.iterate(tree, blocks, scratch, *model, vectors, states, tolerance, iterations, False)
             return
         # The E-step runs outside the loop: the first call prepares its input, and the second takes its sums.
-        unused = placeholder_tree()
-        em.iterate(*unused, *model, vectors, states, tolerance, 0, False)
+        tree, blocks, scratch = placeholder_tree()
+        em.iterate(tree, blocks, scratch, *model, vectors, states, tolerance, 0, False)
         self.inference.expect(*self.buffers)
-        em.iterate(*unused, *model, vectors, states, tolerance, 1, True)
+        em.iterate(tree, blocks, scratch, *model, vectors, states, tolerance, 1, True)

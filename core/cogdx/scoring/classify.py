@@ -100,15 +100,18 @@ def _classify_rows(
         *scorer.summary,
         radix.digits(design.levels),
         scorer.unit_masks,
+        owners,
+        design.requirements,
+        design.structure.is_saturated,
+        cuts,
     )
-    rules = owners, design.requirements, design.structure.is_saturated, cuts
 
     def classify_chunk(first: int) -> None:
         rows = slice(first, first + CHUNK)
         own = answers if persons <= CHUNK else answers.take(rows)
         blocks = scorer.pack(own, groups[rows])
         outputs = reached[rows], chances[rows], profiles[rows], answered[rows], undetermined[rows]
-        kernels.classify_blocks(scorer.tree, blocks, *(*model, *rules, scorer.make_scratch(), *outputs))
+        kernels.classify_blocks(scorer.tree, blocks, *model, scorer.make_scratch(), *outputs)
         p_values[rows] = person_fit.p_values(calibration, own, profiles[rows, kernels.MAP_PROFILE].copy())
 
     threads.spread(classify_chunk, range(0, persons, CHUNK))

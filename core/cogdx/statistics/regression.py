@@ -132,7 +132,8 @@ def _logistic(matrix: Floats, shares: Floats, weights: Floats) -> Floats:
 
     def loss(point: Floats) -> tuple[float, Floats]:
         logits = matrix @ point
-        return weights @ (np.logaddexp(0, logits) - shares * logits), weights * (expit(logits) - shares) @ matrix
+        losses = np.logaddexp(0, logits) - shares * logits
+        return float(weights @ losses), weights * (expit(logits) - shares) @ matrix
 
     def hessian(point: Floats) -> Floats:
         chances = expit(matrix @ point)

@@ -52,7 +52,8 @@ def _coefficients(regressors: Regressors, design: Design, found: Estimates) -> l
     for k, level in zip(*radix.steps(design.levels), strict=True):
         for term in (None, *regressors.terms):
             value, se, df, p, margin = next(figures)
-            names = design.attributes[k], level, *(term or (None, None, None))
+            covariate, category, reference = term or (None, None, None)
+            names = design.attributes[k], level, covariate, category, reference
             odds_ratio = np.exp(value) if term and abs(value) < LARGEST_EXPONENT else None
             records.append(
                 RegressionCoefficient(*names)
