@@ -79,7 +79,9 @@ class Result(in_process.FinishedJob[R]):
         if self.outcome.sample is None:
             raise AttributeError(f"A {self.kind.name} generates no data, so it has no responses.")
         labels, scores = sample_columns(self.outcome.sample)
-        frame = pd.DataFrame({name: pd.arrays.IntegerArray(column.copy(), column < 0) for name, column in scores})
+        frame = pd.DataFrame(
+            {name: own if own.dtype.hasobject else pd.arrays.IntegerArray(own.copy(), own < 0) for name, own in scores}
+        )
         for position, (name, column) in enumerate(labels.items()):
             frame.insert(position, name if position else "id", column, allow_duplicates=True)
         return frame

@@ -10,6 +10,7 @@ ITEMS = 200_000
 CANDIDATES = 5_000
 """The items from which a test is designed."""
 PERSONS = 10_000_000
+OPTION_ATTRIBUTES = 7
 TOP_SCORE = 20
 GROUPS = 50
 ITEM_PARAMETERS = 1_024

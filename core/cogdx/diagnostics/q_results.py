@@ -10,12 +10,19 @@ from cogdx.io.model_report import ModelReport
 from cogdx.statistics.fit_result import SampleResult
 
 
+class OptionRows(Record):
+    """A multiple-choice item in a Q-matrix."""
+
+    options: Annotated[Mapping[str, tuple[int | str, ...]], doc("By option, the attributes that lead to it.")]
+    key: Annotated[tuple[str, ...], doc("The right options.")]
+
+
 class QMatrixReport(Record):
     """A Q-matrix, written as a request takes it."""
 
     attributes: Annotated[tuple[str, ...], doc("The attributes, in the order of a q-vector's entries.")]
     items: Annotated[
-        Mapping[str, tuple[tuple[int | str, ...] | Mapping[str, int], ...]],
+        Mapping[str, tuple[tuple[int | str, ...] | Mapping[str, int], ...] | OptionRows],
         doc("For each item, each step's q-vector. Past 16 attributes: their names, or the levels needed by name."),
     ]
 

@@ -1,7 +1,7 @@
 """The prior of `map`, which a pilot fit learns from the sample.
 
 `item_prior` has the part for logit-scale items, and `weight_prior` the part for free profile weights. Items on other
-scales, and parametric structures, get one pseudo-person.
+scales, and parametric structures, get one pseudo-person. Items with options have `option_prior`.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from cogdx.estimation import weight_prior
 from cogdx.estimation.em_run import EmRun
 from cogdx.estimation.item_prior import ItemPrior
 from cogdx.estimation.objective import Objective
+from cogdx.estimation.option_prior import OptionPrior
 from cogdx.estimation.table_prior import set_table_prior
 
 ROUND_ITERATIONS = (100, 6, 6)
@@ -29,6 +30,7 @@ class LearnedPrior:
     items: ItemPrior
     profile_counts: Floats
     """(groups, allowed profiles) the pseudo-counts on the profile weights."""
+    options: OptionPrior
 
 
 def learn_prior(
@@ -41,8 +43,10 @@ def learn_prior(
     Returns the prior, and a run that is ready to go on from where the pilot ended.
     """
     items = ItemPrior(objective.design, objective.layout)
+    options, bounded = OptionPrior(), _pseudo_counts(objective)
+    counts = bounded + options.by_place(objective.design, objective.layout)
     objective.prior = objective.prior._replace(
-        means=items.means, precisions=items.precisions, counts=_pseudo_counts(objective), persons=PSEUDO_PERSONS
+        means=items.means, precisions=items.precisions, counts=counts, persons=PSEUDO_PERSONS
     )
     set_table_prior(objective)
     pilot = objective
@@ -53,6 +57,9 @@ def learn_prior(
     for iterations in BANK_ROUND_ITERATIONS if items.is_bank else ROUND_ITERATIONS:
         point = run.advance(1.0, iterations, report).point
         items.update(point, objective.item_scratch)
+        if objective.design.q_matrix.options:
+            options = options.learned(objective.design, objective.layout, pilot.buffers.sums)
+            counts[:] = bounded + options.by_place(objective.design, objective.layout)
         set_table_prior(objective, point)
         run.resume()
     if objective.has_free_weights:
@@ -63,7 +70,7 @@ def learn_prior(
         # The pilot all but rules out profiles that break a chain, and EM stalls on pseudo-counts so near 0.
         objective.shrink_weights(strength * target + PSEUDO_PERSONS / target.shape[1], strength + PSEUDO_PERSONS)
         run = EmRun(objective, objective.with_items_of(point, np.sqrt(objective.prior.class_shares)), plain_steps=1)
-    return LearnedPrior(items, objective.prior.persons * objective.prior.profile_shares), run
+    return LearnedPrior(items, objective.prior.persons * objective.prior.profile_shares, options), run
 
 
 def _pseudo_counts(objective: Objective) -> Floats:

@@ -58,7 +58,7 @@ def point_near(starts: Starts, start: Calibration, anchors: Collection[str], swa
     design, old = objective.design, _by_name(start.design)
     tables = {}
     for position, item in enumerate(design.items):
-        if item.name in old and start.design.items[old[item.name]].top_score == item.top_score:
+        if item.name in old and _is_scored_alike(design, item, start, old[item.name]):
             tables[position] = _table(design, item, start, old[item.name], swapped)
         if item.name in anchors:
             starts.fix(item, _anchor_coefficients(design, item, start, old[item.name]))
@@ -99,7 +99,14 @@ def reversed_attributes(calibration: Calibration) -> int:
 def _contrasts(shape: Shape) -> Floats:
     """(reduced profiles x scores, attributes): from an item's probabilities to what each attribute adds to its mean."""
     signs = 2 * radix.fractions(shape.levels) - 1
-    return (signs[:, None] * np.arange(len(shape.steps) + 1)[:, None] / len(signs)).reshape(-1, signs.shape[1])
+    return (signs[:, None] * shape.marks[:, None] / len(signs)).reshape(-1, signs.shape[1])
+
+
+def _is_scored_alike(design: Design, item: Item, start: Calibration, position: int) -> bool:
+    old = start.design.items[position]
+    return old.top_score == item.top_score and start.design.q_matrix.choices(old.name) == design.q_matrix.choices(
+        item.name
+    )
 
 
 def _by_name(design: Design) -> dict[str, int]:
@@ -143,9 +150,10 @@ def _anchor_coefficients(design: Design, item: Item, start: Calibration, positio
     old, shape = start.design.items[position], item.shape
     names = [design.attributes[k] for k in item.attributes]
     old_names = [start.design.attributes[k] for k in old.attributes]
-    if old.shape == shape and old_names == names:
+    is_alike = _is_scored_alike(design, item, start, position)
+    if is_alike and old.shape == shape and old_names == names:
         return start.coefficients[list(old.columns)]
-    if old.top_score == item.top_score and set(old_names) <= set(names) and not shape.rule.shares:
+    if is_alike and set(old_names) <= set(names) and not shape.rule.shares:
         table = _table(design, item, start, position)[shape.allowed]
         rows = shape.matrix[shape.allowed].reshape(-1, len(shape.terms))
         coefficients = np.linalg.lstsq(rows, links.predictors_of(shape, table).ravel())[0].astype(float)

@@ -19,6 +19,7 @@ from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine.response import CONTINUATION, LINKS, SCALES
 from cogdx.engine.tree import UnitCells
 from cogdx.model.design import Item
+from cogdx.model.options import OptionShape
 from cogdx.model.shape import Shape
 
 MARGIN = 1e-9
@@ -187,7 +188,7 @@ def rows_of(shape: Shape, unit: Unit, monotone: bool, has_prior: bool) -> Rows:
         constraints += [(extremes, MARGIN, FRACTION_TO_BOUNDARY), (-extremes, MARGIN - 1, FRACTION_TO_BOUNDARY)]
     if shape.model.link == "cumulative" and len(unit.steps) > 1:
         constraints.append((extremes[:, :-1] - extremes[:, 1:], GAP, FRACTION_TO_BOUNDARY))
-    if monotone:
+    if monotone and not isinstance(shape, OptionShape):
         for k in unit.attributes:
             along = np.moveaxis(grid, k, 0)
             pairs = np.unique(np.stack([along[:-1].ravel(), along[1:].ravel()], axis=1), axis=0)

@@ -39,10 +39,10 @@ def to_csv(table: Sequence[Json] | Mapping[str, NDArray[Any]], header: bool = Tr
     return _write(columns, header) if columns else b""
 
 
-def sample_columns(sample: Sample) -> tuple[dict[str, NDArray[Any]], list[tuple[str, NDArray[np.int8]]]]:
+def sample_columns(sample: Sample) -> tuple[dict[str, NDArray[Any]], list[tuple[str, NDArray[Any]]]]:
     """A sample as a table that the reader takes: the columns of labels, and those of scores, which may be MISSING.
 
-    A row is a person, unless the test is a whole curriculum. Then it is an answer.
+    A row is a person, unless the test is a whole curriculum. Then it is an answer. Choices are text or None.
     """
     responses, answers = sample.responses, sample.responses.answers
     labels: dict[str, NDArray[Any]] = {"person": np.array(responses.persons, object)}
@@ -52,10 +52,16 @@ def sample_columns(sample: Sample) -> tuple[dict[str, NDArray[Any]], list[tuple[
         labels["group"] = np.array(responses.group_names, object)[responses.groups]
     if responses.weights is not None:
         labels["weight"] = responses.weights
+    choices = {item: np.array([*own.labels, None], object) for item, own in sample.q_matrix.options.items()}
     if sample.q_matrix.is_written_as_vectors and answers.width <= _WIDEST:
-        return labels, list(zip(responses.items, answers.dense().T, strict=True))
+        columns = dict(zip(responses.items, answers.dense().T, strict=True))
+        return labels, list((columns | {item: own[columns[item]] for item, own in choices.items()}).items())
     labels = {name: answers.by_entry(column) for name, column in labels.items()}
-    return labels | {"item": np.array(responses.items, object)[answers.items]}, [("score", answers.scores)]
+    labels["item"], cells = np.array(responses.items, object)[answers.items], answers.scores
+    if choices:
+        pairs = zip(labels["item"].tolist(), cells.tolist(), strict=True)
+        return labels, [("answer", np.array([choices.get(item, _SCORES)[score] for item, score in pairs], object))]
+    return labels, [("score", cells)]
 
 
 def sample_to_csv(sample: Sample, header: bool = True) -> bytes:
@@ -65,6 +71,8 @@ def sample_to_csv(sample: Sample, header: bool = True) -> bytes:
 
 def q_matrix_rows(q_matrix: Json) -> list[Json]:
     """A Q-matrix's JSON form as the rows of a Q-matrix file: one for each item, or for each step."""
+    if any(map(_has_options, q_matrix["items"].values())):
+        return _option_rows(q_matrix)
     if len(q_matrix["attributes"]) > EXACT_ATTRIBUTES:
         return _long_rows(q_matrix["items"])
     graded = any(isinstance(vectors[0], list) for vectors in q_matrix["items"].values())
@@ -74,6 +82,20 @@ def q_matrix_rows(q_matrix: Json) -> list[Json]:
         for item, vectors in q_matrix["items"].items()
         for step, vector in enumerate(vectors if isinstance(vectors[0], list) else [vectors], 1)
     ]
+
+
+def _has_options(item: Any) -> bool:
+    return isinstance(item, dict) and isinstance(item.get("options"), dict)
+
+
+def _option_rows(q_matrix: Json) -> list[Json]:
+    rows = []
+    for item, own in q_matrix["items"].items():
+        for option, needs in own["options"].items() if _has_options(own) else [(None, own)]:
+            named = {"item": item, "option": option, "key": option and int(option in own["key"])}
+            # An option to which nothing leads has a row all the same.
+            rows += [named | row for row in (q_matrix_rows(q_matrix | {"items": {item: needs}}) if needs else [{}])]
+    return rows
 
 
 def _long_rows(items: Json) -> list[Json]:
@@ -110,7 +132,7 @@ def _write(columns: list[tuple[str, NDArray[Any]]], header: bool, first_score: i
     for start in range(0, len(columns[0][1]), _BLOCK):
         block = [column[start : start + _BLOCK] for _, column in columns]
         if first_score is not None:
-            block[first_score:] = [_SCORES[scores] for scores in block[first_score:]]
+            block[first_score:] = [own if own.dtype.hasobject else _SCORES[own] for own in block[first_score:]]
         pieces.append(_lines([_cells(column.tolist()) for column in block]))
     return b"".join(pieces)
 

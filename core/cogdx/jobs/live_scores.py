@@ -14,7 +14,7 @@ from cogdx.common.errors import InputError, blame
 from cogdx.common.types import Json
 from cogdx.io import reading
 from cogdx.io.model_schemas import Thresholds
-from cogdx.io.reading import Table, cells, names
+from cogdx.io.reading import Table, cells, marking, names
 from cogdx.io.reading.inputs import as_table
 from cogdx.io.request_fields import Strict, about, whole
 from cogdx.io.score_settings import COLUMNS, COVARIATE_SETTINGS
@@ -68,13 +68,16 @@ class ResponseReader:
             design = calibration.design
             items = design.q_matrix.items | {name: (0,) * top for name, top in calibration.unused}
             reader = _readers[calibration] = cls(
-                QMatrix(design.attributes, items), calibration.read, calibration.transitions, calibration.covariates
+                QMatrix(design.attributes, items, options=design.q_matrix.options),
+                calibration.read,
+                calibration.transitions,
+                calibration.covariates,
             )
         return reader
 
     @cached_property
     def _cell_settings(self) -> Json:
-        return reading.scoring_settings(self.read, self.q_matrix)
+        return marking.with_options(reading.scoring_settings(self.read, self.q_matrix), self.q_matrix)
 
     @cached_property
     def item_names(self) -> names.ItemNames:

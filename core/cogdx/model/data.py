@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +11,19 @@ from cogdx.common import bits, limits
 from cogdx.common.types import Floats, Ints, Json
 from cogdx.model.answers import Answers
 from cogdx.model.reading_summary import ReadingSummary
+
+
+class Options(NamedTuple):
+    """The choices of a multiple-choice item, the wrong ones first. An answer is held as a position among them."""
+
+    labels: tuple[str, ...]
+    needs: tuple[int, ...]
+    """The attributes that lead to each, as a mask. A right one has all of the item's."""
+    wrong: int
+
+    @property
+    def right(self) -> tuple[str, ...]:
+        return self.labels[self.wrong :]
 
 
 @dataclass(frozen=True)
@@ -22,6 +37,29 @@ class QMatrix:
 
     If there are any, the other items need level 1. If there are none, each level raises the chance of success.
     """
+    options: dict[str, Options] = field(default_factory=dict)
+    """The items whose answers are choices. Each has a step for all but one of its options."""
+
+    def marks(self, items: Ints, scores: Ints) -> Ints:
+        """What answers to the items at these positions are worth: a choice is 1 if it is right, and otherwise 0."""
+        if not self.options:
+            return scores
+        wrong = self._wrong_options[items]
+        return np.where((wrong > 0) & (scores >= 0), scores >= wrong, scores)
+
+    @cached_property
+    def _wrong_options(self) -> Ints:
+        return np.array([self.options[name].wrong if name in self.options else 0 for name in self.items])
+
+    def choices(self, item: str) -> tuple[tuple[str, ...], int] | None:
+        """What an item's stored answers stand for: its options, and how many are wrong. None if they are scores."""
+        options = self.options.get(item)
+        return (options.labels, options.wrong) if options else None
+
+    def marked(self) -> "QMatrix":
+        """The same test, with its choices marked right or wrong."""
+        items = self.items | {name: self.items[name][:1] for name in self.options}
+        return replace(self, items=items, options={}) if self.options else self
 
     def needs(self, item: str) -> tuple[tuple[int, ...], ...]:
         """For each of the item's steps, its entries that are not 0, in the order of the attributes."""
@@ -34,13 +72,14 @@ class QMatrix:
     def renamed(self, originals: Mapping[str, str]) -> "QMatrix":
         """An item for each key, with the q-vectors of the item that its value names."""
         needed = {name: self.needed_levels[old] for name, old in originals.items() if old in self.needed_levels}
-        return QMatrix(self.attributes, {name: self.items[old] for name, old in originals.items()}, needed)
+        options = {name: self.options[old] for name, old in originals.items() if old in self.options}
+        return QMatrix(self.attributes, {name: self.items[old] for name, old in originals.items()}, needed, options)
 
     def repeated(self, times: Mapping[str, int]) -> "QMatrix":
         """With the named items' q-vectors repeated, as when an item's one q-vector serves each of its steps."""
         items = {name: steps * times.get(name, 1) for name, steps in self.items.items()}
         needed = {name: steps * times.get(name, 1) for name, steps in self.needed_levels.items()}
-        return QMatrix(self.attributes, items, needed)
+        return replace(self, items=items, needed_levels=needed)
 
     @property
     def is_written_as_vectors(self) -> bool:
@@ -50,7 +89,12 @@ class QMatrix:
     def to_dict(self) -> Json:
         """As a request writes it."""
         written = {name: list(map(self._written, steps, self.needs(name))) for name, steps in self.items.items()}
-        return {"attributes": list(self.attributes), "items": written}
+        by_option = {name: self._written_options(own) for name, own in self.options.items()}
+        return {"attributes": list(self.attributes), "items": written | by_option}
+
+    def _written_options(self, options: Options) -> Json:
+        rows = [self._written(mask, (1,) * mask.bit_count()) for mask in options.needs]
+        return {"options": dict(zip(options.labels, rows, strict=True)), "key": list(options.right)}
 
     def _written(self, mask: int, needed: tuple[int, ...]) -> list[int] | list[str] | dict[str, int]:
         levels = {self.attributes[k]: level for k, level in zip(bits.members(mask), needed, strict=True)}
@@ -61,7 +105,8 @@ class QMatrix:
     def to_short_dict(self) -> Json:
         """The same, with a bare q-vector for an item of one step."""
         written = self.to_dict()
-        return written | {"items": {name: each if each[1:] else each[0] for name, each in written["items"].items()}}
+        items = {name: each if len(each) > 1 else each[0] for name, each in written["items"].items()}
+        return written | {"items": items}
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,8 @@ from cogdx.common.types import Bools, Ints
 from cogdx.engine.item_attributes import ItemAttributes
 from cogdx.model.data import QMatrix
 from cogdx.model.levels import level_counts, level_names
-from cogdx.model.rules import Term
+from cogdx.model.options import option_shape
+from cogdx.model.rules import RULES, Term
 from cogdx.model.shape import Shape, shape_of
 from cogdx.model.specification import Model
 from cogdx.model.structures import STRUCTURES, Structure
@@ -163,7 +164,8 @@ def build_design(q_matrix: QMatrix, model: Model) -> Design:
     alike: dict[Hashable, list[int]] = {}
     for j, (name, masks) in enumerate(q_matrix.items.items()):
         # Python's hash of an integer repeats every 61 bits, so the highest bit is added to tell wide masks apart.
-        alike.setdefault((masks, masks[0].bit_length(), needed.get(name), model.items.get(name)), []).append(j)
+        key = masks, masks[0].bit_length(), needed.get(name), model.items.get(name), q_matrix.options.get(name)
+        alike.setdefault(key, []).append(j)
     by_shape: dict[Shape, tuple[list[int], list[tuple[int, ...]]]] = {}
     for js in alike.values():
         own, shape = _reduced(q_matrix, model, names[js[0]], prerequisites, levels)
@@ -217,6 +219,15 @@ def _reduced(
     vectors = tuple([tuple([step.get(k, 0) for k in own]) for step in steps])
     required = tuple([prerequisites[k] and _within(prerequisites[k], own) for k in own])
     counts = tuple([levels[k] for k in own])
+    if options := q_matrix.options.get(name):
+        rule, needs = model.of(name).rule, tuple([_within(mask, own) for mask in options.needs])
+        if RULES[rule].terms not in ("every", "all") or RULES[rule].shares or RULES[rule].is_bounded:
+            raise InputError(
+                f"Item {name!r} has options, which rule {rule!r} cannot model. Give it 'lcdm', 'gdina' or 'dina', in "
+                "model.rule or model.items.",
+                "model.rule",
+            )
+        return own, option_shape(rule, needs, options.wrong, required, counts, bool(q_matrix.needed_levels))
     return own, shape_of(model.of(name), vectors, required, counts, bool(q_matrix.needed_levels))
 
 

@@ -13,9 +13,10 @@ import numpy as np
 
 from cogdx.common import bits
 from cogdx.common.types import Floats, Ints
-from cogdx.model.rules import Term
 from cogdx.model.shape import Shape, shape_of
 from cogdx.model.specification import ItemModel
+
+USUAL_PULL = 0.7
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class OptionShape(Shape):
             matrix[:, step - 1, column] = self._corner_weights @ (self._groups == subset) if subset else 1
         return matrix
 
-    def chances(self, guess: float, slip: float, pull: float) -> Floats:
+    def chances(self, guess: float, slip: float, pull: float = USUAL_PULL) -> Floats:
         """(reduced profiles, options) the probabilities of an item that works as its Q-matrix says.
 
         `pull` is the share of a group's wrong answers that go straight to its own distractors. The rest fall evenly.

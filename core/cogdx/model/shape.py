@@ -49,6 +49,16 @@ class Shape:
     def rule(self) -> Rule:
         return RULES[self.model.rule]
 
+    @property
+    def has_normal_prior(self) -> bool:
+        """Whether `map` puts a normal prior on its coefficients. If not, it adds pseudo-counts."""
+        return not self.rule.is_bounded
+
+    @cached_property
+    def marks(self) -> Ints:
+        """(scores,) what each is worth, for the statistics that presume an order."""
+        return np.arange(len(self.steps) + 1)
+
     @cached_property
     def allowed(self) -> Bools:
         """(reduced profiles,) those that the hierarchy allows."""

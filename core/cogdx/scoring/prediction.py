@@ -18,12 +18,18 @@ from cogdx.scoring.trait_scorer import trait_scorer_of
 def expected_scores(calibration: Calibration, responses: Responses, rows: Ints, items: Ints) -> Floats:
     """(targets, scores) the probability of each score, up to the highest top score of the calibration's items.
 
-    A target is a row of the responses and a position among the design's items. A row may have no answers.
+    A target is a row of the responses and a position among the design's items. A row may have no answers. An item
+    with options has the scores wrong and right.
     """
     found = np.zeros((len(rows), max(len(shape.steps) for shape, _, _ in calibration.design.batches) + 1))
     fill = _fill_exactly if calibration.is_exact else _fill_approximately
     fill(calibration, responses, rows, items, found)
-    return found
+    q_matrix = calibration.design.q_matrix
+    if not q_matrix.options:
+        return found
+    marks = q_matrix.marks(items[:, None], np.arange(found.shape[1]))
+    top = max(shape.marks[-1] for shape, _, _ in calibration.design.batches)
+    return np.stack([(found * (marks == mark)).sum(axis=1) for mark in range(top + 1)], axis=1)
 
 
 def _fill_approximately(calibration: Calibration, responses: Responses, rows: Ints, items: Ints, found: Floats) -> None:

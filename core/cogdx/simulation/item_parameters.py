@@ -11,6 +11,7 @@ from cogdx.io.parameters.predictors import check_predictors, enforce_order, is_s
 from cogdx.io.parameters.values import ParameterField, normal, uniform
 from cogdx.model import links
 from cogdx.model.design import Design
+from cogdx.model.options import OptionShape
 from cogdx.model.rules import KINDS
 from cogdx.model.shape import Shape
 
@@ -65,6 +66,11 @@ def _draw(shape: Shape, items: int, parameters: Json, rng: np.random.Generator, 
     def draw(kind: str, count: int) -> Floats:
         return values.draw(parameters.get(kind, GAO[kind]), items * count, rng, field_path(where, kind))
 
+    if isinstance(shape, OptionShape):
+        for at in (field_path(where, kind) for kind in KINDS if kind in parameters):
+            raise InputError(f"{at} does not suit items with options. Give those a guess and a slip.", at)
+        tables = np.array([shape.chances(guess, slip) for guess, slip in rng.uniform(0.1, 0.3, (items, 2))])
+        return links.predictors_of(shape, tables).reshape(items, -1) @ shape.readout.T
     kinds = [term.kind for term in shape.terms]
     if shape.rule.is_bounded:
         given = [kind in parameters for kind in KINDS[:2]]

@@ -49,7 +49,7 @@ class Answered:
         """(items,)"""
         tops = np.empty(self.answers.width, np.int64)
         for shape, positions, _ in self.design.batches:
-            tops[positions] = len(shape.steps)
+            tops[positions] = shape.marks[-1]
         return tops
 
     @cached_property

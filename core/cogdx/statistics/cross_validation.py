@@ -42,11 +42,12 @@ def run_trial(
         raise InputError("There are too few answers to hold any out. Send more, or set held_out to false.", "held_out")
     given, held = replace(responses, answers=responses.answers.where(~is_held)), responses.answers.where(is_held)
     calibration = estimate(replace(sample, responses=given), model, estimation, start, progress).calibration
-    names = calibration.design.item_names
+    names, q_matrix = calibration.design.item_names, calibration.design.q_matrix
     held = replace(responses, answers=held).select(names).answers
-    rows, tops = held.rows(), np.array([len(sample.q_matrix.items[name]) for name in names])
+    rows, tops = held.rows(), np.array([len(steps) for steps in q_matrix.marked().items.values()])
     weights = np.ones(len(rows)) if responses.weights is None else responses.weights[rows]
-    predicted = Predicted(expected_scores(calibration, given, rows, held.items), held.scores, tops[held.items], weights)
+    marks = q_matrix.marks(held.items, held.scores)
+    predicted = Predicted(expected_scores(calibration, given, rows, held.items), marks, tops[held.items], weights)
     batches = np.unique(responses.persons, return_inverse=True)[1][rows] % BATCHES
     sums = (np.bincount(batches, values, BATCHES).tolist() for values in (weights * predicted.losses(), weights))
     return Trial(predicted.accuracy(), len(rows), *sums)

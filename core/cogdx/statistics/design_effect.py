@@ -36,8 +36,9 @@ def _products(observed: Observed, multipliers: Floats) -> tuple[Floats, float]:
     means = observed.item_moments[0]
     sums, squares = np.zeros((len(means), len(means))), 0.0
     for block in observed.blocks(among=np.flatnonzero(multipliers)):
+        marks = observed.marks(block)
         for run, posterior in observed.posteriors(block):
-            scores, own = block.scores[run], multipliers[block.rows[run]]
+            scores, own = marks[run], multipliers[block.rows[run]]
             residuals = (scores - posterior @ means.T) * (scores >= 0)
             sums += residuals.T * own @ residuals
             squares += own**2 @ ((residuals**2).sum(axis=1) ** 2 - (residuals**4).sum(axis=1))

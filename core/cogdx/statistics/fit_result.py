@@ -254,6 +254,17 @@ class ItemFit(Record, kw_only=True, gc=False):
     worst_pair: Annotated[str | None, doc("The other item of the pair with that residual.")] = None
 
 
+class OptionReport(Record):
+    """One option of a multiple-choice item, and whom it draws."""
+
+    option: Annotated[str, doc("Its name in the Q-matrix.")]
+    attributes: Annotated[tuple[str, ...], doc("The attributes that the Q-matrix says lead to it.")]
+    is_right: Annotated[bool, doc("Whether it is marked right.")]
+    probabilities: Annotated[Mapping[str, float], doc("Its chance, for each profile of the item's attributes.")]
+    probabilities_se: Annotated[Mapping[str, float | None] | None, doc("The standard errors of those.")]
+    draws: Annotated[tuple[str, ...], doc("The profiles whose likeliest choice it is.")]
+
+
 class ItemReport(ItemFit):
     """An item's parameters and fit."""
 
@@ -281,6 +292,10 @@ class ItemReport(ItemFit):
     rank: Annotated[int | None, doc("Its place among the items, from 1 for the one that most needs attention.")] = None
     rrum: Annotated[tuple[RrumStep, ...] | UnsetType, doc("R-RUM's parameters. Present under `rrum` only.")] = UNSET
     nida: Annotated[tuple[NidaAttribute, ...] | UnsetType, doc("NIDA's parameters. Present under `nida` only.")] = UNSET
+    options: Annotated[
+        tuple[OptionReport, ...] | UnsetType,
+        doc("Present if the Q-matrix lists its options. The scores above are then wrong and right."),
+    ] = UNSET
 
 
 class ItemPair(Record):

@@ -3,6 +3,7 @@
 Every fit carries these checks, so they are plain arithmetic on bit masks, done once for each distinct item.
 """
 
+import dataclasses
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import reduce
@@ -12,7 +13,7 @@ from operator import or_
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from cogdx.common import bits, radix
 from cogdx.common.display import listing
@@ -69,6 +70,8 @@ class _ItemType(NamedTuple):
 
 
 def check(q_matrix: QMatrix, model: Model, groups: int = 1) -> Identifiability:
+    if q_matrix.options:
+        return _with_options(q_matrix, model, groups)
     names = q_matrix.attributes
     needs = close_hierarchy(names, model.hierarchy) if model.hierarchy else (0,) * len(names)
     structure = STRUCTURES[model.structure](needs, level_counts(q_matrix, model.levels))
@@ -96,6 +99,20 @@ def check(q_matrix: QMatrix, model: Model, groups: int = 1) -> Identifiability:
     if doubt := _why_unknown(items, structure, found):
         return Identifiability("not_known", doubt, **asdict(found))
     return Identifiability(*_sufficient_condition(items, structure, found), **asdict(found))
+
+
+def _with_options(q_matrix: QMatrix, model: Model, groups: int) -> Identifiability:
+    """The choices tell all that their marks do, so what identifies the marks' model is enough, but is not needed."""
+    general = dict.fromkeys(
+        (name for name, own in q_matrix.options.items() if any(own.needs[: own.wrong])), ItemModel()
+    )
+    found = check(q_matrix.marked(), dataclasses.replace(model, items=model.items | general), groups)
+    if found.verdict in ("identified", "generically_identified"):
+        return replace(found, reason=f"The choices marked right or wrong are enough. {found.reason}")
+    if not general:
+        return found
+    doubt = "The known conditions are for choices marked right or wrong, and distractors may supply what those lack."
+    return replace(found, verdict="not_known", reason=f"{doubt} {found.reason}")
 
 
 def warnings_of(checks: Identifiability) -> list[str]:

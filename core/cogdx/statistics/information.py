@@ -14,6 +14,7 @@ from cogdx.estimation.fitting import Estimate
 from cogdx.estimation.prior import PSEUDO_PERSONS, LearnedPrior
 from cogdx.estimation.weight_prior import trait_persons
 from cogdx.model.data import Responses
+from cogdx.model.options import OptionShape
 from cogdx.model.structures import Tilt
 from cogdx.statistics.coordinates import Coordinates
 from cogdx.statistics.matrices import factorize
@@ -206,7 +207,11 @@ def prior_curvature(coordinates: Coordinates, prior: LearnedPrior) -> Floats:
         design.items, scorer.units, coordinates.bases, coordinates.slopes, strict=True
     ):
         among = np.ix_(item.columns, item.columns)
-        if item.shape.rule.is_bounded:
+        if isinstance(shape := item.shape, OptionShape):
+            counts = (np.arange(unit.cells)[:, None] == unit.cell_of) @ prior.options.counts(shape)
+            roots = (slopes * np.sqrt(counts)[..., None]).reshape(-1, len(basis))
+            curvature[among] += roots.T @ roots
+        elif item.shape.rule.is_bounded:
             persons = np.bincount(unit.cell_of[item.shape.allowed]) * PSEUDO_PERSONS / slopes.shape[1]
             roots = (slopes * np.sqrt(persons)[:, None, None]).reshape(-1, len(basis))
             curvature[among] += roots.T @ roots

@@ -89,12 +89,13 @@ def _from_counts(observed: Answered, counts: list[Floats]) -> ItemFits:
         total = table.sum(axis=(1, 2))
         shares = ratio(table, total[:, None, None])
         by_cell, by_score = shares.sum(axis=2), shares.sum(axis=1)
-        levels, marks = units.whole(shape).levels.mean(axis=1), np.arange(table.shape[2]) / len(shape.steps)
+        levels, marks = units.whole(shape).levels.mean(axis=1), shape.marks / shape.marks[-1]
         fits.p_value[positions] = np.where(total > 0, by_score @ marks, np.nan)
         levels, marks = levels - (by_cell @ levels)[:, None], marks - (by_score @ marks)[:, None]
         spreads = (by_cell * levels**2).sum(axis=1) * (by_score * marks**2).sum(axis=1) * squared_weights[positions]
         fits.key_z[positions] = ratio(np.einsum("ics,ic,is->i", table, levels, marks), np.sqrt(spreads.round(20)))
-        codes, which = np.unique((by_score == 0) @ (1 << np.arange(table.shape[2])), return_inverse=True)
+        by_score = by_score @ (shape.marks[:, None] == np.arange(shape.marks[-1] + 1))
+        codes, which = np.unique((by_score == 0) @ (1 << np.arange(by_score.shape[1])), return_inverse=True)
         fits.unseen_scores[positions] = np.fromiter(map(bits.members, codes.tolist()), object)[which]
     return fits
 

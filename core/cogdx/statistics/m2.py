@@ -188,7 +188,7 @@ def _item_jacobian(coordinates: Coordinates, moments: Moments, weighted_means: F
     jacobian = np.zeros((moments.size, observed.design.size))
     for j, item in enumerate(observed.design.items):
         slopes = observed.tables[j][..., None] * coordinates.slopes[j]
-        by_cell = np.arange(item.top_score + 1) @ slopes
+        by_cell = item.shape.marks @ slopes
         # A direction of a graded item may move no mean at all. Its rounding must not count towards the rank.
         by_cell *= np.abs(by_cell).max(axis=0) > RANK * np.abs(slopes).max(axis=(0, 1))
         found, others = moments.holding(j)

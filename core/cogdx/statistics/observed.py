@@ -62,6 +62,10 @@ class Observed(Answered):
                 rows = members[first : first + BLOCK]
                 yield Block(rows, self.answers.take(rows), self.weights[rows], group)
 
+    def marks(self, block: Block) -> Ints:
+        """(persons, items) the block's scores, with choices marked right or wrong."""
+        return self.design.q_matrix.marks(np.arange(block.answers.width), block.scores)
+
     def posteriors(self, block: Block, averaged: bool = False) -> Iterator[tuple[slice, Floats]]:
         """Runs of the block's persons, each with its (persons, classes) posteriors, as `posterior_blocks` gives."""
         names, groups = self.calibration.group_names, None
@@ -101,7 +105,7 @@ class Observed(Answered):
         """(items, classes) the mean and the variance of each score."""
         means, variances = np.empty((2, len(self.tables), self.scorer.classes))
         for j, (table, cells) in enumerate(zip(self.tables, self.cells, strict=True)):
-            scores = np.arange(table.shape[1])
+            scores = self.design.items[j].shape.marks
             mean = table @ scores
             means[j], variances[j] = mean[cells], (table * (scores - mean[:, None]) ** 2).sum(axis=1)[cells]
         return means, variances

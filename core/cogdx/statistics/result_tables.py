@@ -67,6 +67,21 @@ def of_fit(result: FitResult) -> Tables:
             }
             for item in items
         ],
+        "options": [
+            {
+                "item": item.name,
+                "option": each.option,
+                "is_right": each.is_right,
+                "attributes": " & ".join(each.attributes),
+                "profile": profile,
+                "probability": chance,
+                "se": each.probabilities_se and each.probabilities_se[profile],
+                "likeliest": profile in each.draws,
+            }
+            for item in items
+            for each in item.options or ()
+            for profile, chance in each.probabilities.items()
+        ],
         "commonest_profiles": population and [_row(each) for each in population.commonest],
         "correlations": population and [_row(each) for each in population.correlations],
         "groups": [

@@ -46,7 +46,8 @@ def q_matrix_support(answered: Answered) -> Support:
     answers, weights = answered.answers.take(rows), answered.weights[rows]
     # With q-vectors of length 1, the product of two is how alike they are.
     needs = sparse.csr_array(sparse.diags_array(answered.q_matrix.sum(axis=1) ** -0.5) @ answered.q_matrix)
-    shares = np.divide(answers.scores, answered.top_scores[answers.items], dtype=float)
+    marks = answered.design.q_matrix.marks(answers.items, answers.scores)
+    shares = np.divide(marks, answered.top_scores[answers.items], dtype=float)
     deviations = shares - ratio(weights @ _matrix(answers, shares), answers.item_counts(weights))[answers.items]
 
     residuals = _less_one_factor(answers, deviations, weights)

@@ -63,7 +63,7 @@ def item_errors(covariance: Covariance) -> list[Floats]:
         coefficients = calibration.coefficients[columns]
         chances, slopes = log_slopes(shape, coefficients, np.flatnonzero(shape.allowed))
         slopes *= chances[..., None]
-        marks = np.arange(chances.shape[-1]) / len(shape.steps)
+        marks = shape.marks / shape.marks[-1]
         guess, success = (marks @ slopes[:, [0, -1]]).transpose(1, 0, 2)
         gradients = np.concatenate(
             [

@@ -19,7 +19,7 @@ from cogdx.io import export
 from cogdx.io.export import to_csv
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
-from cogdx.model.data import Covariate, QMatrix, Replicates, Responses, Sample
+from cogdx.model.data import Covariate, Options, QMatrix, Replicates, Responses, Sample
 from cogdx.model.reading_summary import ReadingSummary
 from cogdx.model.targets import Targets
 from cogdx.scoring.deferred_profiles import DeferredProfiles
@@ -104,8 +104,11 @@ def of_sample(sample: Sample) -> Chunk:
     responses, q_matrix = sample.responses, sample.q_matrix
     # A mask of a thousand attributes would take three hundred digits.
     needs = {item: list(map(bits.members, steps)) for item, steps in q_matrix.items.items()}
+    options = {
+        item: (own.labels, list(map(bits.members, own.needs)), own.wrong) for item, own in q_matrix.options.items()
+    }
     header = {
-        "test": {"items": responses.items, "needs": needs, "needed_levels": q_matrix.needed_levels},
+        "test": {"items": responses.items, "needs": needs, "needed_levels": q_matrix.needed_levels, "options": options},
         "attributes": q_matrix.attributes,
         "group_names": responses.group_names,
         "occasion_names": responses.occasion_names,
@@ -142,9 +145,13 @@ def to_sample(chunk: Chunk) -> Sample:
     masks = header.get("steps") or {
         item: [sum([1 << k for k in step]) for step in steps] for item, steps in header["needs"].items()
     }
+    options = {
+        item: Options(tuple(labels), tuple(sum(1 << k for k in each) for each in needs), wrong)
+        for item, (labels, needs, wrong) in header.get("options", {}).items()
+    }
     return Sample(
         responses,
-        QMatrix(tuple(header["attributes"]), {item: tuple(steps) for item, steps in masks.items()}, needed),
+        QMatrix(tuple(header["attributes"]), {item: tuple(steps) for item, steps in masks.items()}, needed, options),
         ReadingSummary.from_dict(header["reading"]),
         tuple(header["warnings"]),
     )

@@ -27,6 +27,7 @@ from cogdx.io.parameters.predictors import (
 from cogdx.io.parameters.values import Random
 from cogdx.model import links
 from cogdx.model.design import Design, Item
+from cogdx.model.options import OptionShape
 
 Form = tuple[str, ...]
 """The fields that together state an item."""
@@ -88,6 +89,8 @@ class FormReader:
     def read(self, item: Item, form: Form) -> StatedItem:
         readers = self._from_coefficients, self._from_probabilities, self._from_guess, self._from_pi
         where = self._value_for(form[0], item.name)[1]
+        if isinstance(item.shape, OptionShape) and form != ("probabilities",):
+            return StatedItem(item, self._of_options(item, item.shape, form, where), where, item.shape.corners)
         predictors = readers[FORMS.index(form)](item, where)
         check_predictors(item, predictors, where)
         is_stated = self._stated_rows(item) if form == ("probabilities",) else item.shape.corners
@@ -147,6 +150,12 @@ class FormReader:
             )
         for label, profile in labels.items():
             row, at = table[label], f"{where}.{label}"
+            if options := self.design.q_matrix.options.get(item.name):
+                if not isinstance(row, dict) or row.keys() != set(options.labels):
+                    raise InputError(
+                        f"{at} must give each option's probability by name: {listing(options.labels)}.", at
+                    )
+                row = [row[option] for option in options.labels]
             if item.top_score == 1 and not isinstance(row, list):
                 right = self._draw_probabilities(row, at, 1)[0]
                 row = [1 - right, right]
@@ -176,6 +185,13 @@ class FormReader:
         if shape.model.link == "cumulative" and is_saturated(shape):
             return enforce_order(predictors, -np.diff(predictors[[0, -1]]).max(axis=0))
         return predictors
+
+    def _of_options(self, item: Item, shape: OptionShape, form: Form, where: str) -> Floats:
+        """Guess and slip are about the right option. Wrong answers go as `OptionShape.chances` says."""
+        if form != ("guess", "slip"):
+            raise InputError(f"Item {item.name!r} has options. State it by `probabilities`, or guess and slip.", where)
+        guess, slip = (self._draw_probabilities(*self._value_for(key, item.name), 1)[0] for key in form)
+        return links.predictors_of(shape, shape.chances(guess, slip))
 
     def _from_pi(self, item: Item, _: str) -> Floats:
         """The probability of passing is pi, times r for each attribute that is lacking."""

@@ -31,10 +31,17 @@ _LABELS = {"items": _array(_NAME, "The columns' names."), "persons": _array(_NAM
 _DATASET = _object(["dataset"], dataset=_NAME | about("The id of a stored dataset."))
 _LEVEL = {"type": "integer", "minimum": 0, "maximum": limits.LEVELS - 1}
 _STEP = [_array(_LEVEL), _array(_NAME), {"type": "object", "additionalProperties": _LEVEL}]
-_NEEDS = {"additionalProperties": {"anyOf": [*_STEP, _array({"anyOf": _STEP})]}, "type": "object"}
+_OPTIONS = _object(
+    ["options"],
+    options=about("By option, the attributes that lead to it.", type="object", additionalProperties={"anyOf": _STEP}),
+    key=about("The right option or options. By default, those that need all.", anyOf=[_NAME, _array(_NAME)]),
+)
+_NEEDS = {"additionalProperties": {"anyOf": [*_STEP, _array({"anyOf": _STEP}), _OPTIONS]}, "type": "object"}
 _SCORES = _object(["scores"], **_LABELS, scores=_ROWS | about("A row for each person. Null is a missing answer."))
 _ANSWERS = _object(["answers"], **_LABELS, answers=_ROWS | about("Raw choices, which need an answer key."))
-_ITEMS = _NEEDS | about("By item: a q-vector, its attributes' names, or levels by name; or one for each step.")
+_ITEMS = _NEEDS | about(
+    "By item: a q-vector, its attributes' names, or levels by name; or one for each step or option."
+)
 _PARTIAL_VECTOR = _array({"enum": [0, 1, None, "?"]})
 _PARTIAL_ITEMS = about(
     "By item: a q-vector with null for each unknown cell, one for each step, or the names of its attributes.",

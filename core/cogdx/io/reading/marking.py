@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,13 @@ from cogdx.common.types import Ints, Json
 from cogdx.io.reading import cells, names
 from cogdx.io.reading.table import Column, encode, look_up
 from cogdx.model.answers import MISSING, Answers
-from cogdx.model.data import QMatrix
+from cogdx.model.data import Options, QMatrix
 
 MISSING_REMEDY = "If it stands for a missing answer, list it in `read.missing`."
 _CELL_SETTINGS = ("key", "missing", "lowest_score", "blank", "full_marks", "partial_marks", "retired")
 """The other settings are of one file."""
+ANY_OTHER = "*"
+"""The option that stands for every choice that is not listed."""
 _BLOCK_CELLS = 2**18
 _SKIPPED = -99  # Qualtrics's code for a skipped question, which under a key would pass for a wrong choice
 _ROUNDING = 0.0051  # Platforms print marks to two decimals.
@@ -43,6 +46,18 @@ def scoring_settings(read: Json | None, q_matrix: QMatrix | None = None) -> Json
     return settings
 
 
+def with_options(read: Json, q_matrix: QMatrix) -> Json:
+    """`read` with the Q-matrix's options, and with their keys, so that those columns are taken for choices."""
+    if not q_matrix.options or "options" in read:
+        return read
+    items, given = list(q_matrix.items), read.get("key")
+    key = dict(given or dict.fromkeys(items))
+    for item, entry in zip(items, names.by_item(given, items), strict=True):
+        if entry is None and item in q_matrix.options:
+            key[item] = list(q_matrix.options[item].right)
+    return read | {"key": key, "options": q_matrix.options}
+
+
 class Unscorable(Exception):
     """Why a cell has no score, and the setting that would give it one."""
 
@@ -61,11 +76,18 @@ class Rule:
     partial: str | None = None
     marks_unstated: bool = False  # whether the cells are a platform's points, out of a number that it does not state
     met_unavailable: bool = False  # whether a cell was #N/A, which may be a missing answer or a failed lookup
+    options: Options | None = None  # with them, the score is the position of the choice
 
     @property
     def is_plain(self) -> bool:
         return not (
-            self.key or self.missing or self.lowest or self.marks or self.blank == "wrong" or self.marks_unstated
+            self.key
+            or self.options
+            or self.missing
+            or self.lowest
+            or self.marks
+            or self.blank == "wrong"
+            or self.marks_unstated
         )
 
     def score(self, cell: Any) -> int:
@@ -76,6 +98,12 @@ class Rule:
                 "Canvas's counts say that some of this person's zeros are ungraded, but not which. Finish grading and "
                 "export again; or delete the column `n correct`, to take every zero for a wrong answer."
             )
+        if (
+            self.options
+            and self.key
+            and (position := _positions(self.options.labels).get(cells.choice(cell))) is not None
+        ):
+            return position
         if self.key and cells.choice(cell) in self.key:
             return 1
         code = cells.code(cell)
@@ -85,6 +113,8 @@ class Rule:
             if not cells.is_blank(cell):
                 raise Unscorable(f"That is a spreadsheet's error. Correct its formula. {MISSING_REMEDY}")
             self.met_unavailable = True
+        if self.options:
+            return self._of_unlisted(cell, self.options.labels)
         if self.is_blank(cell):
             if self.key and self.blank is None:
                 raise Unscorable("Set `read.blank` to `wrong` or `missing`, to say what a skipped question is.")
@@ -97,6 +127,8 @@ class Rule:
 
     def is_blank(self, cell: Any) -> bool:
         """Whether the cell stands for a skipped question."""
+        if self.options and cells.choice(cell) in _positions(self.options.labels):
+            return False
         if self.key:
             return cells.choice(cell) not in self.key and (cells.is_blank(cell) or cells.code(cell) == _SKIPPED)
         return cells.is_blank(cell)
@@ -105,6 +137,19 @@ class Rule:
         """What is kept of a cell beside its score: whether it is a blank, and its text if the key marks it."""
         is_blank = self.is_blank(cell)
         return is_blank, cells.text(cell) if self.key and not is_blank else None
+
+    def _of_unlisted(self, cell: Any, labels: tuple[str, ...]) -> int:
+        is_blank = self.is_blank(cell)
+        if is_blank and self.blank != "wrong":
+            return MISSING
+        if not self.key:
+            raise Unscorable("The item has options, so send the choice as an answer, and not as a score.")
+        if ANY_OTHER in labels:
+            return labels.index(ANY_OTHER)
+        other = f"Give the item an option `{ANY_OTHER}` in the Q-matrix, which takes all else"
+        if is_blank:
+            raise Unscorable(f"That is none of its options. {other}, or set `read.blank` to `missing`.")
+        raise Unscorable(f"Its options are {names.listed(labels, 10)}. {other}, or add this one. {MISSING_REMEDY}")
 
     def _of_score(self, value: float) -> int:
         if not value.is_integer():
@@ -146,6 +191,11 @@ class Rule:
             self.steps = steps if fits else 1
 
 
+@lru_cache(maxsize=1024)
+def _positions(labels: tuple[str, ...]) -> dict[str | float, int]:
+    return {cells.choice(label): position for position, label in enumerate(labels)}
+
+
 def _on_step(mark: float, full: float, steps: int) -> bool:
     step = full / steps
     return mark <= 0 or abs(mark - round(mark / step) * step) <= min(_ROUNDING, step / 4)
@@ -166,7 +216,16 @@ def rules_for(items: Sequence[str], steps: Sequence[int | None], read: Json, hol
     for item, top, key, lowest, marks in zip(items, steps, *settings, strict=True):
         # An assessment's retired item is not put to anybody, so nobody has skipped it.
         blank = "missing" if item in retired else read.get("blank")
-        if key is None:
+        if options := read.get("options", {}).get(item):
+            right = right_choices(list(options.right))
+            if key is not None and right_choices(key) != right:
+                fault = (
+                    f"By the Q-matrix, the right option of item {cells.quote(item)} is {names.listed(options.right)}"
+                )
+                raise InputError(f"{fault}, and `read.key` differs. Correct it, or the Q-matrix's `key`.", "read.key")
+            marked_by = None if holds == "scores" else right
+            rules.append(Rule(item, marked_by, missing, blank=blank, steps=len(options.labels) - 1, options=options))
+        elif key is None:
             rules.append(Rule(item, None, missing, lowest or 0, blank, marks, top, partial))
         elif holds == "scores":
             # Already marked, so the codes that were used among the choices mean nothing here.
@@ -196,7 +255,12 @@ def score_column(column: Column, rule: Rule, persons: Column, items: Column | No
 def score_rows(column: Column, items: Ints, rules: Sequence[Rule], persons: Column) -> NDArray[np.int8]:
     """The score in each row of a long table. Items whose cells are read alike are scored together."""
     column, named = Column(*column.coded()), Column(items, [rule.item for rule in rules])
-    ways = [rule.item if rule.marks or rule.marks_unstated else (rule.key, rule.lowest, rule.blank) for rule in rules]
+    ways = [
+        rule.item
+        if rule.marks or rule.marks_unstated
+        else (rule.key, rule.lowest, rule.blank, rule.options and rule.options.labels)
+        for rule in rules
+    ]
     way_of, distinct = encode(ways)
     runs: list[Any] = [slice(None)]
     if len(distinct) > 1:
@@ -233,11 +297,28 @@ def score_columns(columns: Sequence[Column | None], rules: Sequence[Rule], perso
     return np.ascontiguousarray(by_item.T)
 
 
+def unchosen_options(answers: Answers, rules: Sequence[Rule]) -> list[str]:
+    """Returns a warning if an item that was answered has an option that nobody chose."""
+    tally = answers.tally().tolist() if any(rule.options for rule in rules) else []
+    unchosen = [
+        f"{label} of {rule.item}"
+        for rule, counts in zip(rules, tally, strict=False)
+        for position, label in enumerate(rule.options.labels if rule.options and any(counts) else ())
+        if label != ANY_OTHER and not any(counts[position : position + 1])
+    ]
+    warning = (
+        f"Nobody chose option {names.listed(unchosen)}, so the data cannot show whom it draws. Its chance is 0 under "
+        "`ml`, and the prior's under `map`."
+    )
+    return [warning] if unchosen else []
+
+
 def check_key(answers: Answers, rules: Sequence[Rule]) -> list[str]:
     """A key that is written otherwise than the cells would mark everybody wrong. Returns warnings."""
     if len(answers) < 10 or not any(rule.key for rule in rules):
         return []
     keyed, best, counts = np.array([bool(rule.key) for rule in rules]), answers.highest(), answers.item_counts()
+    best = np.where(best < [rule.options.wrong if rule.options else 0 for rule in rules], best.clip(max=0), best)
     # That an item's few answers are all wrong says nothing, unless every item's are.
     judged = keyed & (counts >= (min(10, len(answers) // 2) if best[keyed].max() > 0 else 1))
     unchosen = [rules[j].item for j in np.flatnonzero(judged & (best == 0)).tolist()]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from functools import reduce
-from itertools import chain
+from itertools import chain, repeat
 from operator import or_
 from typing import Any
 
@@ -10,9 +10,11 @@ import numpy as np
 
 from cogdx.common import bits, limits
 from cogdx.common.errors import InputError, blame
-from cogdx.io.reading import cells, names, q_rows, q_tables
+from cogdx.io.export import q_matrix_rows
+from cogdx.io.reading import cells, names, q_options, q_rows, q_tables
 from cogdx.io.reading.formats import files, json_input
 from cogdx.io.reading.inputs import resolve
+from cogdx.io.reading.q_options import Place
 from cogdx.io.reading.q_rows import Listed, StatedQMatrix
 from cogdx.io.reading.size_limits import check, persons_at_most
 from cogdx.io.reading.table import Column, Table
@@ -56,6 +58,8 @@ def read_table(upload: files.Upload, sheet: str | None = None, encoding: str | N
     if not isinstance(parsed, dict) or not isinstance(parsed.get("items"), dict):
         return parsed if isinstance(parsed, Table) else json_input.table_of_json(parsed)
     q_matrix, by_category, *_ = read_stated(parsed, None)
+    if q_matrix.options:
+        return json_input.table_of_json(q_matrix_rows(q_matrix.to_short_dict()))
     if not q_matrix.is_written_as_vectors:
         return _long_table(q_matrix, by_category)
     rows = [
@@ -87,14 +91,13 @@ def _of_form(form: Any, partial: bool) -> StatedQMatrix:
     if not (isinstance(attributes, list | tuple | None) and all(isinstance(name, str) for name in attributes or ())):
         raise InputError("`attributes` must be a list of names.")
     check(len(given), limits.ITEMS, "items in the Q-matrix", "Leave out those that are not in use.")
-    items, steps, rows = [], [], []
+    items, places, rows = [], [], []
     known = set(attributes or ())
     for name, value in given.items() if named else zip(names.numbered("item", len(given)), given, strict=True):
         value = value.tolist() if isinstance(value, np.ndarray) else value
-        is_graded = isinstance(value, list | tuple) and value and isinstance(value[0], list | tuple | dict)
-        for step, written in enumerate(value, 1) if is_graded else [(None, value)]:
+        for place, written in _rows_of(name, value):
             items.append(cells.text(name))
-            steps.append(step)
+            places.append(place)
             rows.append(_row(written, known, partial))
     try:
         distinct = list(filter(None, dict.fromkeys(rows)))
@@ -106,7 +109,21 @@ def _of_form(form: Any, partial: bool) -> StatedQMatrix:
         attributes = q_rows.attributes_of(distinct)
     elif attributes is None:
         attributes = names.numbered("a", next((len(row) for row in distinct if type(row) is tuple), 1))
-    return q_rows.assemble(items, steps, rows, cells.texts(attributes), partial)._replace(named=named)
+    return q_options.assemble(items, places, rows, cells.texts(attributes), partial)._replace(named=named)
+
+
+def _rows_of(item: Any, value: Any) -> list[tuple[Place, Any]]:
+    """An item's one row, or one for each step or option."""
+    if isinstance(value, dict) and isinstance(options := value.get("options"), dict):
+        key = value.get("key", [])
+        keys = set(map(cells.choice, key if isinstance(key, list | tuple) else [key]))
+        if not options or value.keys() - {"options", "key"} or keys - set(map(cells.choice, options)):
+            raise InputError(f"Give item {cells.quote(item)} its `options` and at most a `key`, which is among them.")
+        ticks = ["x" if cells.choice(label) in keys else "" for label in options]
+        return list(zip(map(Place, repeat(None), cells.texts(list(options)), ticks), options.values(), strict=True))
+    if isinstance(value, list | tuple) and value and isinstance(value[0], list | tuple | dict):
+        return [(Place(step), written) for step, written in enumerate(value, 1)]
+    return [(Place(), value)]
 
 
 def _row(written: Any, attributes: set[str], partial: bool) -> Any:

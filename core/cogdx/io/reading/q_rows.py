@@ -123,7 +123,18 @@ def _check_attributes(attributes: Sequence[str]) -> None:
         raise InputError(f"The attribute {quote(names.repeated(attributes))} is listed twice. Rename or remove one.")
 
 
-def _needs(row: Any, positions: Mapping[str, int], partial: bool) -> _Needs:
+def option_mask(row: Any, attributes: Sequence[str], what: str) -> int:
+    """The attributes that lead to an option, which may be none."""
+    try:
+        needs = _needs(row or Listed(()), {name: k for k, name in enumerate(attributes)}, False, may_be_empty=True)
+    except _Fault as fault:
+        raise InputError(f"{what} {fault}") from None
+    if max(needs.levels, default=1) > 1:
+        raise InputError(f"{what} names a level above 1. Write 0 or 1, and give the levels in model.levels.")
+    return sum(1 << k for k in needs.attributes)
+
+
+def _needs(row: Any, positions: Mapping[str, int], partial: bool, may_be_empty: bool = False) -> _Needs:
     written, unknown = {}, 0
     if isinstance(row, Listed):
         if strange := [name for name in row.attributes if name not in positions]:
@@ -146,7 +157,7 @@ def _needs(row: Any, positions: Mapping[str, int], partial: bool) -> _Needs:
             raise _Fault(f"has {'nothing' if is_empty(cell) else quote(cell)} for attribute {quote(name)}. {remedy}")
         elif needed:
             levels[positions[name]] = needed
-    if not (partial or levels):
+    if not (partial or levels or may_be_empty):
         raise _Fault("has a q-vector of zeros. Mark an attribute that it needs, or remove it.")
     return _Needs(tuple(sorted(levels)), tuple([levels[k] for k in sorted(levels)]), unknown)
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from cogdx.common.errors import InputError
 from cogdx.io.reading import cells, names, other_rows, size_limits
+from cogdx.io.reading.q_options import Place, assemble
 from cogdx.io.reading.q_rows import (
     NOT_RESPONSES,
     Listed,
     StatedQMatrix,
-    assemble,
     attributes_of,
     entry,
     is_empty,
@@ -60,14 +60,20 @@ def of_table(table: Table, partial: bool) -> StatedQMatrix:
     steps = [""] * count if position is None or is_remark(columns[position]) else cells.texts(pop(position))
     if any(steps) and not is_named:
         raise InputError("The Q-matrix has steps but no item names. Add a column `item`.")
+    places: list[Place] = list(map({step: Place(step) for step in set(steps)}.__getitem__, steps))
+    # Where no item has a second row, a column of that name is an attribute or a note.
+    position = names.find(titles, ("option",))
+    if position is not None and len(set(zip(items, steps, strict=True)) - {("", "")}) < count:
+        options, position = cells.texts(pop(position)), names.find(titles, ("key", "correct", "iscorrect"))
+        places = list(map(Place, steps, options, repeat("") if position is None else cells.texts(pop(position))))
     has_names = table.named
     if len(columns) == 1 and (vectors := _packed_vectors(columns[0])):
         columns = list(map(list, zip(*vectors, strict=True)))
         titles, has_names = names.numbered("a", len(columns)), False
-    if listed := _listed(list(zip(items, steps, strict=True)), titles, columns, "attributes" in table.origin):
+    if listed := _listed(list(zip(items, places, strict=True)), titles, columns, "attributes" in table.origin):
         ignored, rows = [title for title in titles if names.fold(title) in ("level", "levels")], list(listed.values())
         attributes = table.origin.get("attributes") or attributes_of(list(dict.fromkeys(rows)))
-        stated = assemble([item for item, _ in listed], [step for _, step in listed], rows, attributes, partial)
+        stated = assemble([item for item, _ in listed], [place for _, place in listed], rows, attributes, partial)
         ending = f"was not used. If it holds the level that an item needs, call it `{LEVEL_COLUMN}`."
     else:
         kept = [j for j, title in enumerate(titles) if not has_names or _is_attribute(title, columns[j])]
@@ -80,7 +86,7 @@ def of_table(table: Table, partial: bool) -> StatedQMatrix:
             zeros = dict.fromkeys(filter(is_empty, set().union(*columns)), 0)
             columns = [list(map(zeros.get, column, column)) for column in columns]
         attributes = [titles[j] for j in kept] if has_names else names.numbered("a", len(columns))
-        stated = assemble(items, steps, list(zip(*columns, strict=True)), attributes, partial)
+        stated = assemble(items, places, list(zip(*columns, strict=True)), attributes, partial)
         ending = "was not taken for an attribute."
     warnings = [*stated.warnings, *table.doubts("The Q-matrix", chain(stated.q_matrix.attributes, items))]
     if ignored:
@@ -120,14 +126,14 @@ def _is_attribute(title: str, column: _Cells) -> bool:
 
 
 def _listed(
-    keys: list[tuple[str, str]], titles: list[str], columns: Sequence[_Cells], is_exact: bool
-) -> dict[tuple[str, str], Listed]:
+    keys: list[tuple[str, Place]], titles: list[str], columns: Sequence[_Cells], is_exact: bool
+) -> dict[tuple[str, Place], Listed]:
     """The attributes of each item and step in `keys`, if the table names them: several in a cell, or one in a row.
 
     With `is_exact`, each cell is one name as it stands.
     """
     listing, levels = _listing_columns(titles, columns)
-    needs: dict[tuple[str, str], tuple[Any, ...]] = dict.fromkeys(keys if listing else (), ())
+    needs: dict[tuple[str, Place], tuple[Any, ...]] = dict.fromkeys(keys if listing else (), ())
     written = dict.fromkeys(chain.from_iterable(zip(*listing, strict=True)))
     if is_exact:
         named = {cell: (cell,) for cell in written}

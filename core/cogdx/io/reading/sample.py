@@ -28,7 +28,7 @@ def read_sample(responses: Any, q_matrix: Any, read: Json | None, sources: Sourc
     try:
         given = read_stated(q_matrix, sources, read.get("encoding"))
         with blame("responses"):
-            reader = Reader(responses, read, sources)
+            reader = Reader(responses, read := marking.with_options(read, given.q_matrix), sources)
             items = reader.match_all(given)
     except InputError as error:
         is_too_large = isinstance(error, LimitError) and error.field != "q_matrix"
@@ -47,7 +47,7 @@ def read_sample(responses: Any, q_matrix: Any, read: Json | None, sources: Sourc
         has_ids = reader.layout.id_name not in (None, *names.NAMELESS)
         if not (has_ids or read.get("sampling_weights") or "frequency" in read):
             _check_not_counts(scored)
-        unchosen = marking.check_key(scored.answers, rules)
+        unchosen = marking.check_key(scored.answers, rules) + marking.unchosen_options(scored.answers, rules)
         tops, doubts = top_scores.settle(scored, rules, read)
         warnings = (*reader.warnings, *unchosen, *given.warnings, *_inseparable(q), *doubts)
         return Sample(scored, top_scores.with_steps(q, tops), reader.summary(scored), tuple(dict.fromkeys(warnings)))
@@ -65,7 +65,8 @@ def read_responses(
     A caller that keeps the Q-matrix's names as `known` pays only for the items that the responses mention.
     """
     with blame("responses"):
-        return Reader(responses, read or {}, sources).for_scoring(q_matrix, known or ItemNames(q_matrix.items))
+        reader = Reader(responses, marking.with_options(read or {}, q_matrix), sources)
+        return reader.for_scoring(q_matrix, known or ItemNames(q_matrix.items))
 
 
 def _are_swapped(responses: Any, q_matrix: Any, sources: Sources | None) -> bool:
@@ -165,6 +166,8 @@ class Reader:
         return tuple(dict.fromkeys(self.warnings))
 
     def match_all(self, given: StatedQMatrix) -> list[str]:
+        if self.table.holds == "scores" and given.q_matrix.options:
+            raise InputError("The Q-matrix has options, so send the choices as `answers`, and not as `scores`.")
         if self.table.holds == "scores" and self.read.get("key"):
             raise InputError("`read.key` marks raw choices. Send them as `answers`, or leave the key out.", "read.key")
         labels = [] if given.named else list(map(str, given.labels))

@@ -19,6 +19,7 @@ from cogdx.model.targets import Targets
 
 def read_targets(source: Any, q_matrix: QMatrix, read: Json, sources: Sources | None) -> Targets:
     """`read` is that of the responses. Its columns are used where the targets have them too."""
+    read = marking.with_options(read, q_matrix)
     with blame("targets"):
         table = as_table(source, sources, {"encoding": read.get("encoding")})
         occasion_column = names.match([read["occasion"]], table.names)[0] if "occasion" in read else None

@@ -29,7 +29,7 @@ def declared_steps(q_matrix: QMatrix, by_category: Collection[str], read: Json) 
     graded = any(len(vectors) > 1 for vectors in q_matrix.items.values())
     settings = (names.by_item(read.get(name), items) for name in ("top_score", "lowest_score", "key"))
     for j, (item, top, lowest, key) in enumerate(zip(items, *settings, strict=True)):
-        if top is None or (for_all and (key is not None or (graded and steps[j] == 1))):
+        if top is None or item in q_matrix.options or (for_all and (key is not None or (graded and steps[j] == 1))):
             continue
         count = top - (lowest or 0)
         said = f"`read.top_score` gives item {quote(item)} scores from {lowest or 0} to {top}"

@@ -33,6 +33,12 @@ def read_request(request: Json, sources: Sources) -> tuple[Json, Sample, Calibra
             "estimation.anchors",
         )
     spec, sample, start = fit.read_request(request, sources)
+    if sample.q_matrix.options:
+        raise InputError(
+            "These tests need ordered scores, and cannot take a Q-matrix by option. Give each item one row, its right "
+            "option's, and mark the choices with read.key. `fit` shows whom each option draws.",
+            "q_matrix",
+        )
     if not is_exact(sample.q_matrix, *fit.settings_of(spec)):
         is_chosen = "inference" in spec.get("estimation", {})
         raise LimitError(

@@ -93,9 +93,11 @@ def run(request: Request, progress: Progress) -> Outcome[PredictionResult]:
     assert targets
     progress({"stage": "predicting"})
     calibration = request.calibration or document.load(request.spec["model"])
-    known = calibration.design.q_matrix.items
+    q_matrix = calibration.design.q_matrix
+    known = q_matrix.marked().items
     responses, rows, has_answers = place_targets(calibration, sample.responses.select(known), targets)
     items = _positions(list(known), targets.items.tolist())
+    targets = replace(targets, scores=np.where(items >= 0, q_matrix.marks(items, targets.scores), targets.scores))
     is_known, is_personal = items >= 0, (items >= 0) & has_answers
 
     baseline = _population_chances(calibration, responses, rows, items)
