@@ -119,6 +119,8 @@ def _all_candidates(spec: BlueprintSpec) -> QMatrix:
 
 def _within_limits(pool: QMatrix) -> QMatrix:
     """A test is designed by exact inference."""
+    if pool.options:
+        raise InputError("Tests are not designed by option. Give each item one row, its right option's.")
     remedy = "Design a test for one unit of the curriculum at a time."
     size_limits.check(len(pool.attributes), limits.EXACT_ATTRIBUTES, "attributes in the blueprint", remedy)
     size_limits.check(len(pool.items), limits.CANDIDATES, "candidates", remedy)

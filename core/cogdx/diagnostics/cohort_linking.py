@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from cogdx.common import radix
-from cogdx.common.types import Bools, Floats
+from cogdx.common.types import Bools, Floats, Ints
 from cogdx.estimation import units
 from cogdx.model import links
 from cogdx.model.calibration import Calibration
@@ -46,18 +46,20 @@ def linked(
         for (shape, _, columns), attributes in zip(design.batches, design.batch_attributes, strict=True)
     ]
     positions, equations = [js for _, js, _ in design.batches], np.empty((len(suspects), 2, 3))
-    for js, *arguments in zip(positions, before, after, slopes, strict=True):
+    marks = [shape.marks for shape, _, _ in design.batches]
+    for js, *arguments in zip(positions, before, after, slopes, marks, strict=True):
         equations[js] = _normal_equations(*arguments)
     equations[suspects] = 0
     others = equations.sum(axis=0) - equations
     moves = np.linalg.solve(others[..., :2] + np.eye(2) / MAX_MOVE**2, others[..., 2:]).clip(0, MAX_MOVE)
-    return [_moved(counts, own @ moves[js]) for js, counts, own in zip(positions, before, slopes, strict=True)]
+    batches = zip(positions, before, slopes, marks, strict=True)
+    return [_moved(counts, own @ moves[js], scores) for js, counts, own, scores in batches]
 
 
-def _normal_equations(before: Floats, after: Floats, slopes: Floats) -> Floats:
+def _normal_equations(before: Floats, after: Floats, slopes: Floats, scores: Ints) -> Floats:
     """(items, 2, 3) each one's part in the regression of the changes in the cells' mean scores on a and b."""
     counts = np.stack([before, after]) + 1e-9
-    persons, scores = counts.sum(axis=-1), np.arange(counts.shape[-1])
+    persons = counts.sum(axis=-1)
     means = counts @ scores / persons
     variances = (counts @ scores**2 / persons - means**2).mean(axis=0).clip(0.01)
     # A small shift in the logits moves the mean score by the variance times as much.
@@ -68,18 +70,19 @@ def _normal_equations(before: Floats, after: Floats, slopes: Floats) -> Floats:
 def _logit_slopes(shape: Shape, coefficients: Floats, gaps: Floats) -> Floats:
     """(items, cells, 2) the derivatives of the logits by a and b, from the (items, attributes) gaps."""
     tables, held = links.score_probabilities(shape, coefficients).clip(0.01), radix.fractions(shape.levels)
-    logits, centred = np.log(tables[..., -1] / tables[..., 0]) / len(shape.steps), held - 0.5
+    top, lowest = (tables @ (shape.marks == mark) for mark in (shape.marks[-1], 0))
+    logits, centred = np.log(top / lowest) / shape.marks[-1], held - 0.5
     rises = logits @ centred / (centred**2).sum(axis=0) * gaps
     held = held[units.whole(shape).examples].T
     return np.dstack([rises @ (1 - held), rises @ held])
 
 
-def _moved(counts: Floats, shifts: Floats) -> Floats:
+def _moved(counts: Floats, shifts: Floats, scores: Ints) -> Floats:
     """Raise the log odds of each score over the one below by the (items, cells, 1) shifts, and allow for their error.
 
     That error adds to the variance of a cell's logit, which is the same as having fewer persons in the cell.
     """
-    persons, scores = counts.sum(axis=-1), np.arange(counts.shape[-1])
+    persons = counts.sum(axis=-1)
     shares = counts * np.exp(shifts * scores)
     shares /= shares.sum(axis=-1, keepdims=True) + 1e-300
     variances, errors = shares @ scores**2 - (shares @ scores) ** 2, np.mean((LINKING_ERROR * shifts) ** 2, axis=1)

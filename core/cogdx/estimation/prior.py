@@ -58,6 +58,8 @@ def learn_prior(
         point = run.advance(1.0, iterations, report).point
         items.update(point, objective.item_scratch)
         if objective.design.q_matrix.options:
+            # The loop has added the pseudo-counts to its own sums.
+            pilot.inference.expect(*pilot.buffers)
             options = options.learned(objective.design, objective.layout, pilot.buffers.sums)
             counts[:] = bounded + options.by_place(objective.design, objective.layout)
         set_table_prior(objective, point)

@@ -20,6 +20,10 @@ def with_score_settings(calibration: Calibration, spec: Json, sample: Sample) ->
     kept = {name: read[name] for name in (*COLUMNS, "occasions") if name in read} | reading.scoring_settings(
         read, sample.q_matrix
     )
+    options = sample.q_matrix.options
+    if left_out := {name: list(options[name].right) for name, _ in calibration.unused if name in options}:
+        # Their options are not in the model, and without a key their choices would be refused as scores.
+        kept["key"] = dict.fromkeys(sample.q_matrix.items) | kept.get("key", {}) | left_out
     if calibration.covariates:
         # A later table of a few persons may not show that a column holds categories.
         categorical = [each.name for each in sample.responses.covariates if each.categories]

@@ -67,9 +67,10 @@ class ResponseReader:
         if (reader := _readers.get(calibration)) is None:
             design = calibration.design
             items = design.q_matrix.items | {name: (0,) * top for name, top in calibration.unused}
+            keyed = [name for name, _ in calibration.unused if calibration.read.get("key", {}).get(name)]
             reader = _readers[calibration] = cls(
                 QMatrix(design.attributes, items, options=design.q_matrix.options),
-                calibration.read,
+                calibration.read | {"retired": frozenset(keyed)} if keyed else calibration.read,
                 calibration.transitions,
                 calibration.covariates,
             )

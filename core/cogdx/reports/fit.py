@@ -6,7 +6,17 @@ import numpy as np
 
 from cogdx.common.display import count, heading, listing, p_value, percent, show
 from cogdx.common.types import Json
-from cogdx.reports import comparing_persons, excerpts, fit_findings, growth, identification, item_plots, levels, plots
+from cogdx.reports import (
+    comparing_persons,
+    excerpts,
+    fit_findings,
+    growth,
+    identification,
+    item_plots,
+    levels,
+    options,
+    plots,
+)
 from cogdx.reports.blocks import (
     Bullets,
     Column,
@@ -54,6 +64,7 @@ def page(result: FitResult) -> Page:
         _attributes(shown, result),
         comparing_persons.regression(result),
         _items(shown, len(result.items)),
+        options.section(shown.items),
         _profiles(shown),
         _fit(shown),
         identification.section(result.identifiability),

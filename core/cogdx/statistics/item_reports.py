@@ -19,6 +19,7 @@ from cogdx.statistics.fit_result import Coefficient, ItemReport
 from cogdx.statistics.item_fit import ItemFits
 from cogdx.statistics.item_flags import concerns
 from cogdx.statistics.matrices import plain
+from cogdx.statistics.option_reports import with_options
 
 
 def items(
@@ -56,6 +57,9 @@ def items(
     for shape, js, _ in design.batches:
         for j in js if shape.rule.native_parameters else ():
             found[j] = replace(found[j], **calibration.native_parameters(design.items[j]))
+    for j, name in enumerate(design.item_names if design.q_matrix.options else ()):
+        if options := design.q_matrix.options.get(name):
+            found[j] = with_options(found[j], options, design.attributes)
     return tuple(found.tolist())
 
 
@@ -106,6 +110,6 @@ def _coefficients(
 def _guesses_and_slips(calibration: Calibration) -> Floats:
     figures = np.empty((2, len(calibration.design.item_names)))
     for (shape, positions, _), tables in zip(calibration.design.batches, calibration.batch_probabilities, strict=True):
-        shares = tables[:, [0, -1]] @ np.arange(len(shape.steps) + 1) / len(shape.steps)
+        shares = tables[:, [0, -1]] @ shape.marks / shape.marks[-1]
         figures[:, positions] = shares[:, 0], 1 - shares[:, 1]
     return figures

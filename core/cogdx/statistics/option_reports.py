@@ -26,6 +26,7 @@ def with_options(item: ItemReport, options: Options, attributes: tuple[str, ...]
         item,
         top_score=1,
         probabilities={profile: (sum(row[:wrong]), sum(row[wrong:])) for profile, row in chances.items()},
-        probabilities_se=errors and {profile: (row[-1] if has_one_key else None,) * 2 for profile, row in errors.items()},
+        probabilities_se=errors
+        and {profile: (row[-1] if has_one_key else None,) * 2 for profile, row in errors.items()},
         options=tuple(sorted(reports, key=lambda each: each.option.casefold())),
     )

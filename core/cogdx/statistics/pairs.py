@@ -41,7 +41,7 @@ def pair_sums(observed: Observed, design_effect: float = 1.0) -> PairSums:
     kind: type[np.floating] = np.float64 if observed.weighted else np.float32
     for block in observed.blocks():
         seen, weights = block.seen.astype(kind), block.weights[:, None]
-        values, both = block.scores.clip(0).astype(kind), seen.T @ seen
+        values, both = observed.marks(block).clip(0).astype(kind), seen.T @ seen
         weighted, weighted_values = (seen * weights, values * weights) if observed.weighted else (seen, values)
         total = group_weights.setdefault(block.group, np.zeros((items, items)))
         total += seen.T @ weighted if observed.weighted else both

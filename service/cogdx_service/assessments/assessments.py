@@ -194,10 +194,12 @@ def put(tenant: str, name: str, definition: Json) -> tuple[bool, list[str]]:
         old = lock(connection, tenant, name)
         in_use = old.definition if _is_in_use(connection, old) else None
         definition = prepared if in_use == expected else retirement.to_store(definition, in_use)
-        top_scores = {item: len(steps) for item, steps in definition["q_matrix"]["items"].items()}
+        written = definition["q_matrix"]["items"].items()
+        top_scores = {item: len(own["options"]) - 1 if "options" in own else len(own) for item, own in written}
         corrected: Json = {}
         if in_use:
             _check_change(old, top_scores, definition["q_matrix"]["attributes"])
+            _check_options(in_use["q_matrix"]["items"], definition["q_matrix"]["items"])
             top_scores, corrected = old.top_scores | top_scores, changed_keys(old, definition)
         values: Json = {"definition": definition, "edition": old.edition + 1, "top_scores": top_scores}
         if old.definition.get("schedule") != definition["schedule"]:
@@ -240,6 +242,18 @@ def _check_change(old: Assessment, top_scores: dict[str, int], attributes: list[
             "Keep them so and add any new ones after them, or make a new assessment."
         )
         raise Problem("conflict", detail, "q_matrix")
+
+
+def _check_options(old: Json, new: Json) -> None:
+    """A choice is stored as its place among the item's options, which their names and the key decide."""
+    for item in old.keys() & new.keys():
+        before, after = ("options" in own and (list(own["options"]), own["key"]) for own in (old[item], new[item]))
+        if before != after:
+            detail = (
+                f"Item {item!r} is in use, so it cannot gain, lose or rename options, or change its right one. Give "
+                "the changed item a new name."
+            )
+            raise Problem("conflict", detail, "q_matrix")
 
 
 def remove(tenant: str, name: str) -> None:

@@ -49,7 +49,9 @@ def changed_keys(old: Row, definition: Json) -> Json:
     return {
         item: new
         for item, held, new in zip(items, before, after, strict=True)
-        if new is not None and (held is None or marking.right_choices(held) != marking.right_choices(new))
+        if new is not None
+        and "options" not in definition["q_matrix"]["items"].get(item, ())
+        and (held is None or marking.right_choices(held) != marking.right_choices(new))
     }
 
 

@@ -106,7 +106,12 @@ def _check_suits(assessment: Assessment, model: Calibration) -> None:
         raise InputError(
             "That calibration has none of the assessment's items. Choose another, or make the names agree."
         )
+    stored = assessments.q_matrix_of(assessment)
     for item, steps in items.items():
+        if item in stored.items and stored.choices(item) != model.design.q_matrix.choices(item):
+            raise InputError(
+                f"Item {item!r} has other options in that calibration than in the assessment. Choose another."
+            )
         if (top := assessment.top_scores.get(item, len(steps))) != len(steps):
             raise InputError(
                 f"Item {item!r} has a top score of {len(steps)} in that calibration, and of {top} in the assessment. "

@@ -30,14 +30,17 @@ def _with_retired(old: Json, new: Json) -> Json:
     before, after = (read_q_matrix(each["q_matrix"], all_measured=False) for each in (old, new))
     position = {name: k for k, name in enumerate(after.attributes)}
     places = {k: position[name] for k, name in enumerate(before.attributes) if name in position}
-    retired, needed = {}, dict(after.needed_levels)
+    retired, needed, options = {}, dict(after.needed_levels), dict(after.options)
     for item in gone:
         with suppress(KeyError):
             steps = map(partial(_moved, places), before.items[item], before.needs(item))
             retired[item], levels = zip(*steps, strict=True)
             if item in before.needed_levels:
                 needed[item] = levels
-    q_matrix = QMatrix(after.attributes, after.items | retired, needed)
+            if own := before.options.get(item):
+                masks = tuple(sum(1 << places[k] for k in bits.members(mask)) for mask in own.needs)
+                options[item] = own._replace(needs=masks)
+    q_matrix = QMatrix(after.attributes, after.items | retired, needed, options)
     merged: Json = new | {"q_matrix": q_matrix.to_dict(), "retired": list(retired)}
     for part in ("model", "read"):
         for setting, by_item in _by_item(old.get(part, {})).items():

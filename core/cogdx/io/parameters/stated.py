@@ -41,7 +41,9 @@ class StatedSchema(Strict):
         metadata=about("Each item's coefficients, as a fit reports them. An effect that is left out is 0."),
     )
     probabilities = ParameterField(
-        "By item and then by profile of its attributes: each score's probability, or that of a right answer.", depth=3
+        "By item and then by profile of its attributes: each score's probability, that of a right answer, or each "
+        "option's by name.",
+        depth=3,
     )
     guess = ParameterField(
         "The chance of passing a step with none of its attributes. Give one value, or values by item with a list for "

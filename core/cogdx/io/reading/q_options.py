@@ -67,7 +67,10 @@ def _options(item: str, rows: list[tuple[Place, Any]], attributes: Sequence[str]
     codes = list(map(cells.choice, labels))
     for label in (label for label, code in zip(labels, codes, strict=True) if codes.count(code) > 1):
         raise InputError(f"Option {quote(label)} of {what} is listed twice. Rename or remove one.")
-    needs = {place.option: q_rows.option_mask(row, attributes, f"Option {quote(place.option)} of {what}") for place, row in rows}
+    needs = {
+        place.option: q_rows.option_mask(row, attributes, f"Option {quote(place.option)} of {what}")
+        for place, row in rows
+    }
     union = reduce(or_, needs.values())
     check(union.bit_count(), limits.OPTION_ATTRIBUTES, f"attributes in {what}", "Give it one row, and `read.key`.")
     complete = [label for label in labels if needs[label] == union]
@@ -78,7 +81,9 @@ def _options(item: str, rows: list[tuple[Place, Any]], attributes: Sequence[str]
             "Mark them in its row."
         )
     if len(right) == len(labels):
-        raise InputError(f"Every option of {what} would be right. Give a wrong one fewer attributes, or mark the `key`.")
+        raise InputError(
+            f"Every option of {what} would be right. Give a wrong one fewer attributes, or mark the `key`."
+        )
     # The order is that of the labels, so that it depends neither on the rows' nor on the distractors' attributes.
     ordered = sorted(labels, key=lambda label: (label in right, label.casefold()))
     return Options(tuple(ordered), tuple(needs[label] for label in ordered), len(labels) - len(right))

@@ -195,9 +195,14 @@ class Table:
         """The table of `export.sample_columns`, with the ids in a column `id`."""
         (labels, scores), levels = sample_columns(sample), [None, *range(TOP_SCORE + 1)]
         named = [("id", Column(labels.pop("person")))]
-        named += [(name, Column(column + 1, levels)) for name, column in scores]
+        named += [
+            (name, Column.of(column.tolist()) if column.dtype.hasobject else Column(column + 1, levels))
+            for name, column in scores
+        ]
         named += [(name, Column(column)) for name, column in labels.items()]
         names, columns = zip(*named, strict=True)
         if "item" in labels:
             return cls(names, columns, {"format": "json"})
-        return cls(names, columns, {"format": "json", "id": "id"}, holds="scores")
+        return cls(
+            names, columns, {"format": "json", "id": "id"}, holds="answers" if sample.q_matrix.options else "scores"
+        )

@@ -106,6 +106,8 @@ def _marked(
         is_set = statement.object.definition.interaction_type in ("choice", "matching")
         choice = "[,]".join(sorted(result.response.split("[,]"))) if is_set else result.response
         return by_key.score(choice), *by_key.raw(choice)
+    if by_key.options:
+        raise marking.Unscorable("The item has options, so give its result the `response`.")
     # A statement's marks are on its own scale, so the assessment's codes and full marks do not apply.
     out_of = marking.Rule(by_score.item, steps=top, partial=by_score.partial)
     if top == 1 and result.success is not UNSET:
