@@ -1,6 +1,7 @@
 """Coverage of the intervals for covariates, groups and the population, with persons sampled alone or by school.
 
-    python -m benchmarks.surveys [--replications 1000] [CASE ...]
+    python -m benchmarks.surveys [--replications 1000] [--ignore-schools] [CASE ...]
+    python -m benchmarks.surveys --timss ../shared/data/timss11
 
 Attributes are cuts of correlated normal abilities, which is not the model that is fitted. Each attribute's own
 regression on the covariates is exactly logistic.
@@ -9,6 +10,7 @@ regression on the covariates is exactly logistic.
 import argparse
 import time
 from collections import defaultdict
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -113,12 +115,32 @@ def intervals(case: Case, seed: int, ignore_schools: bool) -> dict[str, list]:
     }
 
 
+def timss(folder: Path) -> None:
+    """The errors of the content domains' rates, beside a jackknife that fits each replicate from nothing."""
+    data = pd.read_csv(folder / "responses.csv").merge(pd.read_csv(folder / "schools.csv"))
+
+    def rates(responses: pd.DataFrame, read: dict, report: list[str]) -> pd.DataFrame:
+        read = {"weight": "weight", **read}
+        return cogdx.fit(responses, folder / "q-domains.csv", read=read, report=report).tables["attributes"]
+
+    zones = {"jackknife_zone": "zone", "jackknife_half": "half", "jackknife": "one_half"}
+    for name, read in {"persons": {}, "clusters": {"cluster": "school"}, "replicates": zones}.items():
+        print(f"{name:11}", rates(data, read, ["standard_errors"])["mastery_se"].round(4).tolist())
+    weights = [data["weight"] * np.where(data["zone"] == zone, 2 * data["half"], 1) for zone in set(data["zone"])]
+    shifts = np.array([rates(data.assign(weight=own), {}, [])["mastery"] for own in [data["weight"], *weights]])
+    print("by hand    ", np.linalg.norm(shifts[1:] - shifts[0], axis=0).round(4).tolist())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES))
     parser.add_argument("--replications", type=int, default=1000)
     parser.add_argument("--ignore-schools", action="store_true", help="Fit without `read.cluster`, as a baseline.")
+    parser.add_argument("--timss", type=Path, help="Print the errors on this data set instead.")
     arguments = parser.parse_args()
+    if arguments.timss:
+        timss(arguments.timss)
+        return
     for name in arguments.cases:
         case, found, started = CASES[name], defaultdict(list), time.process_time()
         for seed in range(1, arguments.replications + 1):

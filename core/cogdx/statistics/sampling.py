@@ -48,7 +48,7 @@ class Sampling:
         )
 
     @property
-    def deviations(self) -> sparse.csr_array:
+    def deviations(self) -> sparse.sparray:
         """(units, all rows) the same, scaled so that the sum of squares is the variance of a calibration's estimate."""
         return self.sums
 
@@ -135,17 +135,19 @@ class Replicated(Sampling):
     is_complex = True
 
     @cached_property
-    def deviations(self) -> sparse.csr_array:
+    def deviations(self) -> sparse.csc_array:
+        """Every replicate may hold every person, so it is laid out to be read person by person."""
         responses = self.observed.responses
         assert responses.replicates
         full = np.ones(len(self.weights)) if responses.weights is None else responses.weights
         shifts = (responses.replicates.weights.T - full) * ratio(self.weights, full)
-        return sparse.csr_array(shifts * np.sqrt(responses.replicates.factor))
+        return sparse.csc_array(shifts * np.sqrt(responses.replicates.factor))
 
     @cached_property
     def df(self) -> float:
         """The number of independent replicates, which is that of the zones or strata."""
-        return float(np.linalg.matrix_rank((self.deviations @ self.deviations.T).toarray(), hermitian=True))
+        deviations = self.deviations.toarray()
+        return float(np.linalg.matrix_rank(deviations @ deviations.T, hermitian=True))
 
     def regression_deviations(
         self, rows: Ints, matrix: Floats, contrasts: Floats, contributions: Floats
@@ -159,12 +161,12 @@ class Replicated(Sampling):
     def _contrast_df(self, rows: Ints, matrix: Floats, contrasts: Floats) -> Floats:
         """Satterthwaite's, from the replicates' covariance if persons were independent. A kind of person who is found
         in few zones has few."""
-        deviations = self.deviations[:, rows]
+        deviations = self.deviations[:, rows].toarray()
         inverse = np.linalg.pinv(matrix.T * self.weights[rows] @ matrix, hermitian=True)
         df = np.empty(len(contrasts))
         for j, contrast in enumerate(contrasts):
             scaled = deviations * (matrix @ (inverse @ contrast))
-            covariance = (scaled @ scaled.T).toarray()
+            covariance = scaled @ scaled.T
             df[j] = np.trace(covariance) ** 2 / max((covariance**2).sum(), 1e-300)
         return np.minimum(df, self.leverages(rows, matrix, contrasts)[1])
 
