@@ -58,8 +58,9 @@ class EmRun:
         objective, no_groups = self.objective, self.objective.buffers.weights[:0]
         buffers = em.Buffers(np.zeros(len(counts)), no_groups, np.append(counts, 0.0))
         model = objective.layout.items, objective.item_scratch, objective.population, objective.no_prior, buffers
+        tree, blocks, scratch = placeholder_tree()
         for iterations, has_sums in (0, False), (steps, True):
-            em.iterate(*placeholder_tree(), *model, self._vectors, self._states, 0.0, iterations, has_sums)
+            em.iterate(tree, blocks, scratch, *model, self._vectors, self._states, 0.0, iterations, has_sums)
         return self._vectors[TRIAL].copy(), buffers.probabilities
 
     def take_noisy_step(self, noise: Floats) -> None:
