@@ -37,8 +37,8 @@ def regression_report(
     if named := list(dict.fromkeys(f"{labels[term]} on {design.attributes[owners[step]]!r}" for step, term in lost)):
         warnings.append(
             f"The data do not determine these coefficients, so they are null: {listing(named)}. Either nearly all or "
-            "none of some kind of person have mastered the attribute, or that kind has too few persons or clusters. "
-            "Merge categories, or name fewer covariates."
+            "none of some kind of person have mastered the attribute, or that kind has too few persons or clusters, "
+            "or one value lies far from the rest. Merge categories, or name fewer covariates."
         )
     found = found._replace(is_determined=found.is_determined & is_rated)
     coefficients, tests = _coefficients(regressors, design, found), _tests(regressors, design, found)
