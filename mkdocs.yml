@@ -34,6 +34,7 @@ nav:
       - guide/class.md
       - guide/checking.md
       - guide/levels.md
+      - guide/options.md
       - guide/growth.md
       - guide/surveys.md
       - guide/discovery.md
@@ -49,6 +50,7 @@ nav:
       - reference/input-files.md
       - reference/models.md
       - reference/levels.md
+      - reference/options.md
       - reference/growth.md
       - reference/statistics.md
       - reference/surveys.md

@@ -37,6 +37,12 @@ class Plan(NamedTuple):
 def plan(sample: Sample, model: Model, estimation: Estimation, start: Calibration | None = None) -> Plan:
     """Build the design. Raises InputError for every fault that can be seen without fitting."""
     q_matrix, exact = sample.q_matrix, is_exact(sample.q_matrix, model, estimation)
+    if estimation.monotone and q_matrix.options:
+        raise InputError(
+            "estimation.monotone needs ordered scores, and options have no order. Leave it out: under `map` the other "
+            "items are monotone all the same.",
+            "estimation.monotone",
+        )
     # In a curriculum many items have few answers, which may well all be right. The prior can estimate such an item.
     left_out = _left_out(sample, set(estimation.anchors), keeps_constant=not exact and estimation.method == "map")
     if left_out:
@@ -111,8 +117,13 @@ def _left_out(sample: Sample, anchors: set[str], keeps_constant: bool) -> dict[s
             "No item has two different scores, so there is nothing to calibrate. Send more persons' responses.",
             "responses",
         )
+
+    def described(name: str, score: int) -> str:
+        options = sample.q_matrix.options.get(name)
+        return f"chose {options.labels[score]!r}" if options else f"scored {score}"
+
     return {
-        name: "nobody answered it" if highest < 0 else f"everybody who answered it scored {highest}"
+        name: "nobody answered it" if highest < 0 else f"everybody who answered it {described(name, highest)}"
         for name, (lowest, highest) in zip(responses.items, ranges, strict=True)
         if (highest < 0 or (lowest == highest and not keeps_constant)) and name not in anchors
     }

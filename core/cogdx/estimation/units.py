@@ -138,9 +138,14 @@ def _unit(shape: Shape, steps: tuple[int, ...]) -> Unit:
     cells, kept = cell_of[shape.allowed], profiles[shape.allowed]
     labels = np.full(prod(shape.levels[k] for k in attributes), -1, np.int32)
     labels[radix.reduce(kept, attributes, shape.levels)] = cells
-    held = np.stack([np.bincount(cells, _attributes_held(shape, t)[kept]) for t in steps], axis=1)
+    # The chance of passing over an option does not rise with mastery, and a start that said so would confuse profiles.
+    if isinstance(shape, OptionShape) and len(steps) == 1:
+        rises = [shape.usual_passes[:, steps[0]]]
+    else:
+        rises = [_attributes_held(shape, t) for t in steps]
+    held = np.stack([np.bincount(cells, own[kept]) for own in rises], axis=1)
     means = held / np.bincount(cells)[:, None]
-    levels = (means - means.min(axis=0)) / np.ptp(means, axis=0)
+    levels = (means - means.min(axis=0)) / np.ptp(means, axis=0).clip(1e-9)
     categories = np.minimum(np.arange(len(shape.steps) + 1) - steps[0], len(steps))
     places = (1 + cell_of[:, None] * (len(steps) + 1) + categories) * (shape.allowed[:, None] & (categories >= 0))
     return Unit(steps, attributes, labels.tobytes(), cell_of, kept[np.unique(cells, True)[1]], places.ravel(), levels)

@@ -59,6 +59,12 @@ class OptionShape(Shape):
         return (1 - right) * errors + right * self.marks / self.marks.sum()
 
     @cached_property
+    def usual_passes(self) -> Floats:
+        """(reduced profiles, steps) the chance of passing each step in a typical item."""
+        remaining = self.chances(0.2, 0.2)[:, ::-1].cumsum(axis=1)[:, ::-1]
+        return remaining[:, 1:] / remaining[:, :-1]
+
+    @cached_property
     def is_master(self) -> Floats:
         """(reduced profiles,) 1 with all of the item's attributes, and a fraction at the levels on the way there."""
         return self._corner_weights[:, -1]
