@@ -57,7 +57,10 @@ def draw(rng: np.random.Generator, persons: int, pull: float) -> tuple[pd.DataFr
         is_lured = reached.any(axis=1) & ~is_master & (rng.random(persons) < pull)
         wrong = np.where(is_lured, reached.argmax(axis=1), rng.integers(3, size=persons))
         chosen = np.where(rng.random(persons) < np.where(is_master, 1 - slip, guess), 3, wrong)
-        choices[f"i{j}"], items[f"i{j}"] = np.array(list(LABELS))[chosen], dict(zip(LABELS, vectors.tolist(), strict=True))
+        choices[f"i{j}"], items[f"i{j}"] = (
+            np.array(list(LABELS))[chosen],
+            dict(zip(LABELS, vectors.tolist(), strict=True)),
+        )
     return pd.DataFrame(choices), items, true
 
 

@@ -1,5 +1,6 @@
 """Multiple-choice items with a Q-matrix by option."""
 
+import io
 import json
 from functools import cache
 from itertools import product
@@ -10,6 +11,7 @@ import pytest
 
 import cogdx
 from cogdx.common.errors import InputError
+from cogdx.io import document
 from cogdx.io.reading import read_q_matrix
 from tests.shared import data_set
 
@@ -62,7 +64,7 @@ def test_dina_pools_the_profiles_that_reach_the_same_options():
     lure = fitted("dina").result.items[3].options[3]
     assert lure.probabilities["00"] == pytest.approx(lure.probabilities["01"]) and lure.draws == ("10",)
     assert fitted().result.fit.deviance < fitted("dina").result.fit.deviance
-    assert "Which option draws whom" in fitted().html()
+    assert "Which option draws whom" in fitted().to_html()
 
 
 def test_ordered_statistics_are_those_of_the_marks():
@@ -77,7 +79,8 @@ def test_ordered_statistics_are_those_of_the_marks():
 
 @pytest.mark.parametrize("inference", ["exact", "approximate"])
 def test_distractors_add_to_what_marks_say(inference):
-    truth, settings = made().true_profiles.filter(like="master_").to_numpy(), {"inference": inference}
+    true_profiles = pd.read_csv(io.BytesIO(made().outcome.files["true_profiles.csv"]))
+    truth, settings = true_profiles.filter(like="master_").to_numpy(), {"inference": inference}
     by_option = cogdx.fit(made().responses, Q, estimation=settings, report=[])
     by_mark = cogdx.fit(made().responses, MARKED, read={"key": KEY}, estimation=settings, report=[])
     errors = [((fit.profiles.filter(like="master_").to_numpy() != truth).mean()) for fit in (by_option, by_mark)]
@@ -89,7 +92,7 @@ def test_a_small_class_is_scored_again_by_its_document_and_warned_of_an_unchosen
     fit = cogdx.fit(responses, Q)
     assert any("Nobody chose option 'C of carry0'" in warning for warning in fit.result.warnings)
     assert [each.name for each in fit.result.left_out] == ["carry1"]
-    scored = cogdx.score(responses, json.loads(json.dumps(fit.model)), next_items=1)
+    scored = cogdx.score(responses, json.loads(json.dumps(document.dump(fit.outcome.calibration))), next_items=1)
     assert scored.outcome.profiles.mastery == pytest.approx(fit.outcome.profiles.mastery)
     assert 0 < fit.result.items[6].options[2].probabilities["0"] < 0.3
 
@@ -99,7 +102,8 @@ def test_a_prediction_is_the_chance_of_the_right_option():
     targets = pd.DataFrame({"id": responses["id"], "item": "both0", "answer": responses["both0"]})
     found = cogdx.predict(responses.drop(columns="both0"), fitted(), targets)
     table = found.tables["predictions"]
-    assert table["score"].tolist() == (responses["both0"] == "B").tolist() and found.result.held_out.auc > 0.75
+    assert table["score"].tolist() == (responses["both0"] == "B").tolist()
+    assert found.result.held_out.log_loss < found.result.held_out.baseline.log_loss
     assert table["expected"].mean() == pytest.approx(table["score"].mean(), abs=0.01)
 
 
@@ -145,3 +149,11 @@ def test_stated_probabilities_and_levels_are_kept():
     assert [each.probabilities["0"] for each in item.options] == pytest.approx([0.1, 0.6, 0.3])
     lure = cogdx.fit(made().responses, Q, model={"rule": "dina", "levels": 3}, report=[]).result.items[0].options[0]
     assert "20" in lure.draws and "02" not in lure.draws
+
+
+def test_distractors_alone_name_the_profiles():
+    q = {"attributes": ["add", "carry"], "items": {f"i{n}": {"options": KINDS["both"]} for n in range(8)}}
+    responses = cogdx.generate(q, persons=1000).responses
+    for method in ("map", "ml"):
+        item = cogdx.fit(responses, q, estimation={"method": method}, report=[]).result.items[0]
+        assert [each.draws for each in item.options] == [("10",), ("11",), ("01",), ("00",)]
