@@ -159,9 +159,11 @@ def test_the_demo_fits_through_the_queue_serves_on_and_stops_cleanly(stop):
 
 
 def test_the_example_is_what_its_script_makes(folder):
-    (folder / "made").mkdir()
-    script = folder / "made" / "make_data.py"
+    places = ("examples", "service/cogdx_service/console/static/example")
+    for place in places:
+        (folder / "made" / place).mkdir(parents=True)
+    script = folder / "made/examples/make_data.py"
     script.write_bytes((EXAMPLES / "make_data.py").read_bytes())
     subprocess.run([sys.executable, script], check=True)
-    for name in ("responses.csv", "q.csv"):
-        assert (folder / "made" / name).read_text() == (folder / name).read_text()
+    for path in (f"{place}/{name}" for place in places for name in ("responses.csv", "q.csv")):
+        assert (folder / "made" / path).read_text() == (EXAMPLES.parent / path).read_text()

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from cogdx.common import radix
 from cogdx.common.types import Floats
@@ -77,7 +77,7 @@ class CovariateLikelihood:
                 known[key] = self._loss(point)
             return known[key]
 
-        found = minimize(
+        found = scipy.optimize.minimize(
             lambda point: at(point)[:2],
             np.zeros(len(self.precisions)),
             method="trust-exact",

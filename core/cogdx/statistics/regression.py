@@ -15,8 +15,8 @@ influences into a covariance.
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy.linalg import block_diag
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from cogdx.common.types import Bools, Floats
@@ -140,4 +140,6 @@ def _logistic(matrix: Floats, shares: Floats, weights: Floats) -> Floats:
         return matrix.T * (weights * chances * (1 - chances)) @ matrix
 
     start, options = np.zeros(matrix.shape[1]), {"gtol": 1e-6, "maxiter": 100}
-    return np.asarray(minimize(loss, start, method="trust-exact", jac=True, hess=hessian, options=options).x)
+    return np.asarray(
+        scipy.optimize.minimize(loss, start, method="trust-exact", jac=True, hess=hessian, options=options).x
+    )

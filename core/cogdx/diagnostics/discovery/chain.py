@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from cogdx.common import bits
 from cogdx.common.types import Floats, Ints
@@ -65,4 +65,4 @@ def _matching(problem: Problem, cells: Floats, reference: Floats) -> Ints:
     """The order of the attributes that best matches the reference. Only those with the same known cells may swap."""
     known = problem.known(cells.shape[1])
     alike = (known[:, :, None] == known[:, None]).all(axis=0)
-    return linear_sum_assignment(np.where(alike, reference.T @ cells, -np.inf), maximize=True)[1]
+    return scipy.optimize.linear_sum_assignment(np.where(alike, reference.T @ cells, -np.inf), maximize=True)[1]

@@ -1,7 +1,7 @@
 """First guesses of a Q-matrix, from a factor analysis of the items' correlations."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from cogdx.common import bits
 from cogdx.common.types import Floats, Ints
@@ -70,7 +70,7 @@ def masks_of(problem: Problem, loadings: Floats) -> Ints:
     attributes, own = loadings.shape[1], loadings[problem.item_of]
     own = own / (np.abs(own).max(axis=1, keepdims=True) + 1e-12)
     known = problem.known(attributes)
-    own = own[:, linear_sum_assignment(known.T @ own, maximize=True)[1]] + 3 * known
+    own = own[:, scipy.optimize.linear_sum_assignment(known.T @ own, maximize=True)[1]] + 3 * known
     ranks = (-own).argsort(axis=1).argsort(axis=1)
     needed = (ranks == 0) | (known > 0) | ((own >= SALIENT) & (ranks < MOST_GUESSED))
     return needed @ (1 << np.arange(attributes))
