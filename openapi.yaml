@@ -2697,8 +2697,29 @@ components:
                         items: {type: string}
                       - type: object
                         additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: object
+                    properties:
+                      options:
+                        description: By option, the attributes that lead to it.
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: array
+                            items: {type: integer, minimum: 0, maximum: 8}
+                          - type: array
+                            items: {type: string}
+                          - type: object
+                            additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                      key:
+                        description: The right option or options. By default, those that need all.
+                        anyOf:
+                        - {type: string}
+                        - type: array
+                          items: {type: string}
+                    required: [options]
+                    additionalProperties: false
                 type: object
-                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step or option.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -2725,6 +2746,8 @@ components:
             description: A statistic.
         calls_by_group: {type: boolean, description: 'Let the mastery rates of a person''s group inform their calls, so that
             the same answers can get another profile in another group. Off by default.'}
+        calls_by_covariates: {type: boolean, description: 'Let a person''s covariates inform their calls, here and in later
+            scores, so that the same answers can get another profile. Off by default.'}
         expected_mastery:
           type: object
           description: The mastery rates that experts expect, by attribute, to show beside the estimates.
@@ -2955,8 +2978,29 @@ components:
                         items: {type: string}
                       - type: object
                         additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: object
+                    properties:
+                      options:
+                        description: By option, the attributes that lead to it.
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: array
+                            items: {type: integer, minimum: 0, maximum: 8}
+                          - type: array
+                            items: {type: string}
+                          - type: object
+                            additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                      key:
+                        description: The right option or options. By default, those that need all.
+                        anyOf:
+                        - {type: string}
+                        - type: array
+                          items: {type: string}
+                    required: [options]
+                    additionalProperties: false
                 type: object
-                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step or option.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -2983,6 +3027,8 @@ components:
             description: A statistic.
         calls_by_group: {type: boolean, description: 'Let the mastery rates of a person''s group inform their calls, so that
             the same answers can get another profile in another group. Off by default.'}
+        calls_by_covariates: {type: boolean, description: 'Let a person''s covariates inform their calls, here and in later
+            scores, so that the same answers can get another profile. Off by default.'}
         expected_mastery:
           type: object
           description: The mastery rates that experts expect, by attribute, to show beside the estimates.
@@ -3077,8 +3123,29 @@ components:
                         items: {type: string}
                       - type: object
                         additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: object
+                    properties:
+                      options:
+                        description: By option, the attributes that lead to it.
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: array
+                            items: {type: integer, minimum: 0, maximum: 8}
+                          - type: array
+                            items: {type: string}
+                          - type: object
+                            additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                      key:
+                        description: The right option or options. By default, those that need all.
+                        anyOf:
+                        - {type: string}
+                        - type: array
+                          items: {type: string}
+                    required: [options]
+                    additionalProperties: false
                 type: object
-                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step or option.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -3276,8 +3343,29 @@ components:
                         items: {type: string}
                       - type: object
                         additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: object
+                    properties:
+                      options:
+                        description: By option, the attributes that lead to it.
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: array
+                            items: {type: integer, minimum: 0, maximum: 8}
+                          - type: array
+                            items: {type: string}
+                          - type: object
+                            additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                      key:
+                        description: The right option or options. By default, those that need all.
+                        anyOf:
+                        - {type: string}
+                        - type: array
+                          items: {type: string}
+                    required: [options]
+                    additionalProperties: false
                 type: object
-                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step or option.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -3304,6 +3392,8 @@ components:
             description: A statistic.
         calls_by_group: {type: boolean, description: 'Let the mastery rates of a person''s group inform their calls, so that
             the same answers can get another profile in another group. Off by default.'}
+        calls_by_covariates: {type: boolean, description: 'Let a person''s covariates inform their calls, here and in later
+            scores, so that the same answers can get another profile. Off by default.'}
         expected_mastery:
           type: object
           description: The mastery rates that experts expect, by attribute, to show beside the estimates.
@@ -3406,8 +3496,29 @@ components:
                         items: {type: string}
                       - type: object
                         additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: object
+                    properties:
+                      options:
+                        description: By option, the attributes that lead to it.
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: array
+                            items: {type: integer, minimum: 0, maximum: 8}
+                          - type: array
+                            items: {type: string}
+                          - type: object
+                            additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                      key:
+                        description: The right option or options. By default, those that need all.
+                        anyOf:
+                        - {type: string}
+                        - type: array
+                          items: {type: string}
+                    required: [options]
+                    additionalProperties: false
                 type: object
-                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step or option.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -3453,8 +3564,29 @@ components:
                         items: {type: string}
                       - type: object
                         additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: object
+                    properties:
+                      options:
+                        description: By option, the attributes that lead to it.
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: array
+                            items: {type: integer, minimum: 0, maximum: 8}
+                          - type: array
+                            items: {type: string}
+                          - type: object
+                            additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                      key:
+                        description: The right option or options. By default, those that need all.
+                        anyOf:
+                        - {type: string}
+                        - type: array
+                          items: {type: string}
+                    required: [options]
+                    additionalProperties: false
                 type: object
-                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step or option.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -3485,7 +3617,8 @@ components:
             type: array
             items: {$ref: '#/components/schemas/StatedCoefficient'}
         probabilities:
-          description: 'By item and then by profile of its attributes: each score''s probability, or that of a right answer.'
+          description: 'By item and then by profile of its attributes: each score''s probability, that of a right answer,
+            or each option''s by name.'
           oneOf:
           - {type: number}
           - {type: object, additionalProperties: true}
@@ -3596,8 +3729,29 @@ components:
                         items: {type: string}
                       - type: object
                         additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: object
+                    properties:
+                      options:
+                        description: By option, the attributes that lead to it.
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: array
+                            items: {type: integer, minimum: 0, maximum: 8}
+                          - type: array
+                            items: {type: string}
+                          - type: object
+                            additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                      key:
+                        description: The right option or options. By default, those that need all.
+                        anyOf:
+                        - {type: string}
+                        - type: array
+                          items: {type: string}
+                    required: [options]
+                    additionalProperties: false
                 type: object
-                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step or option.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -3736,8 +3890,29 @@ components:
                         items: {type: string}
                       - type: object
                         additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: object
+                    properties:
+                      options:
+                        description: By option, the attributes that lead to it.
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: array
+                            items: {type: integer, minimum: 0, maximum: 8}
+                          - type: array
+                            items: {type: string}
+                          - type: object
+                            additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                      key:
+                        description: The right option or options. By default, those that need all.
+                        anyOf:
+                        - {type: string}
+                        - type: array
+                          items: {type: string}
+                    required: [options]
+                    additionalProperties: false
                 type: object
-                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step or option.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -3948,7 +4123,8 @@ components:
             type: array
             items: {$ref: '#/components/schemas/StatedCoefficient'}
         probabilities:
-          description: 'By item and then by profile of its attributes: each score''s probability, or that of a right answer.'
+          description: 'By item and then by profile of its attributes: each score''s probability, that of a right answer,
+            or each option''s by name.'
           oneOf:
           - {type: number}
           - {type: object, additionalProperties: true}
@@ -4119,8 +4295,29 @@ components:
                         items: {type: string}
                       - type: object
                         additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: object
+                    properties:
+                      options:
+                        description: By option, the attributes that lead to it.
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: array
+                            items: {type: integer, minimum: 0, maximum: 8}
+                          - type: array
+                            items: {type: string}
+                          - type: object
+                            additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                      key:
+                        description: The right option or options. By default, those that need all.
+                        anyOf:
+                        - {type: string}
+                        - type: array
+                          items: {type: string}
+                    required: [options]
+                    additionalProperties: false
                 type: object
-                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step or option.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -4292,8 +4489,29 @@ components:
                         items: {type: string}
                       - type: object
                         additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: object
+                    properties:
+                      options:
+                        description: By option, the attributes that lead to it.
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: array
+                            items: {type: integer, minimum: 0, maximum: 8}
+                          - type: array
+                            items: {type: string}
+                          - type: object
+                            additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                      key:
+                        description: The right option or options. By default, those that need all.
+                        anyOf:
+                        - {type: string}
+                        - type: array
+                          items: {type: string}
+                    required: [options]
+                    additionalProperties: false
                 type: object
-                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step or option.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -4404,10 +4622,9 @@ components:
               description: An xAPI statement.
               additionalProperties: true
         attempt:
-          description: The attempt within which a person's answers merge. `1` by default.
+          description: The attempt within which a person's answers merge. By default `1`, or a dated event's day.
           type: [string, integer]
         answered_at: {type: string, description: 'An ISO 8601 time or date, at most a day ahead. Now by default.'}
-        attempt_column: {type: string, description: 'A file''s column of attempts. By default `attempt`, or the like.'}
         time_column: {type: string, description: 'A file''s column of times. By default `answered_at`, or the like.'}
         profiles: {type: boolean, description: 'Whether to score the persons. True by default, except for an export.'}
       additionalProperties: false
@@ -4522,8 +4739,29 @@ components:
                         items: {type: string}
                       - type: object
                         additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: object
+                    properties:
+                      options:
+                        description: By option, the attributes that lead to it.
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: array
+                            items: {type: integer, minimum: 0, maximum: 8}
+                          - type: array
+                            items: {type: string}
+                          - type: object
+                            additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                      key:
+                        description: The right option or options. By default, those that need all.
+                        anyOf:
+                        - {type: string}
+                        - type: array
+                          items: {type: string}
+                    required: [options]
+                    additionalProperties: false
                 type: object
-                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step or option.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -4614,8 +4852,29 @@ components:
                         items: {type: string}
                       - type: object
                         additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: object
+                    properties:
+                      options:
+                        description: By option, the attributes that lead to it.
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: array
+                            items: {type: integer, minimum: 0, maximum: 8}
+                          - type: array
+                            items: {type: string}
+                          - type: object
+                            additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                      key:
+                        description: The right option or options. By default, those that need all.
+                        anyOf:
+                        - {type: string}
+                        - type: array
+                          items: {type: string}
+                    required: [options]
+                    additionalProperties: false
                 type: object
-                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step or option.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -4761,7 +5020,8 @@ components:
             type: array
             items: {$ref: '#/components/schemas/StatedCoefficient'}
         probabilities:
-          description: 'By item and then by profile of its attributes: each score''s probability, or that of a right answer.'
+          description: 'By item and then by profile of its attributes: each score''s probability, that of a right answer,
+            or each option''s by name.'
           oneOf:
           - {type: number}
           - {type: object, additionalProperties: true}
@@ -4824,8 +5084,29 @@ components:
                         items: {type: string}
                       - type: object
                         additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                  - type: object
+                    properties:
+                      options:
+                        description: By option, the attributes that lead to it.
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: array
+                            items: {type: integer, minimum: 0, maximum: 8}
+                          - type: array
+                            items: {type: string}
+                          - type: object
+                            additionalProperties: {type: integer, minimum: 0, maximum: 8}
+                      key:
+                        description: The right option or options. By default, those that need all.
+                        anyOf:
+                        - {type: string}
+                        - type: array
+                          items: {type: string}
+                    required: [options]
+                    additionalProperties: false
                 type: object
-                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step.'
+                description: 'By item: a q-vector, its attributes'' names, or levels by name; or one for each step or option.'
             required: [items]
             additionalProperties: false
           - type: object
@@ -4980,6 +5261,36 @@ components:
                   paths: {type: object, description: 'Under `saturated`, the chance of each path, such as "01>11", given its
                       first profile.', additionalProperties: true}
           additionalProperties: false
+        covariates:
+          description: How a person's covariates shift the log weights of the profiles, so that they inform the calls.
+          type: object
+          properties:
+            intercepts:
+              type: array
+              items: {type: number}
+              description: For each step up each attribute, what is added to its log odds.
+            terms:
+              type: array
+              description: For each number or category, what one unit of it adds to the same log odds.
+              items:
+                type: object
+                properties:
+                  covariate: {type: string}
+                  category:
+                    type: [string, 'null']
+                  reference:
+                    type: [string, 'null']
+                  effects:
+                    type: array
+                    items: {type: number}
+                required: [covariate, effects]
+                additionalProperties: false
+            pairs:
+              type: array
+              items: {type: number}
+              description: For each pair of attributes, what is added to their log odds ratio.
+          required: [intercepts, terms, pairs]
+          additionalProperties: false
       required: [q_matrix, version]
       additionalProperties: false
     WebhookRequest:
@@ -5028,7 +5339,7 @@ components:
           - {type: boolean}
           - {type: 'null'}
         attempt:
-          description: Its attempt. The request's by default.
+          description: Its attempt. By default the request's, or else its day.
           anyOf:
           - {type: string}
           - {type: integer}
@@ -5817,6 +6128,10 @@ components:
           description: NIDA's parameters. Present under `nida` only.
           type: array
           items: {$ref: '#/components/schemas/NidaAttribute'}
+        options:
+          description: Present if the Q-matrix lists its options. The scores above are then wrong and right.
+          type: array
+          items: {$ref: '#/components/schemas/OptionReport'}
         answered:
           description: How many persons answered it.
           anyOf:
@@ -5913,6 +6228,35 @@ components:
         guess: {description: The probability that a non-master applies the attribute correctly., type: number}
         slip: {description: The probability that a master fails to apply it., type: number}
       required: [attribute, guess, slip]
+    OptionReport:
+      title: OptionReport
+      description: One option of a multiple-choice item, and whom it draws.
+      type: object
+      properties:
+        option: {description: Its name in the Q-matrix., type: string}
+        attributes:
+          description: The attributes that the Q-matrix says lead to it.
+          type: array
+          items: {type: string}
+        is_right: {description: Whether it is marked right., type: boolean}
+        probabilities:
+          description: Its chance, for each profile of the item's attributes.
+          type: object
+          additionalProperties: {type: number}
+        probabilities_se:
+          description: The standard errors of those.
+          anyOf:
+          - type: object
+            additionalProperties:
+              anyOf:
+              - {type: number}
+              - {type: 'null'}
+          - {type: 'null'}
+        draws:
+          description: The profiles whose likeliest choice it is.
+          type: array
+          items: {type: string}
+      required: [option, attributes, is_right, probabilities, probabilities_se, draws]
     ItemPair:
       title: ItemPair
       description: The correlation of two items, against the one that the model implies.
@@ -6902,17 +7246,38 @@ components:
           description: 'For each item, each step''s q-vector. Past 16 attributes: their names, or the levels needed by name.'
           type: object
           additionalProperties:
+            anyOf:
+            - type: array
+              items:
+                anyOf:
+                - type: array
+                  items:
+                    anyOf:
+                    - {type: integer}
+                    - {type: string}
+                - type: object
+                  additionalProperties: {type: integer}
+            - {$ref: '#/components/schemas/OptionRows'}
+      required: [attributes, items]
+    OptionRows:
+      title: OptionRows
+      description: A multiple-choice item in a Q-matrix.
+      type: object
+      properties:
+        options:
+          description: By option, the attributes that lead to it.
+          type: object
+          additionalProperties:
             type: array
             items:
               anyOf:
-              - type: array
-                items:
-                  anyOf:
-                  - {type: integer}
-                  - {type: string}
-              - type: object
-                additionalProperties: {type: integer}
-      required: [attributes, items]
+              - {type: integer}
+              - {type: string}
+        key:
+          description: The right options.
+          type: array
+          items: {type: string}
+      required: [options, key]
     QVectorReport:
       title: QVectorReport
       description: The evidence on one q-vector.
