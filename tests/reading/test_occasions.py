@@ -22,6 +22,29 @@ def test_a_row_is_a_person_at_an_occasion(source):
     assert (sample.reading.persons, sample.reading.ignored_columns, sample.warnings) == (3, (), ())
 
 
+@pytest.mark.parametrize("titles", ["i1_post,i2_post,i1_pre,i2_pre,i3_pre", "T2.i1,t2.i2,T1 i1,t1-I2,t1_i3"])
+def test_occasions_may_stand_side_by_side(titles):
+    wide = f"id,class,{titles}\nann,x,1,1,0,1,0\nbo,y,,,0,0,1\n"
+    responses = read(wide, occasion="when", group="class").responses
+    assert list(responses.persons) == ["ann", "bo"] * 2
+    assert (responses.occasions.tolist(), responses.groups.tolist()) == ([1, 1, 0, 0], [0, 1, 0, 1])
+    assert responses.answers.dense().tolist() == [[1, 1, -1], [-1, -1, -1], [0, 1, 0], [0, 0, 1]]
+    with refusal("side by side", "read.occasion"):
+        read(wide)
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_an_absence_and_another_form_are_not_wrong_answers(is_long):
+    pre, post = [[1, None, 0]] + [[1, 0, 1]] * 11, [[None] * 3, [None, 1, None]] + [[1, 1, None]] * 10
+    frame = pd.DataFrame(pre + post, columns=["i1", "i2", "i3"])
+    frame = frame.assign(id=[f"p{n}" for n in range(12)] * 2, when=np.repeat(["pre", "post"], 12))
+    source = frame.melt(["id", "when"], var_name="item", value_name="score") if is_long else frame
+    sample = read(source, occasion="when", blank="wrong")
+    found = sample.responses.answers.dense()[[0, 12, 13, 14]]
+    assert found.tolist() == [[1, 0, 0], [-1, -1, -1], [0, 1, -1], [1, 1, -1]]
+    assert "14 blanks" in sample.warnings[0]
+
+
 def sittings(labels):
     return pd.DataFrame({"id": "a1", "when": labels, "i1": 1, "i2": 0, "i3": 1})
 
@@ -36,6 +59,7 @@ def sittings(labels):
         ["baseline", "midway", "end_of_unit"],
         ["first", "second", "third", "fourth"],
         ["2025-12-01", "2026-01-15"],
+        ["2025-09", "2026-01"],
         ["15/12/2025", "03/01/2026", "02/02/2026"],
         ["9 April 2026", "1 May 2026"],
         ["only"],

@@ -23,6 +23,8 @@ SECTIONS = {
     "Weights, for a survey": ("weight", "frequency", "sampling_weights"),
     "Levels, and how skills combine": ("levels", "rule"),
 }
+SIDE_BY_SIDE = "Sitting (side by side)"
+"""The name of the column of sittings that the reader makes, if each has its own columns of questions."""
 BY_QUESTION = {"key", "top_score"}
 """The settings that have a page of their own, with a row for each question."""
 
@@ -121,7 +123,8 @@ class ReadingForm(NameForm):
         form = cls(data=read | shown | draft.request.get("model", {}) | {"name": draft.name, "held_on": held_on})
         for field in form:
             if isinstance(field, ColumnField):
-                field.offer(columns)
+                field.offer([name for name in columns if name != SIDE_BY_SIDE])
+        form.occasion.choices.append((SIDE_BY_SIDE, "None: they are side by side, as in Q1_pre and Q1_post"))
         return form
 
     def applied_to(self, request: Json) -> Json:

@@ -7,7 +7,7 @@ import numpy as np
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Bools, Json
-from cogdx.io.reading import cells, grid, names, other_rows, roles, size_limits
+from cogdx.io.reading import cells, grid, names, other_rows, roles, side_by_side, size_limits
 from cogdx.io.reading.platforms import PLATFORMS, Question
 from cogdx.io.reading.table import Column, Table
 
@@ -72,6 +72,7 @@ class Layout:
 def recognise(table: Table, read: Json, items: names.ItemNames) -> Layout:
     """The Q-matrix's `items`, where they are known, settle what the table alone leaves open."""
     table, foot = other_rows.without_foot(table)
+    table = side_by_side.stacked(table, read, items)
     layout = Layout("wide", table, table.names, foot)
     if len(table) and "id" in table.origin and read.get("id") not in table.names[1:]:
         layout.id_columns = [0]
@@ -103,6 +104,7 @@ def recognise(table: Table, read: Json, items: names.ItemNames) -> Layout:
         remedy = f"Name them in `read.item` and `read.score`, from {names.listed(table.names, 20)}."
         raise InputError(f"A long file needs a column of items and one of scores. {remedy}")
     if wanted and not table.holds and (not table.named or wanted.isdisjoint(folded)):
+        side_by_side.check_not_needed(table, items)
         _split_strings(layout, len(items.names), named)
     layout.id_columns = _id_columns(layout, read, free, own_ids, len(items.names))
     return layout

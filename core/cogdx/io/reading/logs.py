@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cogdx.common.errors import InputError, blame
 from cogdx.common.types import Bools, Floats, Ints, Json
-from cogdx.io.reading import cells, marking, names, roles, times
+from cogdx.io.reading import cells, marking, names, roles, side_by_side, times
 from cogdx.io.reading.attempts import KEEP_ALL
 from cogdx.io.reading.events import FIRST_ATTEMPT, Events, default_attempts
 from cogdx.io.reading.names import ItemNames
@@ -55,7 +55,7 @@ class Dating:
 def read_log(table: Table, q_matrix: QMatrix, read: Json, known: ItemNames, dating: Dating) -> tuple[Events, Sample]:
     """The table's events, and the account of its reading. A row with no time has NaN."""
     with blame("responses"):
-        reader = _LogReader(table, read, dating)
+        reader = _LogReader(side_by_side.stacked(table, read, known), read, dating)
         sample = reader.for_scoring(q_matrix, known, exact_json=True)
         events = reader.events(sample)
     return events, replace(sample, reading=reader.summary(sample.responses), warnings=reader.all_warnings())

@@ -33,7 +33,7 @@ def in_order(column: Column, title: str, given: Any, categories: Sequence[str]) 
         remedy = "Number the sittings, such as by week, in a column of their own."
         size_limits.check(len(labels), size_limits.OCCASIONS, f"occasions in column {title!r}", remedy)
         names.check(labels, "occasion")
-    order = _as_listed(labels, given or categories) if given or categories else _plain_order(labels)
+    order = _as_listed(labels, given or categories) if given or categories else plain_order(labels)
     if order is None:
         fault = f"The order of the occasions in column {title!r} is not plain: {names.listed(labels)}."
         raise InputError(f"{fault} List them from first to last in `read.occasions`.", "read.occasions")
@@ -49,13 +49,14 @@ def _as_listed(labels: Sequence[str], listed: Sequence[Any]) -> list[int]:
     return sorted(range(len(labels)), key=lambda j: ranks[cells.label_code(labels[j])])
 
 
-def _plain_order(labels: Sequence[str]) -> list[int] | None:
+def plain_order(labels: Sequence[str]) -> list[int] | None:
     """The one order that every reading of the names gives, with no ties."""
     readings: list[Any] = []
     with suppress(InputError):
         readings = times.orders(Column.of(labels), "")
     if not readings:
-        readings = [ranks for ranks in (_counted(labels), _named(labels, _STUDY), _named(labels, _ORDINALS)) if ranks]
+        ways = _counted(labels), _months(labels), _named(labels, _STUDY), _named(labels, _ORDINALS)
+        readings = [ranks for ranks in ways if ranks]
     orders = {tuple(np.argsort(ranks).tolist()) if len(set(ranks)) == len(ranks) else None for ranks in readings}
     if len(labels) == 1:
         return [0]
@@ -70,6 +71,12 @@ def _counted(labels: Sequence[str]) -> list[int] | None:
     varying = [j for j, pieces in enumerate(zip(*parts, strict=True)) if len(set(pieces)) > 1]
     has_minus = any(re.search(r"(^|[\s(_])-[0-9]", label) for label in labels)
     return [int(each[varying[0]]) for each in parts] if len(varying) == 1 and varying[0] % 2 and not has_minus else None
+
+
+def _months(labels: Sequence[str]) -> list[int] | None:
+    """Months that are written as 2026-03."""
+    are_months = all(re.fullmatch("[0-9]{4}-(0[1-9]|1[0-2])", label) for label in labels)
+    return [int(label.replace("-", "")) for label in labels] if are_months else None
 
 
 def _named(labels: Sequence[str], stages: Sequence[str]) -> list[int] | None:

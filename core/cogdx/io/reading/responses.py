@@ -7,12 +7,12 @@ import numpy as np
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Bools, Floats, Ints
-from cogdx.io.reading import cells, names, other_rows, roles, size_limits
+from cogdx.io.reading import absences, cells, names, other_rows, roles, size_limits
 from cogdx.io.reading.attempts import Attempts
 from cogdx.io.reading.characteristics import Characteristics
 from cogdx.io.reading.marking import Rule, score_columns, score_rows
 from cogdx.io.reading.table import Column, look_up
-from cogdx.model.answers import Answers
+from cogdx.model.answers import MISSING, Answers
 from cogdx.model.data import Responses
 
 LOG_SHARE = 0.5
@@ -44,6 +44,13 @@ def read_wide(attempts: Attempts, positions: Sequence[int | None], rules: list[R
             if j is not None and top > 1 and not rule.steps and (mark := roles.mark_of(table, j, free)) is not None:
                 fault = f"The scores may be in column {table.names[j]!r} or {table.names[mark]!r}."
                 raise InputError(f"{fault} Remove the other, or confirm the first by `read.top_score`.")
+    if absences.may_hide(attempts, rules):
+        blank = [
+            column.map(rule.is_blank, bool) if column else np.ones(len(table), bool)
+            for column, rule in zip(kept, rules, strict=True)
+        ]
+        rows = answers.rows()
+        answers = answers.where(~absences.find(attempts, rows, answers.items, np.array(blank)[answers.items, rows]))
     if attempts.read.get("complete"):
         incomplete = answers.counts() < len(rules)
         attempts.drop(incomplete, "incomplete")
@@ -107,6 +114,12 @@ def read_long(attempts: Attempts, items: names.ItemNames, rules: list[Rule]) -> 
     responses = about.responses(items.names)
     columns, scores, kept = long_scores(attempts, items, rules)
     rows, shape = about.sittings[kept], responses.answers.shape
+    if absences.may_hide(attempts, rules):
+        given = np.flatnonzero(scores >= 0)
+        is_blank = attempts.column(attempts.layout.score_columns[0]).map(cells.is_blank, bool)[given] & (
+            scores[given] == 0
+        )
+        scores[given[absences.find(attempts, given, columns[given], is_blank)]] = MISSING
     # A blank is raised to 0 here, so that it too counts as an attempt.
     answers = Answers.from_triples(rows, columns, scores + 1, shape)
     if repeats := len(scores) - len(answers.scores):
