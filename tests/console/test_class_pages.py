@@ -14,6 +14,7 @@ from cogdx.jobs.kinds import KINDS
 from cogdx.scoring.profiles import Profiles
 from cogdx_service.console import wording
 from cogdx_service.console.class_table import ClassTable, Standing
+from cogdx_service.console.reading_form import SIDE_BY_SIDE
 from tests.console.visitors import Q_MATRIX, RESPONSES, Visitor, class_of, text_of
 
 ODD = ["{=1+1}", "<r><t>x</t></r>", "http://school.example", "007", "@SUM(A1)", "a_x000D_b", "100%"]
@@ -173,6 +174,19 @@ def test_an_assessment_with_nobody_in_it_has_empty_pages(keyless, visitor, fit):
     for page in ("skills", "sheets", "results.xlsx", "results.csv", "calibrations/1"):
         assert visitor.get(f"/assessments/Empty/{page}").ok, page
     visitor.send("/assessments/Empty/delete")
+
+
+def test_sittings_side_by_side_become_an_assessment_that_keeps_the_verdict(visitor):
+    answers = pd.read_csv(io.StringIO(RESPONSES), index_col=0).head(300)
+    wide = answers.add_suffix("_post").join(answers.sort_values("Q01").set_axis(answers.index).add_suffix("_pre"))
+    draft = visitor.upload(wide.to_csv())
+    assert "side by side, as in Q1_pre" in text_of(visitor.get(draft))
+    fit = visitor.finished(visitor.send(draft, name="Twice", step="fit", occasion=SIDE_BY_SIDE))
+    (lead,) = [lead for _, lead in wording.VERDICTS.values() if lead in text_of(visitor.get(f"{fit}/class"))]
+    made = visitor.send(f"/assessments/{fit[-32:]}/new", name="Twice", attempt="One", held_on="2026-03-02")
+    assert lead in text_of(made) and lead != wording.VERDICTS["not_assessed"][1]
+    assert "600 attempts" in text_of(visitor.get("/assessments/Twice/calibrations"))
+    visitor.send("/assessments/Twice/delete")
 
 
 def test_another_sheet_and_a_key_can_be_given_afterwards(visitor):

@@ -180,6 +180,12 @@ def test_a_new_item_waits_for_its_answers(first, without_i1):
     assert run([with_answers_to_i1(first[0], 30)], without_i1, gates={"min_answers": 31}).report.waiting == ("i1",)
 
 
+def test_a_calibration_has_the_verdict_that_a_fit_would(first):
+    sample = draw(truth(), 1000, np.random.default_rng(3))
+    noise = with_scores(sample, np.random.default_rng(3).integers(2, size=(1000, 20), dtype=np.int8))
+    assert (first[1].report.verdict.level, run([noise]).report.verdict.level) == ("trusted", "unreliable")
+
+
 def test_a_first_calibration_names_an_item_with_few_answers(first):
     assert "'i1'" in run([with_answers_to_i1(first[0], 5)]).report.warnings[0]
 
@@ -198,6 +204,11 @@ def test_a_mis_keyed_item_with_too_few_answers_to_be_sure_does_not_go_live_eithe
         outcomes.append(run([with_answers_to_i1(draw(truth(), 200, rng, "i1", missing=0.5), 80)], without_i1))
     assert all(("mis_keyed", "i1") in gates_failed(each) or each.report.waiting == ("i1",) for each in outcomes)
     assert any(each.report.waiting for each in outcomes)
+
+
+def test_a_first_calibration_names_a_doubtful_key_that_it_cannot_hold():
+    outcome = run([draw(truth(), 60, np.random.default_rng(3), reverse="i1")], gates={"significance": 1e-12})
+    assert any("keys" in warning and "'i1'" in warning for warning in outcome.report.warnings)
 
 
 def test_the_p_value_of_a_key_means_what_it_says(first):

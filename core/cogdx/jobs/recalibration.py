@@ -25,9 +25,16 @@ from cogdx.model.data import QMatrix, Responses, Sample
 from cogdx.model.design import Design, build_design
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.blocks import mean_mastery
+from cogdx.scoring.classify import THRESHOLD, classify, thresholds_of
 from cogdx.statistics import costs, estimates
-from cogdx.statistics.fit_result import AttributeReport
+from cogdx.statistics.fit_report import build_result
+from cogdx.statistics.fit_result import AttributeReport, FitResult
+from cogdx.statistics.fit_statistics import ReportSettings
 from cogdx.statistics.growth.rates import growth_of
+from cogdx.statistics.verdict import verdict_of
+
+MOST_JUDGED = 1_000_000
+"""A run gets a verdict if it has no more answers than this, and no more attempts times attributes."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +97,9 @@ def recalibrate(sample: Sample, is_new: Bools, spec: Json, live: Live | None, pr
     waiting, left_out = _other_than(waiting, retired), _other_than(fitted.left_out, (*waiting, *retired))
     findings = {
         "These items look mis-keyed": mis_keyed,
+        "Check these items' keys, as their answers do not yet show that they rise with mastery": (
+            [] if live else _other_than(unproven, (*thin, *fitted.left_out))
+        ),
         "These new items do not count yet, as too few answers show that they rise with mastery": waiting,
         "These items have few answers, so their parameters are rough": [] if live else _other_than(thin, left_out),
         "These items kept their live parameters, as their answers were too few or all alike": fixed.kept,
@@ -105,8 +115,32 @@ def recalibrate(sample: Sample, is_new: Bools, spec: Json, live: Live | None, pr
     counted = responses.select(calibration.design.item_names)
     if calibration.transitions:
         report = structs.replace(report, attributes=_over_attempts(report.attributes, calibration, counted))
+    if _is_judged(sample):
+        report = with_verdict(report, _as_fit(fitted, replace(sample, responses=counted), model, spec, progress))
     attempts = int(np.count_nonzero(counted.answers.counts()))
     return Run(calibration, _basis(calibration, counted, held.anchors, live), attempts, tuple(reasons), report)
+
+
+def _is_judged(sample: Sample) -> bool:
+    answers = sample.responses.answers
+    return max(len(answers.scores), len(answers) * len(sample.q_matrix.attributes)) <= MOST_JUDGED
+
+
+def _as_fit(fitted: Estimate, sample: Sample, model: Model, spec: Json, progress: Progress) -> FitResult:
+    """The run as a fit reports it, but with the record's own calls, which use no later attempts."""
+    thresholds = spec.get("thresholds", THRESHOLD)
+    profiles = classify(fitted.calibration, sample.responses, thresholds, filtered=True)
+    settings = ReportSettings(None, thresholds_of(profiles.attributes, thresholds), {}, sample.responses)
+    return build_result(fitted, None, sample, model, profiles, settings, progress)
+
+
+def with_verdict(report: CalibrationReport, fit: FitResult) -> CalibrationReport:
+    """With the fit's verdict, and what it found of how well each attribute is measured."""
+    attributes = tuple(
+        structs.replace(each, accuracy=judged.accuracy, coherence_z=judged.coherence_z)
+        for each, judged in zip(report.attributes, fit.attributes, strict=True)
+    )
+    return structs.replace(report, attributes=attributes, verdict=verdict_of(fit))
 
 
 def _other_than(names: Iterable[str], others: Iterable[str]) -> list[str]:
@@ -127,7 +161,8 @@ def peak_memory(sample: Sample, spec: Json) -> int:
     """A generous estimate in bytes. A run holds the live calibration beside its own, and the tests copy the answers."""
     design, answers = design_of(sample.q_matrix, spec), sample.responses.answers
     if _is_exact(sample.q_matrix, spec):
-        return memory_needed(design, len(answers), 1, len(answers.scores)) + 100 * len(answers.scores)
+        for_verdict = costs.memory_needed(design, sample.responses, None) if _is_judged(sample) else 0
+        return memory_needed(design, len(answers), 1, len(answers.scores)) + 100 * len(answers.scores) + for_verdict
     return 2 * costs.approximate_memory(design, len(answers), len(answers.scores), 1)
 
 

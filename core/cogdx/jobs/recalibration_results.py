@@ -7,7 +7,7 @@ from msgspec import UNSET, UnsetType
 
 from cogdx.common.records import Record, doc
 from cogdx.diagnostics.drift import ItemDrift
-from cogdx.statistics.fit_result import AttributeReport, EstimationReport, ItemReport
+from cogdx.statistics.fit_result import AttributeReport, EstimationReport, ItemReport, Verdict
 from cogdx.statistics.growth_result import AttributeGrowth
 
 Gate = Literal["drift", "mis_keyed", "reclassified", "converged", "min_persons", "automatic", "superseded"]
@@ -78,6 +78,9 @@ class CalibrationReport(Record, kw_only=True):
     growth: Annotated[
         tuple[AttributeGrowth, ...], doc("Mastery by attempt, with its gain and loss. Empty if no attempts are linked.")
     ] = ()
+    verdict: Annotated[
+        Verdict | None, doc("How far its calls can be trusted, as in a fit. Null for a model or a very large run.")
+    ] = None
     mis_keyed: Annotated[tuple[str, ...], doc("The items on which masters score significantly less.")] = ()
     waiting: Annotated[tuple[str, ...], doc("The new items that are left out until they have more answers.")] = ()
     warnings: Annotated[tuple[str, ...], doc("What needs attention, such as items that were left out.")]

@@ -1,5 +1,6 @@
 """An assessment's numbered calibrations, and which of them is live."""
 
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from msgspec.structs import replace
@@ -11,14 +12,15 @@ from cogdx.common.types import Json
 from cogdx.diagnostics.drift import Basis
 from cogdx.io import document
 from cogdx.io.reading import names
-from cogdx.jobs.recalibration import report_of
+from cogdx.jobs.recalibration import report_of, with_verdict
 from cogdx.jobs.recalibration_results import CalibrationReport, Reason
 from cogdx.model.calibration import Calibration
+from cogdx.statistics.fit_result import FitResult
 from cogdx_service.assessments import assessments
 from cogdx_service.assessments.assessments import Assessment
 from cogdx_service.common.encoding import Moment, timestamp
 from cogdx_service.common.problems import Problem, not_found
-from cogdx_service.store import database, model_documents, result_items
+from cogdx_service.store import database, jobs, model_documents, result_items
 from cogdx_service.store.assessment_tables import numbered
 from cogdx_service.store.database import now
 from cogdx_service.store.stored_sources import StoredSources
@@ -119,7 +121,15 @@ def _check_suits(assessment: Assessment, model: Calibration) -> None:
             )
 
 
-def _adopt(connection: Connection, assessment: Assessment, model: Calibration) -> int:
+def _fit_result(tenant: str, id: str) -> FitResult | None:
+    """None for an imported model, or a run's calibration."""
+    with suppress(Problem):
+        if (job := jobs.succeeded(tenant, id)).kind == "fit":
+            return FitResult.from_dict(result_items.whole_result(job))
+    return None
+
+
+def _adopt(connection: Connection, assessment: Assessment, model: Calibration, fit: FitResult | None) -> int:
     """Number a copy of a calibration from elsewhere. It has seen none of the responses, and is taken as exact."""
     id, written = database.new_id(), document.dump(model)
     if assessment.live:
@@ -129,7 +139,8 @@ def _adopt(connection: Connection, assessment: Assessment, model: Calibration) -
             return assessment.live
     model_documents.save(connection, assessment.tenant, id, written)
     summary: Json = {"persons": None, "compared_with": None, "reasons": []}
-    return add(connection, assessment, id, 0, summary, report_of(model), {}).number
+    report = with_verdict(report_of(model), fit) if fit else report_of(model)
+    return add(connection, assessment, id, 0, summary, report, {}).number
 
 
 def put_live(tenant: str, name: str, number: int | None, fit: str | None) -> CalibrationSummary:
@@ -137,10 +148,11 @@ def put_live(tenant: str, name: str, number: int | None, fit: str | None) -> Cal
     if number:
         fit = find(assessments.get(tenant, name), number).id
     model = StoredSources(tenant).calibration(fit)
+    result = _fit_result(tenant, fit) if fit and not number else None
     with database.write() as connection:
         assessment = assessments.lock(connection, tenant, name)
         _check_suits(assessment, model)
-        number = number or _adopt(connection, assessment, model)
+        number = number or _adopt(connection, assessment, model, result)
         return show(name, promote(connection, assessment, number), number)
 
 

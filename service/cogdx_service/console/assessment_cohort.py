@@ -9,9 +9,11 @@ import numpy as np
 from sqlalchemy import Row
 
 from cogdx.common.types import Json
+from cogdx.jobs.recalibration_results import CalibrationReport
 from cogdx.reports import person
 from cogdx.reports.blocks import Page
-from cogdx.statistics.fit_result import AttributeReport, Verdict
+from cogdx.statistics.fit_result import Verdict
+from cogdx.statistics.verdict import is_incoherent
 from cogdx_service.assessments import assessments, numbered, persons, rosters
 from cogdx_service.assessments.assessments import AssessmentState
 from cogdx_service.common import slots
@@ -48,23 +50,32 @@ class AssessmentCohort:
     def _live(self) -> Row:
         return numbered.find(assessments.get(self.test.tenant, self.name), self.test.live or 0)
 
+    @cached_property
+    def _report(self) -> CalibrationReport:
+        return CalibrationReport.from_dict(self._live.report)
+
     @property
     def verdict(self) -> Verdict:
-        """A calibration has no verdict of its own. One that was promoted past a gate keeps that gate's warning."""
-        reasons = numbered.show(self.name, self._live, self.test.live).reasons
-        if faults := [each.detail for each in reasons if each.gate in ("mis_keyed", "converged", "min_persons")]:
-            return Verdict(
-                "uncertain", (f"Calibration {self.test.live} was put in use despite a warning.", *faults[:5])
-            )
-        reason = (
-            f"They come from calibration {self.test.live}. An assessment watches whether its questions change, but not "
-            "whether its skill map is right, so do not decide by these results alone."
+        """The live calibration's. If that was promoted past a gate, it is no better than uncertain."""
+        unjudged = (
+            f"They come from calibration {self.test.live}, which was imported, made by an earlier release, or too "
+            "large to check. Do not decide by these results alone."
         )
-        return Verdict("not_assessed", (reason,))
+        own = self._report.verdict or Verdict("not_assessed", (unjudged,))
+        reasons = numbered.show(self.name, self._live, self.test.live).reasons
+        faults = [each.detail for each in reasons if each.gate in ("mis_keyed", "converged", "min_persons")]
+        if not faults or own.level == "unreliable":
+            return own
+        warning = f"Calibration {self.test.live} was put in use despite a warning."
+        return Verdict("uncertain", (warning, *faults[:5], *(() if own.level == "trusted" else own.reasons)))
 
     @property
     def own_names(self) -> Sequence[str]:
-        return ()
+        return [each.name for each in (*self._report.attributes, *self._report.items)]
+
+    @cached_property
+    def _skills(self) -> list[person.Skill]:
+        return [person.Skill(each.name, each.levels, None, is_incoherent(each)) for each in self._report.attributes]
 
     @cached_property
     def classes(self) -> list[rosters.RosterSummary]:
@@ -87,20 +98,19 @@ class AssessmentCohort:
         return len(self.listed) < len(self._students)
 
     def table(self) -> ClassTable:
+        doubtful = {each.name for each in self._skills if each.is_doubtful}
         with slots.heavy_work(self.test.tenant):
             if students := self.listed:
-                return ClassTable.of(each.profiles for each in persons.now(self.test, students))
+                return ClassTable.of((each.profiles for each in persons.now(self.test, students)), doubtful)
             # Somebody who has answered nothing gives the skills, which an empty table needs too.
             (nobody,) = persons.now(self.test, [""])
             return ClassTable.of([nobody.profiles.take(np.arange(0))])
 
     def sheets(self, students: Sequence[str]) -> Iterator[Page]:
-        attributes = map(AttributeReport.from_dict, self._live.report["attributes"])
-        skills = [person.Skill(each.name, each.levels) for each in attributes]
         for student in students:
             history = persons.history(self.test, student)
             rows = zip(history.profiles.to_list(), history.attempts, strict=True)
-            yield person.sheet(skills, [row | _sitting(attempt) for row, attempt in rows])
+            yield person.sheet(self._skills, [row | _sitting(attempt) for row, attempt in rows])
 
     def to_csv(self) -> Iterator[bytes]:
         return persons.write(self.test, persons.everybody(self.test, self.group))
