@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from cogdx.common.progress import Progress, no_progress
+from cogdx.common.ranges import ranges
 from cogdx.common.types import Bools, Floats, Ints
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
@@ -71,26 +72,20 @@ def _levels_by_other_answers(calibration: Calibration, responses: Responses, pro
     widths, attributes = np.array([len(each) for each in needs]), np.fromiter(chain.from_iterable(needs), int)
     firsts, found = widths.cumsum() - widths, np.empty(len(answers.items))
     for rows in row_blocks(responses, len(design.attributes)):
-        block, places = responses.take(rows), _ranges(answers.starts[rows], answers.counts()[rows])
+        block, places = responses.take(rows), ranges(answers.starts[rows], answers.counts()[rows])[1]
         for fold in range(FOLDS):
             progress({"stage": "checking keys"})
             is_hidden = folds[block.answers.items] == fold
             levels = _expected_levels(classify(calibration, replace(block, answers=block.answers.where(~is_hidden))))
             items, persons = block.answers.items[is_hidden], block.answers.rows()[is_hidden]
-            answer = np.repeat(np.arange(len(items)), widths[items])
-            needed = attributes[_ranges(firsts[items], widths[items])]
-            found[places[is_hidden]] = np.bincount(answer, levels[persons[answer], needed], len(items))
+            answer, needed = ranges(firsts[items], widths[items])
+            found[places[is_hidden]] = np.bincount(answer, levels[persons[answer], attributes[needed]], len(items))
     return found
 
 
 def _expected_levels(profiles: Profiles) -> Floats:
     chances = profiles.level_probabilities
     return profiles.mastery if chances is None else chances @ np.arange(chances.shape[2])
-
-
-def _ranges(starts: Ints, lengths: Ints) -> Ints:
-    """The ranges with these starts and lengths, one after the other."""
-    return np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())
 
 
 def _p_values(answers: Answers, levels: Floats) -> Floats:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cogdx.common.ranges import ranges
 from cogdx.common.types import Floats, Ints
 from cogdx.engine.factor_graph import Graphs, Network, build_graphs
 from cogdx.model import trait
@@ -74,8 +75,7 @@ class ItemFactors:
 
     def first_rows(self, items: Ints) -> Ints:
         """The entries of these items' rows for a score of 0, one row after another."""
-        sizes = self.cells[items]
-        return np.repeat(self.first_row[items] - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
+        return ranges(self.first_row[items], self.cells[items])[1]
 
     def entries(self, answers: Answers) -> Entries:
         """The columns of `answers` must be the design's items."""

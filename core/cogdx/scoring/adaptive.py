@@ -6,11 +6,11 @@ the entropy that the posterior is expected to lose.
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from cogdx.common import radix
+from cogdx.common.caching import once_per_object
 from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine.next_item_kernels import choose_items, reduce_posteriors
 from cogdx.model.answers import Answers
@@ -41,9 +41,6 @@ class _Tables(NamedTuple):
     """(examples + 1,) where each one's margins begin."""
 
 
-_tables: WeakKeyDictionary[Calibration, _Tables] = WeakKeyDictionary()
-
-
 def next_items(
     calibration: Calibration,
     responses: Responses,
@@ -55,9 +52,8 @@ def next_items(
 
     For some rows, `eligible` gives which of the design's items may be offered to each, as (rows, items).
     """
-    if calibration not in _tables:
-        _tables[calibration] = _tabulate(calibration)
-    tables, rows = _tables[calibration], np.arange(len(responses.answers)) if rows is None else rows
+    tables = _tabulate(calibration)
+    rows = np.arange(len(responses.answers)) if rows is None else rows
     shape = len(rows), min(count, len(tables.items))
     found = NextItems(np.full(shape, -1), np.full(shape, np.nan))
     find_margins = _exact_margins if calibration.is_exact else _approximate_margins
@@ -101,6 +97,7 @@ def _runs(persons: Ints, tables: _Tables) -> Iterator[Ints]:
     return (persons[first : first + size] for first in range(0, len(persons), size))
 
 
+@once_per_object
 def _tabulate(calibration: Calibration) -> _Tables:
     design, tables = calibration.design, calibration.batch_probabilities
     items, place, entropy = np.zeros((len(design.item_names), 5), np.int64), 0, 0

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from cogdx.common.caching import once_per_object
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import path_kernels
 from cogdx.engine.forward_backward import make_slots
@@ -23,11 +23,8 @@ class PathScorer:
 
     def __init__(self, calibration: Calibration) -> None:
         assert calibration.transitions
-        self.scorer, self.transitions, self.chain = (
-            scorer_of(calibration),
-            calibration.transitions,
-            calibration.transitions.chain,
-        )
+        self.scorer = scorer_of(calibration)
+        self.transitions, self.chain = calibration.transitions, calibration.transitions.chain
         tables = tables_with_draws(calibration)
         self.tables = tables.reshape(*tables.shape[:2], -1)
         """(versions, groups, entries), with the versions of `Scorer.versions` and the groups of `Scorer.weights`."""
@@ -75,18 +72,14 @@ class PathScorer:
         return by_place, by_profile, loglik
 
 
-_scorers: WeakKeyDictionary[Calibration, PathScorer] = WeakKeyDictionary()
-
-
+@once_per_object
 def path_scorer_of(calibration: Calibration) -> PathScorer:
-    """The scorer of an exact calibration that has transitions. It is built once."""
-    if calibration not in _scorers:
-        _scorers[calibration] = PathScorer(calibration)
-    return _scorers[calibration]
+    """For an exact calibration that has transitions."""
+    return PathScorer(calibration)
 
 
 def paths_of(calibration: Calibration, responses: Responses) -> PathScorer | None:
-    """The same, unless there are no transitions or no occasions. Each row is then a stranger at the first occasion."""
+    """None if there are no transitions or no occasions. Each row is then scored alone, as at the first occasion."""
     return path_scorer_of(calibration) if calibration.transitions and responses.occasions is not None else None
 
 

@@ -4,10 +4,9 @@ Surprise is minus the log-likelihood. Standardized, it is the l_z index, whose n
 is taken from the gamma distribution with the same mean, variance and skewness.
 """
 
-from weakref import WeakKeyDictionary
-
 import numpy as np
 
+from cogdx.common.caching import once_per_object
 from cogdx.common.types import Floats, Ints
 from cogdx.engine.person_fit_kernels import fill_p_values, tabulate_surprises
 from cogdx.model.answers import Answers
@@ -16,15 +15,15 @@ from cogdx.model.calibration import Calibration
 LEVEL = 0.01
 """Answers with a smaller p-value are flagged."""
 
-_tables: WeakKeyDictionary[Calibration, tuple[Floats, Ints]] = WeakKeyDictionary()
-
 
 def p_values(calibration: Calibration, answers: Answers, profiles: Ints) -> Floats:
     """(persons,) from answers whose columns are the design's items, and (persons, attributes) int8 levels."""
-    if calibration not in _tables:
-        tables = calibration.probabilities
-        shapes = np.array([each.shape for each in tables])
-        _tables[calibration] = tabulate_surprises(np.concatenate(tables, axis=None), shapes)
     found = np.empty(len(answers))
-    fill_p_values(*_tables[calibration], calibration.design.item_attributes, *answers.arrays, profiles, found)
+    fill_p_values(*_surprises(calibration), calibration.design.item_attributes, *answers.arrays, profiles, found)
     return found
+
+
+@once_per_object
+def _surprises(calibration: Calibration) -> tuple[Floats, Ints]:
+    tables = calibration.probabilities
+    return tabulate_surprises(np.concatenate(tables, axis=None), np.array([each.shape for each in tables]))

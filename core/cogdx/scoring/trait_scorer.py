@@ -5,11 +5,11 @@ scored in each group, and the results are averaged by how probable their answers
 """
 
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from cogdx.common import radix, threads
+from cogdx.common.caching import once_per_object
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import message_passing
 from cogdx.engine.factor_graph import ROOT, Graphs
@@ -83,9 +83,8 @@ class TraitScorer:
         for rows in parts_of(answers.counts()):
             own = answers.take(rows)
             graphs = self.factors.graphs(self.factors.entries(own), len(own))
-            loglik += float(
-                (weights[rows] * self._count(graphs, self.table, groups[rows], weights[rows], counts)).sum()
-            )
+            logliks = self._count(graphs, self.table, groups[rows], weights[rows], counts)
+            loglik += float((weights[rows] * logliks).sum())
         return self.factors.by_batch(counts), -2 * loglik
 
     def reduced_posteriors(self, answers: Answers, groups: Ints, rows: Ints, items: Ints) -> Floats:
@@ -110,10 +109,8 @@ class TraitScorer:
 
     def _count(self, graphs: Graphs, table: Floats, groups: Ints, weights: Floats, by_answer: Floats) -> Floats:
         """Add the persons' expected counts to `by_answer`, and return their log-likelihoods."""
-        (mixture, logliks), counts = (
-            self._mixture(graphs, table, groups),
-            Counts(by_answer, np.zeros_like(self.chances)),
-        )
+        mixture, logliks = self._mixture(graphs, table, groups)
+        counts = Counts(by_answer, np.zeros_like(self.chances))
         for group, shares in mixture:
             arrays = self.factors.levels, table, self.chances, group, weights * shares
             found = message_passing.expect(graphs, *arrays, SWEEPS, counts)
@@ -134,11 +131,7 @@ class TraitScorer:
         return list(zip(each, np.exp(joint - logliks), strict=True)), logliks
 
 
-_scorers: WeakKeyDictionary[Calibration, TraitScorer] = WeakKeyDictionary()
-
-
+@once_per_object
 def trait_scorer_of(calibration: Calibration) -> TraitScorer:
-    """The approximate calibration's scorer, which is built once."""
-    if calibration not in _scorers:
-        _scorers[calibration] = TraitScorer(calibration)
-    return _scorers[calibration]
+    """For an approximate calibration."""
+    return TraitScorer(calibration)

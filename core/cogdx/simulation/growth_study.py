@@ -17,7 +17,7 @@ from cogdx.model.transitions import Markov, check_approximable
 from cogdx.scoring.profiles import Profiles
 from cogdx.simulation.practice_logs import Coverage, draw_levels, draw_logged_answers
 from cogdx.statistics.fit_statistics import ReportSettings
-from cogdx.statistics.growth.path_statistics import ExactPathStatistics, Followed
+from cogdx.statistics.growth.path_statistics import ExactPathStatistics, Panel
 from cogdx.statistics.growth.rates import growth_of
 
 GAIN = 0.3
@@ -40,22 +40,20 @@ def with_stated_growth(
     if not truth.is_exact:
         check_approximable(Markov, design.prerequisites)
     if groups:
-        weights, parameters = (
-            None if own is None else np.tile(np.array(truth.group_shares) @ own, (len(groups), 1))
-            for own in (truth.weights, truth.structure_parameters)
-        )
-        assert weights is not None
+        shares, count = np.array(truth.group_shares), len(groups)
+        weights, parameters = np.tile(shares @ truth.weights, (count, 1)), truth.structure_parameters
+        if parameters is not None:
+            parameters = np.tile(shares @ parameters, (count, 1))
         truth = Calibration(
-            design, truth.coefficients, weights, tuple(sorted(groups)), (1 / len(groups),) * len(groups), parameters
+            design, truth.coefficients, weights, tuple(sorted(groups)), (1 / count,) * count, parameters
         )
     for name in truth.group_names or ("",):
         own = groups.get(name, rates)
         gain = next(each for each in (own.gain, rates.gain, GAIN) if each is not None)
         loss = next(each for each in (own.loss, rates.loss, 0.0) if each is not None)
         tables.append(stepwise_rates(design, occasions - 1, gain, loss, f"groups.{name}" if groups else ""))
-    return replace(
-        truth, transitions=Markov(design.levels, design.prerequisites, numbered(occasions), np.array(tables))
-    )
+    chain = Markov(design.levels, design.prerequisites, numbered(occasions), np.array(tables))
+    return replace(truth, transitions=chain)
 
 
 def with_fitted_growth(truth: Calibration, fit: Calibration, occasions: int) -> Calibration:
@@ -69,11 +67,10 @@ def with_fitted_growth(truth: Calibration, fit: Calibration, occasions: int) -> 
                 "occasions",
             )
         own = replace(own, occasions=numbered(occasions))
-    weights, parameters = (
-        None if each is None else np.broadcast_to(each, (len(own.tables), each.shape[1])).copy()
-        for each in (truth.weights, truth.structure_parameters)
-    )
-    assert weights is not None
+    groups, parameters = len(own.tables), truth.structure_parameters
+    weights = np.broadcast_to(truth.weights, (groups, truth.weights.shape[1])).copy()
+    if parameters is not None:
+        parameters = np.broadcast_to(parameters, (groups, parameters.shape[1])).copy()
     return Calibration(
         truth.design, truth.coefficients, weights, fit.group_names, fit.group_shares, parameters, transitions=own
     )
@@ -118,11 +115,10 @@ def growth_recovery(
         figures[f"mse_{name}"] = float(np.nanmean(squares)) if np.isfinite(squares).any() else None
     if fitted.calibration.is_exact:
         settings = ReportSettings(["standard_errors"], np.zeros(0), {}, sample.responses)
-        statistics = ExactPathStatistics(Followed(fitted, sample.responses, profiles), settings, progress)
+        statistics = ExactPathStatistics(Panel(fitted, sample.responses, profiles), settings, progress)
         statistics.run("standard_errors", statistics.standard_errors)
         growth, test = statistics.growth()
-        figures["change_power"] = float(
-            np.mean([each.change_p is not None and each.change_p < LEVEL for each in growth])
-        )
+        has_changed = [each.change_p is not None and each.change_p < LEVEL for each in growth]
+        figures["change_power"] = float(np.mean(has_changed))
         figures["group_power"] = float(bool(test and test.p < LEVEL)) if truth.group_names[1:] else None
     return figures

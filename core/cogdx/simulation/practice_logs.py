@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cogdx.common import bits, radix
+from cogdx.common.ranges import ranges
 from cogdx.common.types import Floats, Ints
 from cogdx.engine.factor_graph import ROOT
 from cogdx.model import trait
@@ -67,9 +68,8 @@ def draw_levels(calibration: Calibration, persons: int, rng: np.random.Generator
     if calibration.is_exact:
         return radix.digits(design.levels)[draw_profiles(calibration.pooled_weights, persons, rng)]
     assert calibration.structure_parameters is not None
-    groups, abilities = (
-        draw_profiles(np.array(own), persons, rng) for own in (calibration.group_shares, trait.DENSITY)
-    )
+    groups = draw_profiles(np.array(calibration.group_shares), persons, rng)
+    abilities = draw_profiles(trait.DENSITY, persons, rng)
     chances = trait.level_chances(design, trait.step_chances(design, calibration.structure_parameters))
     levels = _draw_categories(chances[groups, :, :, abilities], rng).clip(max=np.array(design.levels) - 1)
     parents = trait.parents(design)
@@ -95,11 +95,7 @@ def _choose_items(
     met = rng.random((persons, len(sizes))).argpartition(count - 1, axis=1)[:, :count].ravel()
     lengths = np.minimum(sizes[met], coverage.answers or width)
     attribute, rows = met.repeat(lengths), np.arange(persons).repeat(count).repeat(lengths)
-    places = (
-        np.arange(len(rows))
-        + rng.integers(sizes[met].clip(1)).repeat(lengths)
-        - (lengths.cumsum() - lengths).repeat(lengths)
-    )
+    places = ranges(rng.integers(sizes[met].clip(1)), lengths)[1]
     chosen = items[(sizes.cumsum() - sizes)[attribute] + places % sizes[attribute]]
     return Answers.from_triples(rows, chosen, np.zeros(len(rows), np.int8), (persons, width))
 

@@ -18,17 +18,17 @@ from cogdx.statistics.matrices import plain, ratio
 from cogdx.statistics.reliability import Reliability
 from cogdx.statistics.sparse_q_support import q_matrix_support
 
-_SPLIT = "Fit a part of the curriculum that has up to 16 attributes."
+_FIT_A_PART = "Fit a part of the curriculum that has up to 16 attributes."
 UNAVAILABLE = (
     Omission(
         "criteria",
         "Approximate inference has no exact likelihood, and a count of parameters overstates items that borrow.",
         "Rank models with `compare`, which holds answers out.",
     ),
-    Omission("standard_errors", "They need the exact information of all the parameters together.", _SPLIT),
+    Omission("standard_errors", "They need the exact information of all the parameters together.", _FIT_A_PART),
     Omission("m2", "It needs the table of all pairs of items, as SRMSR does.", "Judge the model with `predict`."),
     Omission(
-        "population", "No profile has a weight of its own, and correlations would only restate the trait.", _SPLIT
+        "population", "No profile has a weight of its own, and correlations would only restate the trait.", _FIT_A_PART
     ),
 )
 
@@ -62,9 +62,8 @@ class ApproximateStatistics(FitStatistics[Answered, AnyProfiles]):
         calls = table.sum(axis=(1, 2))
         # Two sittings agree as two calls do that are drawn at the same true level (Johnson & Sinharay 2018).
         repeated = ratio((table**2).sum(axis=1), table.sum(axis=1)).sum(axis=1)
-        accuracy, consistency = (
-            ratio(own, calls, np.nan).clip(max=1) for own in (np.einsum("kll->k", table), repeated)
-        )
+        accuracy = ratio(np.einsum("kll->k", table), calls, np.nan).clip(max=1)
+        consistency = ratio(repeated, calls, np.nan).clip(max=1)
         called = ratio(self.call_counts()[np.arange(len(tops)), tops], calls, np.nan).clip(max=1)
         return Reliability(np.append(accuracy, np.nan), np.append(consistency, np.nan), called)
 

@@ -30,7 +30,7 @@ from cogdx.statistics.fit_result import (
 )
 from cogdx.statistics.fit_statistics import FitStatistics, ReportSettings
 from cogdx.statistics.group_tests import UNTESTED, group_tests
-from cogdx.statistics.growth.path_statistics import ApproximatePathStatistics, ExactPathStatistics, Followed
+from cogdx.statistics.growth.path_statistics import ApproximatePathStatistics, ExactPathStatistics, Panel
 from cogdx.statistics.level_shares import as_shares
 from cogdx.statistics.matrices import plain
 from cogdx.statistics.reliability import Reliability
@@ -67,14 +67,12 @@ def build_result(
         )
 
     found: FitStatistics[Any, Any]
-    followed = None
+    panel = None
     if calibration.transitions:
         assert isinstance(profiles, Profiles)
-        followed = Followed(fitted, sample.responses, profiles)
-        found = (ExactPathStatistics if calibration.is_exact else ApproximatePathStatistics)(
-            followed, settings, progress
-        )
-        warnings += followed.warnings
+        panel = Panel(fitted, sample.responses, profiles)
+        found = (ExactPathStatistics if calibration.is_exact else ApproximatePathStatistics)(panel, settings, progress)
+        warnings += panel.warnings
     elif calibration.is_exact:
         assert isinstance(profiles, Profiles)
         found = ExactStatistics(fitted, sample.responses, profiles, settings, progress)
@@ -118,7 +116,7 @@ def build_result(
         report=("criteria", *found.computed) if unconstrained else tuple(found.computed),
         omitted=tuple(found.omitted),
         q_matrix_support=found.support,
-        occasions=followed.occasions() if followed else (),
+        occasions=panel.occasions() if panel else (),
         growth=growth.attributes,
         growth_test=growth.group_test,
         regression=regression,

@@ -79,7 +79,7 @@ class DefinitionSchema(Strict):
     link_attempts = fields.Boolean(
         metadata=about(
             "Whether a person's earlier attempts count towards their present mastery, as they do by default. With "
-            "false, each attempt is a stranger to the last."
+            "false, each attempt is taken alone."
         )
     )
 

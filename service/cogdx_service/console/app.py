@@ -1,4 +1,4 @@
-"""The console's Flask application. It is apart from the API's, which so has no cookies, forms or pages of error."""
+"""The console's Flask application. It is separate, so that the API's has no cookies, forms or error pages."""
 
 from datetime import UTC, date, datetime
 
@@ -47,7 +47,7 @@ def create_console() -> Flask:
         WTF_CSRF_SSL_STRICT=False,
     )
     app.session_interface = sessions.Cookies()
-    # In this order, no stranger's upload is parsed.
+    # The session is checked first, since the check of a form's token parses the upload.
     app.before_request(sessions.admit)
     CSRFProtect(app)
     app.after_request(_protect)

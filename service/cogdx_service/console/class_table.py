@@ -62,19 +62,16 @@ class ClassTable:
     @classmethod
     def of(cls, parts: Iterable[Profiles], doubtful: Collection[str] = ()) -> "ClassTable":
         """There is at least one part. `doubtful` names the skills that the answers do not show the test to measure."""
-        students, arrays = list[str](), []
+        students, standings, levels, chances = list[str](), [], [], []
         for part in parts:
-            standings = _standings(part, doubtful)
-            shown = part.call_probabilities if part.level_names else part.mastery
             students += part.persons
-            arrays.append(
-                (standings, part.calls, np.where(standings == Standing.CANNOT_TELL, np.nan, shown).astype(np.float32))
-            )
-        standings, levels, chances = (
-            np.ascontiguousarray(np.concatenate(each).T) for each in zip(*arrays, strict=True)
-        )
+            standings.append(own := _standings(part, doubtful))
+            levels.append(part.calls)
+            shown = part.call_probabilities if part.level_names else part.mastery
+            chances.append(np.where(own == Standing.CANNOT_TELL, np.nan, shown).astype(np.float32))
+        by_skill = (np.ascontiguousarray(np.concatenate(each).T) for each in (standings, levels, chances))
         names = tuple(tuple(f"Level {name}" if name.isdigit() else name for name in own) for own in part.level_names)
-        return cls(part.attributes, names, part.occasion_names, students, standings, levels, chances)
+        return cls(part.attributes, names, part.occasion_names, students, *by_skill)
 
     @property
     def bytes(self) -> int:

@@ -47,8 +47,8 @@ NO_M2 = Omission(
 )
 
 
-class Followed:
-    """What a report over occasions needs under either kind of inference."""
+class Panel:
+    """A fit with its persons' rows over the occasions: what the report needs under either kind of inference."""
 
     def __init__(self, fitted: Estimate, responses: Responses, profiles: Profiles) -> None:
         self.fitted, self.responses, self.profiles = fitted, responses, profiles
@@ -85,12 +85,12 @@ class Followed:
 class ExactPathStatistics(ExactStatistics):
     """Its `observed` is the first occasion."""
 
-    def __init__(self, followed: Followed, settings: ReportSettings, progress: Progress) -> None:
-        fitted, rows = followed.fitted, followed.first_rows
-        first = replace(followed.responses.take(rows), occasions=None)
-        super().__init__(fitted, first, followed.profiles.take(rows), settings, progress)
-        self.followed = followed
-        persons = replace(followed.responses.take(fitted.patterns.rows), occasions=None)
+    def __init__(self, panel: Panel, settings: ReportSettings, progress: Progress) -> None:
+        fitted, rows = panel.fitted, panel.first_rows
+        first = replace(panel.responses.take(rows), occasions=None)
+        super().__init__(fitted, first, panel.profiles.take(rows), settings, progress)
+        self.panel = panel
+        persons = replace(panel.responses.take(fitted.patterns.rows), occasions=None)
         self.sampling = sampling_of(Answered(fitted.calibration, persons))
         self._covariance: Covariance | None = None
         self.settings = settings
@@ -99,10 +99,10 @@ class ExactPathStatistics(ExactStatistics):
 
     @cached_property
     def sittings(self) -> ExactStatistics:
-        """The statistics of all rows as strangers. Only those that hold for repeated persons too are taken from it."""
-        calibration, responses = _by_occasion(self.followed.answered, self.followed.histories)
+        """The statistics with each row as a person. Only those that hold for repeated persons too are taken from it."""
+        calibration, responses = _by_occasion(self.panel.answered, self.panel.histories)
         fitted = replace(self.fitted, calibration=calibration)
-        found = ExactStatistics(fitted, responses, self.followed.profiles, self.settings, self.progress)
+        found = ExactStatistics(fitted, responses, self.panel.profiles, self.settings, self.progress)
         found.warnings, found.omitted = self.warnings, self.omitted
         return found
 
@@ -112,15 +112,13 @@ class ExactPathStatistics(ExactStatistics):
 
     def growth(self) -> GrowthReport:
         is_arbitrary = np.ptp(self.bounded_rates(), axis=0) > ARBITRARY
-        return growth_report(
-            self.fitted.calibration, self.followed.links, self._covariance, is_arbitrary, self.sampling
-        )
+        return growth_report(self.fitted.calibration, self.panel.links, self._covariance, is_arbitrary, self.sampling)
 
     def model_fit(self, unconstrained: Estimate | None) -> ModelFit:
-        return self.followed.with_persons(super().model_fit(unconstrained))
+        return self.panel.with_persons(super().model_fit(unconstrained))
 
     def errors_and_method(self) -> tuple[Errors, Method] | None:
-        fitted, followed = self.fitted, self.followed
+        fitted, panel = self.fitted, self.panel
         coordinates = PathCoordinates(self.sittings.observed, self.observed, fitted.estimation.anchors)
         copies = simulated_copies(fitted.persons, coordinates.size)
         cost = costs.standard_errors(self.design, fitted.persons * max(copies, 1), self.sizes[1], coordinates.size)
@@ -128,7 +126,7 @@ class ExactPathStatistics(ExactStatistics):
             "standard_errors", "The table of standard errors", count(coordinates.size, "parameter"), cost
         ):
             return None
-        self._covariance = path_covariance(coordinates, fitted, followed.responses, followed.histories, self.sampling)
+        self._covariance = path_covariance(coordinates, fitted, panel.responses, panel.histories, self.sampling)
         method: Method = (
             "clustered"
             if self.sampling.is_complex
@@ -156,7 +154,7 @@ class ExactPathStatistics(ExactStatistics):
         if "item_fit" not in self.computed:
             self.sittings.pair_residuals("reliability", "The test of the Q-matrix")
             self._adopt_pairs()
-        return self.followed.reliability(self._all_right())
+        return self.panel.reliability(self._all_right())
 
     def _adopt_pairs(self) -> None:
         own = self.sittings
@@ -164,13 +162,10 @@ class ExactPathStatistics(ExactStatistics):
 
     def _all_right(self) -> float:
         """The chance that every call of a sitting is right."""
-        followed, paths, digits = (
-            self.followed,
-            path_scorer_of(self.fitted.calibration),
-            radix.digits(self.design.levels),
-        )
-        profiles, weights, total = followed.profiles, followed.answered.weights, 0.0
-        for rows, posterior in paths.posteriors(self.classified, followed.histories, True, False):
+        panel, paths = self.panel, path_scorer_of(self.fitted.calibration)
+        digits = radix.digits(self.design.levels)
+        profiles, weights, total = panel.profiles, panel.answered.weights, 0.0
+        for rows, posterior in paths.posteriors(self.classified, panel.histories, True, False):
             self.observed.on_block()
             for k, levels in enumerate(digits.T):
                 posterior *= (levels == profiles.calls[rows, k, None]) | (profiles.answered[rows, k, None] == 0)
@@ -181,26 +176,26 @@ class ExactPathStatistics(ExactStatistics):
 class ApproximatePathStatistics(ApproximateStatistics):
     """Its `observed` is all sittings."""
 
-    def __init__(self, followed: Followed, settings: ReportSettings, progress: Progress) -> None:
-        super().__init__(followed.fitted, followed.responses, followed.profiles, settings, progress)
-        self.followed = followed
+    def __init__(self, panel: Panel, settings: ReportSettings, progress: Progress) -> None:
+        super().__init__(panel.fitted, panel.responses, panel.profiles, settings, progress)
+        self.panel = panel
 
     def growth(self) -> GrowthReport:
-        return growth_report(self.fitted.calibration, self.followed.links)
+        return growth_report(self.fitted.calibration, self.panel.links)
 
     def model_fit(self, unconstrained: Estimate | None) -> ModelFit:
-        return self.followed.with_persons(super().model_fit(unconstrained))
+        return self.panel.with_persons(super().model_fit(unconstrained))
 
     def reliability(self) -> Reliability:
         self.test_q_matrix()
-        return self.followed.reliability(np.nan)
+        return self.panel.reliability(np.nan)
 
     def call_counts(self) -> Floats:
-        return self.followed.call_counts()
+        return self.panel.call_counts()
 
 
 def _by_occasion(answered: Answered, histories: Histories) -> tuple[Calibration, Responses]:
-    """The sittings as strangers, with each group at each occasion as a group. Past the limit, late occasions are one.
+    """Each sitting as a person, and each group at each occasion as a group. Past the limit, late occasions are one.
 
     Their profile weights are the posteriors of those who came, who may well be unlike those who did not.
     """
@@ -211,7 +206,7 @@ def _by_occasion(answered: Answered, histories: Histories) -> tuple[Calibration,
     for rows, posterior in paths.posteriors(answered.responses, histories, False, False):
         counts += (np.arange(len(kept))[:, None] == cells[rows]) * answered.weights[rows] @ posterior
     sizes = counts.sum(axis=1)
-    strangers = Calibration(
+    cross_section = Calibration(
         calibration.design, calibration.coefficients, counts / sizes[:, None], names, tuple(sizes / sizes.sum())
     )
-    return strangers, replace(answered.responses, groups=cells, group_names=names, occasions=None)
+    return cross_section, replace(answered.responses, groups=cells, group_names=names, occasions=None)

@@ -40,10 +40,8 @@ class SkillGrid:
 
     @classmethod
     def as_sent(cls, questions: Sequence[str]) -> "SkillGrid":
-        skills, sent = (
-            list(map(printable, request.form.getlist("skill")))[:MOST_SKILLS],
-            set(request.form.getlist("tick")),
-        )
+        skills = list(map(printable, request.form.getlist("skill")))[:MOST_SKILLS]
+        sent = set(request.form.getlist("tick"))
         ticks = {(j, k) for j in range(len(questions)) for k in range(len(skills)) if f"{j}-{k}" in sent}
         return cls(questions, skills, ticks)
 

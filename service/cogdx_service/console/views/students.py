@@ -21,11 +21,9 @@ ROWS, COLUMNS, SKILLS, SHEETS, NAMES = 50, 8, 12, 200, 30
 
 def _cohort(id: str = "", name: str = "") -> Cohort:
     """These pages are served both under a job's id and under an assessment's name."""
-    return (
-        JobCohort.of(id, request.args.get("sitting", type=int))
-        if id
-        else AssessmentCohort.of(name, request.args.get("group") or None)
-    )
+    if id:
+        return JobCohort.of(id, request.args.get("sitting", type=int))
+    return AssessmentCohort.of(name, request.args.get("group") or None)
 
 
 def _render(template: str, cohort: Cohort, **values: object) -> str:
