@@ -8,9 +8,9 @@ import numpy as np
 from benchmarks.continuous_abilities import Study
 from cogdx.io import request_fields
 from cogdx.io.reading import read_sample
-from cogdx.jobs.gates import GatesSchema
 from cogdx.jobs.in_process import LocalSources
-from cogdx.jobs.recalibration import Run, recalibrate
+from cogdx.jobs.recalibration.gates import GatesSchema
+from cogdx.jobs.recalibration.run import Run, recalibrate
 from cogdx.model.answers import Answers
 from cogdx.model.data import Responses, Sample
 from tests.live.worlds import draw, truth, with_scores

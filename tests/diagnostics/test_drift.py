@@ -11,9 +11,9 @@ from cogdx.diagnostics.drift import Baseline, basis_of, find_drift
 from cogdx.diagnostics.keys import KeyTests, check_keys
 from cogdx.io import request_fields
 from cogdx.io.reading import read_sample
-from cogdx.jobs.gates import GatesSchema
 from cogdx.jobs.in_process import LocalSources
-from cogdx.jobs.recalibration import recalibrate
+from cogdx.jobs.recalibration.gates import GatesSchema
+from cogdx.jobs.recalibration.run import recalibrate
 from cogdx.model.answers import Answers
 from cogdx.model.data import QMatrix, Sample
 from cogdx.statistics.estimates import mastery_rates

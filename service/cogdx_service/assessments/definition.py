@@ -10,8 +10,8 @@ from cogdx.io.reading import names
 from cogdx.io.reading.q_matrix import read_stated
 from cogdx.io.request_fields import Strict, about
 from cogdx.io.sources import Sources
-from cogdx.jobs.gates import GatesSchema
-from cogdx.jobs.recalibration import design_of
+from cogdx.jobs.recalibration.gates import GatesSchema
+from cogdx.jobs.recalibration.run import design_of
 from cogdx.model.data import QMatrix
 from cogdx.scoring.classify import THRESHOLD, thresholds_of
 from cogdx.scoring.serving import SEED_SHARE

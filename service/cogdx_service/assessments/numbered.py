@@ -12,8 +12,8 @@ from cogdx.common.types import Json
 from cogdx.diagnostics.drift import Basis
 from cogdx.io import document
 from cogdx.io.reading import names
-from cogdx.jobs.recalibration import report_of, with_verdict
-from cogdx.jobs.recalibration_results import CalibrationReport, Reason
+from cogdx.jobs.recalibration.results import CalibrationReport, Reason
+from cogdx.jobs.recalibration.run import report_of, with_verdict
 from cogdx.model.calibration import Calibration
 from cogdx.statistics.fit_result import FitResult
 from cogdx_service.assessments import assessments

@@ -13,8 +13,8 @@ from sqlalchemy import Connection, Row, select, update
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
 from cogdx.jobs.kind import Kind, Outcome, Request
-from cogdx.jobs.recalibration import Live, Run, peak_memory, recalibrate
-from cogdx.jobs.recalibration_results import CalibrationReport, Drift, Reason
+from cogdx.jobs.recalibration.results import CalibrationReport, Drift, Reason
+from cogdx.jobs.recalibration.run import Live, Run, peak_memory, recalibrate
 from cogdx.model.data import Sample
 from cogdx.statistics.fit_result import AttributeReport, ItemReport
 from cogdx_service.assessments import assessments, numbered, run_input, schedules

@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import Row
 
 from cogdx.common.types import Json
-from cogdx.jobs.recalibration_results import CalibrationReport
+from cogdx.jobs.recalibration.results import CalibrationReport
 from cogdx.reports import person
 from cogdx.reports.blocks import Page
 from cogdx.statistics.fit_result import Verdict

@@ -12,7 +12,7 @@ from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io.model_schemas import FitReference
 from cogdx.io.request_fields import Strict, about, whole
-from cogdx.jobs.recalibration_results import CalibrationReport
+from cogdx.jobs.recalibration.results import CalibrationReport
 from cogdx_service.assessments import assessments, numbered, runs
 from cogdx_service.assessments.numbered import CalibrationSummary
 from cogdx_service.http import access, bodies, idempotency, replies, shapes

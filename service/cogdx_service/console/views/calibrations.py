@@ -3,7 +3,7 @@
 from flask import Blueprint, flash, g, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
-from cogdx.jobs.recalibration_results import CalibrationReport
+from cogdx.jobs.recalibration.results import CalibrationReport
 from cogdx_service.assessments import answers, assessments, numbered, runs
 from cogdx_service.http import access
 from cogdx_service.store import database, job_labels, jobs

@@ -15,10 +15,10 @@ from cogdx.estimation import planning
 from cogdx.estimation.fitting import Estimate, estimate, memory_needed
 from cogdx.io.reading.names import listed
 from cogdx.io.score_settings import with_score_settings
-from cogdx.jobs import run_items
-from cogdx.jobs.gates import failed_gates, reclassification_limit
-from cogdx.jobs.recalibration_results import CalibrationFit, CalibrationReport, Drift, Intake, Reason
-from cogdx.jobs.reclassification import reclassified
+from cogdx.jobs.recalibration import run_items
+from cogdx.jobs.recalibration.gates import failed_gates, reclassification_limit
+from cogdx.jobs.recalibration.reclassification import reclassified
+from cogdx.jobs.recalibration.results import CalibrationFit, CalibrationReport, Drift, Intake, Reason
 from cogdx.model import trait
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Responses, Sample

@@ -13,7 +13,7 @@ from cogdx.diagnostics.drift import Baseline
 from cogdx.diagnostics.keys import check_keys
 from cogdx.estimation import transfer
 from cogdx.estimation.patterns import score_ranges
-from cogdx.jobs.gates import FEW_ANSWERS
+from cogdx.jobs.recalibration.gates import FEW_ANSWERS
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses, Sample
 from cogdx.model.design import Design

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cogdx.jobs.recalibration_results import Reclassified
+from cogdx.jobs.recalibration.results import Reclassified
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.model.design import build_design

@@ -9,7 +9,7 @@ from cogdx.common.display import count, percent
 from cogdx.common.types import Json
 from cogdx.diagnostics.drift import Baseline, ItemDrift
 from cogdx.io.request_fields import Strict, about, whole
-from cogdx.jobs.recalibration_results import Drift, Reason
+from cogdx.jobs.recalibration.results import Drift, Reason
 from cogdx.model.data import Responses
 
 FEW_ANSWERS = 30
