@@ -1,7 +1,10 @@
-"""Compiles every kernel, or loads it from the cache, by running each kind's example."""
+"""Compiles every kernel, or loads it from the cache, by running small jobs of every sort."""
+
+from itertools import product
 
 import numpy as np
 
+from cogdx.common.types import Json
 from cogdx.engine.information_kernels import sparse_products
 from cogdx.engine.jit import compiled_mark
 from cogdx.jobs import in_process, kinds
@@ -11,7 +14,28 @@ def compile_kernels() -> None:
     """Call it before forking, so that workers compile nothing and start warm."""
     for kind in kinds.KINDS.values():
         in_process.run(kind, kind.example)
-    fit = kinds.fit.KIND
-    in_process.run(fit, {**fit.example, "model": {"structure": "higher_order"}})
+    fit = kinds.fit.KIND.example
+    in_process.run(kinds.fit.KIND, {**fit, "model": {"structure": "higher_order"}})
+    _fit_and_apply({"responses": fit["responses"]}, model={"levels": 3})
+    for inference, data in product(("exact", "approximate"), ({"responses": fit["responses"]}, _two_occasions())):
+        _fit_and_apply(data, estimation={"inference": inference})
     sparse_products(np.zeros((2, 3))[:, :2])  # only booklets reach it
     compiled_mark().touch()
+
+
+def _fit_and_apply(data: Json, **settings: Json) -> None:
+    fit = in_process.run(kinds.fit.KIND, {**kinds.fit.KIND.example, **data, **settings})
+    in_process.run(kinds.score.KIND, {**data, "model": fit, "next_items": 1})
+    targets = [{"id": "p2", "item": "i1", **dict.fromkeys(data.get("read", {}).values(), 2)}]
+    in_process.run(kinds.predict.KIND, {**data, "fit": fit, "targets": targets})
+
+
+def _two_occasions() -> Json:
+    """The fit's example, in which everybody answers twice."""
+    example = kinds.fit.KIND.example["responses"]
+    rows = [
+        {"id": person, "occasion": occasion, **dict(zip(example["items"], scores, strict=True))}
+        for occasion in (1, 2)
+        for person, scores in zip(example["persons"], example["scores"], strict=True)
+    ]
+    return {"responses": rows, "read": {"occasion": "occasion"}}
