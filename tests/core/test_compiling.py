@@ -90,19 +90,36 @@ def test_the_host_programs_own_functions_keep_their_cache(cache_root, tmp_path, 
 
 
 UNCOMPILED = """
-import importlib, pkgutil, cogdx
+import importlib, itertools, pkgutil, cogdx, numpy
 from cogdx.jobs.warmup import compile_kernels
 
 compile_kernels()
+warmed = {}
 for found in pkgutil.walk_packages(cogdx.__path__, "cogdx."):
     members = vars(importlib.import_module(found.name)).items()
     kernels = {name: each for name, each in members if getattr(each, "targetoptions", {}).get("nogil")}
     called = {name for each in kernels.values() for name in each.py_func.__code__.co_names}
     for name in kernels.keys() - called:
+        warmed[kernels[name]] = kernels[name].signatures
         if not kernels[name].signatures:
             print(found.name, name)
+
+# An array of one row or column may have another layout, for which numba would compile again.
+for attributes, levels, inference, occasions in itertools.product((1, 3), (2, 3), ("exact", "approximate"), (1, 3)):
+    q = {"items": {f"i{j}": [int(k in (j % attributes, j // 3)) for k in range(attributes)] for j in range(6)}}
+    answers = numpy.random.default_rng(0).integers(2, size=(30 * occasions, 6)).tolist()
+    rows = [{"id": f"p{n // occasions}", **dict(zip(q["items"], row))} for n, row in enumerate(answers)]
+    read = {"occasion": "sitting"} if occasions > 1 else {}
+    if read:
+        rows = [{**row, "sitting": n % occasions} for n, row in enumerate(rows)]
+    fit = cogdx.fit(rows, q, read=read, model={"levels": levels}, estimation={"inference": inference, "starts": 1})
+    for persons in (rows[:1], rows):
+        cogdx.score(persons, fit, read=read, next_items=1)
+for kernel, signatures in warmed.items():
+    if kernel.signatures != signatures:
+        print(kernel.__name__, kernel.signatures[len(signatures) :])
 """
 
 
-def test_warming_up_reaches_every_kernel():
+def test_warming_up_reaches_every_kernel_with_every_type():
     assert subprocess.check_output([sys.executable, "-c", UNCOMPILED], text=True) == ""

@@ -50,7 +50,8 @@ def at_top(levels: tuple[int, ...]) -> Bools:
 def steps(levels: tuple[int, ...]) -> tuple[Ints, Ints]:
     """Every step up an attribute's levels, attribute by attribute: its attribute, and the level that it reaches."""
     attribute, below = np.nonzero(np.arange(max(levels) - 1) < np.array(levels)[:, None] - 1)
-    return attribute, below + 1
+    # Kernels are compiled for each layout of an array, and that of `nonzero`'s views depends on their length.
+    return np.ascontiguousarray(attribute), below + 1
 
 
 def top_steps(levels: Sequence[int]) -> Ints:
@@ -61,7 +62,7 @@ def top_steps(levels: Sequence[int]) -> Ints:
 def reached(levels: tuple[int, ...]) -> Bools:
     """(profiles, steps) whether each profile is at or above each of `steps`."""
     attribute, level = steps(levels)
-    return np.greater_equal(digits(levels)[:, attribute], level)
+    return np.greater_equal(digits(levels)[:, attribute], level, order="C")
 
 
 @lru_cache(maxsize=64)
