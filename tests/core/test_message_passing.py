@@ -214,3 +214,12 @@ def test_the_approximate_search_leads_exact_inference_to_the_optimum_of_its_own_
     led = estimate(sample, Model(), Estimation(), with_draws=False)
     assert led.calibration.is_exact
     assert led.deviance == pytest.approx(alone.deviance, abs=1)
+
+
+def test_a_bank_keeps_an_item_whose_few_answers_are_all_right_but_not_one_that_everybody_passes():
+    sample = make_sample(12, attributes=2, copies=100, persons=40, missing=0)
+    scores = sample.responses.answers.dense()
+    scores[:, :2], scores[5:, 1] = 1, -1
+    bank = replace(sample, responses=replace(sample.responses, answers=Answers.from_dense(scores)))
+    assert list(plan(bank, Model(), Estimation()).left_out) == ["i0"]
+    assert list(plan(bank, Model(), Estimation("ml")).left_out) == ["i0", "i1"]

@@ -10,6 +10,7 @@ from cogdx.common.display import listing
 from cogdx.common.errors import InputError, LimitError
 from cogdx.engine import path_inference
 from cogdx.estimation import transfer
+from cogdx.estimation.item_prior import BANK_ITEMS
 from cogdx.estimation.path_population import plan_occasions
 from cogdx.estimation.patterns import score_ranges
 from cogdx.model import trait
@@ -21,6 +22,9 @@ from cogdx.model.levels import level_counts
 from cogdx.model.specification import Estimation, Model
 from cogdx.model.structures import STRUCTURES, HigherOrder
 from cogdx.model.transitions import TRANSITIONS, assumed_chain
+
+FEW_ANSWERS = 30
+"""With fewer, an ordinary item's answers can all be right by chance."""
 
 
 class Plan(NamedTuple):
@@ -43,8 +47,7 @@ def plan(sample: Sample, model: Model, estimation: Estimation, start: Calibratio
             "items are monotone all the same.",
             "estimation.monotone",
         )
-    # In a curriculum many items have few answers, which may well all be right. The prior can estimate such an item.
-    left_out = _left_out(sample, set(estimation.anchors), keeps_constant=not exact and estimation.method == "map")
+    left_out = _left_out(sample, set(estimation.anchors), _kept_though_constant(sample, estimation, exact))
     if left_out:
         q_matrix = q_matrix.take([name for name in q_matrix.items if name not in left_out])
         model = with_levels_kept(model, sample.q_matrix, q_matrix)
@@ -108,7 +111,18 @@ def with_trait(model: Model) -> Model:
     return replace(model, structure="sequential") if model.hierarchy else replace(model, structure="higher_order")
 
 
-def _left_out(sample: Sample, anchors: set[str], keeps_constant: bool) -> dict[str, str]:
+def _kept_though_constant(sample: Sample, estimation: Estimation, exact: bool) -> list[bool]:
+    """For each item, whether the prior estimates it even if all of its answers are the same.
+
+    In a curriculum many items have few answers, which may well all be right. To drop those would lose the easiest.
+    """
+    answers = sample.responses.answers
+    if estimation.method == "map" and exact and answers.width >= BANK_ITEMS:
+        return (answers.item_counts() < FEW_ANSWERS).tolist()
+    return [estimation.method == "map" and not exact] * answers.width
+
+
+def _left_out(sample: Sample, anchors: set[str], kept: list[bool]) -> dict[str, str]:
     responses = sample.responses
     ranges = score_ranges(responses.answers, responses.weights)
     is_anchored = not anchors.isdisjoint(responses.items)
@@ -124,6 +138,6 @@ def _left_out(sample: Sample, anchors: set[str], keeps_constant: bool) -> dict[s
 
     return {
         name: "nobody answered it" if highest < 0 else f"everybody who answered it {described(name, highest)}"
-        for name, (lowest, highest) in zip(responses.items, ranges, strict=True)
-        if (highest < 0 or (lowest == highest and not keeps_constant)) and name not in anchors
+        for name, (lowest, highest), is_kept in zip(responses.items, ranges, kept, strict=True)
+        if (highest < 0 or (lowest == highest and not is_kept)) and name not in anchors
     }
