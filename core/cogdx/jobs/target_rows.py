@@ -59,7 +59,7 @@ def place_targets(calibration: Calibration, responses: Responses, targets: Targe
     blank = Answers.blank(added, len(responses.items))
     groups = responses.groups
     if groups is not None:
-        # A stranger gets the population's prediction, so their group does not matter.
+        # A person with no answers gets the population's prediction, so their group does not matter.
         group_of = dict(zip(responses.persons, groups.tolist(), strict=True))
         groups = np.array([group_of.get(person, 0) for person in persons])
     answers, when = Answers.stack([responses.answers, blank]), np.array([occasion for _, occasion in sittings])

@@ -4,11 +4,11 @@ A person whose group the calibration does not know has the groups' mean chances 
 """
 
 from collections.abc import Callable
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from cogdx.common import radix
+from cogdx.common.caching import once_per_object
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import message_passing
 from cogdx.engine.level_kernels import count_answered
@@ -138,16 +138,12 @@ class TraitPathScorer:
         return beliefs
 
 
-_scorers: WeakKeyDictionary[Calibration, TraitPathScorer] = WeakKeyDictionary()
+_path_scorer_of = once_per_object(TraitPathScorer)
 
 
 def trait_paths_of(calibration: Calibration, responses: Responses) -> TraitPathScorer | None:
     """The approximate calibration's scorer of paths, if it has transitions and the responses have occasions."""
-    if not calibration.transitions or responses.occasions is None:
-        return None
-    if calibration not in _scorers:
-        _scorers[calibration] = TraitPathScorer(calibration)
-    return _scorers[calibration]
+    return _path_scorer_of(calibration) if calibration.transitions and responses.occasions is not None else None
 
 
 def level_posteriors_of(calibration: Calibration, responses: Responses, filtered: bool) -> LevelPosteriors:
@@ -165,9 +161,9 @@ def level_posteriors_of(calibration: Calibration, responses: Responses, filtered
 
 
 def reduced_posteriors_of(calibration: Calibration, responses: Responses) -> Callable[[Ints, Ints, Ints], Floats]:
-    """What gives `reduced_posteriors`, with occasions or without, from some rows and their targets.
+    """A function that returns the scorer's `reduced_posteriors`, whether or not there are occasions.
 
-    A target is a position among those rows, and an item.
+    It takes some rows, each target's position among those rows, and each target's item.
     """
     if paths := trait_paths_of(calibration, responses):
         persons = paths.persons(responses)

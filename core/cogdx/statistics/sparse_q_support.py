@@ -126,10 +126,8 @@ def _less_one_factor(answers: Answers, deviations: Floats, weights: Floats) -> F
     loadings, intercepts = spreads, np.zeros(answers.width)
     for _ in range(FACTOR_ROUNDS):
         abilities = ratio(matrix @ loadings - ones @ (intercepts * loadings), ones @ loadings**2)
-        means, pull = (
-            ratio(weights * abilities @ ones, totals),
-            PRIOR_ANSWERS * np.average(abilities**2, weights=weights),
-        )
+        means = ratio(weights * abilities @ ones, totals)
+        pull = PRIOR_ANSWERS * np.average(abilities**2, weights=weights)
         variation = weights * abilities**2 @ ones - totals * means**2
         loadings = ratio(weights * abilities @ matrix + pull * spreads, variation + pull)
         intercepts = -loadings * means

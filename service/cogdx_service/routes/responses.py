@@ -24,7 +24,8 @@ from cogdx_service.assessments import (
     persons,
     receiving,
 )
-from cogdx_service.assessments.xapi import data_model, statement_reading, statements
+from cogdx_service.assessments.xapi import data_model as xapi
+from cogdx_service.assessments.xapi import statement_reading, statements
 from cogdx_service.common.problems import Problem
 from cogdx_service.http import access, bodies, idempotency, replies, shapes
 from cogdx_service.routes.mastery import AssessmentScoringSchema, WhoQuery, chosen
@@ -41,15 +42,15 @@ _VERSION = {
     "in": "header",
     "required": True,
     "description": "The version of xAPI.",
-    "schema": {"type": "string", "pattern": data_model.VERSIONS},
-    "example": data_model.VERSION,
+    "schema": {"type": "string", "pattern": xapi.VERSIONS},
+    "example": xapi.VERSION,
 }
 _ID = {
     "name": "statementId",
     "in": "query",
     "required": True,
     "description": "The statement's id.",
-    "schema": {"type": "string", "pattern": data_model.UUID},
+    "schema": {"type": "string", "pattern": xapi.UUID},
     "example": "3f1c9a52-7b6e-4d08-9c41-5a2e8d7f0b63",
 }
 _STATEMENT = {"type": "object", "required": ["actor", "verb", "object"], "description": "An xAPI statement."}
@@ -190,10 +191,8 @@ def put_statement(name: str) -> Response:
 def _store_statements(name: str, id: str | None) -> list[str]:
     """xAPI asks for the header, and that faults be answered with 400."""
     test, claim = assessments.current_state(access.tenant(), name), idempotency.claim()
-    if not re.match(data_model.VERSIONS, request.headers.get(_VERSION_HEADER, "")):
-        raise Problem(
-            "bad-request", f"Send the header `{_VERSION_HEADER}: {data_model.VERSION}`, or another 1.0 version."
-        )
+    if not re.match(xapi.VERSIONS, request.headers.get(_VERSION_HEADER, "")):
+        raise Problem("bad-request", f"Send the header `{_VERSION_HEADER}: {xapi.VERSION}`, or another 1.0 version.")
     try:
         sent = bodies.decode(bodies.raw())
         if id is not None and not (isinstance(sent, dict) and str(sent.setdefault("id", id)).lower() == id):
@@ -210,5 +209,5 @@ def _store_statements(name: str, id: str | None) -> list[str]:
 @blueprint.after_request
 def _name_version(response: Response) -> Response:
     if request.path.endswith("/statements"):
-        response.headers[_VERSION_HEADER] = data_model.VERSION
+        response.headers[_VERSION_HEADER] = xapi.VERSION
     return response

@@ -20,7 +20,7 @@ LEAST_STEPS, MOST_STEPS = 20, 100
 MAX_CHAINS = 4
 CONTENDER_MARGIN = 15.0
 """A chain seldom crosses between optima, so chains also start from those whose criterion is this near the best."""
-STEPS_PER_DOUBT, MARGIN_PER_DOUBT = 4, 2.0
+STEPS_PER_WRONG_CELL, MARGIN_PER_WRONG_CELL = 4, 2.0
 """The more cells are expected to be wrong, the less the best optimum stands for the rest. Each of those cells makes
 the later chains longer, and lets them start from poorer optima."""
 SETTLED = 0.3
@@ -31,20 +31,20 @@ def cell_probabilities(problem: Problem, solutions: list[Solution], rng: np.rand
     """The (rows, attributes) probability of each cell being 1, and the (rows,) probability of needing any attribute."""
     start = best = best_of(solutions)
     total, related, steps = np.zeros((len(best.masks), best.attributes)), np.zeros(len(best.masks)), 0
-    mean, doubts = bits.digits(best.masks, best.attributes).astype(float), 0.0
+    mean, expected_wrong = bits.digits(best.masks, best.attributes).astype(float), 0.0
     for chain in range(MAX_CHAINS):
         problem.progress({"stage": "searching", "done": chain, "total": MAX_CHAINS})
-        length = min(LEAST_STEPS + int(STEPS_PER_DOUBT * doubts), MOST_STEPS)
+        length = min(LEAST_STEPS + int(STEPS_PER_WRONG_CELL * expected_wrong), MOST_STEPS)
         # The start was chosen to suit these data, so the first draws are surer than they should be.
         for cells, needs_any in islice(_draws(problem, start, rng), length // 5, length):
             total += cells[:, _matching(problem, cells, mean)]
             related += needs_any
             steps += 1
         mean = total / steps
-        doubts = float(np.minimum(mean, 1 - mean).sum())
-        margin = CONTENDER_MARGIN + MARGIN_PER_DOUBT * doubts
+        expected_wrong = float(np.minimum(mean, 1 - mean).sum())
+        margin = CONTENDER_MARGIN + MARGIN_PER_WRONG_CELL * expected_wrong
         contenders = [each for each in solutions if each.criterion < best.criterion + margin]
-        if doubts < SETTLED and agreeing(contenders) == len(contenders):
+        if expected_wrong < SETTLED and agreeing(contenders) == len(contenders):
             break
         start = contenders[chain % len(contenders)]
     return mean.clip(0, 1), (related / steps).clip(0, 1)

@@ -93,9 +93,8 @@ def warnings_of(vectors: Sequence[DiscoveredVector], left_out: dict[str, str]) -
             f"Nothing can be learned of {listing(list(map(repr, left_out)))}, on which no two scores differ. Its "
             "q-vector only holds its place, and a fit will leave it out."
         )
-    if unrelated := [
-        repr(each.item) for each in vectors if each.related is not None and each.related < CLEARLY_RELATED
-    ]:
+    unrelated = [repr(each.item) for each in vectors if each.related is not None and each.related < CLEARLY_RELATED]
+    if unrelated:
         yield (
             f"No attribute clearly helps with {listing(list(dict.fromkeys(unrelated)))}. It was given the least "
             "unlikely one, since a fit needs one. Check that it is an item, and that its key is right."

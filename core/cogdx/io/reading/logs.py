@@ -21,21 +21,11 @@ from cogdx.model.answers import Answers
 from cogdx.model.data import QMatrix, Sample
 
 _ATTEMPT_COLUMNS = ("attempt", "attemptid", "attemptnumber", "attemptno", "occasion", "sitting")
+_SURE_TIME_COLUMNS = ("answeredat", "timestamp")
 _TIME_COLUMNS = (
-    *("answeredat", "timestamp", "submitted", "submittedat", "completed", "completedat", "completiontime", "enddate"),
-    *(
-        "endtime",
-        "datetime",
-        "eventtime",
-        "createdat",
-        "date",
-        "time",
-        "startedon",
-        "started",
-        "startdate",
-        "starttime",
-    ),
-)
+    *_SURE_TIME_COLUMNS, "submitted", "submittedat", "completed", "completedat", "completiontime", "enddate", "endtime",
+    "datetime", "eventtime", "createdat", "date", "time", "startedon", "started", "startdate", "starttime",
+)  # fmt: skip
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( [AaPp][Mm])?")
 _SECONDS_SINCE_1970 = 1e9, 1e10
 """The numbers that are taken for times, as are a thousand times these. They start in 2001."""
@@ -111,7 +101,7 @@ class _LogReader(Reader):
     def _holds_times(self, position: int, with_numbers: bool = True) -> bool:
         """A column such as `time` or `completed` may hold durations, or yes and no."""
         column = self.table.columns[position].take(self.layout.usable())
-        is_plain = names.fold(self.table.names[position]) in _TIME_COLUMNS[:2]
+        is_plain = names.fold(self.table.names[position]) in _SURE_TIME_COLUMNS
         first = column.take(slice(20))
         is_counted = with_numbers and bool(_in_seconds(first.map(cells.number, float)).any())
         return is_plain or is_counted or times.holds_dates(first)

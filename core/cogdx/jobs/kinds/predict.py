@@ -96,7 +96,7 @@ def run(request: Request, progress: Progress) -> Outcome[PredictionResult]:
     q_matrix = calibration.design.q_matrix
     known = q_matrix.marked().items
     responses, rows, has_answers = place_targets(calibration, sample.responses.select(known), targets)
-    items = _positions(list(known), targets.items.tolist())
+    items = responses.columns_of(targets.items.tolist())
     targets = replace(targets, scores=np.where(items >= 0, q_matrix.marks(items, targets.scores), targets.scores))
     is_known, is_personal = items >= 0, (items >= 0) & has_answers
 
@@ -123,12 +123,6 @@ def run(request: Request, progress: Progress) -> Outcome[PredictionResult]:
         warnings=(*sample.warnings, *_warnings(targets, basis, int(is_repeat.sum()))),
     )
     return Outcome(result, predictions=_table(targets, chances, basis))
-
-
-def _positions(known: Any, wanted: Any) -> Ints:
-    """Each wanted name's last position among the known, or -1."""
-    position = {name: j for j, name in enumerate(known)}
-    return np.array([position.get(name, -1) for name in wanted], np.int64)
 
 
 def _population_chances(calibration: Calibration, responses: Responses, rows: Ints, items: Ints) -> Floats:
@@ -171,9 +165,9 @@ def _warnings(targets: Targets, basis: NDArray[np.object_], repeats: int) -> lis
         if items := targets.items[basis == reason].tolist():
             listed = names.listed(list(dict.fromkeys(items)))
             warnings.append(f"{count(len(items), 'target')} got no prediction, as the item {words}: {listed}.")
-    if strangers := int((basis == "population").sum()):
+    if unanswered := int((basis == "population").sum()):
         warnings.append(
-            f"{count(strangers, 'target')} got the population's expected score, as the person has no answers in the "
+            f"{count(unanswered, 'target')} got the population's expected score, as the person has no answers in the "
             "responses. Ids must match exactly."
         )
     if repeats:
