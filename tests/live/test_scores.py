@@ -9,7 +9,8 @@ import pytest
 import cogdx
 from cogdx.common import bits
 from cogdx.io import document
-from cogdx.jobs.live_scores import ResponseReader, cost_per_person, score_as_records
+from cogdx.jobs.live_scores import cost_per_person, score_as_records
+from cogdx.jobs.response_reader import reader_of
 from cogdx.model.calibration import Draws
 from tests.live.worlds import EXAMPLES, draw, form, truth
 
@@ -86,7 +87,7 @@ def test_information_is_the_entropy_that_an_answer_is_expected_to_remove(frame, 
         if name not in answers
     }
     request = {"responses": {"items": list(answers), "scores": [list(answers.values())]}, "next_items": 100}
-    responses = ResponseReader.of(calibration).sample(request, None).responses
+    responses = reader_of(calibration).sample(request, None).responses
     [person] = msgspec.to_builtins(score_as_records(calibration, responses, request))
     assert [each["item"] for each in person["next_items"]] == sorted(wanted, key=wanted.get, reverse=True)
     assert {each["item"]: each["information"] for each in person["next_items"]} == pytest.approx(wanted, abs=1e-10)

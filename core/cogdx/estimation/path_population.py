@@ -21,7 +21,7 @@ from cogdx.estimation import path_factors
 from cogdx.estimation.layout import ConditionalTables, Layout
 from cogdx.estimation.path_factors import PathFactors, person_parts
 from cogdx.estimation.patterns import Patterns
-from cogdx.estimation.population import PopulationModel, TablePrior, unit_cells
+from cogdx.estimation.population import PopulationModel, TablePrior, columns_and_spans, unit_cells
 from cogdx.estimation.trait_population import MessageInference
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
@@ -71,8 +71,7 @@ class ExactPaths(PathPopulation):
     def inference(self, layout: Layout, patterns: Patterns) -> Inference:
         design, histories, form = self.design, self.histories, self.expected
         weights = weights_by_person(patterns, histories)
-        columns = np.array([position for position, _ in layout.item_units])
-        spans = np.array([unit.span for _, unit in layout.item_units])
+        columns, spans = columns_and_spans(layout)
         paths = histories.pack(patterns.answers, weights, histories.largest(patterns.groups), columns, spans, form)
         tree = build_tree(unit_cells(design, layout), design.prerequisites, design.levels)
         return PathInference(tree, paths, form.chain, form.splits, form.flat.shape[1])
@@ -162,10 +161,8 @@ def follow_persons(
     Transitions that are more general than a Markov chain start from the `fit` of one, and are shrunk towards it.
     """
     design, form = first.design, TRANSITIONS[first.design.model.transitions]
-    chain, population = (
-        assumed_chain(design.levels, design.prerequisites, groups),
-        ExactPaths if is_exact else TraitPaths,
-    )
+    chain = assumed_chain(design.levels, design.prerequisites, groups)
+    population = ExactPaths if is_exact else TraitPaths
     if issubclass(form, Markov):
         return population(first, histories, form.from_chain(chain, histories.names)), None
     pilot = fit(population(first, histories, Markov.from_chain(chain, histories.names)))

@@ -69,8 +69,13 @@ def unit_cells(design: Design, layout: Layout) -> list[UnitCells]:
     return [units.cells_of(design.items[position], unit) for position, unit in layout.item_units]
 
 
+def columns_and_spans(layout: Layout) -> tuple[Ints, Ints]:
+    """For each of the items' units, its column of the answers and the scores that it spans, as packing takes them."""
+    columns = np.array([position for position, _ in layout.item_units])
+    return columns, np.array([unit.span for _, unit in layout.item_units])
+
+
 def pack(layout: Layout, patterns: Patterns) -> Blocks:
     """The patterns' answers to the items' units."""
-    columns = np.array([position for position, _ in layout.item_units])
-    spans = np.array([unit.span for _, unit in layout.item_units])
+    columns, spans = columns_and_spans(layout)
     return patterns.answers.pack(patterns.rows, patterns.weights, patterns.groups, columns, spans)

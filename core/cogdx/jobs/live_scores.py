@@ -1,29 +1,20 @@
-"""New responses, read and scored by a calibration that is already made."""
+"""The request to score new responses by a calibration that is already made, its cost, and its profiles."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import msgspec
 import numpy as np
 from marshmallow import ValidationError, fields
 
-from cogdx.common.errors import InputError, blame
+from cogdx.common.errors import InputError
 from cogdx.common.types import Json
 from cogdx.io import reading
 from cogdx.io.model_schemas import Thresholds
-from cogdx.io.reading import Table, cells, marking, names
-from cogdx.io.reading.inputs import as_table
+from cogdx.io.reading import cells, names
 from cogdx.io.request_fields import Strict, about, whole
-from cogdx.io.score_settings import COLUMNS, COVARIATE_SETTINGS
-from cogdx.io.sources import Sources
 from cogdx.model.calibration import Calibration
-from cogdx.model.covariates import CovariateEffects, term_matrix
-from cogdx.model.data import QMatrix, Responses, Sample
-from cogdx.model.histories import timeline_of
-from cogdx.model.transitions import Transitions
+from cogdx.model.data import Responses
 from cogdx.scoring.adaptive import next_items
 from cogdx.scoring.classify import classify
 from cogdx.scoring.deferred_profiles import AnyProfiles, classify_or_defer
@@ -49,116 +40,6 @@ class ScoringSchema(Strict):
     thresholds = Thresholds()
     next_items = whole(0, MOST_NEXT_ITEMS, "Also name this many of the most informative unanswered items.")
     group = Group("For a fit with groups, one group for all or one for each person. By default groups are pooled.")
-
-
-@dataclass(frozen=True)
-class ResponseReader:
-    """Reads new responses to one test, by the settings that the test keeps."""
-
-    q_matrix: QMatrix
-    read: Json
-    transitions: Transitions | None = None
-    """Those of the calibration that will score the responses, against which their occasions are checked."""
-    covariates: CovariateEffects | None = None
-    """Likewise."""
-
-    @classmethod
-    def of(cls, calibration: Calibration) -> "ResponseReader":
-        if (reader := _readers.get(calibration)) is None:
-            design = calibration.design
-            items = design.q_matrix.items | {name: (0,) * top for name, top in calibration.unused}
-            keyed = [name for name, _ in calibration.unused if calibration.read.get("key", {}).get(name)]
-            reader = _readers[calibration] = cls(
-                QMatrix(design.attributes, items, options=design.q_matrix.options),
-                calibration.read | {"retired": frozenset(keyed)} if keyed else calibration.read,
-                calibration.transitions,
-                calibration.covariates,
-            )
-        return reader
-
-    @cached_property
-    def _cell_settings(self) -> Json:
-        return marking.with_options(reading.scoring_settings(self.read, self.q_matrix), self.q_matrix)
-
-    @cached_property
-    def item_names(self) -> names.ItemNames:
-        return names.ItemNames(self.q_matrix.items)
-
-    def sample(self, request: Json, sources: Sources | None) -> Sample:
-        """The responses of a request that `ScoringSchema` has loaded."""
-        return self.read_table(self.table(request, sources), request)
-
-    def table(self, request: Json, sources: Sources | None) -> Table:
-        """The request's responses as cells, not yet interpreted."""
-        with blame("responses"):
-            return as_table(
-                request["responses"], sources, {"encoding": self.read.get("encoding")} | request.get("read", {})
-            )
-
-    def cell_settings(self, items: Sequence[str]) -> Json:
-        """The test's settings for marking these items."""
-        key = self._cell_settings.get("key")
-        return self._cell_settings | ({"key": {item: key[item] for item in items}} if key else {})
-
-    def settings(self, table: Table, request: Json) -> Json:
-        """The request's `read`, laid over the test's."""
-        source, read = request["responses"], self._cell_settings
-        # The test's settings for files do not apply to the JSON form, unless it has a group, occasion or covariate.
-        has_column = any(self.read.get(name) in table.names for name in ("group", "occasion"))
-        has_column |= any(name in table.names for name in self.read.get("covariates", ()))
-        if has_column or not (type(source) is dict and "items" in source):
-            titles = set(map(names.fold, table.names))
-            absent = [name for name in COLUMNS if name in self.read and names.fold(self.read[name]) not in titles]
-            absent += ["occasions"] if "occasion" in absent and "occasion" not in request.get("read", {}) else []
-            if not titles.issuperset(map(names.fold, self.read.get("covariates", ()))):
-                absent += COVARIATE_SETTINGS
-            read = {name: value for name, value in self.read.items() if name not in absent} | read
-        return read | request.get("read", {})
-
-    def read_table(self, table: Table, request: Json) -> Sample:
-        """Score the request's table."""
-        read = self.settings(table, request)
-        sample = reading.read_responses(table, self.q_matrix, read, None, known=self.item_names)
-        if any(found := (self._check_occasions(sample.responses), self._check_characteristics(sample.responses))):
-            sample = replace(sample, warnings=(*sample.warnings, *filter(None, found)))
-        if "group" in read and "group" not in request.get("read", {}):
-            # The fit's column of groups is still read, but it changes calls only if this request names it.
-            return replace(sample, responses=replace(sample.responses, groups=None, group_names=()))
-        return sample
-
-    def _check_characteristics(self, responses: Responses) -> str | None:
-        """A warning if covariates are wanted and lacking, or if something is given that changes no score."""
-        if self.covariates:
-            terms, rows = self.covariates.terms, len(responses.answers)
-            if lacking := int(np.isnan(term_matrix(terms, responses.covariates, rows)).any(axis=1).sum()):
-                return (
-                    f"The model's calls use {names.listed(list(dict.fromkeys(term.covariate for term in terms)))}. "
-                    f"{lacking:,} of {rows:,} lack a value that it knows, and are scored by their answers alone."
-                )
-        elif responses.covariates:
-            return "The covariates are not used. For them to inform calls, fit with calls_by_covariates."
-        if responses.clusters is not None or responses.replicates:
-            return "The clusters or replicate weights are not used, since a score has no standard errors."
-        return None
-
-    def _check_occasions(self, responses: Responses) -> str | None:
-        """Raises InputError for an occasion that the model cannot place. Returns a warning if only one has any."""
-        if self.transitions and responses.occasions is not None:
-            timeline_of(responses.occasion_names, self.transitions)
-        elif self.transitions:
-            return (
-                "The model was fitted over occasions, and these responses have none, so each person is scored as at "
-                "the first. For a later one, give a column of occasions and name it in read.occasion."
-            )
-        elif len(responses.occasion_names) > 1:
-            return (
-                "The model was fitted without occasions, so each of a person's occasions is scored alone. For one to "
-                "inform the others, fit with read.occasion."
-            )
-        return None
-
-
-_readers: WeakKeyDictionary[Calibration, ResponseReader] = WeakKeyDictionary()
 
 
 def cost_per_person(calibration: Calibration, next_items: int) -> int:

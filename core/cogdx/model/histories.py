@@ -1,5 +1,6 @@
 """Rows of responses put together as persons, each with a row at some of the occasions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -81,6 +82,12 @@ def histories_of(responses: Responses, transitions: Transitions | None = None) -
     timeline = timeline_of(names, transitions)
     position = {name: index for index, name in enumerate(timeline)}
     return Histories(persons, np.array([position[name] for name in names], np.int64)[responses.occasions], timeline)
+
+
+def last_rows(persons: Sequence[str], rows: Ints) -> Ints:
+    """For each distinct id in `persons`, in their order, the last of these rows that has it."""
+    last = dict.fromkeys(persons, 0) | {persons[row]: row for row in rows.tolist()}
+    return np.array(list(last.values()), int)
 
 
 def occasion_names(responses: Responses) -> tuple[str, ...]:

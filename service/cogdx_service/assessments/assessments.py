@@ -15,7 +15,7 @@ from sqlalchemy import Connection, Result, Row, Select, bindparam, delete, exist
 from cogdx.common.errors import InputError
 from cogdx.common.types import Ints, Json
 from cogdx.io.reading import names, read_q_matrix
-from cogdx.jobs.live_scores import ResponseReader
+from cogdx.jobs.response_reader import ResponseReader
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix
 from cogdx.model.following import with_assumed_transitions

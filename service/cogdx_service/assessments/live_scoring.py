@@ -11,7 +11,8 @@ import numpy as np
 from cogdx.common.errors import InputError, LimitError
 from cogdx.common.types import Ints, Json
 from cogdx.io.reading import names, size_limits
-from cogdx.jobs.live_scores import ResponseReader, cost_per_person, requested_thresholds, score_as_records, with_groups
+from cogdx.jobs.live_scores import cost_per_person, requested_thresholds, score_as_records, with_groups
+from cogdx.jobs.response_reader import ResponseReader
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses, Sample
 from cogdx.scoring.classify import THRESHOLD, classify, thresholds_of

@@ -17,6 +17,7 @@ from cogdx.io.export import to_csv
 from cogdx.jobs.live_scores import cost_per_person
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
+from cogdx.model.histories import last_rows
 from cogdx.scoring.classify import classify
 from cogdx.scoring.profiles import Profiles
 from cogdx_service.assessments import answers, live_scoring, rosters
@@ -70,8 +71,14 @@ def now(test: AssessmentState, persons: Sequence[str]) -> Iterator[Standings]:
     """The persons after their latest attempts, some at a time."""
     for part in _parts(test, persons):
         batch, responses = _load(test, part)
-        latest = _last_rows(batch.persons, np.arange(len(batch.persons)))
+        latest = last_rows(batch.persons, np.arange(len(batch.persons)))
         yield Standings(_classify(test, responses, {}).take(latest), _attempts(batch, latest))
+
+
+def nobody(test: AssessmentState) -> Standings:
+    """Standings with no rows, which still name the attributes for a table's header."""
+    (blank,) = now(test, [""])
+    return blank.take(np.arange(0))
 
 
 def after_attempts(test: AssessmentState, sent: Collection[tuple[str, str]], body: Json) -> Iterator[Any]:
@@ -81,7 +88,7 @@ def after_attempts(test: AssessmentState, sent: Collection[tuple[str, str]], bod
         batch, responses = _load(test, part)
         # A person's latest attempt stands in if none of their attempts was stored, as when it held no answer.
         is_sent = [key in wanted for key in zip(batch.persons, batch.attempts, strict=True)]
-        rows = _last_rows(batch.persons, np.argsort(is_sent, kind="stable"))
+        rows = last_rows(batch.persons, np.argsort(is_sent, kind="stable"))
         chosen = live_scoring.next_items(test, responses, body, rows)
         yield from _classify(test, responses, body).take(rows).records(**chosen)
 
@@ -124,9 +131,7 @@ def everybody(test: AssessmentState, group: str | None) -> Iterable[Sequence[str
 
 def write(test: AssessmentState, parts: Iterable[Sequence[str]]) -> Iterator[bytes]:
     """The persons now, as CSV."""
-    # Somebody who has answered nothing gives the header, which a file with no rows needs too.
-    (nobody,) = now(test, [""])
-    yield to_csv(_table(nobody.take(np.arange(0))))
+    yield to_csv(_table(nobody(test)))
     for persons in parts:
         for standings in now(test, persons):
             yield to_csv(_table(standings), header=False)
@@ -165,12 +170,6 @@ def _classify(test: AssessmentState, responses: Responses, body: Json) -> Profil
     found = classify(live_calibration(test), responses, live_scoring.thresholds(test, body), filtered=True)
     # An occasion is only an attempt's rank, which its name says better.
     return replace(found, occasions=None, occasion_names=())
-
-
-def _last_rows(persons: Sequence[str], rows: Ints) -> Ints:
-    """For each person in turn, the last of these rows that is theirs."""
-    last = dict.fromkeys(persons, 0) | {persons[row]: row for row in rows.tolist()}
-    return np.array(list(last.values()))
 
 
 def _attempts(batch: Batch, rows: Ints) -> list[Attempt]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
 
-import numpy as np
 from sqlalchemy import Row
 
 from cogdx.common.types import Json
@@ -102,9 +101,7 @@ class AssessmentCohort:
         with slots.heavy_work(self.test.tenant):
             if students := self.listed:
                 return ClassTable.of((each.profiles for each in persons.now(self.test, students)), doubtful)
-            # Somebody who has answered nothing gives the skills, which an empty table needs too.
-            (nobody,) = persons.now(self.test, [""])
-            return ClassTable.of([nobody.profiles.take(np.arange(0))])
+            return ClassTable.of([persons.nobody(self.test).profiles])
 
     def sheets(self, students: Sequence[str]) -> Iterator[Page]:
         for student in students:

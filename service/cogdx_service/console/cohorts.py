@@ -11,6 +11,7 @@ from cachetools import TTLCache, cached
 
 from cogdx.common.display import listing
 from cogdx.common.errors import LimitError
+from cogdx.model.histories import last_rows
 from cogdx.reports import person
 from cogdx.reports.blocks import Page
 from cogdx.scoring.profiles import Profiles
@@ -154,6 +155,4 @@ def _at(profiles: Profiles, sitting: int | None) -> Profiles:
     assert profiles.occasions is not None
     if sitting in range(len(profiles.occasion_names)):
         return profiles.take(np.flatnonzero(profiles.occasions == sitting))
-    rows = np.lexsort((profiles.occasions, ~profiles.no_answers)).tolist()
-    latest = dict.fromkeys(profiles.persons, 0) | {profiles.persons[row]: row for row in rows}
-    return profiles.take(np.array(list(latest.values()), int))
+    return profiles.take(last_rows(profiles.persons, np.lexsort((profiles.occasions, ~profiles.no_answers))))

@@ -10,7 +10,8 @@ from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io import document
 from cogdx.jobs import kinds
-from cogdx.jobs.live_scores import ResponseReader, ScoringSchema
+from cogdx.jobs.live_scores import ScoringSchema
+from cogdx.jobs.response_reader import reader_of
 from cogdx_service.assessments import live_scoring
 from cogdx_service.http import access, bodies, idempotency, replies, shapes, submission, waiting
 from cogdx_service.store import freshness, jobs, model_documents
@@ -93,7 +94,7 @@ def score_by_fit(id: str) -> Response:
         waiting.wait_if_asked(tenant, job.id)
         # Always 202, so that a 200 here has one shape.
         return replies.new_job(jobs.get(tenant, job.id), 202)
-    sample = live_scoring.read(tenant, ResponseReader.of(calibration), body, None)
+    sample = live_scoring.read(tenant, reader_of(calibration), body, None)
     profiles = live_scoring.profiles(tenant, calibration, id, sample.responses, body)
     return replies.json(FitScores(profiles, id, live_scoring.warnings(sample)))
 

@@ -20,7 +20,8 @@ from cogdx.io.request_fields import Strict, about
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.kinds import score
-from cogdx.jobs.live_scores import Group, ResponseReader, with_groups
+from cogdx.jobs.live_scores import Group, with_groups
+from cogdx.jobs.response_reader import reader_of
 from cogdx.jobs.target_rows import place_targets, target_occasions
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
@@ -73,7 +74,7 @@ class PredictionResult(Record):
 
 def prepare(request: Json, sources: Sources) -> Request:
     calibration, id = score.resolve_calibration(request, "fit", sources)
-    reader = ResponseReader.of(calibration)
+    reader = reader_of(calibration)
     sample = reader.sample(request, sources)
     responses = with_groups(calibration, sample.responses, request.get("group"))
     read = calibration.read | request.get("read", {})

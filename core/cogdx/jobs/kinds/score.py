@@ -18,7 +18,8 @@ from cogdx.io.reading import Upload
 from cogdx.io.request_fields import about
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
-from cogdx.jobs.live_scores import ResponseReader, ScoringSchema, score, with_groups
+from cogdx.jobs.live_scores import ScoringSchema, score, with_groups
+from cogdx.jobs.response_reader import reader_of
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.model.histories import histories_of
@@ -80,7 +81,7 @@ class ScoreResult(Record):
 
 def prepare(request: Json, sources: Sources) -> Request:
     calibration, id = resolve_calibration(request, "model", sources)
-    sample = ResponseReader.of(calibration).sample(request, sources)
+    sample = reader_of(calibration).sample(request, sources)
     responses = with_groups(calibration, sample.responses, request.get("group"))
     attributes = calibration.design.attributes
     thresholds_of(attributes, request.get("thresholds", calibration.thresholds))
