@@ -31,6 +31,11 @@ def test_every_reference_leads_to_a_schema(document):
     assert names <= document["components"]["schemas"].keys()
 
 
+def test_no_two_records_share_a_name(document):
+    """Both would be named by their modules, which renames a released component and breaks client generators."""
+    assert [name for name in document["components"]["schemas"] if not name.isidentifier()] == []
+
+
 def test_every_array_has_the_one_form_that_client_generators_take(document):
     interval = document["components"]["schemas"]["AttributeReport"]["properties"]["mastery_bounds"]
     assert interval["items"] == {"type": "number"}

@@ -13,7 +13,7 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses, Sample
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.prediction import expected_scores
-from cogdx.statistics.held_out import Accuracy, Predicted
+from cogdx.statistics.held_out import Predicted, PredictiveAccuracy
 
 SHARE = 0.2
 """Of the answers, that is held out."""
@@ -24,7 +24,7 @@ BATCHES = 200
 class Trial(Record):
     """One model's predictions of the held-out answers."""
 
-    accuracy: Accuracy
+    accuracy: PredictiveAccuracy
     answers: int
     losses: tuple[float, ...]
     """By batch, the weighted sum of the log losses."""

@@ -19,7 +19,7 @@ LEAST_PERSONS = 10
 UNTESTED = f"Some groups are not tested against the others: that takes {LEAST_PERSONS} persons, and enough clusters."
 
 
-class GroupDifference(Record):
+class MasteryDifference(Record):
     """One group's mastery rate less another's."""
 
     group: Annotated[str, doc("The first group.")]
@@ -38,7 +38,7 @@ class GroupComparison(Record):
     attribute: Annotated[str, doc("The attribute's name.")]
     test: Annotated[WaldTest | None, doc("The test that all have one rate. Null if clusters are too few for it.")]
     differences: Annotated[
-        tuple[GroupDifference, ...], doc("Each pair of groups, or with over 12 groups each against the largest.")
+        tuple[MasteryDifference, ...], doc("Each pair of groups, or with over 12 groups each against the largest.")
     ]
 
 
@@ -72,7 +72,7 @@ def group_tests(calibration: Calibration, rates: Floats, covariance: Floats, sam
         p, margins = t_tests(gaps, errors, df)
         intervals = np.clip([gaps - margins, gaps + margins], -1, 1).T
         columns = zip(pairs, gaps, errors, plain(df), intervals, p, _holm(p), strict=True)
-        differences = tuple(GroupDifference(names[a], names[b], *figures) for (a, b), *figures in columns)
+        differences = tuple(MasteryDifference(names[a], names[b], *figures) for (a, b), *figures in columns)
         bases.append(np.diff(cells[np.unique(pairs)], axis=0))
         # Each pair's degrees of freedom count its two groups' clusters, and a joint test has those of all.
         joint_df = min(float(df.mean()) * max(len(bases[-1]) / 2, 1), max(sampling.df, float(df.mean())))

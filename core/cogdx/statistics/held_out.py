@@ -16,7 +16,7 @@ LEAST_CHANCE = 1e-15
 """An answer that the model holds impossible counts as this likely, so that the log loss is finite."""
 
 
-class Accuracy(Record):
+class PredictiveAccuracy(Record):
     """How well some predictions match the true scores."""
 
     auc: Annotated[
@@ -35,11 +35,13 @@ class CalibrationBin(Record):
     answers: Annotated[int, doc("How many they are. A graded answer counts once for each step.")]
 
 
-class HeldOut(Accuracy):
+class HeldOut(PredictiveAccuracy):
     """How well the model predicted the targets' true scores."""
 
     answers: Annotated[int, doc("How many targets were judged. Each has a true score and a prediction.")]
-    baseline: Annotated[Accuracy, doc("The same for predicting by the item alone, with no regard to the person.")]
+    baseline: Annotated[
+        PredictiveAccuracy, doc("The same for predicting by the item alone, with no regard to the person.")
+    ]
     gain: Annotated[float, doc("How much lower the log loss is than the baseline's.")]
     gain_se: Annotated[float | None, doc("The standard error of `gain`, over persons. Null with one person.")]
     calibration: Annotated[tuple[CalibrationBin, ...], doc("Predicted against observed success, from low to high.")]
@@ -65,10 +67,10 @@ class Predicted(NamedTuple):
         reaching = self.chances[:, :0:-1].cumsum(axis=1)[:, ::-1]
         return reaching[exists], (self.scores[:, None] >= numbers)[exists], self.weights.repeat(self.top_scores)
 
-    def accuracy(self) -> Accuracy:
+    def accuracy(self) -> PredictiveAccuracy:
         hits = self.chances.argmax(axis=1) == self.scores
         means = np.average([hits, self.losses()], axis=1, weights=self.weights)
-        return Accuracy(auc(*self.steps()), *means)
+        return PredictiveAccuracy(auc(*self.steps()), *means)
 
 
 def judge(predicted: Predicted, baseline: Floats, persons: Ints) -> HeldOut:

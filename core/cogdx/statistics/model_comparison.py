@@ -16,7 +16,7 @@ from cogdx.model.specification import Model
 from cogdx.statistics import nesting
 from cogdx.statistics.cross_validation import Trial
 from cogdx.statistics.fit_result import FitResult, ModelFit, SampleResult
-from cogdx.statistics.held_out import Accuracy, clustered_mean
+from cogdx.statistics.held_out import PredictiveAccuracy, clustered_mean
 
 CRITERIA = ("aic", "bic", "caic")
 STEP_CHOICES = ("link", "q_level", "effects")
@@ -30,7 +30,7 @@ SHORTFALL = 0.1
 """A larger model whose deviance is higher by more than this has stopped at a poorer optimum."""
 
 
-class HeldOutFit(Accuracy):
+class HeldOutFit(PredictiveAccuracy):
     """How well a candidate predicts a random fifth of the answers, when it is fitted to the others."""
 
     answers: Annotated[int, doc("How many answers were held out. They are the same for every candidate.")]

@@ -42,7 +42,7 @@ _ANSWERS = _object(["answers"], **_LABELS, answers=_ROWS | about("Raw choices, w
 _ITEMS = _NEEDS | about(
     "By item: a q-vector, its attributes' names, or levels by name; or one for each step or option."
 )
-_PARTIAL_VECTOR = _array({"enum": [0, 1, None, "?"]})
+_PARTIAL_VECTOR = _array({"anyOf": [{"enum": [0, 1]}, {"enum": ["?"]}, {"type": "null"}]})
 _PARTIAL_ITEMS = about(
     "By item: a q-vector with null for each unknown cell, one for each step, or the names of its attributes.",
     type="object",
