@@ -3230,12 +3230,18 @@ components:
                   anyOf:
                   - type: array
                     items:
-                      enum: [0, 1, null, '?']
+                      anyOf:
+                      - enum: [0, 1]
+                      - enum: ['?']
+                      - {type: 'null'}
                   - type: array
                     items:
                       type: array
                       items:
-                        enum: [0, 1, null, '?']
+                        anyOf:
+                        - enum: [0, 1]
+                        - enum: ['?']
+                        - {type: 'null'}
                   - type: array
                     items: {type: string}
                   - {type: 'null'}
@@ -4542,7 +4548,7 @@ components:
         gates: {$ref: '#/components/schemas/Gates'}
         serving: {description: How `next_items` are chosen., $ref: '#/components/schemas/Serving'}
         link_attempts: {type: boolean, description: 'Whether a person''s earlier attempts count towards their present mastery,
-            as they do by default. With false, each attempt is a stranger to the last.'}
+            as they do by default. With false, each attempt is taken alone.'}
       required: [q_matrix]
       additionalProperties: false
     Append:
@@ -6656,7 +6662,7 @@ components:
         differences:
           description: Each pair of groups, or with over 12 groups each against the largest.
           type: array
-          items: {$ref: '#/components/schemas/cogdx.statistics.group_tests.GroupDifference'}
+          items: {$ref: '#/components/schemas/MasteryDifference'}
       required: [attribute, test, differences]
     WaldTest:
       title: WaldTest
@@ -6672,8 +6678,8 @@ components:
           - {type: 'null'}
         p: {description: The p-value., type: number}
       required: [statistic, df, error_df, p]
-    cogdx.statistics.group_tests.GroupDifference:
-      title: GroupDifference
+    MasteryDifference:
+      title: MasteryDifference
       description: One group's mastery rate less another's.
       type: object
       properties:
@@ -6971,7 +6977,7 @@ components:
         accuracy: {description: The share of the answers whose score was the most probable one., type: number}
         log_loss: {description: The mean of minus the natural log of the true score's probability., type: number}
         answers: {description: How many targets were judged. Each has a true score and a prediction., type: integer}
-        baseline: {description: 'The same for predicting by the item alone, with no regard to the person.', $ref: '#/components/schemas/cogdx.statistics.held_out.Accuracy'}
+        baseline: {description: 'The same for predicting by the item alone, with no regard to the person.', $ref: '#/components/schemas/PredictiveAccuracy'}
         gain: {description: How much lower the log loss is than the baseline's., type: number}
         gain_se:
           description: The standard error of `gain`, over persons. Null with one person.
@@ -6983,8 +6989,8 @@ components:
           type: array
           items: {$ref: '#/components/schemas/CalibrationBin'}
       required: [auc, accuracy, log_loss, answers, baseline, gain, gain_se, calibration]
-    cogdx.statistics.held_out.Accuracy:
-      title: Accuracy
+    PredictiveAccuracy:
+      title: PredictiveAccuracy
       description: How well some predictions match the true scores.
       type: object
       properties:
@@ -7891,7 +7897,7 @@ components:
         differences:
           description: One for each other group that gave enough answers.
           type: array
-          items: {$ref: '#/components/schemas/cogdx.diagnostics.dif_results.GroupDifference'}
+          items: {$ref: '#/components/schemas/GroupDifference'}
         detectable:
           description: The difference that would be flagged four times in five, in the group that is known least well.
           anyOf:
@@ -7916,7 +7922,7 @@ components:
           - {type: number}
           - {type: 'null'}
       required: [statistic, df, p]
-    cogdx.diagnostics.dif_results.GroupDifference:
+    GroupDifference:
       title: GroupDifference
       description: How a group's scores on an item differ from the reference group's, among comparable persons.
       type: object
@@ -8588,7 +8594,7 @@ components:
           - {type: number}
           - {type: 'null'}
         q_matrix: {$ref: '#/components/schemas/BlueprintQMatrix'}
-        accuracy: {$ref: '#/components/schemas/cogdx.blueprints.blueprint_result.Accuracy'}
+        accuracy: {$ref: '#/components/schemas/Accuracy'}
         method: {description: 'The method: `exchange`, `paper` or `evaluate`.', type: string}
         objective: {description: The accuracy by which tests were compared., type: string}
         items:
@@ -8656,7 +8662,7 @@ components:
               - type: array
                 items: {type: integer}
       required: [attributes, items]
-    cogdx.blueprints.blueprint_result.Accuracy:
+    Accuracy:
       title: Accuracy
       description: The shares of calls that are right when the item parameters are known.
       type: object
@@ -8741,7 +8747,7 @@ components:
           - {type: number}
           - {type: 'null'}
         q_matrix: {$ref: '#/components/schemas/BlueprintQMatrix'}
-        accuracy: {$ref: '#/components/schemas/cogdx.blueprints.blueprint_result.Accuracy'}
+        accuracy: {$ref: '#/components/schemas/Accuracy'}
         added:
           description: The candidates that it has beyond the best test's, once for each copy.
           type: array
@@ -8757,7 +8763,7 @@ components:
       type: object
       properties:
         length: {description: The number of items., type: integer}
-        accuracy: {$ref: '#/components/schemas/cogdx.blueprints.blueprint_result.Accuracy'}
+        accuracy: {$ref: '#/components/schemas/Accuracy'}
       required: [length, accuracy]
     AccuracyTarget:
       title: AccuracyTarget
@@ -9229,6 +9235,12 @@ components:
           type: array
           items: {$ref: '#/components/schemas/AttributeGrowth'}
           default: []
+        verdict:
+          description: How far its calls can be trusted, as in a fit. Null for a model or a very large run.
+          anyOf:
+          - {$ref: '#/components/schemas/Verdict'}
+          - {type: 'null'}
+          default: null
         mis_keyed:
           description: The items on which masters score significantly less.
           type: array
