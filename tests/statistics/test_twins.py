@@ -98,7 +98,8 @@ def test_the_prior_adds_its_precision_and_anchors_have_no_error(rule):
     held = [*design.items[0].columns, *design.items[5].columns]
     precisions = fitted.prior.items.precision_matrix()
     assert not precisions[held].any()
-    expected = twin_errors(twin.Case(fitted.calibration, sample.responses), held=held, precisions=precisions)
+    case = twin.Case(fitted.calibration, sample.responses)
+    expected = twin_errors(case, held=held, precisions=precisions, pseudo_counts=fitted.prior.profile_counts[0])
     found = errors_of(information.covariance_of(fitted, sample.responses))
     assert np.array_equal(np.isnan(found), expected < 1e-9)
     assert np.nan_to_num(found) == approx(expected, rel=1e-4, abs=1e-9)

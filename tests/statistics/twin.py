@@ -58,14 +58,14 @@ def jacobian(calibration, function, step=1e-5):
     return np.array([(at(point + shift) - at(point - shift)) / (2 * step) for shift in step * np.eye(len(point))]).T
 
 
-def covariance(case, held=(), precisions=None):
+def covariance(case, held=(), precisions=None, pseudo_counts=None):
     """Over the parameters of `jacobian`. The log weights are one too many, hence the pseudo-inverse."""
     scores = jacobian(case.calibration, lambda moved: np.log(case.joint(moved).sum(axis=1)), 1e-6)
     scores[:, list(held)] = 0
     prior = 0
     if precisions is not None:
         pseudo_persons = jacobian(case.calibration, lambda moved: np.log(moved.weights[0]))
-        prior = pseudo_persons.T @ pseudo_persons / len(pseudo_persons)
+        prior = pseudo_persons.T * pseudo_counts @ pseudo_persons
         prior[: len(precisions), : len(precisions)] += precisions
     inverse = np.linalg.pinv(scores.T * case.weights @ scores + prior, 1e-13)
     return inverse @ (scores.T * case.weights**2 @ scores + prior) @ inverse

@@ -1,7 +1,7 @@
 """The prior of `map`, which a pilot fit learns from the sample.
 
 `item_prior` has the part for logit-scale items, and `weight_prior` the part for free profile weights. Items on other
-scales, and parametric structures, get one pseudo-person. Items with options have `option_prior`.
+scales have `bounded_prior`, and items with options `option_prior`.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cogdx.common.types import Floats
-from cogdx.estimation import weight_prior
+from cogdx.estimation import bounded_prior, weight_prior
 from cogdx.estimation.em_run import EmRun
 from cogdx.estimation.item_prior import ItemPrior
 from cogdx.estimation.objective import Objective
@@ -22,7 +22,7 @@ ROUND_ITERATIONS = (100, 6, 6)
 BANK_ROUND_ITERATIONS = (3, 3, 3, 3)
 """The same for an item bank. Its items lean on their prior, so to converge under the first one would be wasted."""
 PSEUDO_PERSONS = 1.0
-"""Spread evenly over each group's profiles, and over each reduced profile's scores under a bounded rule."""
+"""Spread evenly over each group's profiles."""
 
 
 @dataclass(frozen=True)
@@ -43,24 +43,29 @@ def learn_prior(
     Returns the prior, and a run that is ready to go on from where the pilot ended.
     """
     items = ItemPrior(objective.design, objective.layout)
-    options, bounded = OptionPrior(), _pseudo_counts(objective)
+    options, bounded = OptionPrior(), bounded_prior.even_counts(objective)
     counts = bounded + options.by_place(objective.design, objective.layout)
     objective.prior = objective.prior._replace(
         means=items.means, precisions=items.precisions, counts=counts, persons=PSEUDO_PERSONS
     )
     set_table_prior(objective)
+    if not objective.structure.is_saturated:
+        weight_prior.shrink_structure(objective)
     pilot = objective
     if objective.has_free_weights:
         pilot = weight_prior.one_trait(objective)
         point = weight_prior.tilt_near(pilot, objective, point) if is_warm else pilot.with_items_of(point)
-    run = EmRun(pilot, point)
+    run, borrows = EmRun(pilot, point), items.is_bank and bounded.any()
     for iterations in BANK_ROUND_ITERATIONS if items.is_bank else ROUND_ITERATIONS:
         point = run.advance(1.0, iterations, report).point
         items.update(point, objective.item_scratch)
-        if objective.design.q_matrix.options:
+        if objective.design.q_matrix.options or borrows:
             # The loop has added the pseudo-counts to its own sums.
             pilot.inference.expect(*pilot.buffers)
-            options = options.learned(objective.design, objective.layout, pilot.buffers.sums)
+            if borrows:
+                bounded = bounded_prior.borrowed_counts(objective, pilot.buffers.sums)
+            if objective.design.q_matrix.options:
+                options = options.learned(objective.design, objective.layout, pilot.buffers.sums)
             counts[:] = bounded + options.by_place(objective.design, objective.layout)
         set_table_prior(objective, point)
         run.resume()
@@ -73,12 +78,3 @@ def learn_prior(
         objective.shrink_weights(strength * target + PSEUDO_PERSONS / target.shape[1], strength + PSEUDO_PERSONS)
         run = EmRun(objective, objective.with_items_of(point, np.sqrt(objective.prior.class_shares)), plain_steps=1)
     return LearnedPrior(items, objective.prior.persons * objective.prior.profile_shares, options), run
-
-
-def _pseudo_counts(objective: Objective) -> Floats:
-    tables = {}
-    for shape, positions, _ in objective.design.batches:
-        if shape.rule.is_bounded:
-            scores = len(shape.steps) + 1
-            tables.update(dict.fromkeys(positions, np.full((len(shape.allowed), scores), PSEUDO_PERSONS / scores)))
-    return objective.layout.counts_of(tables)[0]

@@ -58,6 +58,15 @@ def one_trait(objective: Objective, around: Floats | None = None) -> Objective:
     return tilted
 
 
+def shrink_structure(objective: Objective) -> None:
+    """Give a parametric structure the pseudo-counts of `one_trait`, without which a small class's levels empty."""
+    trait, population = one_trait(objective).prior, objective.population
+    objective.shrink_weights(trait.profile_shares, trait.persons)
+    # The engine multiplies the normal prior's precision by the pseudo-counts.
+    structure = population.structure._replace(precision=population.structure.precision / trait.persons)
+    objective.population = population._replace(structure=structure)
+
+
 def tilt_near(trait: Objective, free: Objective, point: Floats) -> Floats:
     """The point of a `one_trait` objective that is nearest to a point of the objective with free weights."""
     weights = free.weights_at(point) + trait.prior.profile_shares / free.patterns.persons
