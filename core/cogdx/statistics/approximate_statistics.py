@@ -15,6 +15,7 @@ from cogdx.statistics.fit_result import ItemPair, Omission
 from cogdx.statistics.fit_statistics import FitStatistics, ReportSettings
 from cogdx.statistics.item_fit import ItemFits, approximate_item_fits
 from cogdx.statistics.matrices import plain, ratio
+from cogdx.statistics.prerequisites import contradicted_prerequisites
 from cogdx.statistics.reliability import Reliability
 from cogdx.statistics.sparse_q_support import q_matrix_support
 
@@ -56,8 +57,9 @@ class ApproximateStatistics(FitStatistics[Answered, AnyProfiles]):
         return approximate_item_fits(self.observed), ()
 
     def reliability(self) -> Reliability:
-        """The accuracy presumes that the Q-matrix is right, so that is tested too. Whole profiles have no figures."""
+        """The accuracy presumes the Q-matrix and the hierarchy, so they are tested. Whole profiles have no figures."""
         self.test_q_matrix()
+        self.contradicted = contradicted_prerequisites(self.observed)
         table, tops = self._levels_by_call, np.array(self.design.levels) - 1
         calls = table.sum(axis=(1, 2))
         # Two sittings agree as two calls do that are drawn at the same true level (Johnson & Sinharay 2018).

@@ -116,6 +116,7 @@ def build_result(
         report=("criteria", *found.computed) if unconstrained else tuple(found.computed),
         omitted=tuple(found.omitted),
         q_matrix_support=found.support,
+        contradicted_prerequisites=found.contradicted,
         occasions=panel.occasions() if panel else (),
         growth=growth.attributes,
         growth_test=growth.group_test,

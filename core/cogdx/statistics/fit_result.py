@@ -381,3 +381,7 @@ class FitResult(SampleResult):
     group_test: Annotated[WaldTest | None, doc("Whether the groups differ in their rates, on any attribute.")] = None
     regression: Annotated[Regression | None, doc("Mastery regressed on `read.covariates`.")] = None
     sampled_in_clusters: Annotated[bool, doc("Whether `read` named clusters or replicate weights.")] = False
+    contradicted_prerequisites: Annotated[
+        tuple[tuple[str, str], ...],
+        doc("If approximate, the hierarchy's pairs in which some persons clearly have only the second."),
+    ] = ()

@@ -61,6 +61,7 @@ class FitStatistics(ABC, Generic[A, P]):
         self.links = group_links(observed, fitted.estimation.anchors)
         self.sampling = sampling_of(observed)
         self.support: QMatrixSupport | None = None
+        self.contradicted: tuple[tuple[str, str], ...] = ()
         self.coherence: list[float | None] = [None] * len(self.design.attributes)
 
     def is_asked(self, name: Statistic) -> bool:

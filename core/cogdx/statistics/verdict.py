@@ -128,7 +128,16 @@ def _lacking_evidence(result: FitResult) -> Iterator[str]:
             "too few persons or items to tell, or the attributes may not be distinct."
         )
     elif _is_partly_wrong(result):
-        yield "The model misses much of what a single trait misses, so parts of the Q-matrix may be wrong."
+        other = ", or the attributes may fall into unrelated clusters" if _is_approximate(result) else ""
+        yield f"The model misses much of what a single trait misses, so parts of the Q-matrix may be wrong{other}."
+    if broken := [f"{dependent} without {first}" for first, dependent in result.contradicted_prerequisites]:
+        yield (
+            f"The answers contradict the hierarchy, so the calls are less accurate than they claim. Some persons have "
+            f"{listing(broken)}. Remove the pairs in `contradicted_prerequisites` from model.hierarchy."
+        )
+    if not result.model.hierarchy and (together := result.identifiability.always_together):
+        sets = listing([" with ".join(names) for names in together])
+        yield f"The same items need {sets}, so the answers cannot say which of them a person has. Merge them."
     if scattered := list(filter(is_incoherent, result.attributes)):
         yield (
             f"The items of {_names(scattered)} do not clearly go together, as happens when nearly nobody or nearly "

@@ -94,7 +94,8 @@ def _scores(column: Column, items: Ints, rules: Sequence[marking.Rule], persons:
         try:
             found.append(MISSING if cells.is_blank(cell) else rule.score(cell))
             if found[-1] > (rule.steps or 1):
-                raise marking.Unscorable(f"The item's top score is {rule.steps}. {marking.MISSING_REMEDY}")
+                remedy = f"{marking.MISSING_REMEDY} If it is a score, fit again with `read.top_score`."
+                raise marking.Unscorable(f"The item's top score is {rule.steps}. {remedy}")
         except marking.Unscorable as error:
             who, item = cells.quote(persons.cell(row)), cells.quote(rule.item)
             raise InputError(f"In the targets, person {who} has {cells.quote(cell)} on item {item}. {error}") from None

@@ -80,6 +80,9 @@ def settle(scored: Responses, rules: Sequence[Rule], read: Json) -> tuple[list[i
     tally = Counter(tops[j] for j in np.flatnonzero(answered) if varied[j] or tops[j] == 1)
     usual = min(tally, key=lambda top: (-tally[top], top), default=1)
     undeclared, seldom = np.array([not rule.steps for rule in rules]), answered < _SELDOM * len(scored.answers)
+    if 2 * seldom[answered > 0].mean() > 1:
+        # Among a log's many items, some with a few dozen answers will have one top score or a gap by chance.
+        seldom |= answered < 1 / _RARE
     doubts = [
         _judge(scored, j, rules[j], counts[j, : tops[j] + 1], usual)
         for j in np.flatnonzero(undeclared & varied & ~seldom).tolist()
