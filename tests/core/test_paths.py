@@ -12,10 +12,10 @@ from cogdx.estimation.fitting import estimate
 from cogdx.io import document
 from cogdx.model import trait
 from cogdx.model.answers import Answers
+from cogdx.model.calibrated_transitions import with_assumed_transitions
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Responses, Sample
 from cogdx.model.design import build_design
-from cogdx.model.following import with_assumed_transitions
 from cogdx.model.specification import Estimation, Model
 from cogdx.model.transitions import TRANSITIONS, Markov, assumed_chain
 from cogdx.scoring.adaptive import next_items

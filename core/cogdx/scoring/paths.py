@@ -11,9 +11,9 @@ from cogdx.engine import path_kernels
 from cogdx.engine.forward_backward import make_slots
 from cogdx.engine.path_inference import posterior_batches
 from cogdx.engine.path_kernels import Paths
+from cogdx.model.calibrated_transitions import tables_with_draws
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
-from cogdx.model.following import tables_with_draws
 from cogdx.model.histories import Histories, histories_of
 from cogdx.scoring.posterior import covariate_posteriors, posterior_blocks, scorer_of
 

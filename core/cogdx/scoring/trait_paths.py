@@ -16,9 +16,9 @@ from cogdx.engine.message_passing import Counts
 from cogdx.estimation.factors import Entries
 from cogdx.estimation.path_factors import PathFactors, person_parts
 from cogdx.model.answers import Answers
+from cogdx.model.calibrated_transitions import tables_with_draws
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
-from cogdx.model.following import tables_with_draws
 from cogdx.model.histories import Histories, histories_of
 from cogdx.model.trait import DENSITY
 from cogdx.scoring import trait_scorer

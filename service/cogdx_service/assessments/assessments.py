@@ -16,9 +16,9 @@ from cogdx.common.errors import InputError
 from cogdx.common.types import Ints, Json
 from cogdx.io.reading import names, read_q_matrix
 from cogdx.jobs.response_reader import ResponseReader
+from cogdx.model.calibrated_transitions import with_assumed_transitions
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix
-from cogdx.model.following import with_assumed_transitions
 from cogdx.scoring.classify import THRESHOLD
 from cogdx.scoring.serving import Pool
 from cogdx_service.assessments import retirement, schedules

@@ -18,8 +18,8 @@ from cogdx.engine.sampling_kernels import draw_answers
 from cogdx.estimation.fitting import Estimate
 from cogdx.estimation.path_population import PRIOR_SD, weights_by_person
 from cogdx.model.answers import MISSING
+from cogdx.model.calibrated_transitions import origins
 from cogdx.model.data import Responses
-from cogdx.model.following import origins
 from cogdx.model.histories import Histories
 from cogdx.model.transitions import Markov
 from cogdx.scoring.paths import path_scorer_of

@@ -12,8 +12,8 @@ import numpy as np
 from cogdx.common import radix
 from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine.path_inference import infer_persons
+from cogdx.model.calibrated_transitions import first_level_rates
 from cogdx.model.calibration import Calibration
-from cogdx.model.following import first_level_rates
 from cogdx.model.transitions import Markov
 from cogdx.statistics.growth.path_information import PathCoordinates
 
