@@ -186,6 +186,10 @@ def test_sittings_side_by_side_become_an_assessment_that_keeps_the_verdict(visit
     made = visitor.send(f"/assessments/{fit[-32:]}/new", name="Twice", attempt="One", held_on="2026-03-02")
     assert lead in text_of(made) and lead != wording.VERDICTS["not_assessed"][1]
     assert "600 attempts" in text_of(visitor.get("/assessments/Twice/calibrations"))
+    sheet = text_of(visitor.get("/assessments/Twice/student", params={"who": answers.index[0]}))
+    assert sheet.index("pre (2 Mar 2026)") < sheet.rindex("post (2 Mar 2026)")
+    earlier = {"files": {"responses": ("post.csv", answers.to_csv())}, "attempt": "post", "held_on": "2026-03-01"}
+    assert "Nothing has changed" in text_of(visitor.send("/assessments/Twice/answers", **earlier))
     visitor.send("/assessments/Twice/delete")
 
 

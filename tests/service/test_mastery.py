@@ -98,6 +98,35 @@ def test_attempts_are_in_the_order_in_which_they_were_made(test, sent, order):
         assert " ".join(entry["attempt"] for entry in each.get("/persons/ann")["history"]) == order
 
 
+@pytest.mark.parametrize("dating", [{}, {"answered_at": "2026-03-02"}])
+@pytest.mark.parametrize(
+    ("sent", "read", "order"),
+    [
+        ("post pre", {}, "pre post"),
+        ("winter spring", {}, "winter spring"),
+        (
+            "spring winter fall",
+            {"occasion": "attempt", "occasions": ["fall", "winter", "spring"]},
+            "fall winter spring",
+        ),
+    ],
+)
+def test_attempts_of_one_time_are_not_put_in_the_order_of_the_alphabet(server, test, dating, sent, read, order):
+    log = "id,attempt,i1\n" + "\n".join(f"ann,{name},1" for name in sent.split())
+    ok(test.upload(log, read=read, **dating))
+    assert ok(test.upload(log, read=read, **dating))["changed"] == 0
+    copy = Assessment(server).live(truth())
+    ok(copy.upload(server.get(f"{test.path}/responses.csv").text))
+    for each in (test, copy):
+        assert [entry["attempt"] for entry in each.get("/persons/ann")["history"]] == order.split()
+
+
+def test_a_pre_test_comes_before_a_post_test_of_the_same_day(test):
+    for name in ("post", "pre"):
+        test.send([event("ann", "i1", 1, name, "2026-03-02")])
+    assert [entry["attempt"] for entry in test.get("/persons/ann")["history"]] == ["pre", "post"]
+
+
 def test_everybody_is_listed_once_in_pages_and_as_csv(test):
     ids = ["=1+1", "a b&c", *(f"p{n:02}" for n in range(9))]
     test.send([event(id, item, n % 2, attempt) for n, id in enumerate(ids) for attempt in (1, 2) for item in ADD])

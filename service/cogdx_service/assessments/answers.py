@@ -1,6 +1,5 @@
 """An assessment's stored answers: one row for each attempt of a person, holding the latest answer to each item."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -13,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, 
 from cogdx.common.types import Bools, Floats, Ints
 from cogdx.model import answers as sparse
 from cogdx.model.data import Responses
-from cogdx_service.assessments import assessments
+from cogdx_service.assessments import assessments, attempt_order
 from cogdx_service.assessments.assessments import Assessment, AssessmentState
 from cogdx_service.assessments.corrections import Corrections
 from cogdx_service.store import database
@@ -30,7 +29,6 @@ Answers = NDArray[Any]
 
 PERSONS_AT_A_TIME = 500
 
-_NUMBERS = re.compile(r"(\d+)")
 _STORED = select(attempts.c.person, attempts.c.attempt, attempts.c.answers, attempts.c.choices, attempts.c.is_dated)
 
 
@@ -160,18 +158,18 @@ def _empty(person: str, attempt: str) -> tuple[Any, ...]:
 
 
 def _in_order(own: list[Row]) -> Sequence[Sequence[Any]]:
-    """One person's attempts, by their earliest answers and then by name, with `week 2` before `week 10`.
+    """One person's attempts, by their earliest answers and then by name.
 
     A time of arrival says less than a number does. So numbered attempts go by number, unless they were all dated.
     """
-    own.sort(key=lambda row: _natural(row.attempt))
-    if len(own) > 1 and (all(row.is_dated for row in own) or not all(row.attempt.isdecimal() for row in own)):
-        own.sort(key=lambda row: min(np.frombuffer(row.answers, ANSWER)["at"].tolist()))
-    return own
-
-
-def _natural(name: str) -> tuple[list[str | int], str]:
-    return [int(part) if j % 2 else part for j, part in enumerate(_NUMBERS.split(name))], name
+    if len(own) < 2:
+        return own
+    if not all(row.is_dated for row in own) and all(row.attempt.isdecimal() for row in own):
+        return sorted(own, key=lambda row: (int(row.attempt), row.attempt))
+    by_start: dict[float, dict[str, Row]] = {}
+    for row in own:
+        by_start.setdefault(min(np.frombuffer(row.answers, ANSWER)["at"].tolist()), {})[row.attempt] = row
+    return [tied[name] for _, tied in sorted(by_start.items()) for name in attempt_order.by_name(frozenset(tied))]
 
 
 def has_any(id: str, person: str) -> bool:

@@ -8,10 +8,10 @@ import numpy as np
 from sqlalchemy import Connection, select
 
 from cogdx.common.display import count
-from cogdx.common.types import Bools, Ints
+from cogdx.common.types import Bools, Floats, Ints
 from cogdx.io.reading.events import Events
 from cogdx.io.reading.table import encode
-from cogdx_service.assessments import answers
+from cogdx_service.assessments import answers, attempt_order
 from cogdx_service.assessments.answers import ANSWER, Batch
 from cogdx_service.assessments.assessments import AssessmentState
 from cogdx_service.common.problems import Problem, problem_of
@@ -39,6 +39,10 @@ class Append:
     """(rows,) whether the time is the client's own. An export also holds the times at which answers arrived."""
     warnings: Sequence[str] = ()
     is_export: bool = False
+    at: float = np.nan
+    """The request's own time, if it has one."""
+    order: Sequence[object] = ()
+    """The names of the attempts from first to last, if the request gives them."""
 
     @cached_property
     def _coded(self) -> tuple[Ints, list[tuple[str, str]]]:
@@ -48,6 +52,13 @@ class Append:
     def attempts(self) -> list[tuple[str, str]]:
         """Each distinct pair of a person and the name of an attempt."""
         return self._coded[1]
+
+    def lags(self) -> Floats:
+        """(attempts,) how many seconds earlier to date those that have no time of their own, to keep their order."""
+        has_own = ~(np.isnan(self.events.times) | (self.events.times == self.at))
+        shared, found = np.flatnonzero(np.bincount(self._coded[0], has_own) == 0), np.zeros(len(self.attempts))
+        found[shared] = attempt_order.lags([self.attempts[j] for j in shared], self.order)
+        return found
 
     def batches(self, test: AssessmentState) -> Iterator[Batch]:
         """Whole attempts, as many at a time as suit a transaction. All at once could take gigabytes."""
@@ -87,7 +98,9 @@ def store(
     broke off can be sent again.
     """
     done, changed, withheld, started = 0, 0, 0, None
+    lags = append.lags()
     for sent in append.batches(test):
+        lag = lags[done : done + len(sent.persons)]
         try:
             with database.write() as connection:
                 if check_key(connection, test.id if done + len(sent.persons) == len(append.attempts) else None):
@@ -102,7 +115,8 @@ def store(
                 is_erased = np.nan_to_num(sent.answers["at"], nan=started) < erased_at[sent.rows]
                 withheld += int(is_erased.sum())
                 held = answers.load(connection, test, sent.persons, sent.attempts)
-                merged, rows = merge(held, sent.where(~is_erased), started)
+                sent.answers["at"] -= lag[sent.rows]
+                merged, rows = merge(held, sent.where(~is_erased), started - lag)
                 answers.save(connection, test.id, merged, rows)
         except Exception as error:
             if not done:
@@ -132,12 +146,12 @@ def lock(connection: Connection, test: AssessmentState) -> tuple[int, float]:
     return state.revision, state.now
 
 
-def merge(old: Batch, sent: Batch, now: float) -> tuple[Batch, Ints]:
+def merge(old: Batch, sent: Batch, now: float | Floats) -> tuple[Batch, Ints]:
     """The winning answer to each item of each attempt, and the rows of the attempts that have changed.
 
     A real answer beats a blank whatever their times. Otherwise the later one wins, and of two with one time, the one
-    that was sent last. One whose time is NaN is the latest, and is dated `now`. A repeat changes nothing: that is the
-    same answer with no time, or with the same time.
+    that was sent last. One whose time is NaN is the latest, and is dated `now`, which may be by attempt. A repeat
+    changes nothing: that is the same answer with no time, or with the same time.
     """
     sent = _winners(sent)
     new, held, held_choices = sent.answers, np.repeat(_UNANSWERED, len(sent.rows)), np.full(len(sent.rows), None)
@@ -148,7 +162,8 @@ def merge(old: Batch, sent: Batch, now: float) -> tuple[Batch, Ints]:
     is_repeat = is_same & (is_undated | (np.abs(new["at"] - held["at"]) < SAME_TIME))
     is_later = (is_undated | (new["at"] > held["at"] - SAME_TIME)) & ~is_repeat
     winners = sent.where(np.where(new["blank"] == held["blank"], is_later, held["blank"]))
-    winners.answers["at"][np.isnan(winners.answers["at"])] = now
+    undated = np.isnan(winners.answers["at"])
+    winners.answers["at"][undated] = np.broadcast_to(now, len(sent.persons))[winners.rows[undated]]
     both = winners._replace(
         is_dated=old.is_dated | sent.is_dated,
         rows=np.concatenate([winners.rows, old.rows]),

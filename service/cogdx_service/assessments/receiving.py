@@ -24,7 +24,8 @@ _FEW_EVENTS = 5000
 
 def receive(test: AssessmentState, body: Json, sources: StoredSources | None) -> Append:
     """Read and check the whole request. Nothing is stored yet."""
-    definition.check_read(own := body.get("read", {}))
+    own = body.get("read", {})
+    definition.check_read({setting: value for setting, value in own.items() if setting != "occasions"})
     at = iso_times.of_answer(body["answered_at"], test.zone) if "answered_at" in body else None
     defaults = body.get("attempt"), np.nan if at is None else at
     append: Append
@@ -37,6 +38,7 @@ def receive(test: AssessmentState, body: Json, sources: StoredSources | None) ->
             append = statement_reading.read(test, body["statements"], own, *defaults)
     else:
         append = _read_table(test, body, sources, at)
+    append = replace(append, at=defaults[1], order=own.get("occasions", ()))
     return replace(append, events=_with_own_choices(test, append.events, own["key"])) if "key" in own else append
 
 

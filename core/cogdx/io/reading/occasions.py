@@ -33,14 +33,14 @@ def in_order(column: Column, title: str, given: Any, categories: Sequence[str]) 
         remedy = "Number the sittings, such as by week, in a column of their own."
         size_limits.check(len(labels), size_limits.OCCASIONS, f"occasions in column {title!r}", remedy)
         names.check(labels, "occasion")
-    order = _as_listed(labels, given or categories) if given or categories else plain_order(labels)
+    order = as_listed(labels, given or categories) if given or categories else plain_order(labels)
     if order is None:
         fault = f"The order of the occasions in column {title!r} is not plain: {names.listed(labels)}."
         raise InputError(f"{fault} List them from first to last in `read.occasions`.", "read.occasions")
     return np.argsort(order).astype(np.int32)[codes], tuple(labels[j] for j in order)
 
 
-def _as_listed(labels: Sequence[str], listed: Sequence[Any]) -> list[int]:
+def as_listed(labels: Sequence[str], listed: Sequence[Any]) -> list[int]:
     ranks = {cells.label_code(cells.text(name)): rank for rank, name in enumerate(listed)}
     if len(ranks) < len(listed):
         raise InputError("`read.occasions` lists an occasion twice. Give each once.", "read.occasions")

@@ -46,8 +46,16 @@ class SittingForm(FlaskForm):
         # The time of day puts two sittings of today in order, and lets a corrected file replace the first.
         body |= {} if self.held_on.data >= date.today() else {"answered_at": f"{self.held_on.data}T12:00:00"}
         append = receiving.receive(test, body, sources)
-        _, warnings = appending.store(test, append, sources, idempotency.Claim().check)
-        flash(f"The answers of {count(len({person for person, _ in append.attempts}), 'student')} are stored.", "good")
+        changed, warnings = appending.store(test, append, sources, idempotency.Claim().check)
+        students = count(len({person for person, _ in append.attempts}), "student")
+        if changed:
+            flash(f"The answers of {students} are stored.", "good")
+        else:
+            flash(
+                "Nothing has changed. That sitting already has these answers, or others of a later date. To replace "
+                "those, add the file again with that date or a later one.",
+                "caution",
+            )
         for warning in (*append.warnings, *warnings):
             flash(wording.plain(warning), "caution")
 
@@ -119,9 +127,9 @@ def _create(form: NewAssessmentForm, fit: work.Work) -> None:
     assessments.put(tenant, name, checked)
     try:
         numbered.put_live(tenant, name, None, fit.id)
-        form.append(
-            name, asked["responses"], {key: value for key, value in asked.get("read", {}).items() if key == "occasion"}
-        )
+        sittings = {"occasion": asked["read"]["occasion"]} if "occasion" in asked.get("read", {}) else {}
+        order = [each.name for each in fit.result.occasions]
+        form.append(name, asked["responses"], sittings | ({"occasions": order} if order else {}))
     except InputError:
         assessments.remove(tenant, name)
         raise
