@@ -40,6 +40,8 @@ class StructureArrays(NamedTuple):
     """Scratch: (profiles,)."""
     jacobian: Floats
     """Scratch: (profiles, parameters) the derivatives of the log weights."""
+    means: Floats
+    """Scratch: (parameters,)."""
     mastery: Floats
     """Scratch: (2 x steps + 1, abilities)."""
 
@@ -92,12 +94,14 @@ def fill_weights(structure: StructureArrays, parameters: Floats, differentiate: 
         total += weights[profile]
     for profile in range(profiles):
         weights[profile] /= total
-    for i in range(jacobian.shape[1] if differentiate else 0):
-        mean = 0.0
+    if differentiate:
+        means = structure.means
+        for i in range(len(means)):
+            means[i] = 0.0
         for profile in range(profiles):
-            mean += weights[profile] * jacobian[profile, i]
+            algebra.add(means, weights[profile], jacobian[profile], len(means))
         for profile in range(profiles):
-            jacobian[profile, i] -= mean
+            algebra.add(jacobian[profile], -1.0, means, len(means))
 
 
 @kernel

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
+from scipy import sparse
 
 from cogdx.common import radix
 from cogdx.common.types import Bools, Floats, Ints
@@ -64,16 +65,16 @@ def _sums(observed: Observed, profiles: Profiles, group: int, blocks: Iterable[B
             right[-1] += block.weights[run] @ _all_right(observed, group, posterior, calls[run], met[run])
             called += counted[run].T @ posterior
             at_level += by_level[run].T @ posterior
-            distinct, starts = np.unique(calls[run], return_index=True)
+            distinct, which = np.unique(calls[run], return_inverse=True)
             posterior *= counted[run, -1:]
             if observed.calibration.draws:
                 own += np.einsum("pc,pc->c", posterior, posterior)
-            by_call = np.add.reduceat(posterior, starts)
+            by_call = sparse.csr_array((np.ones(len(which)), (which, np.arange(len(which))))) @ posterior
             if distinct[0] == last:
                 by_call[0] += unfinished
             else:
                 squares += unfinished**2
-            squares += (by_call[:-1] ** 2).sum(axis=0)
+            squares += np.einsum("pc,pc->c", by_call[:-1], by_call[:-1])
             last, unfinished = distinct[-1], by_call[-1]
     firsts = np.flatnonzero(step_levels == 1)
     at_lowest = called[:-1] - np.add.reduceat(at_level, firsts)
