@@ -78,20 +78,12 @@ def item_probabilities(items: Items, scratch: ItemScratch, point: Floats, probab
 
 
 @inner
-def _add_products(
-    items: Items, unit: int, row: int, other_row: int, weight: float, first: int, n: int, matrix: Floats
-) -> None:
-    """Add the weighted products of two rows' terms, both ways round, to a block's lower triangle."""
-    start = items.row_start
-    for entry in range(start[np.uint32(row)], start[np.uint32(row + 1)]):
-        i, weighted = _coordinate(items, unit, entry) - first, weight * items.row_values[np.uint32(entry)]
-        for other in range(
-            start[np.uint32(other_row)], entry + 1 if row == other_row else start[np.uint32(other_row + 1)]
-        ):
-            j = _coordinate(items, unit, other) - first
-            if max(i, j) < n:  # otherwise one of them is an anchor's, and fixed
-                product = weighted * items.row_values[np.uint32(other)]
-                matrix[np.uint32(max(i, j) * n + min(i, j))] += product * (1 + (i == j and row != other_row))
+def _add_row(items: Items, unit: int, row: int, weight: float, first: int, n: int, vector: Floats) -> None:
+    """Add a multiple of a row to a vector over a block's coordinates, which leaves out the anchors' terms."""
+    for entry in range(items.row_start[np.uint32(row)], items.row_start[np.uint32(row + 1)]):
+        i = _coordinate(items, unit, entry) - first
+        if i < n:
+            vector[np.uint32(i)] += weight * items.row_values[np.uint32(entry)]
 
 
 @inner
@@ -121,6 +113,8 @@ def _accumulate(
     """Compute the block's gradient, and its expected information into `scratch.factors`. Both include the prior."""
     first, end, first_unit, end_unit, offset = items.blocks[block]
     n, matrix, cell, start = end - first, scratch.factors[offset:], scratch.cell, items.row_start
+    # A cell with rows X, and information W on their predictors, adds X'WX. This holds one row of WX at a time.
+    weighted = scratch.vectors[0]
     algebra.copy(matrix, prior.precisions[offset:], n * n)
     for i in range(n):
         gradient[i] = 0.0
@@ -138,14 +132,18 @@ def _accumulate(
             persons = response.differentiate(link, scale, steps, cell, counts, place)
             row = items.units[unit, FIRST_ROW] + index * steps
             for t in range(steps):
-                for entry in range(start[np.uint32(row + t)], start[np.uint32(row + t + 1)]):
-                    i = _coordinate(items, unit, entry) - first
-                    if i < n:
-                        gradient[np.uint32(i)] += items.row_values[np.uint32(entry)] * cell[GRADIENT, t]
-                for u in range(t + 1):
-                    weight = persons * response.information(link, cell, t, u)
+                for j in range(n):
+                    weighted[j] = 0.0
+                for u in range(steps):
+                    weight = persons * response.information(link, cell, max(t, u), min(t, u))
                     if weight:
-                        _add_products(items, unit, row + t, row + u, weight, first, n, matrix)
+                        _add_row(items, unit, row + u, weight, first, n, weighted)
+                for entry in range(start[np.uint32(row + t)], start[np.uint32(row + t + 1)]):
+                    i, value = _coordinate(items, unit, entry) - first, items.row_values[np.uint32(entry)]
+                    if i < n:
+                        gradient[np.uint32(i)] += value * cell[GRADIENT, t]
+                        for j in range(n):
+                            matrix[np.uint64(i * n + j)] += value * weighted[j]
 
 
 @inner
