@@ -202,6 +202,18 @@ def test_a_long_test_is_told_what_was_left_out_and_how_to_ask(monkeypatch):
     assert "more than the limit" in cogdx.fit(*data, report=["m2"]).to_dict()["omitted"][0]["reason"]
 
 
+def test_criteria_leave_the_default_when_many_parameters_outnumber_the_persons(monkeypatch):
+    data = make_data(8, attributes=5, items=15, persons=60, top=1, missing=0)
+    monkeypatch.setattr(costs, "MANY_PARAMETERS", 50)
+    result = check(cogdx.fit(*data))
+    assert [each["how"] for each in result["omitted"]] == ['Ask for it with report: ["criteria"].']
+    assert result["fit"]["bic"] is None
+    for request in {"report": ["criteria"]}, {"estimation": {"method": "ml"}}:
+        result = cogdx.fit(*data, **request).result
+        assert (result.fit.bic > 0, result.omitted) == (True, ())
+    assert cogdx.fit(*make_data(8, attributes=5, items=15, persons=300, top=1, missing=0)).result.fit.bic > 0
+
+
 def test_only_the_largest_residuals_of_very_many_are_listed(monkeypatch):
     sizes = sorted(abs(pair["z"]) for pair in cogdx.fit(*make_data()).to_dict()["item_pairs"])
     monkeypatch.setattr(pairs, "MOST_LISTED", 5)

@@ -14,6 +14,7 @@ MOST_MEMORY = 4e9
 """Bytes, for one statistic that is asked for by name."""
 MOST_OPERATIONS = 1e14
 """For one statistic that is asked for by name: about an hour of one core."""
+MANY_PARAMETERS = 5_000
 
 
 class Cost(NamedTuple):
@@ -28,6 +29,11 @@ class Cost(NamedTuple):
     @property
     def is_possible(self) -> bool:
         return self.memory <= MOST_MEMORY and self.operations <= MOST_OPERATIONS
+
+
+def criteria_are_cheap(parameters: int, persons: int) -> bool:
+    """They need a fit with no prior. With many parameters and fewer persons, that takes hundreds of slow iterations."""
+    return parameters <= max(MANY_PARAMETERS, persons)
 
 
 def standard_errors(design: Design, persons: int, classes: int, parameters: int) -> Cost:

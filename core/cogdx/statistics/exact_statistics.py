@@ -251,7 +251,12 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
         """Whether to compute a statistic. If not, the omission is recorded."""
         if cost.is_cheap(*self.sizes) if self.asked is None else cost.is_possible:
             return True
-        if cost.is_possible:
+        self.omit(name, title, cause, cost.is_possible)
+        return False
+
+    def omit(self, name: Statistic, title: str, cause: str, is_possible: bool = True) -> None:
+        """Record that a statistic was too costly."""
+        if is_possible:
             reason = f"It is too costly for the default report with {cause}."
             how = f'Ask for it with report: ["{name}"].'
         else:
@@ -259,4 +264,3 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
             how = "Fit fewer items, attributes or groups at a time."
         self.omitted.append(Omission(name, reason, how))
         self.warnings.append(f"{title} was left out. {reason} {how}")
-        return False

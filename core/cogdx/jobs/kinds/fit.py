@@ -128,7 +128,8 @@ def fit_sample(
     asked, thresholds = spec.get("report"), spec.get("thresholds", THRESHOLD)
     model, estimation = settings_of(spec)
     fitted = estimate(sample, model, estimation, start_of(spec), progress, planned=planned)
-    with_criteria = criteria or fitted.is_unconstrained_ml or asked is None or "criteria" in asked
+    is_asked = costs.criteria_are_cheap(fitted.parameters, fitted.persons) if asked is None else "criteria" in asked
+    with_criteria = criteria or fitted.is_unconstrained_ml or is_asked
     ml = unconstrained(fitted, progress) if with_criteria and fitted.calibration.is_exact else None
     covariates = fit_covariates(fitted.calibration, sample.responses, progress) if sample.responses.covariates else None
     if covariates and covariates.converged and spec.get("calls_by_covariates"):
