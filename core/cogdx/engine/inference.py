@@ -16,6 +16,8 @@ from cogdx.engine.tree import END, Tree, UnitCells, build_tree, place_count
 
 PART_COST = 200_000
 """For the threads, an E-step is cut into parts of at least this many operations on lanes, about a millisecond."""
+PART_COST_BY_PLACE = 20
+"""Each part clears and sums a tally for every place, so in an item bank the parts must be larger still."""
 MAX_PARTS = 16
 
 TreeArguments = tuple[Tree, Blocks, estep.Scratch]
@@ -64,7 +66,7 @@ class TreeInference(ExactInference):
         count, places = len(blocks.groups), place_count(self.tree.units)
         self.cost = count * int(self.tree.nodes[-1, END]) + len(blocks.entry_unit) * places // len(units)
         # The parts depend on the data alone, so their sum is the same on any number of threads.
-        parts = max(1, min(self.cost // PART_COST, MAX_PARTS, count))
+        parts = max(1, min(self.cost // max(PART_COST, PART_COST_BY_PLACE * places), MAX_PARTS, count))
         self._edges = [count * part // parts for part in range(parts + 1)]
         self._idle = [estep.make_scratch(self.tree, groups)]
         if parts == 1:

@@ -53,6 +53,11 @@ class Objective:
         """The work of a parametric structure's M-step, in the units of `Inference.cost`."""
 
     @property
+    def iteration_cost(self) -> int:
+        """`cost`, with the work that an iteration does on each coordinate."""
+        return self.cost + 50 * self.size
+
+    @property
     def has_free_weights(self) -> bool:
         """Whether there are several classes, each with a weight of its own."""
         return self.structure.is_saturated and len(self.classes) > 1
@@ -88,7 +93,7 @@ class Objective:
         model = self.layout.items, self.item_scratch, self.population, self.prior, self.buffers
         if self.inference.inlined is not None:
             tree, blocks, scratch = self.inference.inlined
-            iterations = min(max_iterations, CALL_COST // (self.cost + 50 * self.size) + 1)
+            iterations = min(max_iterations, CALL_COST // self.iteration_cost + 1)
             em.iterate(tree, blocks, scratch, *model, vectors, states, tolerance, iterations, False)
             return
         # The E-step runs outside the loop: the first call prepares its input, and the second takes its sums.

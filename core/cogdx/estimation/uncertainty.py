@@ -53,7 +53,7 @@ def draw_calibrations(
     ):
         return None
     chain = weight_prior.one_trait(objective, around=objective.weights_at(point)) if is_exact else copy(objective)
-    affordable = int(BUDGET / (chain.cost + chain.structure_cost))
+    affordable = int(BUDGET / (chain.iteration_cost + chain.structure_cost))
     wanted = min(MAX_DRAWS * (FEW_ANSWERS / for_each_coefficient) ** 0.5, affordable / THINNING)
     count = int(np.clip(wanted, MIN_DRAWS, MAX_DRAWS if is_exact else 2 * MIN_DRAWS))
     thinning = int(np.clip(affordable // count, 2, THINNING))
