@@ -84,15 +84,12 @@ def _profile_weights(calibration: Calibration) -> Floats:
 
 def reversed_attributes(calibration: Calibration) -> int:
     """A mask of the attributes whose masters score lower than the others, over all items."""
-    design, tables = calibration.design, calibration.probabilities
-    gains = [0.0] * len(design.attributes)
-    for shape, positions, _ in design.batches:
-        own = np.array([tables[position] for position in positions]).reshape(len(positions), -1) @ _contrasts(shape)
-        for position, row in zip(positions, own.tolist(), strict=True):
-            for k, gain in zip(design.items[position].attributes, row, strict=True):
-                gains[k] += gain
+    design, gains = calibration.design, np.zeros(len(calibration.design.attributes))
+    batches = zip(design.batches, design.batch_attributes, calibration.batch_probabilities, strict=True)
+    for (shape, _, _), attributes, tables in batches:
+        np.add.at(gains, attributes, tables.reshape(len(tables), -1) @ _contrasts(shape))
     # Under a hierarchy the two labels are not interchangeable.
-    return bits.mask_of(gain < 0 for gain in gains) if not any(design.prerequisites) else 0
+    return bits.mask_of(gain < 0 for gain in gains.tolist()) if not any(design.prerequisites) else 0
 
 
 @lru_cache(maxsize=512)

@@ -99,6 +99,8 @@ class Answers:
 
     def item_counts(self, weights: Floats | Bools | None = None) -> NDArray:
         """(items,) the number of answers to each item, or the sum of the (rows,) weights of those who gave them."""
+        if self.is_complete:
+            return np.full(self.width, len(self) if weights is None else weights.sum(dtype=float))
         return np.bincount(self.items, None if weights is None else self.by_entry(weights), self.width)
 
     def highest(self) -> NDArray[np.int8]:

@@ -170,7 +170,7 @@ def posterior_blocks(
     scorer = scorer_of(calibration)
     versions = scorer.versions if averaged else (scorer.probabilities[None], scorer.weights[None])
     answers, groups, scratch = scorer.align(responses), scorer.groups(responses), scorer.make_scratch()
-    size = min(max(BLOCK_CELLS // scorer.classes, 32), 8192)
+    size = min(max(BLOCK_CELLS // scorer.classes, 128), 8192)
     for first in range(0, len(groups), size):
         rows = slice(first, min(first + size, len(groups)))
         blocks = scorer.pack(answers.take(rows), groups[rows])

@@ -119,7 +119,7 @@ def item_rmsea(observed: Observed) -> tuple[Floats, Floats]:
             classes += posterior.sum(axis=0)
             for power in range(2):
                 by_score[power] += gave[run].T @ posterior
-                by_item[power] += seen[run].T @ posterior
+                by_item[power] += posterior.sum(axis=0) if block.answers.is_complete else seen[run].T @ posterior
                 if not power:
                     posterior *= posterior
     found = np.full((2, len(tops)), np.nan)

@@ -31,6 +31,7 @@ def items(
     by_item = [guess, slip, 1 - slip - guess, *concerns(guess, slip, fits, not calibration.is_exact)]
     names, found = np.array(design.item_names, object), np.empty(len(guess), object)
     batches = zip(design.batches, design.batch_attributes, calibration.batch_probabilities, strict=True)
+    fit_columns = np.stack([each if each.dtype.hasobject else np.array(plain(each), object) for each in fits])
     with records.already_frozen():
         for (shape, js, columns), attributes, tables in batches:
             # The errors are in the order of `figures.of_item`.
@@ -53,7 +54,7 @@ def items(
                 *([repeat(None)] * 3 if se is None else plain(se[-3:])),
                 *concern,
             )
-            found[js] = _with_fits(fields, fits, js)
+            found[js] = _with_fits(fields, fit_columns[:, js].tolist())
     for shape, js, _ in design.batches:
         for j in js if shape.rule.native_parameters else ():
             found[j] = replace(found[j], **calibration.native_parameters(design.items[j]))
@@ -63,11 +64,8 @@ def items(
     return tuple(found.tolist())
 
 
-def _with_fits(fields: Iterable[tuple[Any, ...]], fits: ItemFits, positions: list[int]) -> NDArray[np.object_]:
-    """The records, from their own fields and those of `ItemFit`, which can only be given by name."""
-    columns = (
-        each[positions].tolist() if each.dtype.hasobject else plain(each[positions].astype(float)) for each in fits
-    )
+def _with_fits(fields: Iterable[tuple[Any, ...]], columns: list[list[Any]]) -> NDArray[np.object_]:
+    """The records, from their own fields and the columns of `ItemFits`, which can only be given by name."""
     reports = (
         ItemReport(
             *own,
@@ -85,7 +83,7 @@ def _with_fits(fields: Iterable[tuple[Any, ...]], fits: ItemFits, positions: lis
             fields, *columns, strict=True
         )
     )
-    return np.fromiter(reports, object, len(positions))
+    return np.fromiter(reports, object, len(columns[0]))
 
 
 def _by_profile(shape: Shape, tables: Floats) -> Iterable[FrozenDict]:

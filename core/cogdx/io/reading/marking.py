@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -62,9 +62,8 @@ class Unscorable(Exception):
     """Why a cell has no score, and the setting that would give it one."""
 
 
-@dataclass(slots=True)
-class Rule:
-    """How one item's cells are scored."""
+class Rule(msgspec.Struct, gc=False):
+    """How one item's cells are scored. A bank has one for each item, so the garbage collector is spared them."""
 
     item: str
     key: frozenset[str | float] | None = None

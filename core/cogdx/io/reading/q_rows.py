@@ -96,11 +96,10 @@ def assemble(
     positions, distinct = {name: k for k, name in enumerate(attributes)}, {}
     for written in dict.fromkeys(rows):
         try:
-            distinct[written] = _needs(written, positions, partial)
+            distinct[written] = (_needs(written, positions, partial),)
         except _Fault as fault:
             raise refusal(rows.index(written), fault) from None
-    needs = list(map(distinct.__getitem__, rows))
-    found: dict[str, tuple[_Needs, ...]] = dict(zip(items, zip(needs), strict=True))
+    found: dict[str, tuple[_Needs, ...]] = dict(zip(items, map(distinct.__getitem__, rows), strict=True))
     check(len(found), limits.ITEMS, "items in the Q-matrix", f"Leave out those that are not in use. {NOT_RESPONSES}")
     names.check(list(found), "item")
     graded: dict[str, dict[float | None, _Needs]] = {}
@@ -108,7 +107,7 @@ def assemble(
         for row, (item, number) in enumerate(zip(items, numbers, strict=True)):
             if number in graded.setdefault(item, {}):
                 raise refusal(row, "is listed twice. Remove one, or number the steps in a column `category`.")
-            graded[item][number] = needs[row]
+            graded[item][number] = distinct[rows[row]][0]
     graded = {item: own for item, own in graded.items() if list(own) != [None]}
     found |= {item: _in_order(item, own) for item, own in graded.items()}
     return _stated(found, attributes, partial)._replace(by_category=frozenset(graded))
