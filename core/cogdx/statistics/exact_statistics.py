@@ -56,6 +56,9 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
         self._persons = "effective persons" if observed.weighted or self.sampling.is_complex else "persons"
         self.residuals: pairs.Residuals | None = None
         self._m2: m2.M2 | None = None
+        if self.is_asked("criteria") and not settings.has_criteria:
+            sizes = f"{count(fitted.parameters, 'parameter')} and {count(fitted.persons, 'person')}"
+            self.omit("criteria", "The fit for AIC, BIC and CAIC", sizes)
 
     def model_fit(self, unconstrained: Estimate | None) -> ModelFit:
         fitted, residuals = self.fitted, self.residuals

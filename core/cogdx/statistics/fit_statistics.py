@@ -44,6 +44,8 @@ class ReportSettings(NamedTuple):
     expected_mastery: Mapping[str, float]
     classified: Responses
     """The responses as they were classified, which is without their groups unless the request says otherwise."""
+    has_criteria: bool = True
+    """Whether the unconstrained fit that they need was made."""
 
 
 class FitStatistics(ABC, Generic[A, P]):

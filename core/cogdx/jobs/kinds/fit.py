@@ -138,7 +138,7 @@ def fit_sample(
     classified = _to_classify(spec, sample.responses)
     profiles = classify_or_defer(fitted.calibration, classified, thresholds)
     settings = ReportSettings(
-        asked, thresholds_of(profiles.attributes, thresholds), spec.get("expected_mastery", {}), classified
+        asked, thresholds_of(profiles.attributes, thresholds), spec.get("expected_mastery", {}), classified, bool(ml)
     )
     result = build_result(fitted, ml, sample, model, profiles, settings, progress, covariates)
     if sample.responses.replicates and result.standard_errors:
