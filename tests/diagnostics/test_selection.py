@@ -9,11 +9,11 @@ import cogdx
 from benchmarks import diagnostic_cases as cases
 from benchmarks import diagnostic_truths as truths
 from cogdx.diagnostics.rule_evidence import wald_statistics
-from cogdx.diagnostics.significance import holm
 from cogdx.engine.response import SCALES
 from cogdx.engine.rule_kernels import marginal_deviance
 from cogdx.model.rules import RULES
 from cogdx.model.specification import LINKS
+from cogdx.statistics.wald import holm
 from tests.diagnostics.common import checked, rates, roughened
 from tests.shared import shared_path
 

@@ -14,7 +14,6 @@ from cogdx.diagnostics.dif_scores import Matching, group_sums
 from cogdx.diagnostics.dif_tests import ItemTest, batches_of, score_tests
 from cogdx.diagnostics.dif_verdict import detectable_difference, verdict_of
 from cogdx.diagnostics.ml_fits import MlFits
-from cogdx.diagnostics.significance import holm
 from cogdx.io.model_report import ModelReport
 from cogdx.model.answers import Answers
 from cogdx.model.data import Sample
@@ -23,6 +22,7 @@ from cogdx.statistics import estimates
 from cogdx.statistics.coordinates import Coordinates
 from cogdx.statistics.group_links import group_links
 from cogdx.statistics.observed import Observed
+from cogdx.statistics.wald import holm
 
 MAX_PURIFICATIONS = 4
 

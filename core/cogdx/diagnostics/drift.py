@@ -19,7 +19,6 @@ from cogdx.common.progress import Progress, no_progress
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Bools, Floats, Ints
 from cogdx.diagnostics.cohort_linking import linked
-from cogdx.diagnostics.significance import holm
 from cogdx.estimation import units
 from cogdx.estimation.fitting import estimate
 from cogdx.estimation.patterns import score_ranges
@@ -29,6 +28,7 @@ from cogdx.model.data import Responses, Sample
 from cogdx.model.specification import Estimation
 from cogdx.scoring.blocks import mean_mastery, person_numbers
 from cogdx.scoring.counts import expected_counts
+from cogdx.statistics.wald import holm
 
 Basis = dict[str, Floats]
 """By item, the (cells, scores) expected counts that its parameters rest on. An item with none is taken as exact."""

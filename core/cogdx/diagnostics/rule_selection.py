@@ -14,7 +14,6 @@ from cogdx.common.types import Floats
 from cogdx.diagnostics.ml_fits import MaximumLikelihood, fit_stated
 from cogdx.diagnostics.rule_evidence import RuleEvidence, rule_evidence
 from cogdx.diagnostics.selection_results import ItemSelection, LinkCriterion, RuleTest, SelectionEvidence
-from cogdx.diagnostics.significance import holm
 from cogdx.estimation.fitting import Estimate
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Sample
@@ -23,6 +22,7 @@ from cogdx.model.specification import LINKS, Estimation, ItemModel, Model
 from cogdx.scoring.counts import expected_counts
 from cogdx.statistics.information import covariance_of
 from cogdx.statistics.observed import Observed
+from cogdx.statistics.wald import holm
 
 TIE = 2.0
 """On the scale of a deviance: a link must beat the stated one by this much, and a rule the other kinds of rule."""

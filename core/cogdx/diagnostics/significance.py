@@ -1,6 +1,5 @@
-"""Chi-square tests, Holm's correction for many tests, and the least squares from which their statistics come."""
+"""Chi-square tests, and the least squares from which their statistics come."""
 
-from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
@@ -26,16 +25,6 @@ def chi_square(statistic: float, df: int) -> ChiSquare:
         return ChiSquare(statistic=None, df=0, p=None)
     statistic = max(statistic, 0.0)
     return ChiSquare(statistic=statistic, df=df, p=float(chdtrc(df, statistic)))
-
-
-def holm(p_values: Sequence[float | None]) -> list[float | None]:
-    """Holm's adjusted p-values. A None stands for no test, and stays None."""
-    ranked = sorted((p, place) for place, p in enumerate(p_values) if p is not None)
-    adjusted: list[float | None] = [None] * len(p_values)
-    highest = 0.0
-    for rank, (p, place) in enumerate(ranked):
-        adjusted[place] = highest = max(highest, min(p * (len(ranked) - rank), 1.0))
-    return adjusted
 
 
 def least_squares(designs: Floats, targets: Floats) -> tuple[Floats, Ints]:

@@ -126,7 +126,7 @@ class Markov(Transitions):
                 'own. Give all steps the same rates with model.transitions: "pooled".',
                 "model.transitions",
             )
-        steps = np.arange(len(occasions) - 1).clip(max=chain.tables.shape[1] - 1)
+        steps = chain.table_steps(len(occasions))
         return cls(chain.levels, chain.prerequisites, occasions, chain.tables[:, steps])
 
     def as_chain(self) -> "Markov":
@@ -138,10 +138,14 @@ class Markov(Transitions):
         moves = super().tables_at(logits) * (1 - stays) * is_move
         return moves + (1 - moves.sum(axis=-1, keepdims=True)).clip(0) * stays * is_move
 
+    def table_steps(self, occasions: int) -> Ints:
+        """(occasions - 1,) which step of `tables` leads on from each occasion. The last serves all later ones."""
+        return np.arange(occasions - 1).clip(max=self.tables.shape[1] - 1)
+
     def level_rates(self, first: Floats, occasions: int) -> Floats:
         """(groups, occasions, attributes, levels) from the first occasion's rates, as if there were no hierarchy."""
         rates = [first]
-        for step in np.arange(occasions - 1).clip(max=self.tables.shape[1] - 1):
+        for step in self.table_steps(occasions):
             rates.append(np.einsum("gkl,gklm->gkm", rates[-1], self.tables[:, step]))
         return np.stack(rates, axis=1)
 
@@ -150,7 +154,7 @@ class Markov(Transitions):
 
     def draw(self, first: Ints, occasions: int, group: int, rng: np.random.Generator) -> Ints:
         path, attributes = [first], np.arange(first.shape[1])
-        for step in np.arange(occasions - 1).clip(max=self.tables.shape[1] - 1):
+        for step in self.table_steps(occasions):
             bounds = self.tables[group, step].cumsum(axis=-1)[attributes, path[-1]]
             moved = (rng.random((*first.shape, 1)) * bounds[..., -1:] >= bounds).sum(axis=-1, dtype=first.dtype)
             # The hierarchy is closed, so it does not matter which attribute is judged first.
@@ -203,7 +207,7 @@ class SaturatedPaths(Transitions):
         old, new, groups = digits[:, None], digits[None], len(chain.tables)
         is_ready = chain.chain.is_ready[:, chain._allowed].T
         paths = np.ones((groups, 1, count))
-        for step in np.arange(len(occasions) - 1).clip(max=chain.tables.shape[1] - 1):
+        for step in chain.table_steps(len(occasions)):
             moves = np.where(is_ready, chain.tables[:, step, np.arange(digits.shape[1]), old, new], 1).prod(axis=-1)
             paths = (paths[..., None] * moves[:, None]).reshape(groups, -1, count)
         return cls(chain.levels, chain.prerequisites, occasions, paths.reshape(groups, count, -1))

@@ -10,7 +10,7 @@ from cogdx.common.types import Floats
 from cogdx.model.calibration import Calibration
 from cogdx.statistics.matrices import plain
 from cogdx.statistics.sampling import Sampling
-from cogdx.statistics.wald import LEAST_DF, WaldTest, t_tests, wald_test
+from cogdx.statistics.wald import LEAST_DF, WaldTest, holm, t_tests, wald_test
 
 ALL_PAIRS = 12
 """More groups than this are each compared with the largest alone."""
@@ -71,7 +71,7 @@ def group_tests(calibration: Calibration, rates: Floats, covariance: Floats, sam
         gaps, errors = contrasts @ flat, np.sqrt((contrasts @ covariance * contrasts).sum(axis=1))
         p, margins = t_tests(gaps, errors, df)
         intervals = np.clip([gaps - margins, gaps + margins], -1, 1).T
-        columns = zip(pairs, gaps, errors, plain(df), intervals, p, _holm(p), strict=True)
+        columns = zip(pairs, gaps, errors, plain(df), intervals, p, holm(p.tolist()), strict=True)
         differences = tuple(MasteryDifference(names[a], names[b], *figures) for (a, b), *figures in columns)
         bases.append(np.diff(cells[np.unique(pairs)], axis=0))
         # Each pair's degrees of freedom count its two groups' clusters, and a joint test has those of all.
@@ -86,8 +86,3 @@ def _pairs(groups: list[int], shares: tuple[float, ...]) -> list[tuple[int, int]
         return [(later, earlier) for earlier, later in combinations(groups, 2)]
     largest = max(groups, key=shares.__getitem__)
     return [(group, largest) for group in groups if group != largest]
-
-
-def _holm(p: Floats) -> Floats:
-    order = p.argsort()
-    return np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)[order.argsort()]

@@ -1,5 +1,6 @@
-"""Wald tests whose covariance may rest on few degrees of freedom."""
+"""Wald tests whose covariance may rest on few degrees of freedom, and Holm's correction for many tests."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
@@ -42,3 +43,13 @@ def t_tests(estimates: Floats, errors: Floats, df: Floats | float) -> tuple[Floa
     """The two-sided p-values, and the margins of 95% intervals. Infinite `df` give the normal distribution's."""
     df = np.minimum(df, 1e9)
     return 2 * stdtr(df, -np.abs(estimates / errors)), stdtrit(df, 0.975) * errors
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Holm's adjusted p-values. A None stands for no test, and stays None."""
+    ranked = sorted((p, place) for place, p in enumerate(p_values) if p is not None)
+    adjusted: list[float | None] = [None] * len(p_values)
+    highest = 0.0
+    for rank, (p, place) in enumerate(ranked):
+        adjusted[place] = highest = max(highest, min(p * (len(ranked) - rank), 1.0))
+    return adjusted

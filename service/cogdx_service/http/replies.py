@@ -69,7 +69,14 @@ def listing(name: str, rows: Select, show: Callable[[Row], Any], query: Json, by
     return json({name: list(map(show, found[:limit])), "next": following})
 
 
-def following(query: Json, listed: int, total: int) -> str | None:
+def wants_csv(query: Json) -> bool:
+    """By the query's `format`, or else by the header `Accept`."""
+    if "format" in query:
+        return query["format"] == "csv"
+    return request.accept_mimetypes.best_match(["application/json", "text/csv"]) == "text/csv"
+
+
+def next_page(query: Json, listed: int, total: int) -> str | None:
     """The address of the next page, for a `shapes.page_query` that gave this many entries."""
     if (end := query["offset"] + listed) >= total:
         return None

@@ -145,8 +145,7 @@ def _next_page(name: str, query: Json, found: Sequence[str], listed: int) -> str
 def list_persons(query: Json, name: str) -> Response:
     """List what everybody knows now, or a group"""
     persons.live_calibration(test := _test(name))
-    wants_csv = request.accept_mimetypes.best_match(["application/json", "text/csv"]) == "text/csv"
-    if query.get("format", "csv" if wants_csv else "json") == "csv":
+    if replies.wants_csv(query):
         return replies.download("persons.csv", persons.write(test, chosen(test, query)))
     if "person" in query:
         (ids,) = chosen(test, query)

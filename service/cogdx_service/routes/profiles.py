@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from flask import Response, request
+from flask import Response
 from flask_smorest import Blueprint
 from marshmallow import RAISE, fields
 
@@ -43,9 +43,8 @@ class ProfilePage(Record):
 @blueprint.alt_response(200, schema=shapes.TEXT, content_type="text/csv", success=True)
 def list_profiles(query: Json, id: str) -> Response:
     """List persons' mastery, in the order they were sent"""
-    wants_csv = request.accept_mimetypes.best_match(["application/json", "text/csv"]) == "text/csv"
     jobs.holding("profiles", access.tenant(), id)
-    if query.get("format", "csv" if wants_csv else "json") == "csv":
+    if replies.wants_csv(query):
         return _csv(id, [_person(id, query["person"])] if "person" in query else None)
     if "person" in query:
         rows = _listed([_person(id, query["person"])])
@@ -53,7 +52,7 @@ def list_profiles(query: Json, id: str) -> Response:
     with slots.heavy_work(access.tenant()):
         limit = min(query["limit"], MOST_CELLS // _attribute_count(id))
         found, total = chunks.page(id, "profiles", query["offset"], limit)
-        return replies.json(ProfilePage(_listed(found), total, replies.following(query, limit, total)))
+        return replies.json(ProfilePage(_listed(found), total, replies.next_page(query, limit, total)))
 
 
 @blueprint.route("/profiles.csv")

@@ -74,7 +74,7 @@ def list_items(query: Json, id: str) -> Response:
     job = jobs.succeeded(access.tenant(), id)
     with slots.heavy_work(access.tenant()):
         items, total = result_items.page(job, query["offset"], query["limit"])
-        return replies.json({"items": items, "total": total, "next": replies.following(query, len(items), total)})
+        return replies.json({"items": items, "total": total, "next": replies.next_page(query, len(items), total)})
 
 
 @blueprint.route("/predictions")
@@ -86,7 +86,7 @@ def list_predictions(query: Json, id: str) -> Response:
     with slots.heavy_work(access.tenant()):
         found, total = chunks.page(id, "predictions", query["offset"], query["limit"])
         rows = [row for chunk in found for row in rows_of(formats.to_table(chunk))]
-        return replies.json({"predictions": rows, "total": total, "next": replies.following(query, len(rows), total)})
+        return replies.json({"predictions": rows, "total": total, "next": replies.next_page(query, len(rows), total)})
 
 
 def _has_predictions(id: str) -> bool:

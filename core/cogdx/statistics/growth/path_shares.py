@@ -38,7 +38,7 @@ def _of_independent_chains(chain: Markov, first: Floats, occasions: int) -> Floa
     """The closed form, which needs nothing of the size of the profiles."""
     attributes, tops = np.arange(len(chain.levels)), np.array(chain.levels) - 1
     masters = chain.level_rates(first, occasions)[:, :, attributes, tops]
-    stays = chain.tables[:, :, attributes, tops, tops][:, np.arange(occasions - 1).clip(max=chain.tables.shape[1] - 1)]
+    stays = chain.tables[:, :, attributes, tops, tops][:, chain.table_steps(occasions)]
     first_masters = first * (np.arange(first.shape[2]) == tops[:, None])
     at_both_ends = chain.level_rates(first_masters, occasions)[:, -1:, attributes, tops]
     return np.concatenate([masters, masters[:, :-1] * stays, at_both_ends], axis=1).mT
