@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from zipfile import ZipFile
 
 import psycopg
 import pytest
@@ -66,7 +67,7 @@ def start(stack, command, **options):
 def serves_and_fits(client):
     job = client.run("fits", files=example_files())
     assert job["result"]["estimation"]["converged"]
-    for address in [*job["downloads"].values(), "/docs/"]:
+    for address in [*job["downloads"].values(), "/docs/", "/"]:
         assert client.get(address).ok, address
 
 
@@ -80,6 +81,18 @@ def test_the_compose_file_has_no_default_secret(missing):
     refused = compose(**{**SECRETS, missing: ""})
     assert refused.returncode != 0
     assert missing in refused.stderr
+
+
+def test_the_wheel_holds_every_template_and_static_file(image):
+    (wheel,) = (image.folder / "wheel").iterdir()
+    sources = [
+        path.relative_to(ROOT / top).as_posix()
+        for top in ("core", "service", "worker")
+        for path in (ROOT / top).rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    ]
+    assert any(name.endswith(".css") for name in sources)
+    assert set(sources) <= set(ZipFile(wheel).namelist())
 
 
 def test_the_images_wheel_serves_and_fits_as_the_compose_file_runs_it(image):
