@@ -15,7 +15,7 @@ from pathlib import Path
 import cogdx
 from cogdx.common.threads import set_threads
 from cogdx.model.rules import KINDS
-from cogdx.statistics.model_comparison import CRITERIA
+from cogdx.statistics.comparison.model_comparison import CRITERIA
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "benchmarks/gao-results.md"

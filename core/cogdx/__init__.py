@@ -36,8 +36,8 @@ from cogdx.jobs.kinds.identify import IdentificationResult
 from cogdx.jobs.kinds.predict import PredictionResult
 from cogdx.jobs.kinds.score import ScoreResult
 from cogdx.simulation.study_result import SimulationResult
+from cogdx.statistics.comparison.model_comparison import ComparisonResult
 from cogdx.statistics.fit_result import FitResult
-from cogdx.statistics.model_comparison import ComparisonResult
 
 __version__ = version("cogdx")
 

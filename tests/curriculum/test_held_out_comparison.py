@@ -6,7 +6,7 @@ import pytest
 import cogdx
 from cogdx.io.reading import read_sample
 from cogdx.jobs.in_process import LocalSources
-from cogdx.statistics.cross_validation import held_out_answers
+from cogdx.statistics.comparison.cross_validation import held_out_answers
 from tests.curriculum import logs
 
 LOG = logs.generate(1500, 4, items_each=6, met=4, answers_each=5, paired=0.6)

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import mannwhitneyu
 
 import cogdx
-from cogdx.statistics import held_out
+from cogdx.statistics.comparison import held_out
 from tests.core import twin
 from tests.live.worlds import EXAMPLES
 

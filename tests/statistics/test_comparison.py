@@ -13,7 +13,7 @@ from cogdx.io import reading
 from cogdx.jobs.in_process import LocalSources
 from cogdx.model.design import build_design
 from cogdx.model.specification import Model
-from cogdx.statistics import model_comparison, nesting
+from cogdx.statistics.comparison import model_comparison, nesting
 from tests.pages.samples import EXAMPLES
 from tests.statistics.cases import make_data
 

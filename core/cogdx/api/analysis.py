@@ -25,8 +25,8 @@ from cogdx.diagnostics.selection_results import SelectionResult
 from cogdx.jobs import kinds
 from cogdx.jobs.kinds.predict import PredictionResult
 from cogdx.jobs.kinds.score import ScoreResult
+from cogdx.statistics.comparison.model_comparison import ComparisonResult
 from cogdx.statistics.fit_result import FitResult
-from cogdx.statistics.model_comparison import ComparisonResult
 
 
 def fit(

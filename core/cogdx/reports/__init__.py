@@ -31,8 +31,8 @@ from cogdx.reports import (
     validation,
 )
 from cogdx.reports.blocks import Content, Group, Page, Plot, Section, Stacks, Table, warnings_of
+from cogdx.statistics.comparison.model_comparison import ComparisonResult
 from cogdx.statistics.fit_result import FitResult
-from cogdx.statistics.model_comparison import ComparisonResult
 
 if TYPE_CHECKING:
     from jinja2 import Template

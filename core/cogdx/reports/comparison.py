@@ -8,7 +8,7 @@ import numpy as np
 from cogdx.common.display import count, listing, p_value
 from cogdx.reports import plots
 from cogdx.reports.blocks import Bullets, Column, Columns, Finding, Page, Plot, Section, Table, warnings_of
-from cogdx.statistics.model_comparison import HELD_OUT, Candidate, ComparisonResult, LikelihoodRatio
+from cogdx.statistics.comparison.model_comparison import HELD_OUT, Candidate, ComparisonResult, LikelihoodRatio
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,7 +8,7 @@ from cogdx.common.display import count, percent, show
 from cogdx.jobs.kinds.predict import PredictionResult, tables
 from cogdx.reports import plots
 from cogdx.reports.blocks import Column, Columns, Finding, Page, Plot, Section, Table, warnings_of
-from cogdx.statistics.held_out import HeldOut
+from cogdx.statistics.comparison.held_out import HeldOut
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

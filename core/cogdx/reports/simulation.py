@@ -10,7 +10,7 @@ from cogdx.reports import plots
 from cogdx.reports.blocks import Column, Details, Figures, Finding, Page, Plot, Section, Table, warnings_of
 from cogdx.simulation import study_result
 from cogdx.simulation.study_result import Condition, PlanTarget, SamplePlan, SimulationResult
-from cogdx.statistics.model_comparison import CRITERIA
+from cogdx.statistics.comparison.model_comparison import CRITERIA
 
 EFFECTS = dict(zip(KINDS, ("Intercepts", "Main effects", "Interactions"), strict=True))
 CHOSEN = {criterion: criterion.upper() for criterion in CRITERIA}

@@ -18,7 +18,7 @@ from cogdx.simulation.recovery import ReplicationFit
 from cogdx.simulation.study import FailedFit, Replication
 from cogdx.simulation.study_request import StudySpec
 from cogdx.simulation.study_result import Condition, FailureReason, ModelLabels, Recovery, SamplePlan, SimulationResult
-from cogdx.statistics.model_comparison import CRITERIA, TIE
+from cogdx.statistics.comparison.model_comparison import CRITERIA, TIE
 
 Statistic = Callable[[Sequence[float]], float | None]
 

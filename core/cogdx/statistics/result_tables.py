@@ -5,10 +5,10 @@ from msgspec.structs import asdict
 
 from cogdx.common.records import Record
 from cogdx.common.types import Json, Tables
+from cogdx.statistics.comparison.model_comparison import CRITERIA, HELD_OUT, Candidate, ComparisonResult
 from cogdx.statistics.fit_result import FitResult, ItemReport
 from cogdx.statistics.growth_result import Growth
 from cogdx.statistics.level_shares import level_rows
-from cogdx.statistics.model_comparison import CRITERIA, HELD_OUT, Candidate, ComparisonResult
 from cogdx.statistics.regression_result import Regression
 
 _ITEM = ("top_score", "answered", "p_value", "guess", "guess_se", "slip", "slip_se", "idi", "idi_se", "rmsea")

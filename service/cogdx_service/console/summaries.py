@@ -11,7 +11,7 @@ from cogdx.diagnostics.discovery.results import DiscoveryResult
 from cogdx.diagnostics.q_results import ValidationResult
 from cogdx.reports.blocks import Column, Content, Finding, Table, Tone
 from cogdx.simulation.study_result import SimulationResult
-from cogdx.statistics.model_comparison import ComparisonResult
+from cogdx.statistics.comparison.model_comparison import ComparisonResult
 from cogdx_service.console import wording
 
 _CONCLUSIONS: dict[str, tuple[Tone, str]] = {

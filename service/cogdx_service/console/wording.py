@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cogdx.common.display import heading
 from cogdx.reports.blocks import Tone
-from cogdx.statistics.model_comparison import ComparisonResult
+from cogdx.statistics.comparison.model_comparison import ComparisonResult
 
 _KINDS = {
     "fit": "Diagnosis",

@@ -20,9 +20,9 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
 from cogdx.model.specification import EFFECTS, LINKS, NAMED_MODELS, Q_LEVELS, Model
 from cogdx.statistics import result_tables
-from cogdx.statistics.cross_validation import Trial, run_trial
+from cogdx.statistics.comparison.cross_validation import Trial, run_trial
+from cogdx.statistics.comparison.model_comparison import ComparisonResult, Fitted, compare
 from cogdx.statistics.fit_result import FitResult
-from cogdx.statistics.model_comparison import ComparisonResult, Fitted, compare
 
 MOST_MODELS = 100
 ALL_MODELS = [

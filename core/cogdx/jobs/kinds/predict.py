@@ -29,8 +29,8 @@ from cogdx.model.data import Responses
 from cogdx.model.reading_summary import ReadingSummary
 from cogdx.model.targets import Targets
 from cogdx.scoring.prediction import expected_scores
-from cogdx.statistics import held_out
-from cogdx.statistics.held_out import HeldOut, Predicted
+from cogdx.statistics.comparison import held_out
+from cogdx.statistics.comparison.held_out import HeldOut, Predicted
 
 BYTES_PER_TARGET = 600
 FEW_REPEATS = 0.01

@@ -13,7 +13,7 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses, Sample
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.prediction import expected_scores
-from cogdx.statistics.held_out import Predicted, PredictiveAccuracy
+from cogdx.statistics.comparison.held_out import Predicted, PredictiveAccuracy
 
 SHARE = 0.2
 """Of the answers, that is held out."""

@@ -13,10 +13,10 @@ from cogdx.model.design import Design
 from cogdx.model.levels import Levels
 from cogdx.model.model_names import told_apart
 from cogdx.model.specification import Model
-from cogdx.statistics import nesting
-from cogdx.statistics.cross_validation import Trial
+from cogdx.statistics.comparison import nesting
+from cogdx.statistics.comparison.cross_validation import Trial
+from cogdx.statistics.comparison.held_out import PredictiveAccuracy, clustered_mean
 from cogdx.statistics.fit_result import FitResult, ModelFit, SampleResult
-from cogdx.statistics.held_out import PredictiveAccuracy, clustered_mean
 
 CRITERIA = ("aic", "bic", "caic")
 STEP_CHOICES = ("link", "q_level", "effects")
