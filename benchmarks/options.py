@@ -21,7 +21,7 @@ PEER = """
 folder <- commandArgs(TRUE); x <- read.csv(file.path(folder, "responses.csv"))[-1]
 q <- read.csv(file.path(folder, "q.csv")); q$item <- match(q$item, names(x))
 seconds <- sapply(1:3, function(run) system.time(fit <<- CDM::mcdina(x, q, progress = FALSE))[["user.self"]])
-cat("\\n", format(fit$deviance, nsmall = 2), min(seconds))
+cat("", format(fit$deviance, nsmall = 2), min(seconds))
 """
 
 
@@ -32,8 +32,8 @@ def speed() -> None:
     def fit():
         return cogdx.fit(*paths, model={"rule": "dina"}, estimation={"method": "ml"}, report=[])
 
-    command, environment = ["Rscript", "-", folder], os.environ | peers.ONE_THREAD
-    done = subprocess.run(command, input=PEER, capture_output=True, text=True, env=environment, check=True)
+    command, environment = ["Rscript", "-e", "; ".join(PEER.strip().splitlines()), folder], os.environ | peers.ONE_THREAD
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, check=True)
     seconds, (deviance, peer) = cpu_time(fit), map(float, done.stdout.split()[-2:])
     print(f"cogdx: deviance {fit().result.fit.deviance:.2f} in {seconds:.3f} s, with reading and classifying")
     print(f"CDM: deviance {deviance:.2f} in {peer:.2f} s\n{peer / seconds:.0f} times faster")
