@@ -94,6 +94,9 @@ def test_a_small_class_is_scored_again_by_its_document_and_warned_of_an_unchosen
     assert [each.name for each in fit.result.left_out] == ["carry1"]
     scored = cogdx.score(responses, json.loads(json.dumps(document.dump(fit.outcome.calibration))), next_items=1)
     assert scored.outcome.profiles.mastery == pytest.approx(fit.outcome.profiles.mastery)
+    true_profiles = pd.read_csv(io.BytesIO(made().outcome.files["true_profiles.csv"])).filter(like="master_").head(25)
+    assert ((fit.outcome.profiles.mastery > 0.5) == true_profiles.to_numpy()).mean() > 0.85
+    assert np.abs(fit.outcome.calibration.draws.shifts).max() < 20
     assert 0 < fit.result.items[6].options[2].probabilities["0"] < 0.3
 
 

@@ -47,8 +47,8 @@ def linked(
     ]
     positions, equations = [js for _, js, _ in design.batches], np.empty((len(suspects), 2, 3))
     marks = [shape.marks for shape, _, _ in design.batches]
-    for js, *arguments in zip(positions, before, after, slopes, marks, strict=True):
-        equations[js] = _normal_equations(*arguments)
+    for js, earlier, later, own, scores in zip(positions, before, after, slopes, marks, strict=True):
+        equations[js] = _normal_equations(earlier, later, own, scores)
     equations[suspects] = 0
     others = equations.sum(axis=0) - equations
     moves = np.linalg.solve(others[..., :2] + np.eye(2) / MAX_MOVE**2, others[..., 2:]).clip(0, MAX_MOVE)

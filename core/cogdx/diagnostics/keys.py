@@ -54,6 +54,10 @@ def check_keys(
     A recent fault stands out in those. Nothing is significant for an item that the calibration lacks.
     """
     answers, levels = responses.answers, _levels_by_other_answers(calibration, responses, progress)
+    if (q_matrix := calibration.design.q_matrix).options:
+        positions = {name: j for j, name in enumerate(q_matrix.items)}
+        items = np.array([positions.get(name, -1) for name in responses.items])[answers.items]
+        answers = replace(answers, scores=q_matrix.marks(items, answers.scores))
     new = answers.where(is_new)
     p, p_new = _p_values(answers, levels), _p_values(new, levels[is_new])
     counts, new_counts = answers.item_counts(), new.item_counts()

@@ -93,7 +93,7 @@ def _prior_blocks(design: Design, layout: Layout, is_bank: bool) -> PriorBlocks:
     shared, families = np.zeros((2, layout.size + 1), int)
     firsts, ends, first_units, _, offsets = layout.items.blocks.T
     for shape, positions, columns in design.batches:
-        if shape.has_normal_prior:
+        if shape.has_item_prior:
             at = layout.coordinate_of[columns]
             patterns[at], kinds[at] = _patterns(shape), [KINDS.index(term.kind) for term in shape.terms]
             shared[at] = at if shape.rule.shares else 0

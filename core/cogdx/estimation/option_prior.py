@@ -2,6 +2,9 @@
 
 Its mean is `OptionShape.chances`, at a guess, a slip and a pull that the items share. So where the distractors do not
 draw whom the Q-matrix says, the prior does not pretend that they do. Its strength is how closely the items agree.
+
+The fit takes the normal distribution with the same mode and curvature on each step's logit. The Dirichlet's own tails
+are so flat that the chain of `uncertainty` would run away in them.
 """
 
 from typing import NamedTuple
@@ -18,6 +21,7 @@ from cogdx.model.options import OptionShape
 FIRST_ANSWERS = 20.0
 """The first guess, slip and pull each weigh as much as this many answers."""
 STRENGTHS = np.geomspace(2, 32, 9)
+LEAST_PRECISION = 0.5
 STRENGTH_SD = 0.5
 """Of the log of the strength, around its first value."""
 
@@ -37,6 +41,28 @@ class OptionPrior(NamedTuple):
         persons[corners] = self.strength / sizes[cell]
         # Even a test whose answers are all as expected leaves every option possible.
         return persons[:, None] * shape.chances(self.guess, self.slip, self.pull).clip(0.01)
+
+    def normal(self, shape: OptionShape) -> tuple[Floats, Floats]:
+        """The (terms,) means and the (terms, terms) precision of the coefficients. Steps are independent."""
+        _, examples, cell = np.unique(shape.matrix[shape.corners, 0], axis=0, return_index=True, return_inverse=True)
+        counts = (np.arange(len(examples))[:, None] == cell) @ self.counts(shape)[shape.corners]
+        chosen, passed = counts[:, :-1].ravel(), counts[:, :0:-1].cumsum(axis=1)[:, ::-1].ravel()
+        rows = shape.matrix[shape.corners][examples].reshape(len(chosen), -1)
+        precisions = (chosen * passed / (chosen + passed)).clip(LEAST_PRECISION)
+        return np.linalg.lstsq(rows, np.log(passed / chosen))[0], rows.T * precisions @ rows
+
+    def fill(self, design: Design, layout: Layout, means: Floats, precisions: Floats) -> None:
+        """Write the option items' parts of the engine's `Prior`. Each step is a block."""
+        blocks = layout.items.blocks
+        for shape, _, columns in design.batches:
+            if isinstance(shape, OptionShape):
+                mean, precision = self.normal(shape)
+                coordinates = layout.coordinate_of[columns]
+                coordinates = coordinates[coordinates[:, 0] < layout.free]
+                means[coordinates] = mean
+                for step in np.split(np.arange(len(mean)), len(shape.steps)):
+                    offsets = blocks[blocks[:, 0].searchsorted(coordinates[:, step[0]]), 4]
+                    precisions[offsets[:, None] + np.arange(len(step) ** 2)] = precision[np.ix_(step, step)].ravel()
 
     def by_place(self, design: Design, layout: Layout) -> Floats:
         tables = {}

@@ -31,7 +31,7 @@ class OptionShape(Shape):
     __hash__ = Shape.__hash__
 
     @property
-    def has_normal_prior(self) -> bool:
+    def has_item_prior(self) -> bool:
         return False
 
     @cached_property

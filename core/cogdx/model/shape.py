@@ -50,8 +50,8 @@ class Shape:
         return RULES[self.model.rule]
 
     @property
-    def has_normal_prior(self) -> bool:
-        """Whether `map` puts a normal prior on its coefficients. If not, it adds pseudo-counts."""
+    def has_item_prior(self) -> bool:
+        """Whether `map` learns its prior with those of the other logit-scale items, in `item_prior`."""
         return not self.rule.is_bounded
 
     @cached_property

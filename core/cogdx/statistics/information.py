@@ -208,9 +208,7 @@ def prior_curvature(coordinates: Coordinates, prior: LearnedPrior) -> Floats:
     ):
         among = np.ix_(item.columns, item.columns)
         if isinstance(shape := item.shape, OptionShape):
-            counts = (np.arange(unit.cells)[:, None] == unit.cell_of) @ prior.options.counts(shape)
-            roots = (slopes * np.sqrt(counts)[..., None]).reshape(-1, len(basis))
-            curvature[among] += roots.T @ roots
+            curvature[among] = basis.T @ prior.options.normal(shape)[1] @ basis
         elif item.shape.rule.is_bounded:
             persons = np.bincount(unit.cell_of[item.shape.allowed]) * PSEUDO_PERSONS / slopes.shape[1]
             roots = (slopes * np.sqrt(persons)[:, None, None]).reshape(-1, len(basis))

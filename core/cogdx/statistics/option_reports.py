@@ -16,7 +16,7 @@ def with_options(item: ItemReport, options: Options, attributes: tuple[str, ...]
             attributes=tuple(attributes[k] for k in bits.members(needs)),
             is_right=place >= wrong,
             probabilities={profile: row[place] for profile, row in chances.items()},
-            probabilities_se=errors and {profile: row[place] for profile, row in errors.items()},
+            probabilities_se={profile: row[place] for profile, row in errors.items()} if errors else None,
             draws=tuple(profile for profile, row in chances.items() if row[place] == max(row)),
         )
         for place, (label, needs) in enumerate(zip(options.labels, options.needs, strict=True))
