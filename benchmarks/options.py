@@ -19,7 +19,7 @@ from cogdx.common.threads import set_threads
 ATTRIBUTES, ITEMS, LABELS = 4, 20, "ABCD"
 PEER = """
 folder <- commandArgs(TRUE); x <- read.csv(file.path(folder, "responses.csv"))[-1]
-q <- read.csv(file.path(folder, "q.csv")); q$item <- match(q$item, names(x))
+q <- read.csv(file.path(folder, "q.csv")); q$item <- match(q$item, names(x)); names(q)[2] <- "categ"
 seconds <- sapply(1:3, function(run) system.time(fit <<- CDM::mcdina(x, q, progress = FALSE))[["user.self"]])
 cat("", format(fit$deviance, nsmall = 2), min(seconds))
 """

@@ -43,8 +43,8 @@ def learn_prior(
     Returns the prior, and a run that is ready to go on from where the pilot ended.
     """
     items = ItemPrior(objective.design, objective.layout)
-    options, bounded = OptionPrior(), bounded_prior.even_counts(objective)
-    counts = bounded + options.by_place(objective.design, objective.layout)
+    options, counts = OptionPrior(), bounded_prior.even_counts(objective)
+    options.fill(objective.design, objective.layout, items.means, items.precisions)
     objective.prior = objective.prior._replace(
         means=items.means, precisions=items.precisions, counts=counts, persons=PSEUDO_PERSONS
     )
@@ -55,18 +55,17 @@ def learn_prior(
     if objective.has_free_weights:
         pilot = weight_prior.one_trait(objective)
         point = weight_prior.tilt_near(pilot, objective, point) if is_warm else pilot.with_items_of(point)
-    run, borrows = EmRun(pilot, point), items.is_bank and bounded.any()
+    run, borrows = EmRun(pilot, point), items.is_bank and counts.any()
     for iterations in BANK_ROUND_ITERATIONS if items.is_bank else ROUND_ITERATIONS:
         point = run.advance(1.0, iterations, report).point
         items.update(point, objective.item_scratch)
-        if objective.design.q_matrix.options or borrows:
+        if borrows:
             # The loop has added the pseudo-counts to its own sums.
             pilot.inference.expect(*pilot.buffers)
-            if borrows:
-                bounded = bounded_prior.borrowed_counts(objective, pilot.buffers.sums)
-            if objective.design.q_matrix.options:
-                options = options.learned(objective.design, objective.layout, pilot.buffers.sums)
-            counts[:] = bounded + options.by_place(objective.design, objective.layout)
+            counts[:] = bounded_prior.borrowed_counts(objective, pilot.buffers.sums)
+        if objective.design.q_matrix.options:
+            options = options.learned(objective.design, objective.layout, pilot.buffers.sums)
+            options.fill(objective.design, objective.layout, items.means, items.precisions)
         set_table_prior(objective, point)
         run.resume()
     if objective.has_free_weights:
