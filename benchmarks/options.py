@@ -32,8 +32,8 @@ def speed() -> None:
     def fit():
         return cogdx.fit(*paths, model={"rule": "dina"}, estimation={"method": "ml"}, report=[])
 
-    command, environment = ["Rscript", "-e", "; ".join(PEER.strip().splitlines()), folder], os.environ | peers.ONE_THREAD
-    done = subprocess.run(command, capture_output=True, text=True, env=environment, check=True)
+    command = ["Rscript", "-e", "; ".join(PEER.strip().splitlines()), folder]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | peers.ONE_THREAD, check=True)
     seconds, (deviance, peer) = cpu_time(fit), map(float, done.stdout.split()[-2:])
     print(f"cogdx: deviance {fit().result.fit.deviance:.2f} in {seconds:.3f} s, with reading and classifying")
     print(f"CDM: deviance {deviance:.2f} in {peer:.2f} s\n{peer / seconds:.0f} times faster")
