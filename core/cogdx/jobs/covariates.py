@@ -11,9 +11,9 @@ from cogdx.estimation.planning import Plan
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.statistics import costs
-from cogdx.statistics.covariate_likelihood import CovariateFit, CovariateLikelihood
+from cogdx.statistics.covariates.covariate_likelihood import CovariateFit, CovariateLikelihood
+from cogdx.statistics.covariates.regressors import regressors_of
 from cogdx.statistics.observed import Observed
-from cogdx.statistics.regressors import regressors_of
 
 
 def check_covariates(spec: Json, planned: Plan, responses: Responses) -> int:

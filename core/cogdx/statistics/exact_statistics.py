@@ -16,7 +16,8 @@ from cogdx.model.data import Responses
 from cogdx.scoring.profiles import Profiles
 from cogdx.statistics import costs, information, m2, pairs
 from cogdx.statistics.coordinates import OCCUPIED, Coordinates
-from cogdx.statistics.covariate_likelihood import CovariateFit
+from cogdx.statistics.covariates.covariate_likelihood import CovariateFit
+from cogdx.statistics.covariates.regression import regression
 from cogdx.statistics.design_effect import design_effect
 from cogdx.statistics.figures import Errors
 from cogdx.statistics.fit_result import (
@@ -35,7 +36,6 @@ from cogdx.statistics.matrices import plain
 from cogdx.statistics.observed import Observed
 from cogdx.statistics.population_summary import population
 from cogdx.statistics.q_support import coherence, q_matrix_support
-from cogdx.statistics.regression import regression
 from cogdx.statistics.regression_result import Regression
 from cogdx.statistics.reliability import Reliability, reliability
 from cogdx.statistics.sampling import Clustered

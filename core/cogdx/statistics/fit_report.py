@@ -18,7 +18,7 @@ from cogdx.scoring.deferred_profiles import AnyProfiles
 from cogdx.scoring.profiles import Profiles
 from cogdx.statistics import estimates, identifiability
 from cogdx.statistics.approximate_statistics import ApproximateStatistics
-from cogdx.statistics.covariate_likelihood import CovariateFit
+from cogdx.statistics.covariates.covariate_likelihood import CovariateFit
 from cogdx.statistics.exact_statistics import ExactStatistics
 from cogdx.statistics.figures import Errors
 from cogdx.statistics.fit_result import (

@@ -15,8 +15,8 @@ import scipy
 from cogdx.common import radix
 from cogdx.common.types import Floats
 from cogdx.model.covariates import CovariateEffects, pair_products
+from cogdx.statistics.covariates.regressors import Regressors
 from cogdx.statistics.observed import Block, Observed
-from cogdx.statistics.regressors import Regressors
 
 EFFECT_SD = 4.0
 """The prior's, in logits for a category or a standard deviation. It is there to keep a separated effect finite."""

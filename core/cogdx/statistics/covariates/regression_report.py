@@ -8,8 +8,8 @@ from cogdx.common import radix
 from cogdx.common.display import listing
 from cogdx.common.types import Bools, Floats
 from cogdx.model.design import Design
+from cogdx.statistics.covariates.regressors import Regressors, described
 from cogdx.statistics.regression_result import CovariateTest, Regression, RegressionCoefficient
-from cogdx.statistics.regressors import Regressors, described
 from cogdx.statistics.wald import t_tests, wald_test
 
 LARGEST_EXPONENT = 700

@@ -21,11 +21,11 @@ from scipy.special import expit
 
 from cogdx.common.types import Bools, Floats
 from cogdx.statistics import information
-from cogdx.statistics.covariate_likelihood import CovariateFit, CovariateLikelihood
+from cogdx.statistics.covariates.covariate_likelihood import CovariateFit, CovariateLikelihood
+from cogdx.statistics.covariates.regression_report import Estimates, regression_report
 from cogdx.statistics.information import Covariance
 from cogdx.statistics.matrices import ratio
 from cogdx.statistics.population_errors import weight_gradients
-from cogdx.statistics.regression_report import Estimates, regression_report
 from cogdx.statistics.regression_result import Regression
 from cogdx.statistics.sampling import Sampling
 from cogdx.statistics.wald import LEAST_DF

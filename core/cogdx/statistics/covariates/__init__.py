@@ -1,0 +1,1 @@
+"""Mastery regressed on persons' covariates."""
