@@ -1,6 +1,6 @@
 """Scored answers as a sparse matrix, so that time and memory follow the answers given."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,9 +12,6 @@ from cogdx.engine import packing
 
 MISSING = -1
 """The score that stands for no answer in a dense matrix."""
-
-BLOCK_CELLS = 2**22
-"""The most cells that `Answers.dense_blocks` holds at once."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,13 +168,6 @@ class Answers:
         scores = np.full(len(self) * self.width, MISSING, np.int8)
         scores[self.by_entry(np.arange(len(self)) * self.width) + self.items] = self.scores
         return scores.reshape(self.shape)
-
-    def dense_blocks(self) -> Iterator[tuple[slice, NDArray[np.int8]]]:
-        """The dense matrix in runs of rows that each take a few megabytes."""
-        size = max(BLOCK_CELLS // max(self.width, 1), 1)
-        for first in range(0, len(self), size):
-            rows = slice(first, min(first + size, len(self)))
-            yield rows, self.take(rows).dense()
 
     def pack(self, rows: Ints, weights: Floats, groups: Ints, unit_columns: Ints, spans: Ints) -> packing.Blocks:
         """These rows as the E-step reads them. They must come group by group, with a weight for each.

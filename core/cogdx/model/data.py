@@ -169,6 +169,13 @@ class Responses:
         column_of = {name: j for j, name in enumerate(self.items)}
         return np.array([column_of.get(name, -1) for name in items], np.int64)
 
+    def groups_among(self, known: Sequence[str], unknown: int) -> Ints:
+        """(rows,) the position of each row's group among the `known` names. It is `unknown` for any other, or none."""
+        if self.groups is None:
+            return np.full(len(self.answers), unknown, np.int32)
+        positions = [known.index(name) if name in known else unknown for name in self.group_names]
+        return np.array(positions, np.int32)[self.groups]
+
     def select(self, items: Iterable[str]) -> "Responses":
         """The answers to these items, in this order. One that the responses lack has no answers."""
         names = tuple(items)

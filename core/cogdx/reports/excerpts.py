@@ -10,8 +10,10 @@ from cogdx.statistics.fit_result import AttributeReport, FitResult
 from cogdx.statistics.verdict import is_incoherent, is_unsettled
 
 MOST_ATTRIBUTES = 30
-MOST_ITEMS, SHOWN_ITEMS = 200, 50
-"""Of more than the first in a curriculum, or than a page's table holds in any test, the second are shown."""
+MOST_ITEMS = 200
+"""A curriculum with more is cut down. Any other test is cut down only past the rows that a page's table holds."""
+SHOWN_ITEMS = 50
+"""The items that are left once they are cut down."""
 
 
 def of_fit(result: FitResult) -> FitResult:

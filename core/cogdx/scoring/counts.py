@@ -28,10 +28,11 @@ class Counts:
 
 def expected_counts(calibration: Calibration, responses: Responses) -> Counts:
     """One E-step, with the weights of `person_weights`. Under approximate inference there are no classes."""
+    weights = person_weights(responses, responses.columns_of(calibration.design.item_names))
     if not calibration.is_exact:
-        return _approximate_counts(calibration, responses)
+        return _approximate_counts(calibration, responses, weights)
     scorer = scorer_of(calibration)
-    weights, places = person_weights(responses, scorer.columns(responses)), len(scorer.probabilities)
+    places = len(scorer.probabilities)
     if paths := paths_of(calibration, responses):
         sums, by_profile, loglik = paths.expect(responses, weights)
         by_class = scorer.class_sums(by_profile)
@@ -47,9 +48,8 @@ def expected_counts(calibration: Calibration, responses: Responses) -> Counts:
     return Counts(items, by_class, -2 * loglik)
 
 
-def _approximate_counts(calibration: Calibration, responses: Responses) -> Counts:
+def _approximate_counts(calibration: Calibration, responses: Responses, weights: Floats) -> Counts:
     scorer, design = trait_scorer_of(calibration), calibration.design
-    weights = person_weights(responses, responses.columns_of(design.item_names))
     if paths := trait_paths_of(calibration, responses):
         by_batch, deviance = paths.expected_counts(responses, weights)
     else:

@@ -6,11 +6,11 @@ calibration's items, in any order. A person of a group that the calibration does
 
 from collections.abc import Iterator
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from cogdx.common import radix
+from cogdx.common.caching import once_per_object
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import estep, posterior_kernels
 from cogdx.engine.packing import Blocks
@@ -47,11 +47,8 @@ class Scorer:
         self.weights = self._by_class(self.profile_weights)
         """(groups, classes) the sum of `profile_weights` within each class."""
         # The calibration itself is not kept, since it is the weak key under which this is cached.
-        self._coefficients, self._shares, self._draws = (
-            calibration.coefficients,
-            calibration.group_shares,
-            calibration.draws,
-        )
+        self._coefficients, self._draws = calibration.coefficients, calibration.draws
+        self._shares = calibration.group_shares
 
     def class_sums(self, by_profile: Floats) -> Floats:
         """(rows, profiles) summed within each class."""
@@ -112,19 +109,9 @@ class Scorer:
         """The answers, with the design's items as their columns."""
         return self._alignment(responses.items, responses.answers)
 
-    def columns(self, responses: Responses) -> Ints:
-        """(items,) each one's column of the scores, or -1."""
-        column_of = {name: j for j, name in enumerate(responses.items)}
-        return np.array([column_of.get(item.name, -1) for item in self.design.items])
-
     def groups(self, responses: Responses) -> Ints:
         """(persons,) each one's row of the weights."""
-        pooled = len(self.weights) - 1
-        if responses.groups is None or not pooled:
-            return np.full(len(responses.answers), pooled, np.int32)
-        known = self.group_names
-        rows = [known.index(name) if name in known else pooled for name in responses.group_names]
-        return np.array(rows, np.int32)[responses.groups]
+        return responses.groups_among(self.group_names, len(self.weights) - 1)
 
     def pack(self, answers: Answers, groups: Ints, weights: Floats | None = None) -> Blocks:
         """Pack answers that `align` gave."""
@@ -140,14 +127,9 @@ def _with_pooled(weights: Floats, shares: tuple[float, ...]) -> Floats:
     return np.vstack([weights, np.array(shares) @ weights]) if len(weights) > 1 else weights
 
 
-_scorers: WeakKeyDictionary[Calibration, Scorer] = WeakKeyDictionary()
-
-
+@once_per_object
 def scorer_of(calibration: Calibration) -> Scorer:
-    """The calibration's scorer, which is built once."""
-    if calibration not in _scorers:
-        _scorers[calibration] = Scorer(calibration)
-    return _scorers[calibration]
+    return Scorer(calibration)
 
 
 def person_weights(responses: Responses, columns: Ints) -> Floats:
@@ -185,8 +167,7 @@ def covariate_posteriors(calibration: Calibration, responses: Responses) -> Iter
     assert effects
     matrix = term_matrix(effects.terms, responses.covariates, len(responses.answers))
     for run, posterior, _ in posterior_blocks(calibration, responses, averaged=True):
-        for own in np.array_split(
-            np.arange(len(posterior)), 1 + len(posterior) * design.profile_count // (2 * BLOCK_CELLS)
-        ):
+        parts = 1 + len(posterior) * design.profile_count // (2 * BLOCK_CELLS)
+        for own in np.array_split(np.arange(len(posterior)), parts):
             rows = run.start + own
             yield rows, effects.tilted(scorer.profile_posteriors(posterior[own]), matrix[rows], design.levels)

@@ -54,11 +54,7 @@ class TraitScorer:
 
     def groups(self, responses: Responses) -> Ints:
         """(persons,) each one's group among the calibration's, or UNKNOWN_GROUP."""
-        known = self.group_names
-        if responses.groups is None or len(known) < 2:
-            return np.full(len(responses.answers), UNKNOWN_GROUP if len(known) > 1 else 0, np.int32)
-        rows = [known.index(name) if name in known else UNKNOWN_GROUP for name in responses.group_names]
-        return np.array(rows, np.int32)[responses.groups]
+        return responses.groups_among(self.group_names, UNKNOWN_GROUP if len(self.group_names) > 1 else 0)
 
     def level_posteriors(self, answers: Answers, groups: Ints) -> LevelPosteriors:
         """For answers that `align` gave."""

@@ -31,11 +31,8 @@ class Answered:
     @cached_property
     def groups(self) -> Ints:
         """(all rows,) each person's group among the calibration's. Where it is unknown, it is one past the last."""
-        names, responses = self.calibration.group_names, self.responses
-        if responses.groups is None or len(names) < 2:
-            return np.full(len(self.answers), len(names) if names[1:] else 0, np.int32)
-        known = [names.index(name) if name in names else len(names) for name in responses.group_names]
-        return np.array(known, np.int32)[responses.groups]
+        names = self.calibration.group_names
+        return self.responses.groups_among(names, len(names) if len(names) > 1 else 0)
 
     @cached_property
     def q_matrix(self) -> sparse.csr_array:

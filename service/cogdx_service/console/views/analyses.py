@@ -8,6 +8,7 @@ from flask_wtf import FlaskForm
 from wtforms import SelectField, SelectMultipleField
 from wtforms.validators import InputRequired, Length
 
+from cogdx.common import limits
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
 from cogdx_service.common import slots
@@ -16,8 +17,6 @@ from cogdx_service.console.uploads import Files
 from cogdx_service.store import datasets, drafts, job_labels
 
 blueprint = Blueprint("analyses", __name__, url_prefix="/work/<id:id>")
-
-MOST_GROUPS = 50
 
 
 class ValidationForm(FlaskForm):
@@ -77,7 +76,7 @@ def _group_columns(found: work.Work) -> list[str] | None:
             return None
     unused = [column for column in shown.columns if column.name in shown.ignored_columns and column.name]
     chosen = [files.read["group"]] if "group" in files.read else []
-    return chosen + [column.name for column in unused if 2 <= column.distinct <= MOST_GROUPS]
+    return chosen + [column.name for column in unused if 2 <= column.distinct <= limits.GROUPS]
 
 
 @blueprint.post("/again")
