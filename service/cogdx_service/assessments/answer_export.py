@@ -93,7 +93,7 @@ def read(table: Table, test: AssessmentState, attempt: str | None, at: float | N
     times = _numbers(table, "answered_at", lambda cell: read_time(cells.text(cell))) if at is None else at
     blank = (_numbers(table, "blank") == 1) & (scores == 0)
     choices = _labels(table, "answer") if "answer" in table.names else np.full(len(table), None)
-    has_options = np.array([item in test.reader.q_matrix.options for item in items])[columns]
+    has_options = np.array([item in test.reader.q_matrix.options for item in items], bool)[columns]
     choices[(choices == "") | blank | (tops > 1) & ~has_options] = None
     return Append(
         Events.one_to_a_row(persons, attempts, np.full(len(table), times), items, columns, stored, blank, choices),
