@@ -299,9 +299,11 @@ class HigherOrder(Structure):
     def why_unidentified(self) -> str | None:
         if (profiles := self._count_allowed(len(self.terms) + 1)) > len(self.terms):
             return None
+        is_small = prod(self.levels) <= limits.PROFILES
+        remedy = "Use the saturated one." if is_small else "Read the mastery rates, and not its intercepts and slopes."
         return (
             f"A higher-order structure has {len(self.terms)} parameters here, more than the weights of {profiles} "
-            "profiles can determine. Use the saturated one."
+            f"profiles can determine. {remedy}"
         )
 
     def why_identification_is_unknown(self) -> str | None:
