@@ -69,9 +69,16 @@ class ClassTable:
             levels.append(part.calls)
             shown = part.call_probabilities if part.level_names else part.mastery
             chances.append(np.where(own == Standing.CANNOT_TELL, np.nan, shown).astype(np.float32))
-        by_skill = (np.ascontiguousarray(np.concatenate(each).T) for each in (standings, levels, chances))
         names = tuple(tuple(f"Level {name}" if name.isdigit() else name for name in own) for own in part.level_names)
-        return cls(part.attributes, names, part.occasion_names, students, *by_skill)
+        return cls(
+            part.attributes,
+            names,
+            part.occasion_names,
+            students,
+            _by_skill(standings),
+            _by_skill(levels),
+            _by_skill(chances),
+        )
 
     @property
     def bytes(self) -> int:
@@ -127,6 +134,11 @@ class ClassTable:
     @cached_property
     def _folded_names(self) -> NDArray[np.bytes_]:
         return np.array([fold(name).encode() for name in self.students], np.bytes_)
+
+
+def _by_skill(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """(skills, students) from parts that are (students, skills)."""
+    return np.ascontiguousarray(np.concatenate(parts).T)
 
 
 def _standings(profiles: Profiles, doubtful: Collection[str]) -> NDArray[np.uint8]:
