@@ -70,7 +70,7 @@ class AssessmentCohort:
 
     @property
     def own_names(self) -> Sequence[str]:
-        return [each.name for each in (*self._report.attributes, *self._report.items)]
+        return [each.name for each in self._report.attributes] + [each.name for each in self._report.items]
 
     @cached_property
     def _skills(self) -> list[person.Skill]:
