@@ -26,8 +26,8 @@ from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses, Sample
 from cogdx.model.specification import Estimation
-from cogdx.scoring.blocks import mean_mastery, person_numbers
 from cogdx.scoring.counts import expected_counts
+from cogdx.scoring.row_blocks import mean_mastery, person_numbers
 from cogdx.statistics.wald import holm
 
 Basis = dict[str, Floats]

@@ -18,9 +18,9 @@ from cogdx.common.types import Bools, Floats, Ints
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
-from cogdx.scoring.blocks import row_blocks
 from cogdx.scoring.classify import classify
 from cogdx.scoring.profiles import Profiles
+from cogdx.scoring.row_blocks import row_blocks
 
 FOLDS = 4
 FEWEST_ANSWERS = 15

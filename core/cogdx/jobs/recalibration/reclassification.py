@@ -9,8 +9,8 @@ from cogdx.jobs.recalibration.results import Reclassified
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.model.design import build_design
-from cogdx.scoring.blocks import row_blocks
 from cogdx.scoring.classify import classify
+from cogdx.scoring.row_blocks import row_blocks
 
 
 def reclassified(old: Calibration, new: Calibration, responses: Responses, ignored: Collection[str]) -> Reclassified:

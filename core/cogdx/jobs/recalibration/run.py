@@ -24,8 +24,8 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Responses, Sample
 from cogdx.model.design import Design, build_design
 from cogdx.model.specification import Estimation, Model
-from cogdx.scoring.blocks import mean_mastery
 from cogdx.scoring.classify import THRESHOLD, classify, thresholds_of
+from cogdx.scoring.row_blocks import mean_mastery
 from cogdx.statistics import costs, estimates
 from cogdx.statistics.fit_report import build_result
 from cogdx.statistics.fit_result import AttributeReport, FitResult
