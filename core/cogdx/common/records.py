@@ -1,6 +1,5 @@
 """Typed, frozen records, which state each result's shape once: for Python, for JSON and for OpenAPI."""
 
-import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -51,16 +50,13 @@ class Record(msgspec.Struct, frozen=True):
 def already_frozen() -> Iterator[None]:
     """For making records by the ten thousand, from nothing but scalars, tuples, records and `FrozenDict`.
 
-    They are then not copied. They hold no cycles either, so the collector, which would walk them often, is paused.
+    They are then not copied.
     """
-    token, was_enabled = _already_frozen.set(True), gc.isenabled()
-    gc.disable()
+    token = _already_frozen.set(True)
     try:
         yield
     finally:
         _already_frozen.reset(token)
-        if was_enabled:
-            gc.enable()
 
 
 class FrozenDict(dict[str, Any]):

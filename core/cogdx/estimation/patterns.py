@@ -49,9 +49,10 @@ def find_patterns(design: Design, responses: Responses) -> Patterns:
     return Patterns(answers, order, rows, weights, groups, responses.group_names, persons)
 
 
-def score_ranges(answers: Answers, weights: Floats | None) -> list[list[int]]:
+def score_ranges(answers: Answers, weights: Floats | None) -> list[tuple[int, int]]:
     """Each item's lowest and highest score among persons who count; the highest is -1 if nobody answered."""
-    return pattern_kernels.score_ranges(*answers.arrays, answers.width, _or_ones(weights, answers)).tolist()
+    ranges = pattern_kernels.score_ranges(*answers.arrays, answers.width, _or_ones(weights, answers))
+    return list(zip(*ranges.T.tolist(), strict=True))
 
 
 def _item_signatures(answers: Answers, weights: Floats | None) -> list[int]:

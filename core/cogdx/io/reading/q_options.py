@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from operator import or_
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from cogdx.common import bits, limits
 from cogdx.common.errors import InputError
@@ -15,7 +17,7 @@ from cogdx.io.reading.size_limits import check
 from cogdx.model.data import Options
 
 
-class Place(NamedTuple):
+class Place(msgspec.Struct, frozen=True, gc=False):
     """Which of its item's rows this is."""
 
     step: Any = None
