@@ -8,7 +8,7 @@ import cogdx
 from benchmarks.continuous_abilities import Study
 from benchmarks.drift import drifted_items
 from cogdx.diagnostics.drift import Baseline, basis_of, find_drift
-from cogdx.diagnostics.keys import KeyTests, check_keys
+from cogdx.diagnostics.wrong_keys import KeyTests, check_keys
 from cogdx.io import request_fields
 from cogdx.io.reading import read_sample
 from cogdx.jobs.in_process import LocalSources

@@ -10,7 +10,7 @@ import numpy as np
 from cogdx.common.progress import Progress
 from cogdx.common.types import Bools
 from cogdx.diagnostics.drift import Baseline
-from cogdx.diagnostics.keys import check_keys
+from cogdx.diagnostics.wrong_keys import check_keys
 from cogdx.estimation import transfer
 from cogdx.estimation.patterns import score_ranges
 from cogdx.jobs.recalibration.gates import FEW_ANSWERS
