@@ -150,7 +150,8 @@ class Structure(ABC):
     def _form(self, family: int, features: Floats) -> StructureArrays:
         size, points = len(self.terms), len(ABILITIES)
         owners = radix.steps(self.levels)[0]
-        scratch = map(np.zeros, (len(features), (len(features), size), size, (2 * len(owners) + 1, points)))
+        shapes = (len(features),), (len(features), size), (size,), (2 * len(owners) + 1, points)
+        scratch = [np.zeros(shape) for shape in shapes]
         features, offsets = np.ascontiguousarray(features, float), np.zeros(len(features))
         return StructureArrays(family, features, len(owners) + owners, offsets, self.prior_precision, *scratch)
 

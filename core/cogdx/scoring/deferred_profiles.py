@@ -42,7 +42,7 @@ class DeferredProfiles:
         return self.responses.persons
 
     def __len__(self) -> int:
-        return len(self.persons)
+        return len(self.responses.answers)
 
     def take(self, rows: Ints) -> Profiles:
         """Classify the persons at these positions."""

@@ -23,6 +23,7 @@ class Profiles:
 
     attributes: tuple[str, ...]
     persons: Sequence[str]
+    """The ids, which are left out where the responses have none."""
     mastery: Floats
     """(persons, attributes) the posterior probability of the top level."""
     calls: Ints
@@ -50,7 +51,7 @@ class Profiles:
     """From first to last."""
 
     def __len__(self) -> int:
-        return len(self.persons)
+        return len(self.mastery)
 
     @property
     def levels(self) -> tuple[int, ...]:
@@ -98,7 +99,7 @@ class Profiles:
         """The persons at these positions."""
         values = {each.name: getattr(self, each.name) for each in fields(self)}
         arrays: Json = {name: value[rows] for name, value in values.items() if isinstance(value, np.ndarray)}
-        arrays["persons"] = [self.persons[row] for row in rows.tolist()]
+        arrays["persons"] = [self.persons[row] for row in rows.tolist()] if len(self.persons) else ()
         return replace(self, **arrays, extra={name: value[rows] for name, value in self.extra.items()})
 
     def records(self, **more: list[Any]) -> list[msgspec.Struct]:

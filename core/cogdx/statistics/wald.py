@@ -21,7 +21,7 @@ class WaldTest(Record):
     error_df: Annotated[
         float | None, doc("The degrees of freedom of their errors, with which `p` is Hotelling's. Null if ample.")
     ]
-    p: Annotated[float, doc("The p-value.")]
+    p: Annotated[float, doc("The p-value of the test.")]
 
 
 def wald_test(estimates: Floats, covariance: Floats, error_df: float) -> WaldTest | None:
