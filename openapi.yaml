@@ -5557,6 +5557,15 @@ components:
           - {type: 'null'}
           default: null
         sampled_in_clusters: {description: Whether `read` named clusters or replicate weights., type: boolean, default: false}
+        contradicted_prerequisites:
+          description: If approximate, the hierarchy's pairs in which some persons clearly have only the second.
+          type: array
+          items:
+            type: array
+            minItems: 2
+            maxItems: 2
+            items: {type: string}
+          default: []
       required: [persons, weighted, reading, warnings, model, estimation, fit, reliability, standard_errors, attributes, profiles,
         population, groups, structure, items, item_pairs, left_out, identifiability, report, omitted]
     ReadingSummary:
@@ -6676,7 +6685,7 @@ components:
           anyOf:
           - {type: number}
           - {type: 'null'}
-        p: {description: The p-value., type: number}
+        p: {description: The p-value of the test., type: number}
       required: [statistic, df, error_df, p]
     MasteryDifference:
       title: MasteryDifference
@@ -7686,6 +7695,15 @@ components:
           - {type: 'null'}
           default: null
         sampled_in_clusters: {description: Whether `read` named clusters or replicate weights., type: boolean, default: false}
+        contradicted_prerequisites:
+          description: If approximate, the hierarchy's pairs in which some persons clearly have only the second.
+          type: array
+          items:
+            type: array
+            minItems: 2
+            maxItems: 2
+            items: {type: string}
+          default: []
         selection: {description: The choices and their evidence., $ref: '#/components/schemas/SelectionEvidence'}
       required: [persons, weighted, reading, warnings, model, estimation, fit, reliability, standard_errors, attributes, profiles,
         population, groups, structure, items, item_pairs, left_out, identifiability, report, omitted, selection]
