@@ -86,7 +86,10 @@ def test_answers_merge_within_an_attempt_and_the_latest_wins(server):
     wanted = {("ann", "1", "i1"): 1, ("ann", "1", "i2"): 1, ("ann", "1", "i3"): 1, ("ann", "2", "i1"): 0}
     assert stored(test) == wanted
     whole = test.post("/scores", responses=one("ann", {"i1": 1, "i2": 1, "i3": 1}), next_items=20)
-    assert (late["profiles"], late["calibration"]) == (whole["profiles"], 1)
+    (score,) = whole["profiles"]
+    # The filter over attempts sums in another order.
+    rounded = {name: pytest.approx(score[name], rel=1e-12) for name in ("mastery", "map_probability")}
+    assert (late["profiles"], late["calibration"]) == ([score | rounded], 1)
 
     test.run()
     assert test.answer("ann", {"i1": 0, "i2": 1}, answered_at="2026-03-02T10:00:00Z")["changed"] == 0
