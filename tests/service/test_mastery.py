@@ -233,7 +233,12 @@ def test_a_key_that_may_append_can_read_nobody(start):
     dataset = test.client.submit("datasets", files={"file": ("r.csv", "id,i1\nbo,1\n")})
     client = server.client(server.command("keys", "create", "--scope", "append").stdout.strip())
     assert ok(client.post(f"{test.path}/responses", json={"events": sitting("ann", ADD, 1)}))["changed"] == 1
-    ok(client.post(f"{test.path}/scores", json={"responses": one("ann", {"i1": 1})}))
+    (alone,) = ok(client.post(f"{test.path}/scores", json={"responses": one("ann", {"i1": 1})}))["profiles"]
+    again = {"events": [{"person": "ann", "item": "i1", "score": 1, "attempt": "later"}]}
+    (told,), (whole,) = (
+        ok(each.post(f"{test.path}/responses", json=again))["profiles"] for each in (client, test.client)
+    )
+    assert told["mastery"] == alone["mastery"] != whole["mastery"]
     for path in ("", "/persons", "/persons/ann", "/persons.csv", "/responses.csv", "/groups", "/groups/7B"):
         problem(client.get(test.path + path), 403, "forbidden")
         problem(stranger.get(test.path + path), 404, "not-found")

@@ -153,7 +153,7 @@ def merge(old: Batch, sent: Batch, now: float | Floats) -> tuple[Batch, Ints]:
     that was sent last. One whose time is NaN is the latest, and is dated `now`, which may be by attempt. A repeat
     changes nothing: that is the same answer with no time, or with the same time.
     """
-    sent = _winners(sent)
+    sent = latest_answers(sent)
     new, held, held_choices = sent.answers, np.repeat(_UNANSWERED, len(sent.rows)), np.full(len(sent.rows), None)
     _, in_old, in_new = np.intersect1d(old.cells, sent.cells, assume_unique=True, return_indices=True)
     held[in_new], held_choices[in_new] = old.answers.take(in_old), old.choices[in_old]
@@ -174,7 +174,7 @@ def merge(old: Batch, sent: Batch, now: float | Floats) -> tuple[Batch, Ints]:
     return both.take(np.unique(both.cells, return_index=True)[1]), np.unique(winners.rows)
 
 
-def _winners(sent: Batch) -> Batch:
+def latest_answers(sent: Batch) -> Batch:
     """One answer for each item of each attempt. The sort is stable, and puts NaN last."""
     order = np.lexsort((sent.answers["at"], ~sent.answers["blank"], sent.cells))
     return sent.take(order[np.diff(sent.cells[order], append=-1) != 0])

@@ -22,6 +22,7 @@ from cogdx.scoring.classify import classify
 from cogdx.scoring.profiles import Profiles
 from cogdx_service.assessments import answers, live_scoring, rosters
 from cogdx_service.assessments.answers import Batch
+from cogdx_service.assessments.appending import Append, latest_answers
 from cogdx_service.assessments.assessments import AssessmentState
 from cogdx_service.common.encoding import Moment, timestamp
 from cogdx_service.common.problems import Problem
@@ -89,6 +90,16 @@ def after_attempts(test: AssessmentState, sent: Collection[tuple[str, str]], bod
         # A person's latest attempt stands in if none of their attempts was stored, as when it held no answer.
         is_sent = [key in wanted for key in zip(batch.persons, batch.attempts, strict=True)]
         rows = last_rows(batch.persons, np.argsort(is_sent, kind="stable"))
+        chosen = live_scoring.next_items(test, responses, body, rows)
+        yield from _classify(test, responses, body).take(rows).records(**chosen)
+
+
+def by_answers_sent(test: AssessmentState, append: Append, body: Json) -> Iterator[Any]:
+    """As `after_attempts`, but from the request's own answers alone, for a caller who may not read the record."""
+    last = dict(append.attempts)
+    for batch in map(latest_answers, append.batches(test)):
+        responses = batch.where(test.excluded.counted(batch.answers)).responses(*test.calibrated_items)
+        rows = np.flatnonzero([last[p] == attempt for p, attempt in zip(batch.persons, batch.attempts, strict=True)])
         chosen = live_scoring.next_items(test, responses, body, rows)
         yield from _classify(test, responses, body).take(rows).records(**chosen)
 

@@ -127,6 +127,11 @@ def _on_loopback() -> bool:
     return is_loopback(settings().host)
 
 
+def may_read() -> bool:
+    """Whether the caller may see what the tenant has stored."""
+    return not g.scope or g.scope == "full"
+
+
 def require(*scopes: str) -> None:
     """Refuse a caller whose key has none of these scopes."""
     if g.scope and g.scope not in scopes:

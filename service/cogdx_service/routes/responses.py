@@ -152,7 +152,10 @@ def append_responses(name: str) -> Response:
         )
     elif calibration:
         with live_scoring.turn_to_score(test.tenant, calibration, *cost):
-            profiles = tuple(persons.after_attempts(test, append.attempts, body))
+            if access.may_read():
+                profiles = tuple(persons.after_attempts(test, append.attempts, body))
+            else:
+                profiles = tuple(persons.by_answers_sent(test, append, body))
     return replies.json(Appended(len(append.attempts), changed, profiles, test.live, (*append.warnings, *warnings)))
 
 
