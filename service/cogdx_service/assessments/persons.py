@@ -4,6 +4,7 @@ Nothing of it is stored. So a late answer, an exclusion, a corrected key or a ne
 cost of reading a person does not depend on how many others there are.
 """
 
+import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
@@ -98,6 +99,7 @@ def by_answers_sent(test: AssessmentState, append: Append, body: Json) -> Iterat
     """As `after_attempts`, but from the request's own answers alone, for a caller who may not read the record."""
     last = dict(append.attempts)
     for batch in map(latest_answers, append.batches(test)):
+        batch.answers["at"][np.isnan(batch.answers["at"])] = time.time()
         responses = batch.where(test.excluded.counted(batch.answers)).responses(*test.calibrated_items)
         rows = np.flatnonzero([last[p] == attempt for p, attempt in zip(batch.persons, batch.attempts, strict=True)])
         chosen = live_scoring.next_items(test, responses, body, rows)
