@@ -4,12 +4,12 @@ import re
 import time
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from cogdx.common.display import count
 from cogdx.common.errors import InputError
@@ -113,9 +113,9 @@ def _marked(
     if top == 1 and result.success is not UNSET:
         found = int(result.success)
     elif score.raw is not UNSET and score.max is not UNSET:
-        found = replace(out_of, marks=score.max - (score.min or 0)).score(score.raw - (score.min or 0))
+        found = structs.replace(out_of, marks=score.max - (score.min or 0)).score(score.raw - (score.min or 0))
     elif score.scaled is not UNSET:
-        found = replace(out_of, marks=1.0).score(score.scaled)
+        found = structs.replace(out_of, marks=1.0).score(score.scaled)
     elif score.raw is not UNSET:
         found = by_score.score(score.raw)
     elif result.response is UNSET and result.success is UNSET:
