@@ -11,8 +11,8 @@ import cogdx
 from cogdx.common import radix, threads
 from cogdx.common.errors import InputError, LimitError
 from cogdx.estimation import factors, fitting
+from cogdx.estimation.fit_plan import plan
 from cogdx.estimation.fitting import estimate
-from cogdx.estimation.planning import plan
 from cogdx.io import document
 from cogdx.model import trait
 from cogdx.model.answers import Answers

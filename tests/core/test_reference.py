@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cogdx
-from cogdx.estimation.fitting import parameter_count
+from cogdx.estimation.sizes import parameter_count
 from cogdx.io.reading import read_q_matrix
 from cogdx.jobs.in_process import LocalSources
 from cogdx.model.design import build_design

@@ -3,7 +3,8 @@
 from cogdx.common.errors import LimitError
 from cogdx.diagnostics.dif_scores import ABILITY_POWERS
 from cogdx.diagnostics.q_evidence import MAX_STATED, SHORTLIST
-from cogdx.estimation.fitting import memory_needed, plan
+from cogdx.estimation.fit_plan import plan
+from cogdx.estimation.sizes import memory_needed
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
 from cogdx.model.specification import Estimation, Model

@@ -9,21 +9,19 @@ from dataclasses import dataclass, replace
 from functools import partial
 from math import log
 
-import numpy as np
-
 from cogdx.common.progress import Progress, no_progress
 from cogdx.engine.inference import ExactInference
 from cogdx.estimation import transfer
 from cogdx.estimation.em_run import EmRun
+from cogdx.estimation.fit_plan import Plan, plan
 from cogdx.estimation.multistart import Multistart
 from cogdx.estimation.objective import Objective
 from cogdx.estimation.path_population import by_person, follow_persons
 from cogdx.estimation.patterns import Patterns, find_patterns
-from cogdx.estimation.planning import Plan as Plan
-from cogdx.estimation.planning import plan as plan
 from cogdx.estimation.population import PopulationModel, ProfileWeights
 from cogdx.estimation.prior import LearnedPrior, learn_prior
 from cogdx.estimation.readout import calibration_at
+from cogdx.estimation.sizes import parameter_count
 from cogdx.estimation.starts import Starts
 from cogdx.estimation.trait_population import TraitPopulation
 from cogdx.estimation.uncertainty import draw_calibrations
@@ -37,6 +35,7 @@ TOLERANCE_BY_PARAMETER = 1e-3
 """That of approximate inference. Sampling error alone puts the estimates about 1 for each parameter from the truth."""
 MAX_ITERATIONS = 5_000
 MANY_PROFILES, APPROXIMATE_STARTS = 16_384, 2
+"""From this many profiles, an exact fit begins with this many starts of message passing."""
 PAPER_TOLERANCE = 0.01
 PAPER_ITERATIONS = 1_000
 
@@ -105,9 +104,8 @@ def estimate(
         )
         start = pilot or start
     searched = _search_approximately(design, patterns, estimation, progress) if is_exact and not start else None
-    found = _estimate(
-        population, patterns, estimation, searched.calibration if searched else start, progress, with_draws
-    )
+    start = searched.calibration if searched else start
+    found = _estimate(population, patterns, estimation, start, progress, with_draws)
     if searched:
         found = replace(found, starts=searched.starts, agreeing_starts=searched.agreeing_starts)
     unused = tuple((name, len(sample.q_matrix.items[name])) for name in left_out)
@@ -122,37 +120,6 @@ def unconstrained(fitted: Estimate, progress: Progress = no_progress) -> Estimat
     settings = replace(fitted.estimation, method="ml", monotone=False, starts=1)
     found = _estimate(fitted.population, fitted.patterns, settings, start, progress)
     return _with_left_out(found, fitted.left_out, start.unused)
-
-
-def parameter_count(design: Design, groups: int = 1, anchors: tuple[str, ...] = ()) -> int:
-    """The number of parameters that a fit estimates."""
-    names = set(anchors)
-    held = {column for item in design.items if item.name in names for column in item.columns} if names else set()
-    count = design.size - len(held) + groups * design.structure.parameter_count
-    shared = [design.items[j] for shape, js, _ in design.batches if shape.rule.shares == "attributes" for j in js]
-    if shared:
-        # The guesses of attributes that only ever occur together are known only by their product.
-        rows = np.zeros((len(shared), max(item.top_score for item in shared), design.size))
-        for row, item in zip(rows, shared, strict=True):
-            row[: item.top_score, list(item.columns)] = item.shape.matrix[0]
-        rows[..., list(held)] = 0
-        guesses = rows.reshape(-1, design.size)[:, rows.any(axis=(0, 1))]
-        count -= guesses.shape[1] - (int(np.linalg.matrix_rank(guesses)) if guesses.size else 0)
-    return count
-
-
-def memory_needed(design: Design, persons: int, groups: int = 1, answers: int | None = None) -> int:
-    """A generous estimate of an exact fit's peak, in bytes. By default everybody answered every item."""
-    items, attributes = len(design.item_names), len(design.attributes)
-    steps = sum([len(shape.steps) * len(positions) for shape, positions, _ in design.batches])
-    answers = persons * items if answers is None else answers
-    # At worst, each answer has a block's 36 bytes to itself.
-    for_answers = 15 * answers + 2 * min(persons * steps, 36 * answers * steps // items)
-    for_each_profile = 4_000 * groups + 16 * len(design.structure.terms)
-    tables = sum([len(s.allowed) * (len(s.steps) + 1) * len(positions) for s, positions, _ in design.batches])
-    matrices = sum([8 * len(s.allowed) * len(s.steps) * len(s.reported) for s, _, _ in design.batches])
-    for_model = for_each_profile * design.profile_count + 1_000 * tables + 4 * matrices
-    return persons * (150 + 12 * attributes) + for_answers + for_model
 
 
 def _with_left_out(found: Estimate, left_out: dict[str, str], unused: tuple[tuple[str, int], ...]) -> Estimate:

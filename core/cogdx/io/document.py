@@ -19,7 +19,7 @@ from marshmallow import fields, validate
 from cogdx.common import bits, limits, radix
 from cogdx.common.errors import InputError, field_path
 from cogdx.common.types import Floats, Json
-from cogdx.estimation.planning import is_exact, with_trait
+from cogdx.estimation.fit_plan import is_exact, with_trait
 from cogdx.io import request_fields, stated_covariates, stated_transitions
 from cogdx.io.model_schemas import ModelSchema, Thresholds
 from cogdx.io.parameters import stated

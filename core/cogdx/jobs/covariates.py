@@ -7,7 +7,7 @@ from cogdx.common.errors import InputError, LimitError
 from cogdx.common.progress import Progress
 from cogdx.common.threads import one_thread
 from cogdx.common.types import Json
-from cogdx.estimation.planning import Plan
+from cogdx.estimation.fit_plan import Plan
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.statistics import costs

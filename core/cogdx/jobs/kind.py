@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
-from cogdx.estimation.fitting import Plan
+from cogdx.estimation.fit_plan import Plan
 from cogdx.io.sources import Sources
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample

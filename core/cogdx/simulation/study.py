@@ -8,9 +8,9 @@ from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.records import Record
 from cogdx.common.types import Json
+from cogdx.estimation.fit_plan import is_exact, with_trait
 from cogdx.estimation.fitting import Estimate, estimate, unconstrained
 from cogdx.estimation.path_population import check_transitions
-from cogdx.estimation.planning import is_exact, with_trait
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
 from cogdx.model.design import Design, build_design

@@ -13,7 +13,7 @@ from marshmallow import fields, validate
 from cogdx.common import bits, limits, radix
 from cogdx.common.errors import InputError
 from cogdx.common.types import Ints, Json
-from cogdx.estimation.planning import is_exact, with_trait
+from cogdx.estimation.fit_plan import is_exact, with_trait
 from cogdx.io import document, reading
 from cogdx.io.model_schemas import FitReference
 from cogdx.io.request_fields import MsgspecField, Strict, about, seed, whole

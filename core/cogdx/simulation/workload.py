@@ -10,7 +10,7 @@ from math import ceil
 from cogdx.common import limits
 from cogdx.common.errors import LimitError
 from cogdx.common.records import Record
-from cogdx.estimation.fitting import memory_needed
+from cogdx.estimation.sizes import memory_needed
 from cogdx.estimation.uncertainty import ENOUGH_ANSWERS
 from cogdx.model.data import QMatrix
 from cogdx.model.design import Design

@@ -13,7 +13,8 @@ from cogdx.diagnostics.discovery.starts import Factors
 from cogdx.diagnostics.discovery.verdict import Comparison
 from cogdx.diagnostics.q_results import QMatrixReport
 from cogdx.diagnostics.q_verdict import excess_srmsr
-from cogdx.estimation.fitting import Estimate, plan
+from cogdx.estimation.fit_plan import plan
+from cogdx.estimation.fitting import Estimate
 from cogdx.model.data import Sample
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.posterior import person_weights

@@ -16,7 +16,7 @@ from cogdx.blueprints.requirements import Requirements, find_start
 from cogdx.common.errors import InputError, LimitError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json
-from cogdx.estimation.fitting import memory_needed
+from cogdx.estimation.sizes import memory_needed
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Part, Request
 from cogdx.model.data import QMatrix

@@ -10,7 +10,7 @@ from marshmallow import ValidationError, fields, validate
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json
-from cogdx.estimation.planning import is_exact, plan
+from cogdx.estimation.fit_plan import is_exact, plan
 from cogdx.io.model_schemas import ModelSchema
 from cogdx.io.request_fields import about
 from cogdx.io.sources import Sources

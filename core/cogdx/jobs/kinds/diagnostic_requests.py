@@ -7,7 +7,7 @@ from marshmallow import fields, validate
 from cogdx.common import limits
 from cogdx.common.errors import InputError, LimitError
 from cogdx.common.types import Json
-from cogdx.estimation.planning import is_exact
+from cogdx.estimation.fit_plan import is_exact
 from cogdx.io.request_fields import about
 from cogdx.io.sources import Sources
 from cogdx.jobs.kinds import fit

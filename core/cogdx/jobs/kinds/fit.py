@@ -8,8 +8,9 @@ from marshmallow import fields, validate
 from cogdx.common.errors import InputError, blame
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json
-from cogdx.estimation.fitting import Plan, estimate, memory_needed, plan, unconstrained
-from cogdx.estimation.planning import path_memory
+from cogdx.estimation.fit_plan import Plan, plan
+from cogdx.estimation.fitting import estimate, unconstrained
+from cogdx.estimation.sizes import memory_needed, path_memory
 from cogdx.io import document, reading
 from cogdx.io.model_schemas import EstimationSchema, ModelSchema, Thresholds
 from cogdx.io.request_fields import Strict, about, choice, whole

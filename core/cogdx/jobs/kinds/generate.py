@@ -14,7 +14,7 @@ from cogdx.common.progress import Progress
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Ints, Json, Tables
 from cogdx.diagnostics.q_results import QMatrixReport
-from cogdx.estimation.fitting import memory_needed
+from cogdx.estimation.sizes import memory_needed
 from cogdx.io.export import q_matrix_rows, to_csv
 from cogdx.io.model_report import ModelReport
 from cogdx.io.model_schemas import ModelSchema

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from cogdx.common.progress import Progress
 from cogdx.common.records import doc
 from cogdx.common.types import Json, Tables
-from cogdx.estimation.planning import is_exact, with_trait
+from cogdx.estimation.fit_plan import is_exact, with_trait
 from cogdx.io import reading
 from cogdx.io.model_report import ModelReport
 from cogdx.io.model_schemas import ModelSchema

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json
-from cogdx.estimation.planning import is_exact
+from cogdx.estimation.fit_plan import is_exact
 from cogdx.io.export import to_csv
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Part, Request

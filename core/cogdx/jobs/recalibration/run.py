@@ -11,8 +11,9 @@ from msgspec import UNSET, structs
 from cogdx.common.progress import Progress, no_progress
 from cogdx.common.types import Bools, Json
 from cogdx.diagnostics.drift import Baseline, Basis, DriftTests, basis_of, find_drift, with_hindsight
-from cogdx.estimation import planning
-from cogdx.estimation.fitting import Estimate, estimate, memory_needed
+from cogdx.estimation import fit_plan
+from cogdx.estimation.fitting import Estimate, estimate
+from cogdx.estimation.sizes import memory_needed
 from cogdx.io.reading.names import listed
 from cogdx.io.score_settings import with_score_settings
 from cogdx.jobs.recalibration import run_items
@@ -152,7 +153,7 @@ def design_of(q_matrix: QMatrix, spec: Json) -> Design:
     model = _model_of(spec)
     if _is_exact(q_matrix, spec):
         return build_design(q_matrix, model)
-    design = build_design(q_matrix, planning.with_trait(model))
+    design = build_design(q_matrix, fit_plan.with_trait(model))
     trait.parents(design)
     return design
 
@@ -167,7 +168,7 @@ def peak_memory(sample: Sample, spec: Json) -> int:
 
 
 def _is_exact(q_matrix: QMatrix, spec: Json) -> bool:
-    return planning.is_exact(q_matrix, _model_of(spec), Estimation.from_dict(spec.get("estimation", {})))
+    return fit_plan.is_exact(q_matrix, _model_of(spec), Estimation.from_dict(spec.get("estimation", {})))
 
 
 def _model_of(spec: Json) -> Model:

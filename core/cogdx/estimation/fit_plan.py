@@ -8,7 +8,6 @@ from typing import NamedTuple
 from cogdx.common import limits
 from cogdx.common.display import listing
 from cogdx.common.errors import InputError, LimitError
-from cogdx.engine import path_inference
 from cogdx.estimation import transfer
 from cogdx.estimation.item_prior import BANK_ITEMS
 from cogdx.estimation.path_population import plan_occasions
@@ -21,7 +20,6 @@ from cogdx.model.histories import Histories
 from cogdx.model.levels import level_counts
 from cogdx.model.specification import Estimation, Model
 from cogdx.model.structures import STRUCTURES, HigherOrder
-from cogdx.model.transitions import TRANSITIONS, assumed_chain
 
 FEW_ANSWERS = 30
 """With fewer, an ordinary item's answers can all be right by chance."""
@@ -57,19 +55,6 @@ def plan(sample: Sample, model: Model, estimation: Estimation, start: Calibratio
         trait.parents(design)
     transfer.check(design, start, estimation.anchors)
     return Plan(design, left_out, exact, plan_occasions(design, sample.responses, exact))
-
-
-def path_memory(planned: Plan, groups: int) -> int:
-    """The bytes that following persons over occasions adds to a fit's peak."""
-    design, histories = planned.design, planned.histories
-    if not histories:
-        return 0
-    chain = assumed_chain(design.levels, design.prerequisites)
-    form = TRANSITIONS[design.model.transitions].from_chain(chain, histories.names)
-    for_tables, sittings = 4_000 * groups * form.tables.size, int(histories.lengths.sum())
-    if not planned.is_exact:
-        return for_tables + 30 * sittings * sum(design.levels)
-    return for_tables + 100 * sittings + path_inference.memory_needed(form.chain, len(histories.names))
 
 
 def is_exact(q_matrix: QMatrix, model: Model, estimation: Estimation) -> bool:
