@@ -160,3 +160,24 @@ def test_distractors_alone_name_the_profiles():
     for method in ("map", "ml"):
         item = cogdx.fit(responses, q, estimation={"method": method}, report=[]).result.items[0]
         assert [each.draws for each in item.options] == [("10",), ("11",), ("01",), ("00",)]
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [{"bootstrap": 20}, {"read": {"jackknife_zone": "zone", "jackknife_half": "half", "jackknife": "one_half"}}],
+)
+def test_refits_give_each_option_its_own_error(asked):
+    def errors(fit):
+        return fit.tables["options"]["se"].to_numpy(float)
+
+    responses = made().responses.assign(zone=np.arange(1500) % 25, half=np.arange(1500) % 2)
+    analytic, refitted = (cogdx.fit(responses, Q, model={"rule": "dina"}, **own) for own in ({}, asked))
+    assert refitted.result.standard_errors.failed == 0
+    ratios = errors(refitted) / errors(analytic)
+    assert 0.85 < np.median(ratios) < 1.15 and 0.4 < ratios.min() and ratios.max() < 1.7
+
+
+def test_scores_in_place_of_numbered_choices_are_refused():
+    q_matrix = {"items": {item: {"options": {"0": [], "1": [], "2": ["add"]}} for item in ("i1", "i2")}}
+    with pytest.raises(InputError, match="Give the choices, and not scores"):
+        cogdx.fit(pd.DataFrame({"i1": [0, 1] * 10, "i2": [1, 0] * 10}), q_matrix)

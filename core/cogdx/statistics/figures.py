@@ -1,6 +1,7 @@
 """The figures of a fit that have standard errors, as flat arrays. Their errors are held in the same order."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -49,12 +50,20 @@ class Errors:
 
 def of_item(item: ItemReport) -> Floats:
     """An item's coefficients, then the score probabilities of each of its profiles, then its guess, slip and IDI."""
-    chances = [chance for row in item.probabilities.values() for chance in row]
+    chances = _by_score(item, "probabilities")
     return np.array([*(each.estimate for each in item.coefficients), *chances, item.guess, item.slip, item.idi])
 
 
 def errors_of_item(item: ItemReport) -> Floats:
     if item.probabilities_se is None:
         return np.full_like(of_item(item), np.nan)
-    errors = [*(each.se for each in item.coefficients), *(se for row in item.probabilities_se.values() for se in row)]
+    errors = [*(each.se for each in item.coefficients), *_by_score(item, "probabilities_se")]
     return np.array([*errors, item.guess_se, item.slip_se, item.idi_se], float)
+
+
+def _by_score(item: ItemReport, field: Literal["probabilities", "probabilities_se"]) -> list[float | None]:
+    """By profile and then by score. An item's options are its scores in the model, the wrong ones first."""
+    if not item.options:
+        return [figure for row in getattr(item, field).values() for figure in row]
+    options = sorted(item.options, key=lambda option: option.is_right)
+    return [getattr(option, field)[profile] for profile in item.probabilities for option in options]

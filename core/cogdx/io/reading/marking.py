@@ -322,6 +322,10 @@ def check_key(answers: Answers, rules: Sequence[Rule]) -> list[str]:
     judged = keyed & (counts >= (min(10, len(answers) // 2) if best[keyed].max() > 0 else 1))
     unchosen = [rules[j].item for j in np.flatnonzero(judged & (best == 0)).tolist()]
     fault = f"Nobody gave the keyed answer to {names.listed(unchosen)}."
+    if any(rule.options for rule in rules):
+        remedy = "Give the choices, and not scores, written as the Q-matrix's options and any `read.key` are."
+    else:
+        remedy = "Write `read.key` as the cells are written, or leave it out for scores."
     if 2 * len(unchosen) > np.count_nonzero(judged | keyed & (best > 0)):
-        raise InputError(f"{fault} Write `read.key` as the cells are written, or leave it out for scores.", "read.key")
+        raise InputError(f"{fault} {remedy}", "read.key")
     return [f"{fault} Check `read.key`."] if unchosen else []
