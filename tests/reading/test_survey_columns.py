@@ -26,6 +26,7 @@ TABLE = pd.DataFrame(
 )
 LONG = TABLE.melt(list(TABLE)[:-3], var_name="item", value_name="score")
 JACKKNIFE = {"weight": "w", "jackknife_zone": "JKZONE", "jackknife_half": "JKREP"}
+FAY = {"weight": "w", "replicate_weights": ["W_R*"], "fay": 0.5}
 sources = pytest.mark.parametrize("source", [TABLE, TABLE.to_csv(index=False), LONG, LONG.to_csv(index=False)])
 
 
@@ -39,6 +40,11 @@ def test_covariates_are_numbers_or_categories_with_gaps(source):
         [age.values, sex.values, books.values], [[9.5, np.nan, np.nan, 11], [0, 1, 1, np.nan], [2, 1, 1, 0]]
     )
     assert responses.clusters.tolist() == [1, 0, 1, 2]
+
+
+def test_a_code_for_missing_answers_can_be_a_real_value_of_a_covariate():
+    (age,) = read(TABLE, covariates=["age"], missing=[99], covariate_missing={"age": []}).responses.covariates
+    assert age.values[2] == 99
 
 
 @sources
@@ -66,6 +72,9 @@ def test_fays_weights_are_taken_as_published(source):
         (TABLE, {"covariates": ["i1"]}, "cannot also hold"),
         (TABLE, {"covariates": ["age"], "covariate_missing": {"aeg": [99]}}, "which is no covariate"),
         (TABLE, {"covariates": ["age"], "categorical": ["books"]}, "which is no covariate"),
+        (TABLE, {"covariates": ["age"], "missing": [99]}, "'age' has '99', which is in"),
+        (TABLE.assign(JKREP=[0, 0, 1, 1]), JACKKNIFE, "both of its halves"),
+        (TABLE.assign(W_R1=TABLE.w, W_R2=TABLE.w), FAY, "same as the full weight"),
         (TABLE, {"cluster": "age"}, "not a cluster"),
         (TABLE, JACKKNIFE | {"jackknife_half": "books"}, "0 or 1"),
         (TABLE, JACKKNIFE | {"cluster": "school"}, "cannot be used with"),

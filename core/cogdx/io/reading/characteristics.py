@@ -97,9 +97,22 @@ class Characteristics:
                 fault = f"`read.{setting}` names {cells.quote(named[found.index(None)])}, which is no covariate."
                 raise InputError(f"{fault} Correct it, or add it to `read.covariates`.", f"read.{setting}")
         return tuple(
-            self._covariate(position, title in categorical, set(map(cells.code, codes or ())))
+            self._covariate(position, title in categorical, self._missing_codes(position, codes))
             for position, title, codes in zip(positions, titles, names.by_item(missing, titles), strict=True)
         )
+
+    def _missing_codes(self, position: int, stated: list[Any] | None) -> set[str | float]:
+        """A code for a missing answer, such as 9, may be a real age, so the user is asked which it is."""
+        if stated is None and (codes := set(map(cells.code, self.read.get("missing", ())))):
+            column, title = self.attempts.column(position), self.layout.table.names[position]
+            if (found := column.map(lambda cell: not cells.is_blank(cell) and cells.code(cell) in codes, bool)).any():
+                raise InputError(
+                    f"The covariate {title!r} has {cells.quote(column.cell(int(found.argmax())))}, which is in "
+                    "`read.missing`. That applies only to answers, so give the covariate its own codes in "
+                    "`read.covariate_missing`, or an empty list if all its values are real.",
+                    "read.covariate_missing",
+                )
+        return set(map(cells.code, stated or ()))
 
     def _covariate(self, position: int, is_categorical: bool, missing: set[str | float]) -> Covariate:
         """It is numeric if its cells are numbers, unless `read.categorical` names it. It may change by occasion."""
@@ -132,9 +145,12 @@ class Characteristics:
             fault = f"`read.replicate_weights` names {names.listed([self.layout.table.names[j] for j in positions])}."
             raise InputError(f"{fault} Name all the replicates, and not the full weight.", "read.replicate_weights")
         self._check_replicates(len(positions))
-        columns = [self.amounts("replicate_weights", position) for position in positions]
+        columns = np.array([self.amounts("replicate_weights", position) for position in positions], float)
         factor = self.read.get("replicate_factor") or 1 / (len(columns) * (1 - self.read["fay"]) ** 2)
-        return _checked(np.array(columns, float).T.copy(), factor, "replicate_weights")
+        if (columns == weights).all():
+            fault = "Every replicate is the same as the full weight, so they cannot show how samples vary."
+            raise InputError(f"{fault} Check the columns, or use `read.cluster`.", "read.replicate_weights")
+        return _checked(columns.T.copy(), factor, "replicate_weights")
 
     def _jackknife(self, weights: Floats) -> Replicates:
         """A replicate doubles the weights in one half of a zone, and drops the other half."""
@@ -143,6 +159,9 @@ class Characteristics:
         halves = self.attempts.column(position).map(cells.number, float)
         self.attempts.refuse((halves != 0) & (halves != 1), position, "a half of a zone: 0 or 1", "jackknife_half")
         halves = self._of_person(halves, "half of a zone", "jackknife_half")
+        if not np.intersect1d(zones[halves == 0], zones[halves == 1]).size:
+            fault = "No jackknife zone has persons in both of its halves, so the zones cannot show how samples vary."
+            raise InputError(f"{fault} Check the two columns, or use `read.cluster`.", "read.jackknife_half")
         doubled = [halves] if self.read.get("jackknife") == "one_half" else [halves, 1 - halves]
         self._check_replicates(len(zone_names) * len(doubled))
         is_inside = zones[:, None] == np.arange(len(zone_names))
