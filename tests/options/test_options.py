@@ -174,7 +174,7 @@ def test_refits_give_each_option_its_own_error(asked):
     analytic, refitted = (cogdx.fit(responses, Q, model={"rule": "dina"}, **own) for own in ({}, asked))
     assert refitted.result.standard_errors.failed == 0
     ratios = errors(refitted) / errors(analytic)
-    assert 0.85 < np.median(ratios) < 1.15 and 0.4 < ratios.min() and ratios.max() < 1.7
+    assert 0.85 < np.median(ratios) < 1.15 and ratios.min() > 0.4 and ratios.max() < 1.7
 
 
 def test_scores_in_place_of_numbered_choices_are_refused():
