@@ -57,7 +57,7 @@ def check_keys(
     if (q_matrix := calibration.design.q_matrix).options:
         positions = {name: j for j, name in enumerate(q_matrix.items)}
         items = np.array([positions.get(name, -1) for name in responses.items])[answers.items]
-        answers = replace(answers, scores=q_matrix.marks(items, answers.scores))
+        answers = replace(answers, scores=q_matrix.marks(items, answers.scores).astype(np.int8))
     new = answers.where(is_new)
     p, p_new = _p_values(answers, levels), _p_values(new, levels[is_new])
     counts, new_counts = answers.item_counts(), new.item_counts()

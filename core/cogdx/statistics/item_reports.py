@@ -31,7 +31,8 @@ def items(
     by_item = [guess, slip, 1 - slip - guess, *concerns(guess, slip, fits, not calibration.is_exact)]
     names, found = np.array(design.item_names, object), np.empty(len(guess), object)
     batches = zip(design.batches, design.batch_attributes, calibration.batch_probabilities, strict=True)
-    fit_columns = np.stack([each if each.dtype.hasobject else np.array(plain(each), object) for each in fits])
+    by_statistic: Sequence[NDArray] = fits
+    fit_columns = np.stack([each if each.dtype.hasobject else np.array(plain(each), object) for each in by_statistic])
     with records.already_frozen():
         for (shape, js, columns), attributes, tables in batches:
             # The errors are in the order of `figures.of_item`.
