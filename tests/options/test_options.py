@@ -13,6 +13,7 @@ import cogdx
 from cogdx.common.errors import InputError
 from cogdx.io import document
 from cogdx.io.reading import read_q_matrix
+from cogdx.io.reading.previews import preview
 from tests.shared import data_set
 
 ML = {"method": "ml"}
@@ -181,3 +182,9 @@ def test_scores_in_place_of_numbered_choices_are_refused():
     q_matrix = {"items": {item: {"options": {"0": [], "1": [], "2": ["add"]}} for item in ("i1", "i2")}}
     with pytest.raises(InputError, match="Give the choices, and not scores"):
         cogdx.fit(pd.DataFrame({"i1": [0, 1] * 10, "i2": [1, 0] * 10}), q_matrix)
+
+
+def test_a_preview_counts_choices_as_right_or_wrong():
+    right = int((made().responses["both0"] == "B").sum())
+    first = preview(made().responses, Q).items[0]
+    assert (first.name, first.top_score, first.counts) == ("both0", 1, (1500 - right, right))

@@ -63,7 +63,10 @@ def preview(table: Any, q_matrix: Any = None, read: Json | None = None, sources:
     answers = sample.responses.answers
     for (name, steps), seen in zip(sample.q_matrix.items.items(), answers.tally().tolist(), strict=True):
         counts = (seen + [0] * len(steps))[: len(steps) + 1]
-        items.append(ItemPreview(name, len(steps), tuple(counts), len(answers) - sum(counts)))
+        if options := sample.q_matrix.options.get(name):
+            # The options' places are no scores, so the item is shown as right or wrong, as a fit reports it.
+            counts = [sum(counts[: options.wrong]), sum(counts[options.wrong :])]
+        items.append(ItemPreview(name, len(counts) - 1, tuple(counts), len(answers) - sum(counts)))
     found = replace(found, **asdict(sample.reading), items=tuple(items), warnings=sample.warnings)
     groups, occasions = sample.responses.group_names, sample.responses.occasion_names
     return replace(found, attributes=sample.q_matrix.attributes, groups=groups, occasions=occasions)
