@@ -186,7 +186,7 @@ def run(count, every, folder):
             "wrong": {
                 "results": sum(fingerprint(server, id) != expected[index] for id, index in traffic.jobs.items()),
                 "changed after ending": sum(server.job(id) != job for id, job in traffic.first_seen_final.items()),
-                "extra endings": int(sum(tally.values())) - stored,
+                "extra endings": int(sum(tally.get(status, 0) for status in FINAL)) - stored,
                 "responses lost or doubled": sum(kept[person] != 3 for person in traffic.persons),
             },
         }
