@@ -34,7 +34,7 @@ print(groups(), sum(groups.stats.cache_hits.values()))
 """
 
 
-def test_a_change_in_any_source_file_reaches_cached_kernels(tmp_path):
+def test_a_change_in_an_imported_file_reaches_cached_kernels(tmp_path):
     shutil.copytree(Path(cogdx.__file__).parent, tmp_path / "cogdx")
     (tmp_path / "cogdx/__init__.py").write_text("")  # so that the probe starts quickly
     (tmp_path / "probe.py").write_text(PROBE)

@@ -70,10 +70,11 @@ def cache_folder() -> Path:
     """A writable folder for the kernels of exactly these sources.
 
     numba notices a change in a kernel's own file, but not in the functions and constants that it takes from other
-    files. So the folder is named by a digest of every source file of the package.
+    files. So the folder is named by a digest of this package and of `common`, which is all that it may import.
     """
     digest = hashlib.sha256(f"{numba.__version__} {sys.version}".encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+    engine = Path(__file__).parent
+    for path in sorted([*engine.rglob("*.py"), *(engine.parent / "common").rglob("*.py")]):
         digest.update(path.read_bytes())
     folder = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("cogdx")) / f"cogdx-{digest.hexdigest()[:16]}"
     with suppress(OSError):
