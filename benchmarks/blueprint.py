@@ -23,7 +23,7 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix
 from cogdx.model.design import build_design
 from cogdx.model.specification import Model
-from cogdx.simulation.sampling import draw_sample
+from cogdx.simulation.generation import draw_sample
 
 PAPER, CANDIDATES = peers.SHARED / "papers/su-k7-q.csv", peers.SHARED / "papers/su-k7-candidates.csv"
 DRAWS = 4_000

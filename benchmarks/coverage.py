@@ -20,10 +20,11 @@ from cogdx.jobs.kinds.fit import fit_sample
 from cogdx.model import links
 from cogdx.model.answers import MISSING, Answers
 from cogdx.model.data import Responses, Sample
-from cogdx.simulation.sampling import draw_profiles, draw_scores
-from cogdx.statistics import estimates, figures, information, standard_errors
-from cogdx.statistics.coordinates import Coordinates
+from cogdx.simulation.generation import draw_profiles, draw_scores
+from cogdx.statistics.assembly import estimates
 from cogdx.statistics.observed import Observed
+from cogdx.statistics.precision import figures, information, standard_errors
+from cogdx.statistics.precision.coordinates import Coordinates
 
 PERSONS = 2_000
 LEVEL, Z = 0.05, 1.959964

@@ -16,7 +16,7 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix
 from cogdx.model.specification import LINKS
 from cogdx.simulation import profile_weights
-from cogdx.simulation.sampling import draw_profiles, draw_scores
+from cogdx.simulation.generation import draw_profiles, draw_scores
 
 PERSONS = 2_000
 RULES = ("dina", "dino", "acdm", "llm", "rrum")

@@ -22,7 +22,7 @@ from benchmarks.timing import cpu_time
 from cogdx.common import bits
 from cogdx.common.threads import set_threads
 from cogdx.io import document
-from cogdx.simulation.sampling import draw_sample
+from cogdx.simulation.generation import draw_sample
 from tests.service.server import Server, until
 
 PERSONS = 100_000

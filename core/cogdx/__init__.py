@@ -27,10 +27,10 @@ from cogdx.blueprints.blueprint_result import BlueprintResult
 from cogdx.blueprints.domain_factors import ScreeningResult
 from cogdx.blueprints.forms_result import FormsResult
 from cogdx.common.errors import InputError, LimitError
-from cogdx.diagnostics.dif_results import DifResult
+from cogdx.diagnostics.dif.dif_results import DifResult
 from cogdx.diagnostics.discovery.results import DiscoveryResult
-from cogdx.diagnostics.q_results import ValidationResult
-from cogdx.diagnostics.selection_results import SelectionResult
+from cogdx.diagnostics.selection.selection_results import SelectionResult
+from cogdx.diagnostics.validation.q_results import ValidationResult
 from cogdx.jobs.kinds.generate import GenerationResult
 from cogdx.jobs.kinds.identify import IdentificationResult
 from cogdx.jobs.kinds.predict import PredictionResult

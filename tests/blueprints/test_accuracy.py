@@ -9,7 +9,7 @@ from cogdx.common import bits
 from cogdx.model.rules import RULES
 from cogdx.model.specification import LINKS
 from cogdx.scoring.classify import classify
-from cogdx.simulation.sampling import draw_sample
+from cogdx.simulation.generation import draw_sample
 from tests.blueprints import slow
 from tests.shared import shared_path
 

@@ -22,7 +22,7 @@ from cogdx.scoring.adaptive import next_items
 from cogdx.scoring.classify import classify
 from cogdx.scoring.counts import expected_counts
 from cogdx.scoring.prediction import expected_scores
-from cogdx.simulation.sampling import draw_scores
+from cogdx.simulation.generation import draw_scores
 
 MIXED = [(1,), (2,), (4,), (3,), (6,), (1, 4)]
 SINGLE = [(1,), (2,), (4,), (1, 1), (2,), (4,)]

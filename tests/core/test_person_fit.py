@@ -10,7 +10,7 @@ from cogdx.model.answers import Answers
 from cogdx.model.data import Responses
 from cogdx.scoring import person_fit
 from cogdx.scoring.classify import classify
-from cogdx.simulation.sampling import draw_sample
+from cogdx.simulation.generation import draw_sample
 
 
 def truth_and_responses(test, persons, missing=0.0):

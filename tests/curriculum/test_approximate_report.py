@@ -11,8 +11,8 @@ import cogdx
 from cogdx.io.reading import read_sample
 from cogdx.jobs.in_process import LocalSources
 from cogdx.scoring import deferred_profiles
-from cogdx.statistics import sparse_q_support
 from cogdx.statistics.answered import Answered
+from cogdx.statistics.goodness import sparse_q_support
 from tests.curriculum import logs
 
 LOG = logs.generate(1000, 40, items_each=8, answers_each=5)

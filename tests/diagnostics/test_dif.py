@@ -11,8 +11,8 @@ from benchmarks import diagnostic_cases as cases
 from benchmarks import diagnostic_truths as truths
 from benchmarks.continuous_abilities import Study
 from benchmarks.diagnostic_verdicts import GAPS
-from cogdx.diagnostics.abilities import AbilityModel
-from cogdx.diagnostics.dif_results import DifResult
+from cogdx.diagnostics.dif.abilities import AbilityModel
+from cogdx.diagnostics.dif.dif_results import DifResult
 from cogdx.io.reading import read_sample
 from cogdx.jobs.in_process import LocalSources
 from cogdx.model.specification import LINKS

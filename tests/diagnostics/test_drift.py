@@ -16,7 +16,7 @@ from cogdx.jobs.recalibration.gates import GatesSchema
 from cogdx.jobs.recalibration.run import recalibrate
 from cogdx.model.answers import Answers
 from cogdx.model.data import QMatrix, Sample
-from cogdx.statistics.estimates import mastery_rates
+from cogdx.statistics.assembly.estimates import mastery_rates
 from tests.live.worlds import EXAMPLES, draw, truth, with_scores
 from tests.shared import shared_path
 

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 import cogdx
 from benchmarks import diagnostic_cases as cases
 from benchmarks import diagnostic_truths as truths
-from cogdx.diagnostics.rule_evidence import wald_statistics
+from cogdx.diagnostics.selection.rule_evidence import wald_statistics
 from cogdx.engine.response import SCALES
 from cogdx.engine.rule_kernels import marginal_deviance
 from cogdx.model.rules import RULES

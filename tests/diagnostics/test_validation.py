@@ -11,16 +11,17 @@ from benchmarks import diagnostic_truths as truths
 from benchmarks.diagnostic_verdicts import level, shuffled
 from cogdx.common import bits
 from cogdx.common.progress import no_progress
-from cogdx.diagnostics import ml_fits, q_evidence, q_validation
-from cogdx.diagnostics.q_evidence import Posteriors, add_products, gather
+from cogdx.diagnostics import ml_fits
 from cogdx.diagnostics.steps import step_outcomes
+from cogdx.diagnostics.validation import q_evidence, q_validation
+from cogdx.diagnostics.validation.q_evidence import Posteriors, add_products, gather
 from cogdx.estimation.fitting import estimate
 from cogdx.io import reading
 from cogdx.model.answers import Answers
 from cogdx.model.data import QMatrix, Responses
 from cogdx.model.specification import LINKS
 from cogdx.scoring.posterior import posterior_blocks
-from cogdx.simulation.sampling import draw_sample
+from cogdx.simulation.generation import draw_sample
 from cogdx.statistics import observed
 from cogdx.statistics.observed import Observed
 from tests.diagnostics.common import checked, q_matrix, rates, roughened

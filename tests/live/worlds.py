@@ -8,7 +8,7 @@ import numpy as np
 from cogdx.common import bits
 from cogdx.io import document
 from cogdx.model.answers import Answers
-from cogdx.simulation.sampling import draw_sample
+from cogdx.simulation.generation import draw_sample
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 VECTORS = [[1, 0, 0], [0, 1, 0], [0, 0, 1]] * 4 + [[1, 1, 0], [1, 0, 1], [0, 1, 1]] * 2 + [[1, 1, 1]] * 2

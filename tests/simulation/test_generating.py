@@ -16,7 +16,7 @@ from cogdx.model import links
 from cogdx.model.answers import MISSING
 from cogdx.model.rules import RULES
 from cogdx.model.specification import EFFECTS, LINKS, Q_LEVELS
-from cogdx.simulation.sampling import draw_sample
+from cogdx.simulation.generation import draw_sample
 from tests.simulation.common import EXAMPLES, GRADED, RIGHT_WRONG, design_of, drawn, example
 
 GAO = example("study2")["q_matrix"]

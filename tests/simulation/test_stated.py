@@ -10,7 +10,7 @@ from cogdx.io import document, request_fields
 from cogdx.io.parameters import stated
 from cogdx.model.rules import RULES
 from cogdx.model.specification import EFFECTS, LINKS
-from cogdx.statistics import estimates
+from cogdx.statistics.assembly import estimates
 from tests.core import twin
 from tests.simulation.common import GRADED, RIGHT_WRONG, design_of, drawn, items_of
 

@@ -9,8 +9,9 @@ from cogdx.io import request_fields
 from cogdx.jobs.in_process import LocalSources
 from cogdx.jobs.kind import Part
 from cogdx.jobs.kinds.fit import KIND
-from cogdx.statistics import bootstrap, figures
 from cogdx.statistics.fit_result import FitResult
+from cogdx.statistics.precision import figures
+from cogdx.statistics.resampling import bootstrap
 from tests.pages.samples import example
 from tests.statistics.cases import READS, label, make_data, numbers
 

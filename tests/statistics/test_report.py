@@ -16,9 +16,11 @@ from pytest import approx
 import cogdx
 from cogdx.common import threads
 from cogdx.jobs.kinds import fit as fit_kind
-from cogdx.statistics import costs, information, observed, pairs
+from cogdx.statistics import costs, observed
 from cogdx.statistics.comparison.model_comparison import ComparisonResult
 from cogdx.statistics.fit_result import REPORTS, FitResult
+from cogdx.statistics.goodness import pairs
+from cogdx.statistics.precision import information
 from tests.statistics.cases import MODELS, READS, label, make_data, numbers
 
 STATISTICS = ("fit", "reliability", "attributes", "population", "items", "item_pairs")

@@ -13,10 +13,10 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.design import build_design
 from cogdx.model.specification import Model
 from cogdx.scoring.classify import classify
+from cogdx.simulation.generation import draw_sample
 from cogdx.simulation.item_parameters import draw_coefficients
-from cogdx.simulation.sampling import draw_sample
-from cogdx.statistics.figures import Errors
 from cogdx.statistics.fit_result import FitResult
+from cogdx.statistics.precision.figures import Errors
 from tests.diagnostics.common import checked, q_matrix
 
 Q = q_matrix([*"abcd" * 3, "ab", "cd", "a c", "b d"])

@@ -8,8 +8,8 @@ from scipy import stats
 import cogdx
 from benchmarks.surveys import Case, draw_sample
 from cogdx.common.errors import InputError
-from cogdx.statistics.figures import Errors
 from cogdx.statistics.population_summary import tetrachoric
+from cogdx.statistics.precision.figures import Errors
 from tests.statistics.test_growth import ORDERED, Q_MATRIX, study
 
 ML = {"method": "ml", "tolerance": 1e-9}

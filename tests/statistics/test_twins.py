@@ -14,18 +14,11 @@ from cogdx.io import reading
 from cogdx.jobs.in_process import LocalSources
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring import posterior
-from cogdx.statistics import (
-    coordinates,
-    estimates,
-    figures,
-    information,
-    m2,
-    matrices,
-    observed,
-    pairs,
-    standard_errors,
-)
+from cogdx.statistics import matrices, observed
+from cogdx.statistics.assembly import estimates
+from cogdx.statistics.goodness import m2, pairs
 from cogdx.statistics.population_summary import tetrachoric
+from cogdx.statistics.precision import coordinates, figures, information, standard_errors
 from tests.statistics import twin
 from tests.statistics.cases import MODELS, READS, fit_and_read, label, make_data
 

@@ -11,8 +11,8 @@ import cogdx
 from benchmarks import verdicts
 from benchmarks.verdicts import PASSING, level
 from benchmarks.well_built import POPULATIONS, generate
-from cogdx.statistics import q_support
 from cogdx.statistics.fit_result import FitResult
+from cogdx.statistics.goodness import q_support
 from cogdx.statistics.verdict import verdict_of
 from tests import shared
 

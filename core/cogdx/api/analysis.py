@@ -18,10 +18,10 @@ from cogdx.api.arguments import (
 )
 from cogdx.api.result import Result, run
 from cogdx.common.progress import Progress
-from cogdx.diagnostics.dif_results import DifResult
+from cogdx.diagnostics.dif.dif_results import DifResult
 from cogdx.diagnostics.discovery.results import DiscoveryResult
-from cogdx.diagnostics.q_results import ValidationResult
-from cogdx.diagnostics.selection_results import SelectionResult
+from cogdx.diagnostics.selection.selection_results import SelectionResult
+from cogdx.diagnostics.validation.q_results import ValidationResult
 from cogdx.jobs import kinds
 from cogdx.jobs.kinds.predict import PredictionResult
 from cogdx.jobs.kinds.score import ScoreResult

@@ -16,7 +16,7 @@ from cogdx.blueprints.pool import Pool
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import blueprint_kernels as kernels
 from cogdx.engine.blueprint_kernels import BLOCK
-from cogdx.simulation.sampling import draw_profiles
+from cogdx.simulation.generation import draw_profiles
 
 HELD_CELLS = 2**22
 """The most patterns x profiles in the table of one half of a test."""

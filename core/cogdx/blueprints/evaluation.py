@@ -21,8 +21,8 @@ from cogdx.blueprints.blueprint_result import (
     PaperDraws,
     RunnerUp,
 )
+from cogdx.blueprints.calibration_loss import calibration_losses
 from cogdx.blueprints.local_search import LocalSearch
-from cogdx.blueprints.refits import calibration_losses
 from cogdx.blueprints.requirements import COPY_FIELDS, MEASURES
 from cogdx.common import bits
 from cogdx.common.display import count, listing

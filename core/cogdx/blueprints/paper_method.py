@@ -6,13 +6,13 @@ import numpy as np
 
 from cogdx.blueprints.blueprint_problem import KEPT, BlueprintProblem, Stream
 from cogdx.blueprints.blueprint_result import DrawScores, PaperDraws, ScoreSpread
-from cogdx.blueprints.refits import refit
+from cogdx.blueprints.calibration_loss import refit
 from cogdx.common import bits
 from cogdx.common.progress import Progress
 from cogdx.common.records import Record
 from cogdx.common.types import Floats, Ints
 from cogdx.model.specification import Estimation
-from cogdx.simulation.sampling import draw_sample
+from cogdx.simulation.generation import draw_sample
 
 PARTS = 40
 

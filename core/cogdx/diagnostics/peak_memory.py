@@ -1,8 +1,8 @@
 """The peak memory of each diagnostic in bytes, and the refusal of requests that would need too much."""
 
 from cogdx.common.errors import LimitError
-from cogdx.diagnostics.dif_scores import ABILITY_POWERS
-from cogdx.diagnostics.q_evidence import MAX_STATED, SHORTLIST
+from cogdx.diagnostics.dif.dif_scores import ABILITY_POWERS
+from cogdx.diagnostics.validation.q_evidence import MAX_STATED, SHORTLIST
 from cogdx.estimation.fit_plan import plan
 from cogdx.estimation.sizes import memory_needed
 from cogdx.model.calibration import Calibration

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from cogdx.common.display import count, p_value, percent
-from cogdx.diagnostics.dif_results import DifGroup, DifResult
+from cogdx.diagnostics.dif.dif_results import DifGroup, DifResult
 from cogdx.reports import plots
 from cogdx.reports.blocks import Column, Columns, Details, Finding, Page, Plot, Section, Table, Tone, warnings_of
 

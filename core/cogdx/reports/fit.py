@@ -38,7 +38,7 @@ from cogdx.statistics.fit_result import (
     Population,
     ProfileReliability,
 )
-from cogdx.statistics.item_flags import FEW_ANSWERS
+from cogdx.statistics.goodness.item_flags import FEW_ANSWERS
 from cogdx.statistics.verdict import is_incoherent, is_unsettled
 
 _METHODS = {"map": "maximum a posteriori", "ml": "maximum likelihood"}

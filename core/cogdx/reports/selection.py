@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from cogdx.common.display import count, listing, p_value
-from cogdx.diagnostics.selection_results import SelectionEvidence, SelectionResult
+from cogdx.diagnostics.selection.selection_results import SelectionEvidence, SelectionResult
 from cogdx.reports import fit
 from cogdx.reports.blocks import Column, Columns, Details, Finding, Page, Section, Table
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cogdx.common.display import count, listing, p_value, percent
-from cogdx.diagnostics.q_results import QVectorReport, ValidationResult
+from cogdx.diagnostics.validation.q_results import QVectorReport, ValidationResult
 from cogdx.io.export import q_matrix_rows
 from cogdx.reports import plots
 from cogdx.reports.blocks import (

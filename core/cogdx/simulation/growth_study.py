@@ -16,8 +16,8 @@ from cogdx.model.histories import numbered
 from cogdx.model.transitions import Markov, check_approximable
 from cogdx.scoring.profiles import Profiles
 from cogdx.simulation.practice_logs import Coverage, draw_levels, draw_logged_answers
-from cogdx.statistics.fit_statistics import ReportSettings
-from cogdx.statistics.growth.path_statistics import ExactPathStatistics, Panel
+from cogdx.statistics.assembly.fit_statistics import ReportSettings
+from cogdx.statistics.assembly.path_statistics import ExactPathStatistics, Panel
 from cogdx.statistics.growth.rates import growth_of
 
 GAIN = 0.3

@@ -14,7 +14,7 @@ from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Responses, Sample
 from cogdx.model.design import Design
-from cogdx.simulation.sampling import draw_profiles
+from cogdx.simulation.generation import draw_profiles
 
 BLOCK_ENTRIES = 2**20
 """About how many answers, or levels, are drawn at a time."""

@@ -25,11 +25,11 @@ from cogdx.model.design import build_design, close_hierarchy
 from cogdx.model.specification import Estimation, Model
 from cogdx.model.transitions import MOST_OCCASIONS
 from cogdx.scoring.classify import THRESHOLD
+from cogdx.simulation.generation import draw_sample
 from cogdx.simulation.growth_study import GAIN, GroupRates, draw_paths, with_fitted_growth, with_stated_growth
 from cogdx.simulation.item_parameters import ParametersSchema, draw_coefficients
 from cogdx.simulation.practice_logs import Coverage, draw_log
 from cogdx.simulation.profile_weights import ProfileChoice, ProfilesField, draw_trait, draw_weights, resolve_profiles
-from cogdx.simulation.sampling import draw_sample
 
 
 class TrueParametersSchema(ParametersSchema):

@@ -9,7 +9,7 @@ from cogdx.common.records import Record, doc
 from cogdx.common.types import Floats
 from cogdx.model.calibration import Calibration
 from cogdx.statistics.matrices import plain
-from cogdx.statistics.sampling import Sampling
+from cogdx.statistics.survey_design import Sampling
 from cogdx.statistics.wald import LEAST_DF, WaldTest, holm, t_tests, wald_test
 
 ALL_PAIRS = 12

@@ -6,9 +6,9 @@ from typing import Any
 
 from cogdx.blueprints.blueprint_result import BlueprintResult
 from cogdx.common.display import count, listing, percent
-from cogdx.diagnostics.dif_results import DifResult
+from cogdx.diagnostics.dif.dif_results import DifResult
 from cogdx.diagnostics.discovery.results import DiscoveryResult
-from cogdx.diagnostics.q_results import ValidationResult
+from cogdx.diagnostics.validation.q_results import ValidationResult
 from cogdx.reports.blocks import Column, Content, Finding, Table, Tone
 from cogdx.simulation.study_result import SimulationResult
 from cogdx.statistics.comparison.model_comparison import ComparisonResult

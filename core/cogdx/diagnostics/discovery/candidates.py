@@ -15,7 +15,7 @@ from scipy.special import log_ndtr, softmax
 
 from cogdx.common import bits
 from cogdx.common.types import Floats, Ints
-from cogdx.diagnostics.q_evidence import SHORTLIST, Evidence
+from cogdx.diagnostics.validation.q_evidence import SHORTLIST, Evidence
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix
 from cogdx.model.design import build_design

@@ -11,8 +11,8 @@ from cogdx.diagnostics.discovery.results import DiscoveryResult, Explanation
 from cogdx.diagnostics.discovery.search import Solution, agreeing, best_of, search, shrink
 from cogdx.diagnostics.discovery.starts import Factors
 from cogdx.diagnostics.discovery.verdict import Comparison
-from cogdx.diagnostics.q_results import QMatrixReport
-from cogdx.diagnostics.q_verdict import excess_srmsr
+from cogdx.diagnostics.validation.q_results import QMatrixReport
+from cogdx.diagnostics.validation.q_verdict import excess_srmsr
 from cogdx.estimation.fit_plan import plan
 from cogdx.estimation.fitting import Estimate
 from cogdx.model.data import Sample

@@ -12,7 +12,7 @@ from cogdx.common import bits
 from cogdx.common.progress import Progress
 from cogdx.common.types import Floats, Ints
 from cogdx.diagnostics.discovery.candidates import RULES, Candidates, weigh
-from cogdx.diagnostics.q_evidence import Posteriors, add_products, gather
+from cogdx.diagnostics.validation.q_evidence import Posteriors, add_products, gather
 from cogdx.estimation.fitting import Estimate, estimate
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import QMatrix, Responses, Sample

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from cogdx.common.records import Record, doc
-from cogdx.diagnostics.q_results import QMatrixReport
+from cogdx.diagnostics.validation.q_results import QMatrixReport
 from cogdx.statistics.fit_result import SampleResult
 
 

@@ -5,7 +5,7 @@ import scipy
 
 from cogdx.common import bits
 from cogdx.common.types import Floats, Ints
-from cogdx.diagnostics.abilities import score_moments
+from cogdx.diagnostics.dif.abilities import score_moments
 from cogdx.diagnostics.discovery.problem import Problem
 from cogdx.statistics.observed import Observed
 

@@ -8,8 +8,8 @@ from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
 from cogdx.diagnostics import peak_memory
-from cogdx.diagnostics.dif_analysis import Settings, find_dif
-from cogdx.diagnostics.dif_results import DifResult
+from cogdx.diagnostics.dif.dif_analysis import Settings, find_dif
+from cogdx.diagnostics.dif.dif_results import DifResult
 from cogdx.diagnostics.ml_fits import fit_stated
 from cogdx.io.request_fields import about
 from cogdx.io.sources import Sources

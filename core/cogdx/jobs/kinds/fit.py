@@ -23,12 +23,13 @@ from cogdx.model.data import Responses, Sample
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.classify import THRESHOLD, classify, thresholds_of
 from cogdx.scoring.deferred_profiles import classify_or_defer
-from cogdx.statistics import bootstrap, costs, result_tables
-from cogdx.statistics.fit_report import build_result
+from cogdx.statistics import costs, result_tables
+from cogdx.statistics.assembly.fit_report import build_result
+from cogdx.statistics.assembly.fit_statistics import ReportSettings
 from cogdx.statistics.fit_result import REPORTS, FitResult
-from cogdx.statistics.fit_statistics import ReportSettings
-from cogdx.statistics.refits import Refits, with_replicate_errors
-from cogdx.statistics.sampling import check_clusters
+from cogdx.statistics.resampling import bootstrap
+from cogdx.statistics.resampling.refits import Refits, with_replicate_errors
+from cogdx.statistics.survey_design import check_clusters
 
 
 class OnResponses(Strict):

@@ -13,7 +13,7 @@ from cogdx.common.errors import LimitError
 from cogdx.common.progress import Progress
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Ints, Json, Tables
-from cogdx.diagnostics.q_results import QMatrixReport
+from cogdx.diagnostics.validation.q_results import QMatrixReport
 from cogdx.estimation.sizes import memory_needed
 from cogdx.io.export import q_matrix_rows, to_csv
 from cogdx.io.model_report import ModelReport
@@ -26,7 +26,7 @@ from cogdx.model.design import Design
 from cogdx.model.specification import DEFAULT_STRUCTURE, Model
 from cogdx.simulation.study_request import MOST_REPLICATIONS
 from cogdx.simulation.truth import Truth, TruthSchema, TruthSpec, resolve_truth
-from cogdx.statistics import estimates
+from cogdx.statistics.assembly import estimates
 from cogdx.statistics.costs import approximate_memory
 from cogdx.statistics.fit_result import ItemReport
 from cogdx.statistics.growth.rates import growth_of

@@ -7,8 +7,8 @@ from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
 from cogdx.diagnostics import peak_memory
-from cogdx.diagnostics.rule_selection import Settings, general_model, reduced_rules, select
-from cogdx.diagnostics.selection_results import SelectionResult
+from cogdx.diagnostics.selection.rule_selection import Settings, general_model, reduced_rules, select
+from cogdx.diagnostics.selection.selection_results import SelectionResult
 from cogdx.io.request_fields import about, choice
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request

@@ -8,8 +8,8 @@ from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
 from cogdx.diagnostics import peak_memory
 from cogdx.diagnostics.ml_fits import fit_stated
-from cogdx.diagnostics.q_results import ValidationResult
-from cogdx.diagnostics.q_validation import Settings, validate
+from cogdx.diagnostics.validation.q_results import ValidationResult
+from cogdx.diagnostics.validation.q_validation import Settings, validate
 from cogdx.io.export import q_matrix_rows, to_csv
 from cogdx.io.request_fields import about, whole
 from cogdx.io.sources import Sources

@@ -27,10 +27,11 @@ from cogdx.model.design import Design, build_design
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.classify import THRESHOLD, classify, thresholds_of
 from cogdx.scoring.row_blocks import mean_mastery
-from cogdx.statistics import costs, estimates
-from cogdx.statistics.fit_report import build_result
+from cogdx.statistics import costs
+from cogdx.statistics.assembly import estimates
+from cogdx.statistics.assembly.fit_report import build_result
+from cogdx.statistics.assembly.fit_statistics import ReportSettings
 from cogdx.statistics.fit_result import AttributeReport, FitResult
-from cogdx.statistics.fit_statistics import ReportSettings
 from cogdx.statistics.growth.rates import growth_of
 from cogdx.statistics.verdict import verdict_of
 

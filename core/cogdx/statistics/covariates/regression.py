@@ -20,14 +20,14 @@ from scipy.linalg import block_diag
 from scipy.special import expit
 
 from cogdx.common.types import Bools, Floats
-from cogdx.statistics import information
 from cogdx.statistics.covariates.covariate_likelihood import CovariateFit, CovariateLikelihood
 from cogdx.statistics.covariates.regression_report import Estimates, regression_report
-from cogdx.statistics.information import Covariance
 from cogdx.statistics.matrices import ratio
-from cogdx.statistics.population_errors import weight_gradients
+from cogdx.statistics.precision import information
+from cogdx.statistics.precision.information import Covariance
+from cogdx.statistics.precision.population_errors import weight_gradients
 from cogdx.statistics.regression_result import Regression
-from cogdx.statistics.sampling import Sampling
+from cogdx.statistics.survey_design import Sampling
 from cogdx.statistics.wald import LEAST_DF
 
 MOST_FROM_PRIOR = 0.15

@@ -23,11 +23,11 @@ from cogdx.model.data import Responses
 from cogdx.model.histories import Histories
 from cogdx.model.transitions import Markov
 from cogdx.scoring.paths import path_scorer_of
-from cogdx.statistics import information
-from cogdx.statistics.coordinates import OCCUPIED, Coordinates
-from cogdx.statistics.information import Covariance
 from cogdx.statistics.observed import Observed
-from cogdx.statistics.sampling import Sampling
+from cogdx.statistics.precision import information
+from cogdx.statistics.precision.coordinates import OCCUPIED, Coordinates
+from cogdx.statistics.precision.information import Covariance
+from cogdx.statistics.survey_design import Sampling
 
 PERSONS_PER_PARAMETER = 10
 """With fewer, persons are simulated."""

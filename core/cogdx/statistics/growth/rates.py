@@ -15,9 +15,9 @@ from cogdx.statistics.growth.occasion_links import OccasionLinks
 from cogdx.statistics.growth.path_information import PathCoordinates
 from cogdx.statistics.growth.path_shares import master_shares
 from cogdx.statistics.growth_result import AttributeGrowth, GroupGrowth, GrowthReport, GrowthTest, Intervals
-from cogdx.statistics.information import Covariance
 from cogdx.statistics.matrices import plain
-from cogdx.statistics.sampling import Sampling
+from cogdx.statistics.precision.information import Covariance
+from cogdx.statistics.survey_design import Sampling
 from cogdx.statistics.wald import t_tests, wald_test
 
 NOBODY = 1e-6

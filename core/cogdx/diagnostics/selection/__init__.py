@@ -1,0 +1,1 @@
+"""Rule selection: the simplest rule that describes each item."""

@@ -1,0 +1,1 @@
+"""Q-matrix validation: whether the answers support each row, and what would fit better."""

@@ -1,0 +1,1 @@
+"""The precision of a fit: its information, the covariance of its estimates, and their standard errors."""

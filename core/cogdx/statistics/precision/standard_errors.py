@@ -1,0 +1,122 @@
+"""Standard errors of what a result reports, in the order of `figures`."""
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from cogdx.common import radix
+from cogdx.common.types import Floats, Ints
+from cogdx.model import links
+from cogdx.model.shape import Shape
+from cogdx.statistics.precision import rate_errors
+from cogdx.statistics.precision.coordinates import Coordinates, log_slopes
+from cogdx.statistics.precision.figures import Errors
+from cogdx.statistics.precision.information import Covariance
+from cogdx.statistics.precision.population_errors import correlation_errors, profile_errors
+from cogdx.statistics.survey_design import Sampling
+
+BOUNDARY = 1e-6
+"""A probability this near to 0 or 1 has an infinite logit, and no normal distribution."""
+INFINITE = 100.0
+"""A larger error of a logit or a log belongs to an estimate that has run off. A probability's must be under 1."""
+ARBITRARY = 0.005
+"""A mastery rate whose bounds are further apart hangs on a convention, and has no error."""
+
+
+def standard_errors(covariance: Covariance, has_prior: bool, sampling: Sampling | None = None) -> Errors:
+    """The errors of everything that a fit reports. Maximum likelihood keeps to the outer product in any sample."""
+    coordinates = covariance.coordinates
+    observed, scorer, groups = coordinates.observed, coordinates.observed.scorer, len(coordinates.weights)
+    if has_prior and observed.persons < rate_errors.PERSONS_PER_PARAMETER * coordinates.size:
+        among_rates = rate_errors.small_sample_covariance(covariance, sampling or Sampling(observed))
+        shares = np.hstack(list(map(np.diag, observed.rate_shares)))
+        overall = np.sqrt((shares @ among_rates * shares).sum(axis=1))
+        by_group = np.sqrt(among_rates.diagonal()).reshape(groups, -1)
+    else:
+        columns, gradients = zip(*(_mastery_gradients(coordinates, group) for group in range(groups)), strict=True)
+        overall, by_group = mastery_errors(covariance), np.array(list(map(covariance.errors, columns, gradients)))
+        every, slopes = np.concatenate(columns), block_diag(*gradients)
+        among_rates = slopes @ covariance.matrix[np.ix_(every, every)] @ slopes.T
+    if observed.design.structure.is_saturated:
+        held = scorer.masters[:groups]
+        by_group[np.einsum("gc,gck->gk", scorer.weights[:groups], (held > 0) & (held < 1)) > ARBITRARY] = np.nan
+    overall[~observed.met.any(axis=0)] = np.nan
+    overall, by_group = (np.where((errors > 0) & (errors < 1), errors, np.nan) for errors in (overall, by_group))
+    by_group = by_group[: len(observed.calibration.group_names)]
+    correlations = correlation_errors(covariance)
+    correlations[np.isnan(overall[np.array(np.triu_indices(len(overall), 1))]).any(axis=0)] = np.nan
+    return Errors(
+        item_errors(covariance),
+        overall,
+        by_group.ravel(),
+        _structure_errors(covariance),
+        profile_errors(covariance),
+        correlations,
+        among_rates,
+    )
+
+
+def item_errors(covariance: Covariance) -> list[Floats]:
+    """For each item, the errors of its figures: NaN for one that is infinite, unidentified or held."""
+    coordinates, errors = covariance.coordinates, dict[int, Floats]()
+    calibration = coordinates.observed.calibration
+    for shape, positions, columns in calibration.design.batches:
+        coefficients = calibration.coefficients[columns]
+        chances, slopes = log_slopes(shape, coefficients, np.flatnonzero(shape.allowed))
+        slopes *= chances[..., None]
+        marks = shape.marks / shape.marks[-1]
+        guess, success = (marks @ slopes[:, [0, -1]]).transpose(1, 0, 2)
+        gradients = np.concatenate(
+            [
+                _reported_gradients(shape, coefficients),
+                slopes.reshape(len(positions), -1, len(shape.terms)),
+                np.stack([guess, success, success - guess], axis=1),
+            ],
+            axis=1,
+        )
+        found = covariance.errors(columns, gradients @ np.array([coordinates.bases[j] for j in positions]))
+        reported = len(shape.reported)
+        unbounded = np.arange(found.shape[1]) < (reported if is_unbounded(shape) else 0)
+        found[(found > np.where(unbounded, INFINITE, 1)) | (found < 1e-9)] = np.nan
+        values = np.hstack([chances.reshape(len(positions), -1), chances[:, [0, -1]] @ marks])
+        found[:, reported:-1][np.minimum(values, 1 - values) < BOUNDARY] = np.nan
+        errors.update(zip(positions, found, strict=True))
+    return [errors[j] for j in range(len(errors))]
+
+
+def is_unbounded(shape: Shape) -> bool:
+    """Whether its reported coefficients are logits or logs."""
+    return shape.rule.scale != "identity" and not shape.rule.reports_probabilities
+
+
+def mastery_errors(covariance: Covariance) -> Floats:
+    """(attributes,) the errors of the mastery rates, with the groups' shares taken as fixed."""
+    coordinates = covariance.coordinates
+    shares = coordinates.observed.rate_shares
+    columns, gradients = zip(*(_mastery_gradients(coordinates, group) for group in range(len(shares))), strict=True)
+    weighted = [own * share[:, None] for own, share in zip(gradients, shares, strict=True)]
+    return covariance.errors(np.concatenate(columns), np.hstack(weighted))
+
+
+def _structure_errors(covariance: Covariance) -> Floats:
+    own = [each.columns for each in covariance.coordinates.weights if each.slopes is not None]
+    errors = np.ravel([covariance.errors(columns, np.eye(len(columns))) for columns in own])
+    return np.where(errors < INFINITE, errors, np.nan)
+
+
+def _mastery_gradients(coordinates: Coordinates, group: int) -> tuple[Ints, Floats]:
+    """A group's coordinates, and the (attributes, coordinates) derivatives of its mastery rates by them."""
+    calibration, scorer, own = coordinates.observed.calibration, coordinates.observed.scorer, coordinates.weights[group]
+    if calibration.structure_parameters is None:
+        held, weights = scorer.masters[group], scorer.weights[group]
+        return own.columns, ((held - weights @ held).T * weights)[:, own.classes]
+    weights, slopes = calibration.design.structure.weights_and_jacobian(calibration.structure_parameters[group])
+    return own.columns, radix.at_top(calibration.design.levels).T * weights @ slopes
+
+
+def _reported_gradients(shape: Shape, coefficients: Floats) -> Floats:
+    """(items, reported terms, coefficients)."""
+    if not shape.rule.reports_probabilities:
+        return np.broadcast_to(shape.expansion, (len(coefficients), *shape.expansion.shape))
+    passes = links.probabilities(shape.model.link, shape.rule.scale, links.predictors(shape, coefficients))[0]
+    slopes = links.pass_slopes(shape, passes)[..., None] * shape.matrix
+    return shape.readout @ slopes.reshape(len(coefficients), -1, len(shape.terms))

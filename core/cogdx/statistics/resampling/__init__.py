@@ -1,0 +1,1 @@
+"""Standard errors from refits: the bootstrap, and a survey's replicate weights."""
