@@ -37,7 +37,7 @@ def main() -> int:
     try:
         for line in service.stdout:
             print(line, end="", flush=True)
-            if serving := re.match(r"cogdx is serving at (http://[^\s,]+)", line):
+            if serving := re.match(r"Open (http://\S+)/ in a browser", line):
                 command = ["fit", *EXAMPLE, "--server", serving[1], "--table", "attributes"]
                 print(f"\n$ cogdx {' '.join(command)}\n", flush=True)
                 start(*command).wait()
