@@ -16,6 +16,8 @@ from cogdx_service.console import wording
 from cogdx_service.console.class_table import ClassTable, Standing
 from cogdx_service.console.reading_form import SIDE_BY_SIDE
 from tests.console.visitors import Q_MATRIX, RESPONSES, Visitor, class_of, text_of
+from tests.live.worlds import draw, form, truth
+from tests.service.platforms import Assessment
 
 ODD = ["{=1+1}", "<r><t>x</t></r>", "http://school.example", "007", "@SUM(A1)", "a_x000D_b", "100%"]
 NAMES = [*ODD, *(f"Pupil {n}" for n in range(1, 61))]
@@ -70,6 +72,32 @@ def test_an_erased_student_is_gone_at_once(keyless, visitor):
     assert len(visitor.students(fit)) == 11
     assert visitor.get(f"{fit}/student", params={"who": "Leaver 3"}).status_code == 404
     assert "Read 11 students" in text_of(visitor.send(f"{fit}/again"))
+
+
+def test_an_erased_student_is_gone_at_once_from_a_page_of_forms(keyless, visitor):
+    job = keyless.run("forms", json=KINDS["forms"].example | {"students": ["Mover", "Stayer"]})
+    table = f"/work/{job['id']}/tables/assignments.csv"
+    assert "Mover" in visitor.get(table).text
+    assert keyless.delete("/v1/persons/Mover").ok
+    assert "Stayer" in visitor.get(table).text and "Mover" not in visitor.get(table).text
+
+
+def test_the_grid_does_not_turn_options_into_scores(visitor):
+    q_matrix = "item,option,add\n" + "".join(f"Q{j},{n},{int(n == 1)}\n" for j in (1, 2, 3) for n in (0, 1, 2))
+    draft = visitor.upload("id,Q1,Q2,Q3\nann,0,1,2\nbo,1,2,0\ncy,2,0,1\n", q_matrix)
+    reply = visitor.send(f"{draft}/skills", skill=["add"], tick=["0-0", "1-0", "2-0"])
+    assert reply.status_code == 422 and "for each option" in text_of(reply)
+
+
+def test_an_assessment_with_levels_keeps_them_on_its_sheets_after_a_run(keyless, visitor):
+    test = Assessment(keyless, model={"levels": ["Beginning", "Developing", "Secure"]})
+    for attempt in (1, 2):
+        test.post("/responses", responses=form(draw(truth(), 100, test.rng), "p"), attempt=attempt)
+    test.run()
+    assert keyless.put(f"{test.path}/live", json={"calibration": 1}).ok
+    for page in ("class", "sheets"):
+        reply = visitor.get(f"/assessments/{test.name}/{page}")
+        assert reply.ok and "Secure" in reply.text, page
 
 
 def test_a_file_is_kept_until_the_last_work_that_uses_it_is_deleted(keyless, visitor):

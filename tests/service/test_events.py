@@ -196,3 +196,13 @@ def test_a_corrected_key_marks_the_stored_choices_again(server):
     assert test.table("/responses.csv") == twin.table("/responses.csv")
     ok(test.change(read=wrong))
     assert server.get(f"{test.path}/responses.csv").content == before
+
+
+def test_a_correction_does_not_outlive_the_answers_that_it_corrected(server):
+    test = Assessment(server, read={"key": KEY | {"i1": "A"}})
+    test.send([choice("only pupil", "i1", "A")])
+    ok(test.change(read={"key": KEY | {"i1": "B"}}))
+    ok(server.delete("/v1/persons/only pupil"))
+    ok(test.change(read={"key": KEY | {"i1": "C"}}))
+    test.send([choice("ann", "i1", "C"), choice("bo", "i1", "B")])
+    assert test.stored("id", "score") == [("ann", "1"), ("bo", "0")]

@@ -203,6 +203,16 @@ def test_no_reply_follows_more_attempts_than_it_can_in_good_time(server):
     assert "/persons.csv" in server.get(f"{test.path}/groups/both").json()["detail"]
 
 
+def test_a_long_history_comes_in_pages_from_the_latest_back(server, test):
+    test.send([event("ann", "i1", attempt % 2, attempt) for attempt in range(1, 1006)], profiles=False)
+    latest = test.get("/persons/ann")
+    earliest = ok(server.get(latest["earlier"]))
+    assert [int(each["attempt"]) for each in earliest["history"] + latest["history"]] == list(range(1, 1006))
+    assert (len(latest["history"]), earliest["earlier"]) == (1000, None)
+    assert earliest["mastery"] == latest["mastery"] == latest["history"][-1]["mastery"]
+    assert test.get("/persons/ann?offset=2000")["history"] == []
+
+
 def test_rosters_are_replaced_listed_and_deleted(server):
     test = Assessment(server)
     for name in ("b", "a", "c"):

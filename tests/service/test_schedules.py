@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from cogdx_service.assessments.iso_times import parse
-from cogdx_service.assessments.schedules import next_run
+from cogdx_service.assessments.schedules import Schedule, next_run
 from tests.service.platforms import Assessment, ok
 from tests.service.server import until
 
@@ -16,7 +16,7 @@ def runs(cron, start, count):
     """Each asked for a moment after the one before, as a scheduler does."""
     found, at = [], datetime.fromisoformat(start).timestamp()
     for _ in range(count):
-        at = next_run({"cron": cron, "timezone": VIENNA.key}, at + 0.7)
+        at = next_run(Schedule(cron, VIENNA.key), at + 0.7)
         found.append(datetime.fromtimestamp(at, VIENNA).isoformat(timespec="minutes")[5:])
     return found
 

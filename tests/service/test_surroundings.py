@@ -12,7 +12,7 @@ import pytest
 from kombu.transport import sqlalchemy as sql_transport
 
 from cogdx.jobs import kinds
-from cogdx_service.assessments.schedules import next_run
+from cogdx_service.assessments.schedules import Schedule, next_run
 from cogdx_service.common.settings import SetupError
 from cogdx_service.queue import broker
 from cogdx_service.store import engines
@@ -88,7 +88,7 @@ def test_only_a_schedule_with_no_wildcard_in_its_time_allows_for_daylight_saving
 
     def count(start, end):
         at, end, runs = datetime.fromisoformat(start).timestamp(), datetime.fromisoformat(end).timestamp(), 0
-        while (at := next_run({"cron": cron, "timezone": "Europe/Vienna"}, at)) < end:
+        while (at := next_run(Schedule(cron, "Europe/Vienna"), at)) < end:
             runs += 1
         return runs
 

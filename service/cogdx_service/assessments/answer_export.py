@@ -20,7 +20,7 @@ from cogdx.io.reading.events import Events
 from cogdx.io.reading.table import encode
 from cogdx_service.assessments import answers, iso_times, json_events, live_scoring
 from cogdx_service.assessments.appending import Append
-from cogdx_service.assessments.assessments import AssessmentState
+from cogdx_service.assessments.state import AssessmentState
 
 COLUMNS = ("id", "attempt", "item", "score", "answered_at", "blank", "answer", "dated")
 _REQUIRED = COLUMNS[:5]

@@ -13,8 +13,9 @@ from cogdx.common.types import Bools, Floats, Ints
 from cogdx.model import answers as sparse
 from cogdx.model.data import Responses
 from cogdx_service.assessments import assessments, attempt_order
-from cogdx_service.assessments.assessments import Assessment, AssessmentState
+from cogdx_service.assessments.assessments import Assessment
 from cogdx_service.assessments.corrections import Corrections
+from cogdx_service.assessments.state import AssessmentState
 from cogdx_service.store import database
 from cogdx_service.store.assessment_tables import attempts
 

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from cogdx.common.display import count
 from cogdx.common.types import Bools, Floats, Ints
 from cogdx.io.reading.events import Events
 from cogdx.io.reading.table import encode
-from cogdx_service.assessments import answers, attempt_order
+from cogdx_service.assessments import answers, attempt_order, state
 from cogdx_service.assessments.answers import ANSWER, Batch
-from cogdx_service.assessments.assessments import AssessmentState
-from cogdx_service.common.problems import Problem, problem_of
-from cogdx_service.store import assessment_tables as tables
+from cogdx_service.assessments.state import AssessmentState
+from cogdx_service.common.problems import problem_of
 from cogdx_service.store import database, tombstones
 from cogdx_service.store.stored_sources import StoredSources
 
@@ -107,7 +106,7 @@ def store(
                     break
                 if sources and not done:
                     sources.check_unchanged(connection)
-                revision, now = lock(connection, test)
+                revision, now = state.lock(connection, test)
                 # One time serves all batches, so that an erasure between two of them holds for the later ones.
                 started = started or now
                 sent.answers["revision"] = revision + 1
@@ -130,20 +129,6 @@ def store(
 
 def erased_warning(withheld: int) -> list[str]:
     return [f"Left out, as dated before their person was erased: {count(withheld, 'answer')}."] if withheld else []
-
-
-def lock(connection: Connection, test: AssessmentState) -> tuple[int, float]:
-    """Lock the assessment, and return its revision and the time. Raises a conflict if its items have moved."""
-    table = tables.assessments
-    query = select(table.c.revision, table.c.edition, database.now().label("now")).where(table.c.id == test.id)
-    state = connection.execute(query.with_for_update(key_share=True)).first()
-    if state and state.edition != test.edition:
-        top_scores = connection.execute(select(table.c.top_scores).where(table.c.id == test.id)).scalar_one()
-        state = state if list(top_scores.items())[: len(test.top_scores)] == list(test.top_scores.items()) else None
-    if state is None:
-        detail = "The assessment was changed during this request. Send it again."
-        raise Problem("conflict", detail, headers={"Retry-After": "0"})
-    return state.revision, state.now
 
 
 def merge(old: Batch, sent: Batch, now: float | Floats) -> tuple[Batch, Ints]:

@@ -13,6 +13,7 @@ from sqlalchemy import Row
 
 from cogdx.common.types import Json
 from cogdx.io.reading import cells, marking, names
+from cogdx_service.assessments.definition import Definition
 
 
 @dataclass(frozen=True)
@@ -42,15 +43,14 @@ class Corrections:
         return marked
 
 
-def changed_keys(old: Row, definition: Json) -> Json:
-    """The keys of a new definition that differ from those by which the assessment has been marking its items."""
-    items = list(old.top_scores)
-    before, after = (names.by_item(each.get("read", {}).get("key"), items) for each in (old.definition, definition))
+def changed_keys(items: Sequence[str], old: Definition, definition: Definition) -> Json:
+    """The keys of a new definition that differ from those by which the old one has been marking these items."""
+    before, after = (names.by_item(each.read.get("key"), items) for each in (old, definition))
     return {
         item: new
         for item, held, new in zip(items, before, after, strict=True)
         if new is not None
-        and "options" not in definition["q_matrix"]["items"].get(item, ())
+        and "options" not in definition.q_matrix["items"].get(item, ())
         and (held is None or marking.right_choices(held) != marking.right_choices(new))
     }
 

@@ -1,6 +1,10 @@
-"""What `PUT /v1/assessments/{name}` holds."""
+"""An assessment's definition: as `PUT /v1/assessments/{name}` gives it, and as it is stored."""
 
+from typing import Self
+
+import msgspec
 from marshmallow import fields, validate
+from sqlalchemy import Row
 
 from cogdx.common.errors import InputError
 from cogdx.common.types import Json
@@ -16,19 +20,51 @@ from cogdx.model.data import QMatrix
 from cogdx.scoring.classify import THRESHOLD, thresholds_of
 from cogdx.scoring.serving import SEED_SHARE
 from cogdx_service.assessments import schedules
+from cogdx_service.common.encoding import encode
 
 _NOT_KEPT = {
-    *("weight", "sampling_weights", "frequency", "group", "occasions", "covariates", "categorical", "cluster"),
-    *(
-        "covariate_missing",
-        "jackknife",
-        "jackknife_zone",
-        "jackknife_half",
-        "replicate_weights",
-        "fay",
-        "replicate_factor",
-    ),
+    *("weight", "sampling_weights", "frequency", "group", "occasions"),
+    *("covariates", "categorical", "covariate_missing", "cluster"),
+    *("jackknife", "jackknife_zone", "jackknife_half", "replicate_weights", "fay", "replicate_factor"),
 }
+"""The settings of `read` that are about persons, of whom an assessment keeps only ids and answers."""
+
+
+class Definition(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A checked definition. The parts that are JSON are those of a fit's request, which the core reads."""
+
+    q_matrix: Json
+    """In the JSON form, with a q-vector for each step. It includes the retired items."""
+    gates: Json
+    schedule: schedules.Schedule | None
+    window_days: float | None
+    model: Json = {}
+    read: Json = {}
+    estimation: Json = {}
+    serving: Json = {}
+    thresholds: float | dict[str, float] | None = None
+    link_attempts: bool = True
+    retired: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, assessment: Row) -> Self:
+        return msgspec.convert(assessment.definition, cls)
+
+    def to_dict(self) -> Json:
+        return msgspec.to_builtins(self)
+
+    def in_service(self) -> list[str]:
+        """The items that have not retired."""
+        retired = set(self.retired)
+        return [item for item in self.q_matrix["items"] if item not in retired]
+
+    def top_scores(self) -> dict[str, int]:
+        items = self.q_matrix["items"].items()
+        return {item: len(own["options"]) - 1 if "options" in own else len(own) for item, own in items}
+
+    def calibrates_like(self, other: Self) -> bool:
+        """Whether the two differ only in what a run does not read."""
+        return msgspec.structs.replace(self, schedule=other.schedule, serving=other.serving) == other
 
 
 class ScheduleSchema(Strict):
@@ -84,11 +120,8 @@ class DefinitionSchema(Strict):
     )
 
 
-def checked(body: Json, sources: Sources) -> tuple[Json, tuple[str, ...]]:
-    """The definition to store, and any warnings about how its Q-matrix was read.
-
-    The stored Q-matrix has a q-vector for each step, and the gates have their defaults filled in.
-    """
+def checked(body: Json, sources: Sources) -> tuple[Definition, tuple[str, ...]]:
+    """The definition, with the gates' defaults filled in, and any warnings about how its Q-matrix was read."""
     read = body.get("read", {})
     check_read(read)
     given = read_stated(body["q_matrix"], sources, read.get("encoding"), full=False)
@@ -101,9 +134,11 @@ def checked(body: Json, sources: Sources) -> tuple[Json, tuple[str, ...]]:
         _refuse_unknown(field, [name for name, position in zip(named, positions, strict=True) if position is None])
     anchors = body.get("estimation", {}).get("anchors", ())
     _refuse_unknown("estimation.anchors", [name for name in anchors if name not in q_matrix.items])
-    schedules.next_run(body.get("schedule"), 0)
     gates = body.get("gates") or request_fields.load(GatesSchema, {})
-    definition = {"schedule": None, "window_days": None, **body, "q_matrix": q_matrix.to_dict(), "gates": gates}
+    stored = {"schedule": None, "window_days": None, **body, "q_matrix": q_matrix.to_dict(), "gates": gates}
+    # By way of JSON, so that it compares equal to itself as stored.
+    definition = msgspec.json.decode(encode(stored), type=Definition)
+    schedules.next_run(definition.schedule, 0)
     return definition, tuple(given.warnings)
 
 

@@ -1,13 +1,14 @@
 """How a group stands on each attribute, and who in it needs help with what."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
 
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Ints
-from cogdx_service.assessments import persons, rosters
-from cogdx_service.assessments.assessments import AssessmentState
+from cogdx_service.assessments import persons
+from cogdx_service.assessments.state import AssessmentState
 
 _NO_CALL = -1
 
@@ -32,8 +33,7 @@ class GroupMastery(Record):
     attributes: Annotated[tuple[GroupAttribute, ...], doc("Those of the live calibration, so none before the first.")]
 
 
-def summarise(test: AssessmentState, name: str) -> GroupMastery:
-    members = rosters.members(test, name)
+def summarise(test: AssessmentState, name: str, members: Sequence[str]) -> GroupMastery:
     if test.calibration is None:
         return GroupMastery(name, tuple(members), None, ())
     design, ids = test.calibration.design, np.array(members, object)

@@ -15,7 +15,7 @@ from cogdx.io.reading import cells, marking, names, size_limits
 from cogdx.io.reading.events import Events, default_attempts
 from cogdx.io.reading.table import encode
 from cogdx_service.assessments import iso_times
-from cogdx_service.assessments.assessments import AssessmentState
+from cogdx_service.assessments.state import AssessmentState
 
 Cell = str | int | float | bool | None
 

@@ -17,7 +17,7 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses, Sample
 from cogdx.scoring.classify import THRESHOLD, classify, thresholds_of
 from cogdx.scoring.serving import Offer
-from cogdx_service.assessments.assessments import AssessmentState, thresholds_for
+from cogdx_service.assessments.state import AssessmentState, thresholds_for
 from cogdx_service.common import slots
 from cogdx_service.common.problems import Problem
 from cogdx_service.common.settings import settings

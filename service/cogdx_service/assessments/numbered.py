@@ -11,13 +11,14 @@ from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.diagnostics.drift import Basis
 from cogdx.io import document
-from cogdx.io.reading import names
+from cogdx.io.reading import names, read_q_matrix
 from cogdx.jobs.recalibration.results import CalibrationReport, Reason
 from cogdx.jobs.recalibration.run import report_of, with_verdict
 from cogdx.model.calibration import Calibration
 from cogdx.statistics.fit_result import FitResult
 from cogdx_service.assessments import assessments
 from cogdx_service.assessments.assessments import Assessment
+from cogdx_service.assessments.definition import Definition
 from cogdx_service.common.encoding import Moment, timestamp
 from cogdx_service.common.problems import Problem, not_found
 from cogdx_service.store import database, jobs, model_documents, result_items
@@ -98,17 +99,17 @@ def promote(connection: Connection, assessment: Assessment, number: int) -> Row:
 
 def _check_suits(assessment: Assessment, model: Calibration) -> None:
     """Refuse a calibration that could not score the assessment's responses."""
-    attributes, items = assessment.definition["q_matrix"]["attributes"], model.design.q_matrix.items
-    if list(model.design.attributes) != attributes[: len(model.design.attributes)]:
+    stored = read_q_matrix(Definition.of(assessment).q_matrix)
+    attributes, items = stored.attributes, model.design.q_matrix.items
+    if model.design.attributes != attributes[: len(model.design.attributes)]:
         raise InputError(
             f"That calibration has the attributes {names.listed(model.design.attributes)}, and the assessment has "
             f"{names.listed(attributes)}. It may lack only the last ones, since a profile's digits follow their order."
         )
-    if not items.keys() & assessment.definition["q_matrix"]["items"].keys():
+    if not items.keys() & stored.items.keys():
         raise InputError(
             "That calibration has none of the assessment's items. Choose another, or make the names agree."
         )
-    stored = assessments.q_matrix_of(assessment)
     for item, steps in items.items():
         if item in stored.items and stored.choices(item) != model.design.q_matrix.choices(item):
             raise InputError(

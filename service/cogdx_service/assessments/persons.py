@@ -24,7 +24,7 @@ from cogdx.scoring.profiles import Profiles
 from cogdx_service.assessments import answers, live_scoring, rosters
 from cogdx_service.assessments.answers import Batch
 from cogdx_service.assessments.appending import Append, latest_answers
-from cogdx_service.assessments.assessments import AssessmentState
+from cogdx_service.assessments.state import AssessmentState
 from cogdx_service.common.encoding import Moment, timestamp
 from cogdx_service.common.problems import Problem
 
@@ -106,7 +106,7 @@ def by_answers_sent(test: AssessmentState, append: Append, body: Json) -> Iterat
         yield from _classify(test, responses, body).take(rows).records(**chosen)
 
 
-def within_reach(test: AssessmentState, persons: Sequence[str]) -> int:
+def most_per_reply(test: AssessmentState, persons: Sequence[str]) -> int:
     """How many of the persons, from the first on, one reply can follow through their attempts. One it always can."""
     if len(persons) < 2:
         return len(persons)
@@ -124,8 +124,8 @@ def within_reach(test: AssessmentState, persons: Sequence[str]) -> int:
     return reached
 
 
-def check_within_reach(test: AssessmentState, persons: Sequence[str], remedy: str) -> None:
-    if (most := within_reach(test, persons)) < len(persons):
+def check_group_size(test: AssessmentState, persons: Sequence[str], remedy: str) -> None:
+    if (most := most_per_reply(test, persons)) < len(persons):
         fault = f"The group's {len(persons):,} persons have too many attempts to follow more than {most:,} at once."
         raise LimitError(f"{fault} {remedy}", "group")
 

@@ -11,7 +11,7 @@ from cogdx.io.reading import Table, logs, marking, names
 from cogdx.io.reading.events import Events
 from cogdx_service.assessments import answer_export, definition, iso_times, json_events, live_scoring
 from cogdx_service.assessments.appending import Append
-from cogdx_service.assessments.assessments import AssessmentState
+from cogdx_service.assessments.state import AssessmentState
 from cogdx_service.assessments.xapi import statement_reading
 from cogdx_service.common import slots
 from cogdx_service.common.encoding import timestamp

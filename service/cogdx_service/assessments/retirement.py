@@ -7,27 +7,30 @@ from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 
+from msgspec.structs import replace
+
 from cogdx.common import bits
 from cogdx.common.types import Json
 from cogdx.io.reading import names, read_q_matrix
 from cogdx.model.data import QMatrix
+from cogdx_service.assessments.definition import Definition
 
 
-def to_store(new: Json, old: Json | None) -> Json:
+def to_store(new: Definition, old: Definition | None) -> Definition:
     """The definition that replaces `old`, which is None unless there are answers or a live calibration.
 
     Raises InputError for an attribute that no item measures, not even a retired one.
     """
     definition = _with_retired(old, new) if old else new
-    read_q_matrix(definition["q_matrix"])
+    read_q_matrix(definition.q_matrix)
     return definition
 
 
-def _with_retired(old: Json, new: Json) -> Json:
+def _with_retired(old: Definition, new: Definition) -> Definition:
     """The new definition, with the items that only the old one has. One whose attribute is gone cannot be kept."""
-    if not (gone := [item for item in old["q_matrix"]["items"] if item not in new["q_matrix"]["items"]]):
+    if not (gone := [item for item in old.q_matrix["items"] if item not in new.q_matrix["items"]]):
         return new
-    before, after = (read_q_matrix(each["q_matrix"], all_measured=False) for each in (old, new))
+    before, after = (read_q_matrix(each.q_matrix, all_measured=False) for each in (old, new))
     position = {name: k for k, name in enumerate(after.attributes)}
     places = {k: position[name] for k, name in enumerate(before.attributes) if name in position}
     retired, needed, options = {}, dict(after.needed_levels), dict(after.options)
@@ -41,31 +44,33 @@ def _with_retired(old: Json, new: Json) -> Json:
                 masks = tuple(sum(1 << places[k] for k in bits.members(mask)) for mask in own.needs)
                 options[item] = own._replace(needs=masks)
     q_matrix = QMatrix(after.attributes, after.items | retired, needed, options)
-    merged: Json = new | {"q_matrix": q_matrix.to_dict(), "retired": list(retired)}
-    for part in ("model", "read"):
-        for setting, by_item in _by_item(old.get(part, {})).items():
-            given = merged.get(part, {}).get(setting, {})
-            # One value for all items holds for the retired ones too.
-            if isinstance(given, dict) and (kept := _among(by_item, retired)):
-                merged[part] = merged.get(part, {}) | {setting: given | kept}
+    model, read = _with_settings(new.model, old.model, retired), _with_settings(new.read, old.read, retired)
+    return replace(new, q_matrix=q_matrix.to_dict(), retired=tuple(retired), model=model, read=read)
+
+
+def _with_settings(new: Json, old: Json, retired: Collection[str]) -> Json:
+    """The new settings, with what the old ones say of the retired items."""
+    merged = dict(new)
+    for setting, by_item in _by_item(old).items():
+        given = new.get(setting, {})
+        # One value for all items holds for the retired ones too.
+        if isinstance(given, dict) and (kept := _among(by_item, retired)):
+            merged[setting] = given | kept
     return merged
 
 
-def as_given(definition: Json) -> Json:
+def as_given(definition: Definition) -> Definition:
     """The stored definition as its PUT gave it, with the names of the retired items."""
-    if not (retired := set(definition.get("retired", ()))):
-        return definition
-    shown = dict(definition)
-    for part in definition.keys() & {"q_matrix", "model", "read"}:
-        shown[part] = dict(definition[part])
-        for setting, by_item in _by_item(definition[part]).items():
-            shown[part][setting] = {item: value for item, value in by_item.items() if item not in retired}
-    return shown
+    retired = set(definition.retired)
 
+    def without_retired(settings: Json) -> Json:
+        return settings | {
+            setting: {item: value for item, value in by_item.items() if item not in retired}
+            for setting, by_item in _by_item(settings).items()
+        }
 
-def in_service(definition: Json) -> list[str]:
-    retired = set(definition.get("retired", ()))
-    return [item for item in definition["q_matrix"]["items"] if item not in retired]
+    parts = {part: without_retired(getattr(definition, part)) for part in ("q_matrix", "model", "read")}
+    return replace(definition, **parts)
 
 
 def _moved(places: dict[int, int], mask: int, levels: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:

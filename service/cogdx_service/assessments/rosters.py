@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, 
 from cogdx.common.errors import InputError
 from cogdx.common.records import Record, doc
 from cogdx.io.reading import cells, names, size_limits
-from cogdx_service.assessments import appending, json_events
-from cogdx_service.assessments.assessments import AssessmentState
+from cogdx_service.assessments import json_events, state
+from cogdx_service.assessments.state import AssessmentState
 from cogdx_service.common.encoding import Moment, timestamp
 from cogdx_service.common.problems import Problem
 from cogdx_service.store import database, reserve
@@ -36,7 +36,7 @@ def put(test: AssessmentState, name: str, persons: Sequence[str | int]) -> tuple
     if "" in ids:
         raise InputError("An id on the roster is blank. Fill it in, or remove it.", "persons")
     with database.write() as connection:
-        _, now = appending.lock(connection, test)
+        _, now = state.lock(connection, test)
         is_new = not connection.execute(delete(rosters).where(_named(test, name))).rowcount
         connection.execute(insert(rosters).values(assessment_id=test.id, name=name, updated_at=now))
         if ids:
@@ -49,7 +49,7 @@ def put(test: AssessmentState, name: str, persons: Sequence[str | int]) -> tuple
 def remove(connection: Connection, test: AssessmentState, name: str) -> None:
     """Delete a group. Its persons' answers stay."""
     _check_name(name)
-    appending.lock(connection, test)
+    state.lock(connection, test)
     if not connection.execute(delete(rosters).where(_named(test, name))).rowcount:
         raise _no_group(name)
 

@@ -13,6 +13,7 @@ from cogdx.model.answers import Answers
 from cogdx.model.data import Responses
 from cogdx_service.assessments import answers
 from cogdx_service.assessments.assessments import Assessment
+from cogdx_service.assessments.definition import Definition
 from cogdx_service.assessments.excluded import Excluded
 from cogdx_service.store import database
 
@@ -22,7 +23,8 @@ def read(assessment: Assessment, seen: int, progress: Progress) -> tuple[Respons
 
     A person's attempts are their occasions, unless `link_attempts` is off. Persons are numbered, and no ids are kept.
     """
-    items, since = tuple(assessment.definition["q_matrix"]["items"]), _window_start(assessment)
+    definition = Definition.of(assessment)
+    items, since = tuple(definition.q_matrix["items"]), _window_start(definition.window_days)
     total, excluded = answers.count(assessment, since), Excluded.of(assessment)
     size_limits.check(total, limits.PERSONS, "attempts", "Set a shorter window_days.")
     # The last entry stands for any item that has joined since the assessment was read.
@@ -40,7 +42,7 @@ def read(assessment: Assessment, seen: int, progress: Progress) -> tuple[Respons
         is_new.append(stored["revision"][used] > seen)
         persons += [batch.persons[row] for row in attempts.tolist()]
     responses = Responses(items, (), Answers.stack(parts))
-    if assessment.definition.get("link_attempts", True):
+    if definition.link_attempts:
         responses = _linked(responses, np.array(persons, object))
     return responses, np.concatenate(is_new)
 
@@ -55,8 +57,8 @@ def _linked(responses: Responses, persons: NDArray[np.object_]) -> Responses:
     return replace(responses, persons=numbers.astype(str).tolist(), occasions=occasions)
 
 
-def _window_start(assessment: Assessment) -> float:
-    if not (days := assessment.definition["window_days"]):
+def _window_start(days: float | None) -> float:
+    if not days:
         return -np.inf
     with database.read() as connection:
         return database.time_in(connection) - days * 86_400

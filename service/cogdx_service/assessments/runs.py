@@ -2,23 +2,24 @@
 
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from marshmallow import Schema
-from msgspec import json
-from msgspec.structs import asdict
+from msgspec import json, structs
 from sqlalchemy import Connection, Row, select, update
 
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
+from cogdx.io.reading import read_q_matrix
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.recalibration.results import CalibrationReport, Drift, Reason
 from cogdx.jobs.recalibration.run import Live, Run, peak_memory, recalibrate
 from cogdx.model.data import Sample
-from cogdx.statistics.fit_result import AttributeReport, ItemReport
+from cogdx.statistics.fit_result import AttributeReport, ItemReport, Verdict
 from cogdx_service.assessments import assessments, numbered, run_input, schedules
 from cogdx_service.assessments.assessments import Assessment
+from cogdx_service.assessments.definition import Definition
 from cogdx_service.common import logs
 from cogdx_service.common.encoding import encode, timestamp
 from cogdx_service.common.problems import not_found
@@ -33,6 +34,13 @@ from cogdx_service.webhooks import outbox
 
 NAME = "calibration"
 _NOTHING_NEW = "Nothing is new since the last run."
+_NOT_JUDGED = Verdict(
+    "not_assessed",
+    (
+        "There were too many answers to check how well the model describes them. To learn how far these results "
+        "can be trusted, diagnose a sample of the persons.",
+    ),
+)
 
 
 class RunResult(CalibrationReport, kw_only=True):
@@ -87,7 +95,7 @@ def start_due() -> None:
             if not (assessment := connection.execute(query).first()):
                 continue
             # From now, and not from when it was due, so that any downtime is made up by one run.
-            following = schedules.next_run(assessment.definition["schedule"], assessment.now)
+            following = schedules.next_run(Definition.of(assessment).schedule, assessment.now)
             assessments.change(connection, id, next_run_at=following)
             if assessment.revision == assessment.calibrated_revision:
                 _note_run(connection, id, None, "skipped", _NOTHING_NEW)
@@ -118,11 +126,13 @@ def _run(request: Request, progress: Progress) -> Outcome:
     responses, is_new = run_input.read(assessment, seen, progress)
     if not len(responses.answers):
         return _skipped(assessment, "There are no answers to calibrate on, within the window and the exclusions.")
-    definition, sample = assessment.definition, Sample(responses, assessments.q_matrix_of(assessment))
+    definition = assessment.definition
+    sample = Sample(responses, read_q_matrix(definition["q_matrix"]))
     lifecycle.check_memory(Request({}, memory=peak_memory(sample, definition)))
     run = recalibrate(sample, is_new, definition, live, progress)
+    run = replace(run, report=structs.replace(run.report, verdict=run.report.verdict or _NOT_JUDGED))
     facts: Json = {"persons": run.persons, "compared_with": assessment.live, "reasons": run.reasons}
-    result = RunResult(assessment=assessment.name, status="held", **facts, **asdict(run.report))
+    result = RunResult(assessment=assessment.name, status="held", **facts, **structs.asdict(run.report))
     return _Calibrated(result, run.calibration, run=run, source=assessment)
 
 
@@ -168,7 +178,7 @@ def record(connection: Connection, job: Row, outcome: Outcome | None) -> None:
     if assessment is None:
         return
     run, source, reasons = outcome.run, outcome.source, outcome.run.reasons
-    if assessment.live != source.live or not assessments.runs_alike(assessment.definition, source.definition):
+    if assessment.live != source.live or not Definition.of(assessment).calibrates_like(Definition.of(source)):
         detail = "The assessment or its live calibration was changed during the run. Run it again."
         reasons = (*reasons, Reason("superseded", detail))
     else:

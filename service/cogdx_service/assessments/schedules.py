@@ -5,29 +5,34 @@ from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
+from msgspec import Struct
 
 from cogdx.common.errors import InputError
-from cogdx.common.types import Json
 
 _zones = cache(available_timezones)
 
 
-def zone_of(schedule: Json | None) -> tzinfo:
+class Schedule(Struct, frozen=True):
+    cron: str
+    timezone: str
+
+
+def zone_of(schedule: Schedule | None) -> tzinfo:
     if not schedule:
         return UTC
-    if (name := schedule["timezone"]) not in _zones():
+    if (name := schedule.timezone) not in _zones():
         raise InputError(f"{name!r:.80} is not a time zone. Give one such as 'Europe/Vienna'.", "schedule.timezone")
     return ZoneInfo(name)
 
 
-def next_run(schedule: Json | None, after: float) -> float | None:
+def next_run(schedule: Schedule | None, after: float) -> float | None:
     """The schedule's first time after `after`.
 
     As in Debian's cron, a fixed time that the clocks skip comes as they jump, and one that they repeat comes once.
     """
     if not schedule:
         return None
-    cron, start = schedule["cron"], datetime.fromtimestamp(after, zone_of(schedule))
+    cron, start = schedule.cron, datetime.fromtimestamp(after, zone_of(schedule))
     try:
         # cronsim also takes a field of seconds, but then it does not allow for the clocks changing.
         if len(cron.split()) != 5:

@@ -25,7 +25,7 @@ SHOWN_TABLES = 3
 SHOWN_ROWS = 40
 
 _LISTS = {"score": ("profiles", "persons"), "prediction": ("predictions", "targets")}
-"""A result names no person, but persons are all that these kinds are for: each one's list, and its field of size."""
+"""For the kinds whose main output is a list outside the result: its name, and the result's field of its length."""
 
 Maker = Callable[[], bytes | Iterable[bytes]]
 """Makes a file's contents, whole or in pieces, which is done only if the file is wanted."""

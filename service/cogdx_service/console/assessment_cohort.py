@@ -13,8 +13,8 @@ from cogdx.reports import person
 from cogdx.reports.blocks import Page
 from cogdx.statistics.fit_result import Verdict
 from cogdx.statistics.verdict import is_incoherent
-from cogdx_service.assessments import assessments, numbered, persons, rosters
-from cogdx_service.assessments.assessments import AssessmentState
+from cogdx_service.assessments import assessments, numbered, persons, rosters, state
+from cogdx_service.assessments.state import AssessmentState
 from cogdx_service.common import slots
 from cogdx_service.console.class_table import ClassTable
 from cogdx_service.http import access
@@ -33,7 +33,7 @@ class AssessmentCohort:
 
     @classmethod
     def of(cls, name: str, group: str | None) -> "AssessmentCohort":
-        test = assessments.current_state(access.tenant(), name)
+        test = state.current(access.tenant(), name)
         persons.live_calibration(test)
         return cls(test, name, group)
 
@@ -57,8 +57,8 @@ class AssessmentCohort:
     def verdict(self) -> Verdict:
         """The live calibration's. If that was promoted past a gate, it is no better than uncertain."""
         unjudged = (
-            f"They come from calibration {self.test.live}, which was imported, made by an earlier release, or too "
-            "large to check. Do not decide by these results alone."
+            f"They come from calibration {self.test.live}, which was imported, or made by an earlier release. "
+            "Do not decide by these results alone."
         )
         own = self._report.verdict or Verdict("not_assessed", (unjudged,))
         reasons = numbered.show(self.name, self._live, self.test.live).reasons
@@ -88,8 +88,8 @@ class AssessmentCohort:
     def listed(self) -> Sequence[str]:
         """A whole class, or else as many of everybody as a page can score."""
         if not self.group:
-            return self._students[: persons.within_reach(self.test, self._students[:MOST_WITHOUT_CLASS])]
-        persons.check_within_reach(self.test, self._students, "Split it into smaller classes.")
+            return self._students[: persons.most_per_reply(self.test, self._students[:MOST_WITHOUT_CLASS])]
+        persons.check_group_size(self.test, self._students, "Split it into smaller classes.")
         return self._students
 
     @property

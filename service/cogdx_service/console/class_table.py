@@ -15,7 +15,7 @@ from cogdx.reports.person import SURE
 from cogdx.scoring.profiles import Profiles
 from cogdx_service.common.searching import fold
 
-_NUMBER = re.compile(r"\d+")
+_NUMBER = re.compile(r"(\d+)")
 
 
 class Standing(IntEnum):
@@ -120,7 +120,9 @@ class ClassTable:
             return 2 * levels + np.where(levels, chances, -chances) if self.level_names else chances
         if by == "name":
             # With numbers of one width, pupil 2 comes before pupil 10.
-            padded = [_NUMBER.sub(lambda number: number[0].zfill(20), fold(name)) for name in self.students]
+            pieces = _NUMBER.split(self._folded_text)
+            pieces[1::2] = [digits.zfill(20) for digits in pieces[1::2]]
+            padded = "".join(pieces).split("\0")[:-1]
             return np.argsort(sorted(range(len(padded)), key=padded.__getitem__))
         return self.tally(Standing.NOT_YET) if by == "needs" else np.arange(len(self.students))
 
@@ -131,9 +133,14 @@ class ClassTable:
             found &= np.strings.find(self._folded_names, word.encode()) >= 0
         return found
 
+    @property
+    def _folded_text(self) -> str:
+        """All the names, each ended by a NUL, which no id holds. One long text is quicker than many short ones."""
+        return fold("\0".join([*self.students, ""]))
+
     @cached_property
     def _folded_names(self) -> NDArray[np.bytes_]:
-        return np.array([fold(name).encode() for name in self.students], np.bytes_)
+        return np.array(self._folded_text.encode().split(b"\0")[:-1], np.bytes_)
 
 
 def _by_skill(parts: Sequence[np.ndarray]) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from threading import Lock
 from typing import Any
 
@@ -47,17 +47,20 @@ class Work:
     def kind(self) -> Kind[Any]:
         return registry.all_kinds()[self.job.kind]
 
-    @property
+    @cached_property
     def result(self) -> Any:
-        return _result(self.job.tenant, self.id)[0]
+        """A result that has its persons apart, as profiles, never changes. Another may lose one to an erasure."""
+        return (_cached_result if self.has_students else _load_result)(self.job.tenant, self.id)
 
 
-@cached(TTLCache(64 * 2**20, CACHE_SECONDS, getsizeof=lambda entry: entry[1]), lock=Lock())
-def _result(tenant: str, id: str) -> tuple[Any, int]:
-    """A job's result and its size as JSON. It never changes, and a large one takes a second to decode."""
+def _load_result(tenant: str, id: str) -> Any:
     with slots.heavy_work(tenant):
-        result = registry.result_of(jobs.succeeded(tenant, id))[1]
-        return result, len(encode(result))
+        return registry.result_of(jobs.succeeded(tenant, id))[1]
+
+
+# A curriculum's result takes a second to decode, and every page of its class needs it.
+_results = TTLCache[Any, Any](64 * 2**20, CACHE_SECONDS, getsizeof=lambda result: len(encode(result)))
+_cached_result = cached(_results, lock=Lock())(_load_result)
 
 
 def get(id: str) -> Work:

@@ -24,6 +24,8 @@ PREFER = {
 }
 LOCATION = {"Location": {"description": "Where to read it.", "schema": {"type": "string"}}}
 TEXT = {"type": "string"}
+MOST_CELLS = 160_000
+"""The most profiles x attributes on one page, which keeps it to a few megabytes."""
 
 NextPage = Annotated[str | None, doc("The address of the next page, or null on the last.")]
 

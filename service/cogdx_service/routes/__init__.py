@@ -5,7 +5,7 @@ from importlib import import_module
 
 from flask_smorest import Blueprint
 
-_FIRST = ("submit", "assessments", "responses", "calibrations", "mastery")
+_FIRST = ("submit", "assessments", "responses", "statements", "calibrations", "mastery")
 """In this order their examples in /docs/ build on each other."""
 
 

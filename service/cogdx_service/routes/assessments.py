@@ -5,23 +5,14 @@ from typing import Annotated, Any, Literal
 
 from flask import Response, url_for
 from flask_smorest import Blueprint
-from marshmallow import RAISE
 from msgspec import UNSET, UnsetType
 
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
-from cogdx_service.assessments import (
-    answers,
-    assessments,
-    corrections,
-    definition,
-    retirement,
-)
-from cogdx_service.assessments.definition import DefinitionSchema
+from cogdx_service.assessments import answers, assessments, defining, retirement
+from cogdx_service.assessments.definition import Definition, DefinitionSchema
 from cogdx_service.common.encoding import Moment, timestamp
 from cogdx_service.http import access, bodies, replies, shapes
-from cogdx_service.store import datasets
-from cogdx_service.store.stored_sources import StoredSources
 
 blueprint = Blueprint(
     "Assessments", __name__, url_prefix="/v1/assessments", description="Tests in use, which calibrate themselves."
@@ -91,12 +82,13 @@ def _summary(row: assessments.Assessment) -> AssessmentSummary:
 
 def _show(name: str, warnings: tuple[str, ...] = ()) -> Assessment:
     row = assessments.get(access.tenant(), name)
-    shown = {**_summary(row).to_dict(), "attempts": answers.count(row), **retirement.as_given(row.definition)}
+    given = retirement.as_given(Definition.of(row))
+    shown = {**_summary(row).to_dict(), "attempts": answers.count(row), **given.to_dict()}
     return Assessment.from_dict(shown | ({"warnings": warnings} if warnings else {}))
 
 
 @blueprint.route("")
-@blueprint.arguments(shapes.ListQuery, location="query", unknown=RAISE)
+@blueprint.arguments(shapes.ListQuery, location="query")
 @blueprint.response(200, shapes.schema_of(AssessmentList))
 def list_assessments(query: Json) -> Response:
     """List assessments, newest first"""
@@ -113,11 +105,7 @@ def put_assessment(name: str) -> Response:
     Its responses and calibrations stay. Items may join and retire, and attributes may be added at the end. An item's
     top score cannot change. A changed key marks the stored choices again.
     """
-    body = bodies.load(DefinitionSchema, ("q_matrix",))
-    checked, warnings = definition.checked(body, StoredSources(access.tenant()))
-    datasets.note_uses(access.tenant(), body)
-    is_new, corrected = assessments.put(access.tenant(), name, checked)
-    warnings += corrections.warnings(corrected)
+    is_new, warnings = defining.put(access.tenant(), name, bodies.load(DefinitionSchema, ("q_matrix",)))
     if is_new:
         return replies.json(_show(name, warnings), 201, {"Location": url_for(".get_assessment", name=name)})
     return replies.json(_show(name, warnings))

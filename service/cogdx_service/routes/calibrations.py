@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from flask import Response, g, request
 from flask_smorest import Blueprint
-from marshmallow import RAISE, ValidationError, fields, validate, validates_schema
+from marshmallow import ValidationError, fields, validate, validates_schema
 
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
@@ -84,7 +84,7 @@ def run_calibration(name: str) -> Response:
 
 
 @blueprint.route("/calibrations")
-@blueprint.arguments(CalibrationsQuery, location="query", unknown=RAISE)
+@blueprint.arguments(CalibrationsQuery, location="query")
 @blueprint.response(200, shapes.schema_of(CalibrationList))
 def list_calibrations(query: Json, name: str) -> Response:
     """List calibrations, newest first, without their reports"""

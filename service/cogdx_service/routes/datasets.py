@@ -5,7 +5,7 @@ from typing import Annotated
 
 from flask import Response, request, url_for
 from flask_smorest import Blueprint
-from marshmallow import RAISE, fields
+from marshmallow import fields
 
 from cogdx.common.errors import InputError
 from cogdx.common.records import Record, doc
@@ -132,7 +132,7 @@ def create_dataset() -> Response:
 
 
 @blueprint.route("/datasets")
-@blueprint.arguments(shapes.ListQuery, location="query", unknown=RAISE)
+@blueprint.arguments(shapes.ListQuery, location="query")
 @blueprint.response(200, shapes.schema_of(DatasetList))
 def list_datasets(query: Json) -> Response:
     """List datasets, newest first"""

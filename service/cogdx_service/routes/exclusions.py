@@ -11,7 +11,7 @@ from marshmallow import fields
 from cogdx.common.errors import InputError
 from cogdx.common.records import Record, doc
 from cogdx.io.request_fields import Strict, about
-from cogdx_service.assessments import assessments, exclusions, iso_times
+from cogdx_service.assessments import assessments, exclusions, iso_times, state
 from cogdx_service.common.encoding import Moment, timestamp
 from cogdx_service.http import access, bodies, idempotency, replies, shapes
 
@@ -61,7 +61,7 @@ def create_exclusion(name: str) -> Response:
     The answers stay stored. A time with no offset is in the schedule's time zone.
     """
     tenant, claim = access.tenant(), idempotency.claim()
-    test, body = assessments.current_state(tenant, name), bodies.load(ExclusionRequestSchema)
+    test, body = state.current(tenant, name), bodies.load(ExclusionRequestSchema)
     if body["item"] not in test.top_scores:
         raise InputError(f"The assessment has no item {body['item']!r:.80}. Correct the name.", "item")
     start = None if body.get("start") is None else iso_times.parse(body["start"], test.zone, "from")

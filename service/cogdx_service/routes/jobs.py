@@ -4,7 +4,7 @@ from typing import Annotated
 
 from flask import Response
 from flask_smorest import Blueprint
-from marshmallow import RAISE, fields, validate
+from marshmallow import fields, validate
 
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
@@ -29,7 +29,7 @@ class JobList(Record):
 
 
 @blueprint.route("")
-@blueprint.arguments(JobsQuery, location="query", unknown=RAISE)
+@blueprint.arguments(JobsQuery, location="query")
 @blueprint.response(200, shapes.schema_of(JobList))
 def list_jobs(query: Json) -> Response:
     """List jobs, newest first, without their results"""

@@ -14,8 +14,8 @@ from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io.request_fields import Strict, about, choice
 from cogdx.jobs.live_scores import ScoringSchema
-from cogdx_service.assessments import assessments, groups, live_scoring, persons, rosters
-from cogdx_service.assessments.assessments import AssessmentState
+from cogdx_service.assessments import groups, live_scoring, persons, rosters, state
+from cogdx_service.assessments.state import AssessmentState
 from cogdx_service.common import slots
 from cogdx_service.http import access, bodies, replies, shapes
 from cogdx_service.routes.scores import EXAMPLE, INPUTS, Profiles, Warnings, sources_for
@@ -61,6 +61,11 @@ class PersonsQuery(WhoQuery):
     format = choice(("json", "csv"), "`csv`, like `Accept: text/csv`, gives every person at once.")
 
 
+class HistoryQuery(Strict):
+    limit = shapes.in_query(1, 1000, 1000, "The most attempts to list. There are fewer with hundreds of attributes.")
+    offset = shapes.in_query(0, 2**31, 0, "How many of the latest attempts to pass over.")
+
+
 class GroupsQuery(Strict):
     limit = shapes.in_query(1, 1000, 100, "The most groups to list.")
     after = _after("List only the groups whose names come after this one.")
@@ -94,7 +99,8 @@ CalibrationNumber = Annotated[int, doc("The number of the calibration that score
 class Person(Standing, kw_only=True):  # type: ignore[call-arg]
     """A person after their latest attempt."""
 
-    history: Annotated[tuple[Standing, ...], doc("The person after each attempt, the earliest first.")]
+    history: Annotated[tuple[Standing, ...], doc("The person after each of their latest attempts, the earliest first.")]
+    earlier: Annotated[str | None, doc("The address of the history before this, or null if there is none.")]
     groups: Annotated[tuple[str, ...], doc("The groups that have the person on their rosters.")]
     calibration: CalibrationNumber
 
@@ -123,7 +129,7 @@ def chosen(test: AssessmentState, query: Json) -> Iterable[Sequence[str]]:
 
 
 def _test(name: str) -> AssessmentState:
-    return assessments.current_state(access.tenant(), name)
+    return state.current(access.tenant(), name)
 
 
 def _turn(size: int) -> AbstractContextManager[object]:
@@ -151,7 +157,7 @@ def list_persons(query: Json, name: str) -> Response:
         (ids,) = chosen(test, query)
     else:
         ids = persons.page(test, query.get("group"), query.get("after", ""), query["limit"] + 1)
-    listed = ids[: persons.within_reach(test, ids[: query["limit"]])]
+    listed = ids[: persons.most_per_reply(test, ids[: query["limit"]])]
     with _turn(len(listed)):
         profiles = tuple(each for part in persons.now(test, listed) for each in part.records())
         return replies.json(PersonPage(profiles, test.live or 0, _next_page(name, query, ids, len(listed))))
@@ -167,12 +173,20 @@ def download_persons(query: Json, name: str) -> Response:
 
 
 @blueprint.route("/persons/<person:person>")
+@blueprint.arguments(HistoryQuery, location="query")
 @blueprint.response(200, shapes.schema_of(Person))
-def get_person(name: str, person: str) -> Response:
+def get_person(query: Json, name: str, person: str) -> Response:
     """Read what a person knows now, and what they knew after each attempt"""
     history = persons.history(test := _test(name), person)
-    entries = history.records() if history.attempts[-1].answers else []
-    more: Json = {"history": [entries], "groups": [rosters.groups_of(test, person)], "calibration": [test.live]}
+    total = len(history.attempts) if history.attempts[-1].answers else 0
+    limit = min(query["limit"], shapes.MOST_CELLS // len(history.profiles.attributes))
+    rows = np.arange(total)[::-1][query["offset"] :][:limit][::-1]
+    more: Json = {
+        "history": [history.take(rows).records()],
+        "earlier": [replies.next_page(query, len(rows), total)],
+        "groups": [rosters.groups_of(test, person)],
+        "calibration": [test.live],
+    }
     return replies.json(history.take(np.array([-1])).records(**more)[0])
 
 
@@ -207,9 +221,9 @@ def get_group(name: str, group: str) -> Response:
     """Read how a group stands on each attribute, and who has not yet mastered it"""
     members = rosters.members(test := _test(name), group)
     if test.calibration:
-        persons.check_within_reach(test, members, "Split it, or read its persons from /persons.csv?group=.")
+        persons.check_group_size(test, members, "Split it, or read its persons from /persons.csv?group=.")
     with _turn(len(members)):
-        return replies.json(groups.summarise(test, group))
+        return replies.json(groups.summarise(test, group, members))
 
 
 @blueprint.route("/groups/<person:group>", methods=["DELETE"])
@@ -228,7 +242,7 @@ def score_by_assessment(name: str) -> Response:
     """Score persons by the live calibration, and store nothing"""
     with live_scoring.batch_limit():
         body = bodies.load(AssessmentScoringSchema, INPUTS)
-    sources, test = sources_for(body), assessments.cached_state(access.tenant(), name)
+    sources, test = sources_for(body), state.cached(access.tenant(), name)
     sample = live_scoring.read(test.tenant, test.reader, body, sources)
     persons.live_calibration(test)
     profiles, warnings = live_scoring.score_unstored(test, sample, body)

@@ -2,7 +2,7 @@
 
 from flask import Response
 from flask_smorest import Blueprint
-from marshmallow import RAISE, fields
+from marshmallow import fields
 
 from cogdx.common.types import Json
 from cogdx.io.request_fields import Strict, about
@@ -28,7 +28,7 @@ class PersonQuery(ErasureQuery):
 
 
 @blueprint.route("/<person:person>", methods=["DELETE"])
-@blueprint.arguments(ErasureQuery, location="query", unknown=RAISE)
+@blueprint.arguments(ErasureQuery, location="query")
 @blueprint.response(200, shapes.schema_of(erasure.Erased))
 def erase_person(query: Json, person: str) -> Response:
     """Erase a person from all responses, datasets, requests and profiles
@@ -40,7 +40,7 @@ def erase_person(query: Json, person: str) -> Response:
 
 
 @blueprint.route("", methods=["DELETE"])
-@blueprint.arguments(PersonQuery, location="query", unknown=RAISE)
+@blueprint.arguments(PersonQuery, location="query")
 @blueprint.response(200, shapes.schema_of(erasure.Erased))
 def erase_person_by_query(query: Json) -> Response:
     """Erase a person whose id cannot stand in a path

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from flask import Response
 from flask_smorest import Blueprint
-from marshmallow import RAISE, fields
+from marshmallow import fields
 
 from cogdx import reports
 from cogdx.common.records import Record, doc
@@ -18,10 +18,6 @@ from cogdx_service.http import access, replies, shapes
 from cogdx_service.store import chunks, formats, jobs
 
 blueprint = Blueprint("Profiles", __name__, url_prefix="/v1/fits/<id:id>", description="Who has mastered what.")
-
-
-MOST_CELLS = 160_000
-"""The most persons x attributes on one page, which keeps it to a few megabytes."""
 
 
 class ProfilesQuery(shapes.page_query("persons")):  # type: ignore[misc]
@@ -38,7 +34,7 @@ class ProfilePage(Record):
 
 
 @blueprint.route("/profiles")
-@blueprint.arguments(ProfilesQuery, location="query", unknown=RAISE)
+@blueprint.arguments(ProfilesQuery, location="query")
 @blueprint.response(200, shapes.schema_of(ProfilePage))
 @blueprint.alt_response(200, schema=shapes.TEXT, content_type="text/csv", success=True)
 def list_profiles(query: Json, id: str) -> Response:
@@ -50,7 +46,7 @@ def list_profiles(query: Json, id: str) -> Response:
         rows = _listed([_person(id, query["person"])])
         return replies.json(ProfilePage(rows, len(rows), None))
     with slots.heavy_work(access.tenant()):
-        limit = min(query["limit"], MOST_CELLS // _attribute_count(id))
+        limit = min(query["limit"], shapes.MOST_CELLS // _attribute_count(id))
         found, total = chunks.page(id, "profiles", query["offset"], limit)
         return replies.json(ProfilePage(_listed(found), total, replies.next_page(query, limit, total)))
 

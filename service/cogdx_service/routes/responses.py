@@ -1,14 +1,11 @@
 """An assessment's answers: appending them in each of their forms, and exporting them."""
 
-import re
 from typing import Annotated, Any
 
-import numpy as np
-from flask import Response, request
+from flask import Response
 from flask_smorest import Blueprint
 from marshmallow import ValidationError, fields, validates_schema
 
-from cogdx.common.errors import InputError
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
 from cogdx.io import reading
@@ -18,55 +15,34 @@ from cogdx.scoring.classify import THRESHOLD, thresholds_of
 from cogdx_service.assessments import (
     answer_export,
     appending,
-    assessments,
     json_events,
     live_scoring,
     persons,
     receiving,
+    state,
 )
-from cogdx_service.assessments.xapi import data_model as xapi
+from cogdx_service.assessments.state import AssessmentState
 from cogdx_service.assessments.xapi import statement_reading, statements
-from cogdx_service.common.problems import Problem
 from cogdx_service.http import access, bodies, idempotency, replies, shapes
 from cogdx_service.routes.mastery import AssessmentScoringSchema, WhoQuery, chosen
 from cogdx_service.routes.scores import INPUTS, ScoredProfile, Warnings, sources_for
+from cogdx_service.routes.statements import STATEMENTS
 
 blueprint = Blueprint(
     "Responses", __name__, url_prefix="/v1/assessments/<name>", description="The answers that an assessment keeps."
 )
 
 _FORMS = ("responses", "events", "statements")
-_VERSION_HEADER = "X-Experience-API-Version"
-_VERSION = {
-    "name": _VERSION_HEADER,
-    "in": "header",
-    "required": True,
-    "description": "The version of xAPI.",
-    "schema": {"type": "string", "pattern": xapi.VERSIONS},
-    "example": xapi.VERSION,
-}
-_ID = {
-    "name": "statementId",
-    "in": "query",
-    "required": True,
-    "description": "The statement's id.",
-    "schema": {"type": "string", "pattern": xapi.UUID},
-    "example": "3f1c9a52-7b6e-4d08-9c41-5a2e8d7f0b63",
-}
-_STATEMENT = {"type": "object", "required": ["actor", "verb", "object"], "description": "An xAPI statement."}
-_STATEMENTS = {"oneOf": [_STATEMENT, {"type": "array", "items": _STATEMENT}]}
+_TOO_MANY_ATTEMPTS = (
+    "The answers are stored, but these persons have too many attempts to score at once. Read them with GET /persons, "
+    "or append in smaller parts."
+)
 _EXAMPLE = {
     "responses": {
         "items": ["i1", "i2", "i3"],
         "persons": ["p1", "p2", "p3", "p4", "p5"],
         "scores": [[1, 1, 1], [None, 0, 0], [0, 0, 1], [1, 0, 0], [1, 1, 1]],
     }
-}
-_STATEMENT_EXAMPLE = {
-    "actor": {"account": {"homePage": "https://school.example", "name": "p1"}},
-    "verb": {"id": statement_reading.ANSWERED},
-    "object": {"id": "https://school.example/items/i1"},
-    "result": {"success": True},
 }
 
 
@@ -86,7 +62,7 @@ class AppendSchema(AssessmentScoringSchema):
             items=shapes.schema_of(json_events.Event),
         )
     )
-    statements = fields.Raw(metadata=about("In place of `responses`, xAPI statements.", **_STATEMENTS))
+    statements = fields.Raw(metadata=about("In place of `responses`, xAPI statements.", **STATEMENTS))
     attempt = _Attempt(
         metadata=about(
             "The attempt within which a person's answers merge. By default `1`, or a dated event's day.",
@@ -128,7 +104,7 @@ def append_responses(name: str) -> Response:
     Answers merge within a person's attempt, and the latest answer to an item wins. They are on disk before the reply.
     An assessment's own `responses.csv` is loaded back unchanged.
     """
-    test, claim = assessments.current_state(access.tenant(), name), idempotency.claim()
+    test, claim = state.current(access.tenant(), name), idempotency.claim()
     with live_scoring.batch_limit():
         body = bodies.load(AppendSchema, INPUTS)
     thresholds_of(test.reader.q_matrix.attributes, body.get("thresholds", THRESHOLD))
@@ -144,19 +120,21 @@ def append_responses(name: str) -> Response:
     else:
         changed, warnings = appending.store(test, append, sources, claim.check)
     profiles = None
-    ids = list(dict.fromkeys(person for person, _ in append.attempts))
-    if calibration and (most := persons.within_reach(test, ids)) < len(ids):
-        warnings.append(
-            f"The answers are stored, but these persons have too many attempts to score more than {most:,} at once. "
-            "Read them with GET /persons, or append in smaller parts."
-        )
-    elif calibration:
+    if calibration:
         with live_scoring.turn_to_score(test.tenant, calibration, *cost):
-            if access.may_read():
-                profiles = tuple(persons.after_attempts(test, append.attempts, body))
-            else:
-                profiles = tuple(persons.by_answers_sent(test, append, body))
+            profiles = _profiles(test, append, body)
+        warnings += [_TOO_MANY_ATTEMPTS] if profiles is None else []
     return replies.json(Appended(len(append.attempts), changed, profiles, test.live, (*append.warnings, *warnings)))
+
+
+def _profiles(test: AssessmentState, append: appending.Append, body: Json) -> tuple[Any, ...] | None:
+    """The persons after their stored answers, or None if they have more attempts than one reply can follow."""
+    if not access.may_read():
+        return tuple(persons.by_answers_sent(test, append, body))
+    ids = list(dict.fromkeys(person for person, _ in append.attempts))
+    if persons.most_per_reply(test, ids) < len(ids):
+        return None
+    return tuple(persons.after_attempts(test, append.attempts, body))
 
 
 @blueprint.route("/responses.csv")
@@ -164,53 +142,5 @@ def append_responses(name: str) -> Response:
 @blueprint.response(200, shapes.TEXT, content_type="text/csv")
 def download_answers(query: Json, name: str) -> Response:
     """Download the stored answers of everybody, a group or one person, one to a row"""
-    test = assessments.current_state(access.tenant(), name)
+    test = state.current(access.tenant(), name)
     return replies.download("responses.csv", answer_export.write(test, chosen(test, query)))
-
-
-def _statements_body(schema: Json) -> Json:
-    return {"required": True, "content": {"application/json": {"schema": schema, "example": _STATEMENT_EXAMPLE}}}
-
-
-@blueprint.route("/statements", methods=["POST"])
-@blueprint.doc(requestBody=_statements_body(_STATEMENTS), parameters=[_VERSION, idempotency.HEADER])
-@blueprint.response(200, {"type": "array", "items": shapes.TEXT}, description="The statements' ids, in order.")
-@access.allow("full", "append")
-def post_statements(name: str) -> Response:
-    """Store the answers in xAPI statements, as a learning record store would take them"""
-    return replies.json(_store_statements(name, None))
-
-
-@blueprint.route("/statements", methods=["PUT"])
-@blueprint.doc(requestBody=_statements_body(_STATEMENT), parameters=[_VERSION, _ID])
-@blueprint.response(204)
-@access.allow("full", "append")
-def put_statement(name: str) -> Response:
-    """Store the answer in one xAPI statement, under the given id"""
-    _store_statements(name, request.args.get("statementId", "").lower())
-    return replies.nothing()
-
-
-def _store_statements(name: str, id: str | None) -> list[str]:
-    """xAPI asks for the header, and that faults be answered with 400."""
-    test, claim = assessments.current_state(access.tenant(), name), idempotency.claim()
-    if not re.match(xapi.VERSIONS, request.headers.get(_VERSION_HEADER, "")):
-        raise Problem("bad-request", f"Send the header `{_VERSION_HEADER}: {xapi.VERSION}`, or another 1.0 version.")
-    try:
-        sent = bodies.decode(bodies.raw())
-        if id is not None and not (isinstance(sent, dict) and str(sent.setdefault("id", id)).lower() == id):
-            raise InputError(
-                "A PUT holds one statement, whose `id` is the query's statementId. Correct it, or POST it."
-            )
-        checked = statement_reading.read(test, sent, {}, None, np.nan)
-    except InputError as error:
-        raise Problem("bad-request", error.detail, error.field) from None
-    statements.store(test, checked, claim.check)
-    return list(checked.ids)
-
-
-@blueprint.after_request
-def _name_version(response: Response) -> Response:
-    if request.path.endswith("/statements"):
-        response.headers[_VERSION_HEADER] = xapi.VERSION
-    return response

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from flask import Response, url_for
 from flask_smorest import Blueprint
-from marshmallow import RAISE
 from msgspec import UNSET, UnsetType
 
 from cogdx import reports
@@ -67,7 +66,7 @@ def get_report(id: str) -> Response:
 
 
 @blueprint.route("/items")
-@blueprint.arguments(shapes.page_query("items"), location="query", unknown=RAISE)
+@blueprint.arguments(shapes.page_query("items"), location="query")
 @blueprint.response(200, shapes.schema_of(ItemPage))
 def list_items(query: Json, id: str) -> Response:
     """List the result's items, a page at a time"""
@@ -78,7 +77,7 @@ def list_items(query: Json, id: str) -> Response:
 
 
 @blueprint.route("/predictions")
-@blueprint.arguments(shapes.page_query("predictions"), location="query", unknown=RAISE)
+@blueprint.arguments(shapes.page_query("predictions"), location="query")
 @blueprint.response(200, shapes.schema_of(PredictionPage))
 def list_predictions(query: Json, id: str) -> Response:
     """List a prediction's expected scores, in the order of its targets"""

@@ -1,14 +1,4 @@
-"""One POST for each job kind, such as /v1/fits. A kind's `route` gives its path.
-
-The way of an uploaded response matrix:
-
-1. `http.bodies.load` reads the JSON or the form, and checks it against the kind's schema.
-2. The kind's `prepare` has `cogdx.io.reading` turn the files into a `Sample`, so bad input is refused at once.
-3. `queue.lifecycle.create` stores the job with its sample, and the client is given the job's id.
-4. A worker claims the job in `cogdx_worker.tasks`, and calls the kind's `run`.
-5. For a fit, that is `cogdx.jobs.kinds.fit.run`. It calls `cogdx.estimation.fitting.estimate`, which leads to the EM
-   loop in `cogdx.engine.em` and the E-step in `cogdx.engine.estep`.
-"""
+"""One POST for each job kind, such as /v1/fits. A kind's `route` gives its path."""
 
 from functools import partial
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from flask import Response, url_for
 from flask_smorest import Blueprint
-from marshmallow import RAISE, fields, validate
+from marshmallow import fields, validate
 
 from cogdx.common.records import Record, doc
 from cogdx.common.types import Json
@@ -129,7 +129,7 @@ def _delivery(row: endpoints.StoredEvent) -> Delivery:
 
 
 @blueprint.route("/<id:id>/deliveries")
-@blueprint.arguments(shapes.ListQuery, location="query", unknown=RAISE)
+@blueprint.arguments(shapes.ListQuery, location="query")
 @blueprint.response(200, shapes.schema_of(DeliveryList))
 def list_deliveries(query: Json, id: str) -> Response:
     """List a webhook's events, and how their delivery went"""

@@ -15,7 +15,7 @@ from cogdx_service.store.formats import Chunk
 from cogdx_service.store.tables import chunks
 
 Role = Literal["input", "targets", "profiles", "sample", "predictions"]
-"""`sample` is generated responses."""
+"""What a chunk holds. `input` is the responses that were sent, and `sample` those that a job generated."""
 REQUEST_ROLES: tuple[Role, ...] = ("input", "targets")
 """The request's responses and a prediction's targets, which are kept only until the job ends."""
 

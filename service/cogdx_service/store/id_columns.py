@@ -15,6 +15,8 @@ HEADER = -1
 
 
 class Settlement(NamedTuple):
+    """Positions of a dataset's columns, by what is known of them."""
+
     ids: list[int]
     """The columns that hold ids."""
     open: list[int]

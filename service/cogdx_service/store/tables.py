@@ -1,7 +1,6 @@
-"""The schema. A change here needs a revision in migrations/versions.
+"""The schema of jobs, keys and webhooks. Times are seconds since 1970.
 
-Persons' responses and profiles are in `chunks` and `datasets.data`, and `privacy.erasure` knows where else an id can
-stand. Times are seconds since 1970.
+A change to any table needs a revision in migrations/versions, and one that holds persons a step in `privacy.erasure`.
 """
 
 from typing import Any

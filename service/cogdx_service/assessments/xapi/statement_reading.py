@@ -20,7 +20,7 @@ from cogdx.io.reading.table import encode
 from cogdx.model.answers import MISSING
 from cogdx_service.assessments import iso_times, json_events
 from cogdx_service.assessments.appending import Append
-from cogdx_service.assessments.assessments import AssessmentState
+from cogdx_service.assessments.state import AssessmentState
 from cogdx_service.assessments.xapi import data_model
 
 ANSWERED = "http://adlnet.gov/expapi/verbs/answered"

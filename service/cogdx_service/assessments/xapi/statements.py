@@ -7,10 +7,10 @@ import numpy as np
 from sqlalchemy import Connection, Row, Select, insert, select
 
 from cogdx.io.reading.table import encode
-from cogdx_service.assessments import answers, appending
+from cogdx_service.assessments import answers, appending, state
 from cogdx_service.assessments.answers import ANSWER, Batch
 from cogdx_service.assessments.appending import CheckKey
-from cogdx_service.assessments.assessments import AssessmentState
+from cogdx_service.assessments.state import AssessmentState
 from cogdx_service.assessments.xapi.statement_reading import Statements
 from cogdx_service.store import database, tombstones
 from cogdx_service.store.assessment_tables import statements
@@ -26,7 +26,7 @@ def store(test: AssessmentState, sent: Statements, check_key: CheckKey) -> tuple
     with database.write() as connection:
         if check_key(connection, test.id):
             return 0, []
-        revision, now = appending.lock(connection, test)
+        revision, now = state.lock(connection, test)
         found["at"], found["revision"] = np.nan_to_num(found["at"], nan=now), revision + 1
         is_erased = found["at"] < tombstones.times(connection, test.tenant, events.persons)[rows]
         undone = _void(connection, test, sent.voided)

@@ -1,6 +1,5 @@
 """Assessments: keeping a fitted test as one, adding answers to it, and its classes."""
 
-from contextlib import suppress
 from datetime import date, timedelta
 
 from flask import Blueprint, flash, redirect, render_template, request, url_for
@@ -15,7 +14,8 @@ from cogdx.common.errors import InputError
 from cogdx.common.types import Json
 from cogdx.io import request_fields
 from cogdx.statistics.verdict import verdict_of
-from cogdx_service.assessments import appending, assessments, definition, numbered, receiving, rosters
+from cogdx_service.assessments import appending, assessments, defining, numbered, receiving, rosters, state
+from cogdx_service.assessments.definition import DefinitionSchema
 from cogdx_service.common.problems import Problem
 from cogdx_service.common.searching import fold
 from cogdx_service.console import wording, work
@@ -25,6 +25,9 @@ from cogdx_service.http import access, idempotency
 from cogdx_service.store.stored_sources import StoredSources
 
 blueprint = Blueprint("assessments", __name__, url_prefix="/assessments")
+
+_OF_ONE_FILE = ("group", "occasion", "occasions")
+"""The settings of a fit that say nothing about later files."""
 
 
 class SittingForm(FlaskForm):
@@ -39,7 +42,7 @@ class SittingForm(FlaskForm):
 
     def append(self, name: str, responses: object, read: Json) -> None:
         """Store the answers, and say on the next page what came of it."""
-        test, sources = assessments.current_state(access.tenant(), name), StoredSources(access.tenant())
+        test, sources = state.current(access.tenant(), name), StoredSources(access.tenant())
         body = {"responses": responses, "read": read}
         # A file that has its own column of sittings needs no name for them.
         body |= {} if "occasion" in read else {"attempt": self.attempt.data}
@@ -66,8 +69,7 @@ class NewAssessmentForm(SittingForm):
     def validate_name(self, field: StringField) -> None:
         if "/" in field.data or not field.data.strip("."):
             raise ValidationError("Use words, with no slash. The name becomes a part of an address.")
-        with suppress(Problem):
-            assessments.get(access.tenant(), field.data)
+        if assessments.find(access.tenant(), field.data):
             raise ValidationError("There is already an assessment of that name.")
 
 
@@ -123,8 +125,7 @@ def _create(form: NewAssessmentForm, fit: work.Work) -> None:
     lowest = read.get("lowest_score", 0)
     read["top_score"] = {item.name: item.top_score + lowest for item in fit.result.items}
     body = {"q_matrix": asked["q_matrix"], "model": asked.get("model", {}), "read": read}
-    checked, _ = definition.checked(request_fields.load(definition.DefinitionSchema, body), StoredSources(tenant))
-    assessments.put(tenant, name, checked)
+    defining.put(tenant, name, request_fields.load(DefinitionSchema, body))
     try:
         numbered.put_live(tenant, name, None, fit.id)
         sittings = {"occasion": asked["read"]["occasion"]} if "occasion" in asked.get("read", {}) else {}
@@ -135,10 +136,6 @@ def _create(form: NewAssessmentForm, fit: work.Work) -> None:
         raise
 
 
-_OF_ONE_FILE = ("group", "occasion", "occasions")
-"""The settings of a fit that say nothing about later files."""
-
-
 @blueprint.get("/<name>")
 def show(name: str) -> ResponseReturnValue:
     has_results = assessments.get(access.tenant(), name).live
@@ -147,7 +144,7 @@ def show(name: str) -> ResponseReturnValue:
 
 @blueprint.route("/<name>/answers", methods=["GET", "POST"])
 def add_answers(name: str) -> ResponseReturnValue:
-    test, form = assessments.current_state(access.tenant(), name), AnswersForm()
+    test, form = state.current(access.tenant(), name), AnswersForm()
     if form.validate_on_submit():
         try:
             form.append(name, upload_in(form.responses), {})
@@ -159,7 +156,7 @@ def add_answers(name: str) -> ResponseReturnValue:
 
 @blueprint.route("/<name>/classes", methods=["GET", "POST"])
 def classes(name: str) -> ResponseReturnValue:
-    test, edited = assessments.current_state(access.tenant(), name), request.args.get("edit")
+    test, edited = state.current(access.tenant(), name), request.args.get("edit")
     form = ClassForm(data={"name": edited, "students": "\n".join(rosters.members(test, edited))} if edited else None)
     listed = rosters.page(test, "", MOST_CLASSES)
     if form.validate_on_submit():
@@ -180,7 +177,7 @@ def classes(name: str) -> ResponseReturnValue:
 
 @blueprint.post("/<name>/classes/delete")
 def delete_class(name: str) -> ResponseReturnValue:
-    rosters.remove(assessments.current_state(access.tenant(), name), request.args["group"])
+    rosters.remove(state.current(access.tenant(), name), request.args["group"])
     flash("The class is deleted. Its students' answers are kept.", "good")
     return redirect(url_for(".classes", name=name), 303)
 
@@ -188,7 +185,7 @@ def delete_class(name: str) -> ResponseReturnValue:
 @blueprint.route("/<name>/delete", methods=["GET", "POST"])
 def delete(name: str) -> ResponseReturnValue:
     if request.method != "POST":
-        return render_template("assessment_delete.html", test=assessments.current_state(access.tenant(), name))
+        return render_template("assessment_delete.html", test=state.current(access.tenant(), name))
     assessments.remove(access.tenant(), name)
     flash(f"“{name}” is deleted.", "good")
     return redirect(url_for(".index"), 303)

@@ -82,6 +82,8 @@ def skill_map(id: str) -> ResponseReturnValue:
         earlier = files.q_matrix or QMatrix((), {})
     if len(earlier.attributes) > MOST_SKILLS:
         raise LimitError(f"This page takes up to {MOST_SKILLS} skills. Go back, and give a file in its place.")
+    if earlier.options:
+        raise InputError("This skill map has skills for each option, which ticks cannot show. Change it in its file.")
     by_name = {names.fold(item): item for item in earlier.items}
     steps = [_q_vectors(earlier, by_name[name]) if name in by_name else [] for name in map(names.fold, questions)]
     grid = (

@@ -1,7 +1,6 @@
 """Earlier work: the list, and each job's progress, report, downloads, name and end."""
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -13,7 +12,6 @@ from cogdx import reports
 from cogdx.io.export import to_csv
 from cogdx_service.assessments import assessments, runs
 from cogdx_service.common import slots
-from cogdx_service.common.problems import Problem
 from cogdx_service.common.settings import settings
 from cogdx_service.completion import endings
 from cogdx_service.console import cohorts, summaries, work
@@ -43,8 +41,8 @@ def show(id: str) -> ResponseReturnValue:
     found = work.get(id)
     if found.is_ready and found.job.kind == runs.NAME:
         run = found.result
-        with suppress(Problem):  # If the assessment is gone, the job's own report is left.
-            assessments.get(found.job.tenant, run.assessment)
+        # If the assessment is gone, the job's own report is left.
+        if assessments.find(found.job.tenant, run.assessment):
             return redirect(url_for("calibrations.index", name=run.assessment, skipped=run.skipped or None), 303)
     if found.is_ready:
         return redirect(
