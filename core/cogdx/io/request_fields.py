@@ -20,7 +20,7 @@ class _OneOfNow(validate.OneOf):
     """Looks at its choices each time, so that it knows a rule or a structure that was added after import."""
 
     def __call__(self, value: Any) -> Any:
-        return validate.OneOf(tuple(self.choices))(value)
+        return value if value in self.choices else validate.OneOf(tuple(self.choices))(value)
 
 
 def choice(options: Collection[str], description: str, **settings: Any) -> fields.String:

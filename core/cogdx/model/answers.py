@@ -30,11 +30,18 @@ class Answers:
     @classmethod
     def from_dense(cls, scores: Ints) -> Self:
         """From (rows, items) scores, of which the negative ones are missing."""
-        (rows, width), given = scores.shape, scores >= 0
-        columns = np.broadcast_to(np.arange(width, dtype=np.int32), scores.shape)
-        if given.all():
-            return cls(np.arange(rows + 1) * width, columns.flatten(), scores.astype(np.int8, "C").ravel(), width)
-        return cls(_starts(given.sum(axis=1)), columns[given], scores[given].astype(np.int8, copy=False), width)
+        rows, width = scores.shape
+        if scores.min(initial=0) >= 0:
+            return cls._complete(scores.astype(np.int8, "C"))
+        entries = np.flatnonzero(scores >= 0)
+        starts = entries.searchsorted(np.arange(rows + 1) * width)
+        given = scores.take(entries).astype(np.int8, copy=False)
+        return cls(starts, np.remainder(entries, width, out=entries).astype(np.int32), given, width)
+
+    @classmethod
+    def _complete(cls, scores: NDArray[np.int8]) -> Self:
+        rows, width = scores.shape
+        return cls(np.arange(rows + 1) * width, np.tile(np.arange(width, dtype=np.int32), rows), scores.ravel(), width)
 
     @classmethod
     def from_triples(cls, rows: Ints, items: Ints, scores: Ints, shape: tuple[int, int]) -> "Answers":
@@ -126,9 +133,7 @@ class Answers:
             entries = slice(starts[0], starts[-1])
             return Answers(starts - starts[0], self.items[entries], self.scores[entries], self.width)
         if self.is_complete:
-            scores = self.scores.reshape(self.shape).take(rows, axis=0).ravel()
-            items = np.tile(np.arange(self.width, dtype=np.int32), len(rows))
-            return Answers(np.arange(len(rows) + 1) * self.width, items, scores, self.width)
+            return self._complete(self.scores.reshape(self.shape).take(rows, axis=0))
         counts = self.starts[rows + 1] - self.starts[rows]
         starts = _starts(counts)
         positions = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])

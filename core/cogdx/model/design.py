@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogdx.common import bits, display, limits, radix
+from cogdx.common import bits, display, limits
 from cogdx.common.errors import InputError, LimitError
 from cogdx.common.types import Bools, Ints
 from cogdx.engine.item_attributes import ItemAttributes
@@ -97,21 +97,25 @@ class Design:
     @cached_property
     def item_attributes(self) -> ItemAttributes:
         """Each item's attributes, as kernels take them."""
-        starts = np.zeros(len(self.item_names) + 1, np.int32)
-        for shape, positions, _ in self.batches:
-            starts[1:][positions] = len(shape.levels)
-        starts = starts.cumsum(dtype=np.int32)
-        attributes, strides = np.empty((2, starts[-1]), np.int32)
-        for (shape, positions, _), own in zip(self.batches, self.batch_attributes, strict=True):
-            entries = starts[positions, None] + np.arange(len(shape.levels))
-            attributes[entries], strides[entries] = own, radix.strides(shape.levels)
+        padded = self._padded_attributes
+        is_own = padded >= 0
+        levels = np.array(self.levels, np.int32)[padded]
+        starts = np.zeros(len(padded) + 1, np.int32)
+        np.cumsum(is_own.sum(axis=1), out=starts[1:])
+        attributes, strides = padded[is_own], (levels.cumprod(axis=1) // levels)[is_own].astype(np.int32)
         return ItemAttributes(starts, attributes, strides)
 
     @cached_property
-    def scopes(self) -> Scopes:
+    def _padded_attributes(self) -> Ints:
+        """(items, the most that any needs) each item's attributes, followed by -1."""
         padded = np.full((len(self.item_names), max(own.shape[1] for own in self.batch_attributes)), -1, np.int32)
         for (_, positions, _), attributes in zip(self.batches, self.batch_attributes, strict=True):
             padded[positions, : attributes.shape[1]] = attributes
+        return padded
+
+    @cached_property
+    def scopes(self) -> Scopes:
+        padded = self._padded_attributes
         order = np.lexsort(padded.T[::-1])
         is_new = np.diff(padded[order], axis=0, prepend=-2).any(axis=1)
         distinct = padded[order[is_new]]
@@ -160,22 +164,23 @@ def build_design(q_matrix: QMatrix, model: Model) -> Design:
             )
     prerequisites = close_hierarchy(q_matrix.attributes, model.hierarchy)
     levels = level_counts(q_matrix, model.levels)
-    names, needed = list(q_matrix.items), q_matrix.needed_levels
-    alike: dict[Hashable, list[int]] = {}
+    needed = q_matrix.needed_levels
+    by_shape: dict[Shape, tuple[list[int], list[tuple[int, ...]]]] = {}
+    alike: dict[Hashable, tuple[list[int], list[tuple[int, ...]], tuple[int, ...]]] = {}
     for j, (name, masks) in enumerate(q_matrix.items.items()):
         # Python's hash of an integer repeats every 61 bits, so the highest bit is added to tell wide masks apart.
         key = masks, masks[0].bit_length(), needed.get(name), model.items.get(name), q_matrix.options.get(name)
-        alike.setdefault(key, []).append(j)
-    by_shape: dict[Shape, tuple[list[int], list[tuple[int, ...]]]] = {}
-    for js in alike.values():
-        own, shape = _reduced(q_matrix, model, names[js[0]], prerequisites, levels)
-        if shape not in by_shape:
-            _check_shape(names[js[0]], shape)
-            by_shape[shape] = [], []
-        by_shape[shape][0].extend(js)
-        by_shape[shape][1].extend([own] * len(js))
-    positions = {shape: sorted(js) for shape, (js, _) in by_shape.items()}
-    attributes = [np.array(own)[np.argsort(js)] for js, own in by_shape.values()]
+        if (found := alike.get(key)) is None:
+            own, shape = _reduced(q_matrix, model, name, prerequisites, levels)
+            if (batch := by_shape.get(shape)) is None:
+                _check_shape(name, shape)
+                batch = by_shape[shape] = [], []
+            found = alike[key] = *batch, own
+        js, rows, own = found
+        js.append(j)
+        rows.append(own)
+    positions = {shape: js for shape, (js, _) in by_shape.items()}
+    attributes = [np.array(rows) for _, rows in by_shape.values()]
     columns, size = _number_coefficients(positions, attributes)
     batches = list(zip(positions, positions.values(), columns, strict=True))
     return Design(q_matrix, model, size, prerequisites, levels, batches, attributes)
@@ -183,6 +188,8 @@ def build_design(q_matrix: QMatrix, model: Model) -> Design:
 
 def close_hierarchy(attributes: Sequence[str], hierarchy: Sequence[Sequence[str]]) -> tuple[int, ...]:
     """The transitive closure of the hierarchy: for each attribute, a mask of all that it requires."""
+    if not hierarchy:
+        return (0,) * len(attributes)
     requires: dict[str, list[str]] = {}
     index = {name: k for k, name in enumerate(attributes)}
     for prerequisite, dependent in hierarchy:
@@ -213,10 +220,10 @@ def _reduced(
     """An item's own attributes, and its shape over them."""
     masks = q_matrix.items[name]
     own = bits.members(reduce(or_, masks))
-    steps = [
-        dict(zip(bits.members(m), needs, strict=True)) for m, needs in zip(masks, q_matrix.needs(name), strict=True)
-    ]
-    vectors = tuple([tuple([step.get(k, 0) for k in own]) for step in steps])
+    vectors = tuple([tuple([mask >> k & 1 for k in own]) for mask in masks])
+    if needed := q_matrix.needed_levels.get(name):
+        steps = zip(vectors, map(iter, needed), strict=True)
+        vectors = tuple([tuple([entry and next(step_levels) for entry in vector]) for vector, step_levels in steps])
     required = tuple([prerequisites[k] and _within(prerequisites[k], own) for k in own])
     counts = tuple([levels[k] for k in own])
     if options := q_matrix.options.get(name):

@@ -2,20 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cogdx.common import display, radix, threads
 from cogdx.common.errors import InputError
-from cogdx.common.types import Floats
+from cogdx.common.types import Floats, Ints
 from cogdx.engine import posterior_kernels as kernels
 from cogdx.engine.level_kernels import call_all
+from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.model.histories import occasion_names
 from cogdx.scoring import person_fit, revised_calls
 from cogdx.scoring.posterior import covariate_posteriors, scorer_of
-from cogdx.scoring.profiles import Profiles, level_probabilities
+from cogdx.scoring.profiles import LazyColumns, Profiles, level_probabilities
 from cogdx.scoring.trait_paths import level_posteriors_of
 from cogdx.scoring.trait_scorer import trait_scorer_of
 
@@ -90,7 +94,7 @@ def _classify_rows(
     scorer, design = scorer_of(calibration), calibration.design
     answers, groups, owners = scorer.align(responses), scorer.groups(responses), radix.steps(design.levels)[0]
     persons, shape = len(groups), (len(groups), len(cuts))
-    reached, (chances, p_values) = np.empty((persons, len(owners))), np.empty((2, persons))
+    reached, chances = np.empty((persons, len(owners))), np.empty(persons)
     profiles = np.empty((persons, 3, len(cuts)), np.int8)
     answered, undetermined = np.empty(shape, np.int16), np.empty(shape, bool)
     probabilities, weights = scorer.versions
@@ -112,7 +116,6 @@ def _classify_rows(
         blocks = scorer.pack(own, groups[rows])
         outputs = reached[rows], chances[rows], profiles[rows], answered[rows], undetermined[rows]
         kernels.classify_blocks(scorer.tree, blocks, *model, scorer.make_scratch(), *outputs)
-        p_values[rows] = person_fit.p_values(calibration, own, profiles[rows, kernels.MAP_PROFILE].copy())
 
     threads.spread(classify_chunk, range(0, persons, CHUNK))
     if calibration.draws and (blank := ~answered.any(axis=1)).any():
@@ -130,5 +133,17 @@ def _classify_rows(
         mle_profile=profiles[:, kernels.MLE_PROFILE],
         level_names=design.level_names,
         level_probabilities=level_probabilities(reached, design.levels) if design.level_names else None,
-        extra={"person_fit": p_values, "misfit": p_values < person_fit.LEVEL},
+        # No statistic of a fit uses person fit, and with few attributes it costs as much as classifying.
+        extra=LazyColumns(partial(_person_fit, calibration, answers, profiles[:, kernels.MAP_PROFILE])),
     )
+
+
+def _person_fit(calibration: Calibration, answers: Answers, profiles: Ints) -> dict[str, NDArray[Any]]:
+    def of_chunk(first: int) -> None:
+        rows = slice(first, first + CHUNK)
+        own = answers if len(answers) <= CHUNK else answers.take(rows)
+        p_values[rows] = person_fit.p_values(calibration, own, profiles[rows].copy())
+
+    p_values = np.empty(len(answers))
+    threads.spread(of_chunk, range(0, len(answers), CHUNK))
+    return {"person_fit": p_values, "misfit": p_values < person_fit.LEVEL}

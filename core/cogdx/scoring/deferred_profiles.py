@@ -47,7 +47,7 @@ class DeferredProfiles:
     def take(self, rows: Ints) -> Profiles:
         """Classify the persons at these positions."""
         found = classify(self.calibration, self.responses.take(rows), self.thresholds)
-        return replace(found, extra=found.extra | {name: values[rows] for name, values in self.extra.items()})
+        return replace(found, extra={**found.extra, **{name: values[rows] for name, values in self.extra.items()}})
 
     def to_frame(self) -> "pd.DataFrame":
         return self.take(np.arange(len(self))).to_frame()

@@ -1,8 +1,8 @@
 """Every person's classification."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,29 @@ from cogdx.common.types import Bools, Floats, Ints, Json
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+class LazyColumns(Mapping[str, NDArray[Any]]):
+    """Columns that are computed when one is first read. They are pickled as a plain dictionary."""
+
+    def __init__(self, compute: Callable[[], dict[str, NDArray[Any]]]) -> None:
+        self._compute = compute
+
+    @cached_property
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        return self._compute()
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._columns[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self._columns,)
 
 
 @dataclass(frozen=True)
@@ -43,7 +66,7 @@ class Profiles:
     """As `Design.level_names`: empty if every attribute has two unnamed levels."""
     level_probabilities: Floats | None = None
     """(persons, attributes, the most levels) if there are `level_names`. Past an attribute's top level it is 0."""
-    extra: dict[str, NDArray[Any]] = field(default_factory=dict)
+    extra: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """Further figures of (persons,), by their public name. NaN is null."""
     occasions: Ints | None = None
     """(persons,) indices into `occasion_names`. With them, a row is one person at one occasion."""

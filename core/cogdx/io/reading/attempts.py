@@ -28,17 +28,18 @@ class Attempts:
         self.layout, self.read, table = layout, read, layout.table
         self.id_column = id_column = next(iter(layout.id_columns), None)
         self.table = table  # less the rows that were dropped
-        self.persons, self.ids = _persons(layout)
+        self.persons, self.ids, written = _persons(layout)
         self.dropped: dict[str, int] = {}
         self.used = {id_column}  # the columns that were read
         self.decimal_comma = table.origin.get("delimiter") == ";"
         # Programs write the JSON form, so each of its rows is a person's. In any JSON, any text is an id.
         kept = np.ones(len(table), bool)
-        for reason, rows in [*(() if table.holds else self._other_rows(items)), *layout.unusable.items()]:
+        for reason, rows in [*(() if table.holds else self._other_rows(items, written)), *layout.unusable.items()]:
             self.drop(rows[kept], reason)
             kept &= ~rows
         if id_column is not None:
-            self._refuse_nameless(table.names[id_column], {""} if table.origin["format"] == "json" else _BLANK_IDS)
+            blanks = {""} if table.origin["format"] == "json" else _BLANK_IDS
+            self._refuse_nameless(table.names[id_column], blanks & written)
             names.check(self.ids, "id")
         if "seconds" in read:
             self._keep_within(*read["seconds"])
@@ -62,13 +63,13 @@ class Attempts:
             counts = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in self.dropped.items())
             raise InputError(f"No persons are left after dropping rows ({counts}). Check the file and `read`.")
 
-    def _other_rows(self, items: Sequence[int]) -> list[tuple[str, Bools]]:
+    def _other_rows(self, items: Sequence[int], written: set[str]) -> list[tuple[str, Bools]]:
         """Empty rows; labelled ones; and the header, where it is repeated because files were joined."""
         table, ids = self.table, None if self.id_column is None else Column(self.persons, self.ids)
         empty, summary = np.zeros((2, len(table)), bool)
         summary[other_rows.labelled(table, ids, items)] = True
         title = table.names[self.id_column or 0]
-        if ids and (summary.any() or title in self.ids or "" in self.ids):
+        if ids and (summary.any() or title in written or "" in written):
             summary |= ids.map((set(self.ids_of(np.flatnonzero(summary))) - {""}).__contains__, bool)
             empty, titled = ids.map("".__eq__, bool), ids.map(title.__eq__, bool)
             for column in table.columns:
@@ -77,7 +78,7 @@ class Attempts:
         return [("empty", empty), ("summary", summary)]
 
     def _refuse_nameless(self, title: str, blanks: set[str]) -> None:
-        if not blanks.isdisjoint(self.ids):
+        if blanks and not blanks.isdisjoint(self.ids):
             row = int(Column(self.persons, self.ids).map(blanks.__contains__, bool).argmax())
             place = f"after {cells.quote(self.id_of(row - 1))}" if row else "at the top"
             fault = f"The row {place} has no id in column {title!r}, only {self.id_of(row)!r}."
@@ -185,19 +186,20 @@ class Attempts:
         return None
 
 
-def _persons(layout: Layout) -> tuple[Ints, Sequence[str]]:
+def _persons(layout: Layout) -> tuple[Ints, Sequence[str], set[str]]:
+    """Each row's position among the distinct ids; those ids; and the set of those that the table has written."""
     if not layout.id_columns:
-        return np.arange(len(layout.table)), names.numbered("row", len(layout.table))
+        return np.arange(len(layout.table)), names.numbered("row", len(layout.table)), set()
     codes, levels = layout.table.columns[layout.id_columns[0]].coded()
     if layout.item_column is not None:
         size_limits.check_persons(len(levels) - size_limits.OTHER_ROWS)
     ids = cells.texts(levels)
     if layout.table.origin.get("escaped"):
         ids = list(map(cells.unescaped, ids))
-    if len(set(ids)) == len(ids):
-        return codes, ids
+    if len(written := set(ids)) == len(ids):
+        return codes, ids, written
     merged, distinct = encode(ids)
-    return merged[codes], distinct
+    return merged[codes], distinct, written
 
 
 def first_rows(keys: Ints) -> Ints:

@@ -39,7 +39,7 @@ class Layout:
     def column(self, read: Json, setting: str, defaults: Sequence[str] = ()) -> int | None:
         """The column that a setting names, or else the first of the folded `defaults`."""
         if setting not in read:
-            return names.find(self.table.names, defaults) if defaults else None
+            return self.table.find(*defaults)
         return self._position(read[setting], setting)
 
     def columns(self, read: Json, setting: str) -> list[int]:
@@ -50,7 +50,7 @@ class Layout:
         found: list[int] = []
         for name in named:
             start = names.fold(name[:-1]) if name.endswith("*") and name not in self.table.names else None
-            alike = [j for j, title in enumerate(self.table.names) if start and names.fold(title).startswith(start)]
+            alike = [j for j, title in enumerate(self.table.folded) if start and title.startswith(start)]
             found += alike or [self._position(name, setting)]
         return list(dict.fromkeys(found))
 
@@ -81,11 +81,8 @@ def recognise(table: Table, read: Json, items: names.ItemNames) -> Layout:
     own_ids = _read_platform(layout, read, wanted) if has_header and len(table) else ()
     if not len(layout.table):
         raise InputError("There are no persons. Give a row for each, below the header.")
-    table, named = (
-        layout.table,
-        layout.person_columns(read) | {layout.column(read, "item"), layout.column(read, "score")},
-    )
-    folded = list(map(names.fold, table.names))
+    table, folded = layout.table, layout.table.folded
+    named = layout.person_columns(read) | {layout.column(read, "item"), layout.column(read, "score")}
     free = {name: j for j, name in reversed(list(enumerate(folded))) if j not in named and name not in wanted}
     has_questions = not layout.full_marks.keys().isdisjoint(table.names)
     item = _item_column(layout, read, free, items) if has_header and not has_questions else None
@@ -120,7 +117,7 @@ def _item_column(layout: Layout, read: Json, free: dict[str, int], items: names.
         return layout.column(read, "item")
     columns, wanted = layout.table.columns, items.folded.keys()
     found = [free[name] for name in names.ITEM_COLUMNS if name in free]
-    if not wanted.isdisjoint(map(names.fold, layout.table.names)):
+    if not wanted.isdisjoint(layout.table.folded):
         found = [j for j in found if _found(columns[j], wanted)]
     else:
         # A column of any name may hold the items, unless they are numbers, which would be found by chance.
@@ -140,9 +137,11 @@ def _read_platform(layout: Layout, read: Json, wanted: Collection[str]) -> Seque
             layout.unusable, layout.full_marks = dict(unusable), dict(full_marks)
             break
     table = layout.table
+    if not (marked := questions or _marks_beside_answers(table, wanted)):
+        return own_ids
     titles, columns, written = list(table.names), list(table.columns), set(table.names)
     keyed = {names.fold(item) for item, choice in read.get("key", {}).items() if choice is not None}
-    for position, name, marks, full in questions or _marks_beside_answers(table, wanted):
+    for position, name, marks, full in marked:
         if name in written:
             # The answers stay if there is a key, if the marks are an item by their own name, or if they earn nothing.
             is_unused = names.fold(name) not in wanted and marks.map(cells.is_blank, bool).all()
@@ -159,8 +158,8 @@ def _read_platform(layout: Layout, read: Json, wanted: Collection[str]) -> Seque
 
 def _marks_beside_answers(table: Table, wanted: Collection[str]) -> list[Question]:
     """Columns such as `Q1 score` or `points_Q1` beside `Q1`, unless they are the same for all, as full marks are."""
-    titles, found = {names.fold(name): name for name in table.names}, []
-    for j, title in enumerate(map(names.fold, table.names)):
+    titles, found = dict(zip(table.folded, table.names, strict=True)), []
+    for j, title in enumerate(table.folded):
         stem = title if title in wanted else roles.MARK.sub("", title).strip("()[]:\u2013")
         if stem != title and stem in wanted and table.columns[j].map(cells.is_word, bool).mean() < 0.5:
             found.append(Question(j, titles.get(stem, stem), table.columns[j]))

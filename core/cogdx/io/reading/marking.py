@@ -23,7 +23,7 @@ _CELL_SETTINGS = ("key", "missing", "lowest_score", "blank", "full_marks", "part
 """The other settings are of one file."""
 ANY_OTHER = "*"
 """The option that stands for every choice that is not listed."""
-_BLOCK_CELLS = 2**18
+_BLOCK_CELLS = 2**17
 _SKIPPED = -99  # Qualtrics's code for a skipped question, which under a key would pass for a wrong choice
 _ROUNDING = 0.0051  # Platforms print marks to two decimals.
 
@@ -284,16 +284,24 @@ def score_columns(columns: Sequence[Column | None], rules: Sequence[Rule], perso
     plain = [j for j, (column, rule) in enumerate(pairs) if column and column.is_numeric and rule.is_plain]
     copied, step = set(), _BLOCK_CELLS // len(persons.values) + 1
     for chosen in (plain[start : start + step] for start in range(0, len(plain), step)):
-        block = np.array([columns[j].values for j in chosen])  # type: ignore[union-attr]
-        with np.errstate(invalid="ignore"):
-            scores, is_blank = block.astype(np.int8), block != block
-        if ((scores == block) & (scores >= 0) & (scores <= TOP_SCORE) | is_blank).all():
-            by_item[chosen] = np.where(is_blank, MISSING, scores)
+        if (scores := _as_scores(np.array([columns[j].values for j in chosen]))) is not None:  # type: ignore[union-attr]
+            by_item[chosen] = scores
             copied.update(chosen)
     for j, (column, rule) in enumerate(pairs):
         if column and j not in copied:
             by_item[j] = score_column(column, rule, persons)
     return np.ascontiguousarray(by_item.T)
+
+
+def _as_scores(numbers: NDArray[Any]) -> NDArray[np.int8] | None:
+    """The numbers as scores, with MISSING for NaN. None if any of them is no score."""
+    if numbers.dtype.kind != "f":
+        return numbers.astype(np.int8) if numbers.min() >= 0 and numbers.max() <= TOP_SCORE else None
+    with np.errstate(invalid="ignore"):
+        scores, is_blank = numbers.astype(np.int8), np.isnan(numbers)
+    if not ((scores == numbers) & (scores >= 0) & (scores <= TOP_SCORE) | is_blank).all():
+        return None
+    return scores * ~is_blank + is_blank * np.int8(MISSING)  # `np.where` takes ten times as long.
 
 
 def unchosen_options(answers: Answers, rules: Sequence[Rule]) -> list[str]:

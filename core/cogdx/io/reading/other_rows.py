@@ -27,6 +27,7 @@ _NAME = re.compile("(max|min|key|marks|clave)+")  # labels that are also people'
 _STATISTICS = {"sum", "mean", "sd", "count", "media", "average"}  # labels that are also initials, groups or names
 _EDGE_ROWS = 300
 _DIGITS = re.compile(r"\d+")
+_NUMBER_ENDINGS = frozenset(f"{number:02}" for number in range(1, 100))
 
 
 def _words(cell: str) -> str:
@@ -34,7 +35,6 @@ def _words(cell: str) -> str:
 
 
 def is_label(cell: str) -> bool:
-    # Most ids end in digits, which is much quicker to see.
     return not cell[-2:].isdigit() and bool(_LABEL.fullmatch(_words(cell)))
 
 
@@ -76,16 +76,19 @@ def _is_note(label: str, table: Table, row: int) -> bool:
 def labelled(table: Table, persons: Column | None, items: Sequence[int]) -> list[int]:
     """The rows near the top or the foot whose id is a label, or that have no id and a label in another column."""
     rows = [*range(min(len(table), _EDGE_ROWS)), *range(max(len(table) - _EDGE_ROWS, _EDGE_ROWS), len(table))]
-    ids = dict(zip(rows, persons.take(np.array(rows)).cells(), strict=True)) if persons else {}
-    labels = [(row, ids[row]) for row in rows if is_label(ids[row])] if ids else []
-    if nameless := {row for row in rows if not ids or not ids[row].strip("0")}:
+    edges = np.array(rows)
+    ids = persons.take(edges).cells() if persons else [""] * len(rows)
+    # Most ids end in digits that are not all 0, and so are neither labels nor fillers.
+    doubtful = [(row, id) for row, id in zip(rows, ids, strict=True) if id[-2:] not in _NUMBER_ENDINGS]
+    labels = [(row, id) for row, id in doubtful if id and is_label(id)]
+    if nameless := [row for row, id in doubtful if not id.strip("0")]:
         for column in [each for j, each in enumerate(table.columns) if j not in items][:4]:
-            texts = dict(zip(rows, column.take(np.array(rows)).texts(), strict=True))
+            texts = dict(zip(rows, column.take(edges).texts(), strict=True))
             counts = Counter(texts.values())
             labels += [(row, texts[row]) for row in nameless if counts[texts[row]] == 1 and is_label(texts[row])]
-    if ids and items and names.fold(ids[0]) in ("name", *names.ID_COLUMNS) and cells.is_word(table.row(0)[items[0]]):
+    if items and names.fold(ids[0]) in ("name", *names.ID_COLUMNS) and cells.is_word(table.row(0)[items[0]]):
         labels.append((0, ids[0]))  # a second header
-    has_codes = bool(labels and ids and 2 * sum(bool(_DIGITS.search(ids[row])) for row in rows) > len(rows))
+    has_codes = bool(labels) and 2 * sum(bool(_DIGITS.search(id)) for id in ids) > len(ids)
     columns = [table.columns[j] for j in items]
     return [row for row, label in labels if not _may_be_person(label, row, columns, has_codes)]
 
@@ -133,10 +136,11 @@ def _is_odd(ids: Sequence[str], row: int) -> bool:
     usual = ids[2:-2] or ids[row + 1 :]
     if not ids[row]:
         return all(usual)
-    is_uniform = len(set(map(len, usual))) == 1 or len({_DIGITS.sub("", id) for id in usual}) == 1
     is_filler = bool(re.fullmatch("0{4,}|9{4,}", ids[row])) and ids[row + 1].lstrip("0") != "1"
-    has_codes = len(ids) > 5 and is_uniform and all(map(_DIGITS.search, usual))
-    return has_codes and (is_filler or not _DIGITS.search(ids[row]))
+    if len(ids) <= 5 or (_DIGITS.search(ids[row]) and not is_filler):
+        return False
+    is_uniform = len(set(map(len, usual))) == 1 or len({_DIGITS.sub("", id) for id in usual}) == 1
+    return is_uniform and all(map(_DIGITS.search, usual))
 
 
 def _is_extreme(answers: Answers, row: int, lowest: bool) -> bool:

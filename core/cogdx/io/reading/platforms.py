@@ -16,6 +16,9 @@ from cogdx.io.reading.table import Column, Table
 _MOODLE_QUESTION = re.compile(r"([^\W\d]{1,8}[.:]?)\s*(\d[\w.]*)(\s*)/\s*(\d+(?:[.,]\d+)?)")
 _MOODLE_GRADE = re.compile(r".+/\s*\d+(?:[.,]\d+)?")
 _MOODLE_UNFINISHED = "not started|in progress|overdue|submitted|abandoned"
+_CANVAS_QUESTION = re.compile(r"(\d+)\s*:")
+_GOOGLE_POINTS = re.compile(r"(.+) \[[^\[\]]+\]")
+_MICROSOFT_POINTS = re.compile(r"[^\W\d][\w ]{0,30}?(?: [-\u2013:]|:) (.+)")
 # A numeric status is a sum of flags: 1 preview, 2 test, 4 imported, 8 spam, 16 offline and 32 employee experience.
 _QUALTRICS_TRIALS = "preview|test|spam|vorschau|previa|aperçu|anteprima|^(1|2|8|9|12|17|24|33|34|40|49|56)$"
 
@@ -37,14 +40,14 @@ class Export(NamedTuple):
 
 def _where(table: Table, titles: tuple[str, ...], pattern: str) -> Bools:
     """The rows whose cell in the first of these columns matches. None do if there is no such column."""
-    position = names.find(table.names, titles)
+    position = table.find(*titles)
     if position is None:
         return np.zeros(len(table), bool)
     return table.columns[position].map(lambda cell: bool(re.search(pattern, cells.text(cell).lower())), bool)
 
 
 def _unnumbered(table: Table) -> list[str]:
-    return [names.fold(name).rstrip("0123456789") for name in table.names]
+    return [name.rstrip("0123456789") for name in table.folded]
 
 
 def _numbers(column: Column) -> Any:
@@ -59,24 +62,26 @@ def _qualtrics(table: Table) -> Export | None:
     first = table.columns[0].take(slice(2)).texts()
     extra = next((row + 1 for row, cell in enumerate(first) if cell[2:].startswith("ImportId")), 0)
     if not extra:
-        position = names.find(table.names, ["responseid"])
-        if position is None or names.find(table.names, ["finished"]) is None:
+        position = table.find("responseid")
+        if position is None or table.find("finished") is None:
             return None
         extra = int(names.fold(table.row(0)[position]) == "responseid")
     table = table.take(slice(extra, None))
     trials = _where(table, ("status",), _QUALTRICS_TRIALS) | _where(table, ("distributionchannel",), "^(preview|test)$")
-    finished = names.find(table.names, ["finished"])
+    finished = table.find("finished")
     unfinished = np.zeros_like(trials) if finished is None else _numbers(table.columns[finished]) == 0
     return Export(table, unusable={"preview": trials, "unfinished": unfinished})
 
 
 def _moodle(table: Table) -> Export | None:
     found = {j: match for j, name in enumerate(table.names) if (match := _MOODLE_QUESTION.fullmatch(name))}
+    if not found:
+        return None
     # A named grade item, `Part 1/1.00`, looks like a question, `Q. 1 /1.00`, but has no space before its slash.
     kinds = Counter(match[1] for match in reversed(found.values()) for _ in range(1 + len(found) * bool(match[3])))
     found = {j: match for j, match in found.items() if match[1] == kinds.most_common(1)[0][0]}
     grades = [j for j, name in enumerate(table.names) if j not in found and _MOODLE_GRADE.fullmatch(name)]
-    if not found or (not grades and names.find(table.names, ("state", "status")) is None):
+    if not grades and table.find("state", "status") is None:
         return None
     # In any language, a finished attempt has a grade, or else a question with words for "Requires grading".
     ungraded = np.isnan(_numbers(table.columns[grades[0]])) if grades else np.zeros(len(table), bool)
@@ -98,7 +103,7 @@ def _canvas(table: Table) -> Export | None:
     found = [
         Question(j, match[1], table.columns[j], cells.number(".".join(table.names[j].split(".")[:2])))
         for j, name in enumerate(table.names[:-1], 1)
-        if (match := re.match(r"(\d+)\s*:", name))
+        if (match := _CANVAS_QUESTION.match(name))
     ]
     if not (found := [question for question in found if question.full_marks is not None]):
         return None
@@ -106,7 +111,7 @@ def _canvas(table: Table) -> Export | None:
     # A question that was not drawn from its group has no points, and a skipped one has 0. So a blank is a skip only in
     # an edited file, whose counts of right and wrong answers, which follow the questions, still include it.
     absent = np.array([question.marks.map(cells.is_blank, bool) for question in found])
-    after = names.find(table.names, ["ncorrect"]) or found[-1].position + 1
+    after = table.find("ncorrect") or found[-1].position + 1
     right, wrong, *_ = *map(_numbers, table.columns[after : after + 2]), np.nan, np.nan
     missing = absent & ~(right + wrong > (~absent).sum(axis=0))
     # An essay has 0 points until it is graded, and is counted as right whatever it gets.
@@ -145,8 +150,12 @@ def _by_name(table: Table, slots: Sequence[tuple[int, Column, Column, Column | N
 
 def _canvas_new_quizzes(table: Table) -> Export | None:
     titles, slots = _unnumbered(table), []
-    for j in range(len(titles)):
-        if titles[j : j + 2] == ["itemid", "itemtype"] and titles[j + 3 : j + 5] == ["earnedpoints", "status"]:
+    for j, title in enumerate(titles):
+        if title == "itemid" and titles[j + 1 : j + 2] + titles[j + 3 : j + 5] == [
+            "itemtype",
+            "earnedpoints",
+            "status",
+        ]:
             ids, _, answers, points, status = table.columns[j : j + 5]
             answered = ~answers.map(cells.is_blank, bool)
             waiting = answered & (points.map(cells.is_blank, bool) | (status.map(cells.code, object) != "graded"))
@@ -158,11 +167,11 @@ def _canvas_new_quizzes(table: Table) -> Export | None:
 def _blackboard(table: Table) -> Export | None:
     """A download has six columns for each question, or those six once and a row for each answer."""
     titles, slots = _unnumbered(table), []
-    for j in range(3, len(titles)):
-        if titles[j - 3 : j + 2] == ["question", "answer", "possiblepoints", "autoscore", "manualscore"]:
-            texts, _, full, auto, manual = table.columns[j - 3 : j + 2]
+    for j, title in enumerate(titles):
+        if title == "question" and titles[j + 1 : j + 5] == ["answer", "possiblepoints", "autoscore", "manualscore"]:
+            texts, _, full, auto, manual = table.columns[j : j + 5]
             marks = np.where(np.isnan(_numbers(manual)), _numbers(auto), _numbers(manual))
-            slots.append((j, texts, Column(marks).where(np.isnan(marks), Unmarked.MISSING), full))
+            slots.append((j + 3, texts, Column(marks).where(np.isnan(marks), Unmarked.MISSING), full))
     if len(slots) != 1 or not names.is_long(table.names):
         return Export(table, _by_name(table, slots)) if slots else None
     j, texts, marks, full = slots[0]
@@ -170,12 +179,12 @@ def _blackboard(table: Table) -> Export | None:
     return Export(table, full_marks=dict(zip(texts.texts(), full.map(cells.number, object), strict=True)))
 
 
-def _forms(table: Table, pattern: str) -> list[Question]:
+def _forms(table: Table, pattern: re.Pattern[str]) -> list[Question]:
     """In any language, a form has a question's points and feedback under its text with a word added."""
     texts = {name.casefold(): name for name in table.names}
     beside: dict[str, list[int]] = {}
     for j, title in enumerate(table.names):
-        if (match := re.fullmatch(pattern, title)) and (text := texts.get(match[1].casefold())):
+        if (match := pattern.fullmatch(title)) and (text := texts.get(match[1].casefold())):
             beside.setdefault(text, []).append(j)
     numbers = {j: sum(cell[-1:].isdigit() for cell in table.columns[j].texts()) for js in beside.values() for j in js}
     points = {text: max(positions, key=numbers.__getitem__) for text, positions in beside.items()}
@@ -185,7 +194,7 @@ def _forms(table: Table, pattern: str) -> list[Question]:
 def _google_forms(table: Table) -> Export | None:
     """A mark is written `1.00 / 2`, or `-- / 2` until it is graded."""
     questions = []
-    for question in _forms(table, r"(.+) \[[^\[\]]+\]"):
+    for question in _forms(table, _GOOGLE_POINTS):
         codes, levels = question.marks.coded()
         parts = [cells.text(level).partition("/") for level in levels]
         if full := [number for _, _, part in parts if (number := cells.number(part)) is not None]:
@@ -196,8 +205,7 @@ def _google_forms(table: Table) -> Export | None:
 
 def _microsoft_forms(table: Table) -> Export | None:
     """An export starts with the row's number, two times, the email address and the name."""
-    has_numbers = names.fold(table.names[0]) == "id"
-    questions = _forms(table, r"[^\W\d][\w ]{0,30}?(?: [-\u2013:]|:) (.+)") if has_numbers else []
+    questions = _forms(table, _MICROSOFT_POINTS) if table.folded[0] == "id" else []
     return Export(table, questions) if questions and questions[0].position > 5 else None
 
 

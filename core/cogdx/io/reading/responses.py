@@ -11,7 +11,7 @@ from cogdx.io.reading import absences, cells, names, other_rows, roles, size_lim
 from cogdx.io.reading.attempts import Attempts
 from cogdx.io.reading.characteristics import Characteristics
 from cogdx.io.reading.marking import Rule, score_columns, score_rows
-from cogdx.io.reading.table import Column, look_up
+from cogdx.io.reading.table import Column, Table, look_up
 from cogdx.model.answers import MISSING, Answers
 from cogdx.model.data import Responses
 
@@ -40,10 +40,7 @@ def read_wide(attempts: Attempts, positions: Sequence[int | None], rules: list[R
         free = sorted(set(range(len(table.names))).difference(positions))
         others = [table.columns[j] for j in free[:4] if attempts.id_column is None]
         other_rows.check_edges(attempts.ids_of(), others, answers, choices)
-        for j, rule, top in zip(positions, rules, answers.highest().tolist(), strict=True):
-            if j is not None and top > 1 and not rule.steps and (mark := roles.mark_of(table, j, free)) is not None:
-                fault = f"The scores may be in column {table.names[j]!r} or {table.names[mark]!r}."
-                raise InputError(f"{fault} Remove the other, or confirm the first by `read.top_score`.")
+        _check_not_choices(table, positions, rules, free, answers)
     if absences.may_hide(attempts, rules):
         blank = [
             column.map(rule.is_blank, bool) if column else np.ones(len(table), bool)
@@ -58,6 +55,18 @@ def read_wide(attempts: Attempts, positions: Sequence[int | None], rules: list[R
     about = Characteristics(attempts)
     responses = replace(about.responses(tuple(rule.item for rule in rules)), answers=answers)
     return _expanded(responses, about.amounts("frequency"))
+
+
+def _check_not_choices(
+    table: Table, positions: Sequence[int | None], rules: list[Rule], free: Sequence[int], answers: Answers
+) -> None:
+    """Refuse an item whose numbers may be choices, because one of the `free` columns seems to mark them."""
+    for item, (j, rule) in enumerate(zip(positions, rules, strict=True)):
+        if j is None or rule.steps or (mark := roles.mark_of(table, j, free)) is None:
+            continue
+        if answers.highest()[item] > 1:
+            fault = f"The scores may be in column {table.names[j]!r} or {table.names[mark]!r}."
+            raise InputError(f"{fault} Remove the other, or confirm the first by `read.top_score`.")
 
 
 def _expanded(responses: Responses, frequencies: Floats | None) -> Responses:

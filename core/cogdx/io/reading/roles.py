@@ -37,7 +37,7 @@ def id_columns(table: Table, free: dict[str, int], is_long: bool) -> list[int]:
     if is_long:
         # Persons recur in a long file, so what never does is the row's number.
         found = [j for j in found if sizes[j] < len(table)] or found
-    explicit = [j for j in found if re.search(".id$", names.fold(table.names[j]))]
+    explicit = [j for j in found if re.search(".id$", table.folded[j])]
     # A column `student` may hold names, or yes and no. It is a rival only to a bare `id`, and only with several values.
     bare = [j for j in found if j == free.get("id") or (not explicit and (sizes[j] > 2 or sizes[found[0]] <= 4))]
     first, *rivals = explicit + bare or found
@@ -66,8 +66,10 @@ def rivals_of_row_number(table: Table, id: int, free: dict[str, int], item: int 
 
 def mark_of(table: Table, answer: int, free: Sequence[int]) -> int | None:
     """A column named after a wide table's `answer`, such as `Q1_r`, that is 1 for one answer and 0 for the rest."""
-    named_after = re.compile(r"{0}\D.*|.*\D{0}".format(re.escape(names.fold(table.names[answer]))))
-    for j in (j for j in free if named_after.fullmatch(names.fold(table.names[j]))):
+    stem = table.folded[answer]
+    for j in [j for j in free if stem in table.folded[j]]:
+        if not re.fullmatch(r"{0}\D.*|.*\D{0}".format(re.escape(stem)), table.folded[j]):
+            continue
         given, marks = (table.columns[each].map(cells.number, float) for each in (answer, j))
         right, wrong = (set(given[(marks == mark) & (given >= 0)]) for mark in (1, 0))
         if len(right) == 1 < len(wrong) and right.isdisjoint(wrong) and np.nanmax(marks) == 1:

@@ -155,7 +155,7 @@ class Reader:
         if self.table.holds is None:
             # A file may hold scores where the key expects choices. JSON says which, and may well be all wrong answers.
             self.warnings += marking.check_key(scored.answers, rules)
-        top_scores.check_range(scored, rules)
+        top_scores.check_range(scored, rules, scored.answers.highest().tolist())
         answers = scored.answers
         if len(items) < len(known.names):
             answers = answers.renumber(np.array(positions), len(known.names))

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import count
 from typing import Any, Literal, NamedTuple, TypedDict
 
@@ -15,6 +16,7 @@ from cogdx.common.limits import TOP_SCORE
 from cogdx.common.types import Bools, Ints
 from cogdx.io.export import sample_columns
 from cogdx.io.reading import cells
+from cogdx.io.reading.names import fold
 from cogdx.model.data import Sample
 
 FORMAT_VERSION = 1
@@ -144,6 +146,15 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.columns[0].values) if self.columns else 0
+
+    @cached_property
+    def folded(self) -> tuple[str, ...]:
+        """The names without their letter case, stray spaces and separators."""
+        return tuple(map(fold, self.names))
+
+    def find(self, *folded: str) -> int | None:
+        """The position of the first of these folded names that is present."""
+        return next((self.folded.index(name) for name in folded if name in self.folded), None)
 
     def doubts(self, what: str, used: Iterable[str]) -> list[str]:
         """Warnings of what the parser chose by default. `used` are the names that were taken from the table."""

@@ -11,6 +11,7 @@ from cogdx.common.types import Ints, Json
 from cogdx.io.reading import names
 from cogdx.io.reading.cells import quote
 from cogdx.io.reading.marking import MISSING_REMEDY, Rule
+from cogdx.model.answers import MISSING
 from cogdx.model.data import QMatrix, Responses
 
 _REMEDY = f"{MISSING_REMEDY} If it is a score, declare it in `read.top_score`."
@@ -55,8 +56,9 @@ def declare_top_scores(q_matrix: QMatrix, read: Json | None) -> QMatrix:
     return with_steps(q_matrix, declared_steps(q_matrix, q_matrix.items, read or {}))
 
 
-def check_range(scored: Responses, rules: Sequence[Rule]) -> None:
-    for j, (rule, top) in enumerate(zip(rules, scored.answers.highest().tolist(), strict=True)):
+def check_range(scored: Responses, rules: Sequence[Rule], highest: Sequence[int]) -> None:
+    """`highest` is each item's highest score."""
+    for j, (rule, top) in enumerate(zip(rules, highest, strict=True)):
         if rule.steps and top > rule.steps:
             fault = f"{_holder(scored, j, rule)}, scored from {rule.lowest} to {rule.steps + rule.lowest}."
             raise InputError(f"{fault} {MISSING_REMEDY} If not, raise `read.top_score`, or add steps to the Q-matrix.")
@@ -64,11 +66,11 @@ def check_range(scored: Responses, rules: Sequence[Rule]) -> None:
 
 def settle(scored: Responses, rules: Sequence[Rule], read: Json) -> tuple[list[int], list[str]]:
     """Every item's top score for a calibration, and warnings."""
-    highest = scored.answers.highest().tolist()
-    tops = [rule.steps or max(top, 1) for rule, top in zip(rules, highest, strict=True)]
-    if max(highest) <= 1:
-        return tops, []
+    if scored.answers.scores.max(initial=0) <= 1:
+        return [rule.steps or 1 for rule in rules], []
     counts = scored.answers.tally()
+    highest = np.where(counts, np.arange(counts.shape[1]), MISSING).max(axis=1).tolist()
+    tops = [rule.steps or max(top, 1) for rule, top in zip(rules, highest, strict=True)]
     # An item on which all have one score says nothing of its range.
     answered, varied = counts.sum(axis=1), np.count_nonzero(counts, axis=1) > 1
     raw = varied & np.array([not rule.key and rule.marks is None for rule in rules])
@@ -76,7 +78,9 @@ def settle(scored: Responses, rules: Sequence[Rule], read: Json) -> tuple[list[i
         fault = f"No item has a score of 0: they run from {counts[raw].any(axis=0).argmax()} to {max(highest)}."
         remedy = "Set `read.lowest_score` to the lowest possible, even if it is 0. For choices, give `read.key`."
         raise InputError(f"{fault} {remedy}", "read.lowest_score")
-    check_range(scored, rules)
+    check_range(scored, rules, highest)
+    if all(rule.steps for rule in rules):
+        return tops, []
     tally = Counter(tops[j] for j in np.flatnonzero(answered) if varied[j] or tops[j] == 1)
     usual = min(tally, key=lambda top: (-tally[top], top), default=1)
     undeclared, seldom = np.array([not rule.steps for rule in rules]), answered < _SELDOM * len(scored.answers)
@@ -84,7 +88,7 @@ def settle(scored: Responses, rules: Sequence[Rule], read: Json) -> tuple[list[i
         # Among a log's many items, some with a few dozen answers will have one top score or a gap by chance.
         seldom |= answered < 1 / _RARE
     doubts = [
-        _judge(scored, j, rules[j], counts[j, : tops[j] + 1], usual)
+        _judge(scored, j, rules[j], counts[j, : tops[j] + 1].tolist(), usual)
         for j in np.flatnonzero(undeclared & varied & ~seldom).tolist()
     ]
     warnings = [doubt for doubt in doubts if doubt]
@@ -94,9 +98,9 @@ def settle(scored: Responses, rules: Sequence[Rule], read: Json) -> tuple[list[i
     return tops, warnings + _judge_together(scored, rules, together, counts, usual)
 
 
-def _judge(scored: Responses, item: int, rule: Rule, seen: Ints, usual: int) -> str | None:
+def _judge(scored: Responses, item: int, rule: Rule, seen: list[int], usual: int) -> str | None:
     """Refuse a highest score that looks like a stray code, or return a warning. `seen` counts each score up to it."""
-    reached, answered, top = int(seen[-1]), int(seen.sum()), len(seen) - 1
+    reached, answered, top = seen[-1], sum(seen), len(seen) - 1
     rarity = f"only {reached} of {answered:,} reached"
     _refuse_gap(scored, item, rule, seen)
     if top > usual and (reached < _RARE * answered or (reached == 1 and answered >= 10)):
@@ -114,7 +118,7 @@ def _judge_together(scored: Responses, rules: Sequence[Rule], items: Ints, count
         return []
     reaching = items[counts[items, top] > 0]
     first, rule = int(reaching[0]), rules[reaching[0]]
-    _refuse_gap(scored, first, rule, counts[:, : top + 1].sum(axis=0))
+    _refuse_gap(scored, first, rule, counts[:, : top + 1].sum(axis=0).tolist())
     # Each of these items was picked for one top score, so it is its other answers that tell.
     reached, answered = counts[reaching, top].sum() - len(reaching), counts[reaching].sum() - len(reaching)
     if top > usual and answered >= 9 and reached < _RARE * answered:
@@ -126,9 +130,9 @@ def _judge_together(scored: Responses, rules: Sequence[Rule], items: Ints, count
     ]
 
 
-def _refuse_gap(scored: Responses, item: int, rule: Rule, seen: Ints) -> None:
-    if not seen.all():
-        fault = f"{_holder(scored, item, rule)}, but nobody has {int(np.argmin(seen)) + rule.lowest}."
+def _refuse_gap(scored: Responses, item: int, rule: Rule, seen: list[int]) -> None:
+    if 0 in seen:
+        fault = f"{_holder(scored, item, rule)}, but nobody has {seen.index(0) + rule.lowest}."
         lower = "" if seen[0] else " If the item's scores start higher, set `read.lowest_score`."
         raise InputError(f"{fault} {_REMEDY}{lower}")
 
