@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy.stats import gamma
@@ -50,6 +52,16 @@ def test_against_the_gamma_tail():
         scale = third / variance / 2
         exact = gamma.sf(surprise - mean + variance / scale, variance / scale**2, scale=scale) + np.exp(-surprise)
         assert p == pytest.approx(min(exact, 1), rel=0.05, abs=0.001)
+
+
+def test_it_is_computed_once_when_read_and_pickled_without_the_answers(monkeypatch):
+    calls, p_values = [], person_fit.p_values
+    monkeypatch.setattr(person_fit, "p_values", lambda *arguments: calls.append(1) or p_values(*arguments))
+    found = classify(*truth_and_responses("adjacent", 300))
+    assert not calls
+    copy = pickle.loads(pickle.dumps(found))
+    assert type(copy.extra) is dict and np.array_equal(copy.extra["person_fit"], found.extra["person_fit"])
+    assert len(calls) == 1
 
 
 def test_one_person_gets_the_same_in_any_order_of_any_items():

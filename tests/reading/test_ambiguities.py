@@ -365,3 +365,16 @@ def test_a_mark_of_an_unknown_name_beside_its_answer_is_named(pattern):
     assert scores(text, key=dict.fromkeys(KEY, 1)) == (answers == 1).to_numpy().tolist()
     for unrelated in (pd.DataFrame([[n % 2] * 3 for n in range(6)], IDS, list(KEY)), answers.clip(upper=1)):
         assert scores(answers.join(unrelated.rename(columns=pattern.format)).to_csv()) == answers.to_numpy().tolist()
+
+
+def test_a_second_column_of_an_item_that_pandas_renamed_is_pointed_out():
+    frame = pd.read_csv(io.StringIO("id,i1,i2,i3,i1\np1,1,0,1,0\np2,0,1,1,1\n"))
+    (warning,) = read(frame).warnings
+    assert "'i1.1' was not used" in warning
+
+
+@pytest.mark.parametrize("header", ["key,item,note", "key,item", "key,name", "right,item"])
+def test_a_key_may_come_before_its_item(header):
+    end = ",checked" * (header.count(",") - 1)
+    key = upload(f"{header}\nA,i1{end}\nB,i2{end}\nC,i3{end}\n")
+    assert scores("id,i1,i2,i3\np1,A,B,A\np2,B,B,C\n", key=key) == [[1, 1, 0], [0, 1, 1]]

@@ -8,6 +8,7 @@ import lzma
 import sys
 import zipfile
 
+import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
@@ -190,3 +191,18 @@ def test_an_xlsx_sheet_has_no_more_rows_than_excel_allows():
         parts = {name: book.read(name).replace(b'<row r="2"', b'<row r="1048577"') for name in book.namelist()}
     with refusal("1,048,577 or more rows in a sheet", error=LimitError):
         read(zipped(parts))
+
+
+@pytest.mark.parametrize("copies", [1, 3_000])
+def test_a_frame_of_any_length_may_mix_types_of_columns(copies):
+    columns = {
+        "i3": np.array([1, 1, 0, 0], bool),
+        "w": np.array([2**53 + 1, 1, 2, 3]),
+        "i2": np.array([0, np.nan, 1, 0], np.float32),
+        "i1": np.array([1, 0, 1, 0], np.uint8),
+    }
+    frame = pd.DataFrame({name: np.tile(column, copies) for name, column in columns.items()})
+    frame.insert(2, "id", frame.pop("w") + 10 * np.arange(len(frame)))
+    responses = read(frame).responses
+    assert responses.answers.dense().tolist() == SCORES * copies
+    assert responses.persons[0] == str(2**53 + 1)

@@ -171,3 +171,26 @@ def test_an_item_with_two_attributes_makes_no_third(cells):
 def test_an_attributes_name_may_have_several_words():
     text = "item,attributes\ni1,fractions\ni2,adding fractions\ni3,ratio and rate\n"
     assert read(CLEAN, text).q_matrix.attributes == ("fractions", "adding fractions", "ratio and rate")
+
+
+@pytest.mark.parametrize(("title", "labels"), [("categ", "123"), ("choice", "ABC")])
+def test_a_column_that_was_meant_as_option_is_pointed_out(title, labels):
+    hint = f"column {title!r} names an item's options, call it `option`"
+    rows = "i1,{},0,0\ni1,{},1,0\ni1,{},1,1\n".format(*labels)
+    with refusal(hint):
+        read_q_matrix(upload(f"item,{title},add,carry\n{rows}"))
+    listed = "item,{},attributes\ni1,{},add\ni1,{},carry\ni2,{},add\ni3,{},carry\n".format(title, *labels, labels[0])
+    assert any(hint in warning for warning in read(CLEAN, listed).warnings)
+
+
+def test_a_range_of_scores_is_refused_for_an_item_with_options():
+    options = {"options": {"1": [0, 0], "2": [1, 0], "3": [1, 1]}}
+    mixed = {"attributes": ["add", "carry"], "items": {"i1": options, "i2": [0, 1]}}
+    responses = "id,i1,i2\np1,1,1\np2,2,2\np3,3,2\n"
+    for settings in ({"lowest_score": {"i1": 1}}, {"top_score": {"i1": 3}}):
+        with refusal(f"`read.{min(settings)}` cannot apply to item 'i1'"):
+            read(responses, mixed, **settings)
+    with refusal("`read.lowest_score` cannot apply to item 'i1'"):
+        read(responses, mixed | {"items": {"i1": options}}, lowest_score=1)
+    sample = read(responses, mixed, lowest_score=1, top_score={"i1": 2, "i2": 2})
+    assert sample.responses.answers.dense().tolist() == [[0, 0], [1, 1], [2, 1]]

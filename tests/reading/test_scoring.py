@@ -7,7 +7,7 @@ import pytest
 from cogdx import InputError, LimitError
 from cogdx.io.reading import read_q_matrix, read_responses, scoring_settings
 from cogdx.io.reading.names import ItemNames
-from cogdx.io.reading.sample import Reader
+from cogdx.io.reading.reader import Reader
 from tests.reading.helpers import CLEAN, Q, form, read, refusal, scores, upload
 
 KEY = {"i1": "B", "i2": 2, "i3": ["a", "c"]}

@@ -87,3 +87,12 @@ def test_fays_weights_are_taken_as_published(source):
 def test_faulty_columns_are_refused(source, settings, words):
     with refusal(words):
         read(source, **settings)
+
+
+@pytest.mark.parametrize("convert", [pd.to_datetime, pd.Series])
+def test_a_covariate_of_dates_is_refused_unless_each_is_a_category(convert):
+    table = TABLE.assign(born=convert(["2015-03-02", "2015-11-20", None, "2015-03-02"]))
+    with refusal("'born' holds dates", "read.categorical"):
+        read(table, covariates=["born"])
+    (born,) = read(table, covariates=["born"], categorical=["born"]).responses.covariates
+    assert len(born.categories) == 2

@@ -13,7 +13,6 @@ from cogdx.api.arguments import (
     Link,
     Model,
     ReadOptions,
-    Statistic,
     Thresholds,
 )
 from cogdx.api.result import Result, run
@@ -26,7 +25,7 @@ from cogdx.jobs import kinds
 from cogdx.jobs.kinds.predict import PredictionResult
 from cogdx.jobs.kinds.score import ScoreResult
 from cogdx.statistics.comparison.model_comparison import ComparisonResult
-from cogdx.statistics.fit_result import FitResult
+from cogdx.statistics.fit_result import FitResult, Statistic
 
 
 def fit(

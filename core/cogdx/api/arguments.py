@@ -37,7 +37,6 @@ ProfileWeights = str | Mapping[str, Any]
 
 Cell = str | float | bool
 Link = Literal["continuation", "adjacent", "cumulative"]
-Statistic = Literal["criteria", "standard_errors", "item_fit", "m2", "reliability", "population"]
 Combination = Literal["all", "any", "each", "unknown"]
 
 

@@ -11,7 +11,7 @@ from cogdx.scoring.classify import THRESHOLD
 COLUMNS = ("id", "group", "item", "score", "occasion")
 """Settings that name a column. A later table need not have it."""
 COVARIATE_SETTINGS = ("covariates", "categorical", "covariate_missing")
-"""Those that are kept if covariates inform the calls."""
+"""The settings that are kept only if covariates inform the calls."""
 
 
 def with_score_settings(calibration: Calibration, spec: Json, sample: Sample) -> Calibration:

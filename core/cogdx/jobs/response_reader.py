@@ -10,7 +10,7 @@ from cogdx.common.caching import once_per_object
 from cogdx.common.errors import blame
 from cogdx.common.types import Json
 from cogdx.io import reading
-from cogdx.io.reading import Table, marking, names
+from cogdx.io.reading import Table, marking, names, top_scores
 from cogdx.io.reading.inputs import as_table
 from cogdx.io.score_settings import COLUMNS, COVARIATE_SETTINGS
 from cogdx.io.sources import Sources
@@ -30,7 +30,7 @@ class ResponseReader:
     transitions: Transitions | None = None
     """Those of the calibration that will score the responses, against which their occasions are checked."""
     covariates: CovariateEffects | None = None
-    """Likewise."""
+    """Those of the same calibration, against which the responses' covariates are checked."""
 
     @cached_property
     def _cell_settings(self) -> Json:
@@ -63,7 +63,7 @@ class ResponseReader:
         has_column = any(self.read.get(name) in table.names for name in ("group", "occasion"))
         has_column |= any(name in table.names for name in self.read.get("covariates", ()))
         if has_column or not (type(source) is dict and "items" in source):
-            titles = set(map(names.fold, table.names))
+            titles = set(table.folded)
             absent = [name for name in COLUMNS if name in self.read and names.fold(self.read[name]) not in titles]
             absent += ["occasions"] if "occasion" in absent and "occasion" not in request.get("read", {}) else []
             if not titles.issuperset(map(names.fold, self.read.get("covariates", ()))):
@@ -73,6 +73,7 @@ class ResponseReader:
 
     def read_table(self, table: Table, request: Json) -> Sample:
         """Score the request's table."""
+        top_scores.check_not_for_options(self.q_matrix, request.get("read", {}))
         read = self.settings(table, request)
         sample = reading.read_responses(table, self.q_matrix, read, None, known=self.item_names)
         if any(found := (self._check_occasions(sample.responses), self._check_characteristics(sample.responses))):
@@ -98,7 +99,10 @@ class ResponseReader:
         return None
 
     def _check_occasions(self, responses: Responses) -> str | None:
-        """Raises InputError for an occasion that the model cannot place. Returns a warning if only one has any."""
+        """Raises InputError for an occasion that the model cannot place.
+
+        Returns a warning if the model has occasions and the responses have none, or the reverse.
+        """
         if self.transitions and responses.occasions is not None:
             timeline_of(responses.occasion_names, self.transitions)
         elif self.transitions:

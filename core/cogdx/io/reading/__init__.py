@@ -1,7 +1,8 @@
 """The one reader of responses and Q-matrices, for the service, the command line and the library.
 
 A source becomes a `Table` of cells (`inputs`, `formats`), whose layout is recognised (`layouts`, `platforms`). Its rows
-are then chosen (`attempts`) and scored (`responses`, `marking`, `top_scores`). `sample` runs these steps in order.
+are then chosen (`attempts`) and scored (`responses`, `marking`, `top_scores`). `reader` runs these steps in order,
+and `sample` joins its responses to a Q-matrix (`q_matrix`) and checks the two together (`sample_checks`).
 """
 
 from cogdx.io.reading.answer_keys import with_key

@@ -16,7 +16,8 @@ LEAST_PERSONS = 10
 """Fewer than these might all have skipped an item."""
 
 
-def may_hide(attempts: Attempts, rules: Sequence[Rule]) -> bool:
+def are_possible(attempts: Attempts, rules: Sequence[Rule]) -> bool:
+    """Whether such blanks can occur and would be scored as wrong."""
     return "occasion" in attempts.read and any(rule.blank == "wrong" for rule in rules)
 
 

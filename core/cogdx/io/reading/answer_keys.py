@@ -21,15 +21,17 @@ def with_key(request: Json, sources: Sources | None) -> Json:
 
 
 def _of_table(table: Table) -> dict[str, str | list[str] | None]:
-    item, choice = names.find(table.names, names.ITEM_COLUMNS), names.find(table.names, _KEY_COLUMNS)
+    item, choice = table.find(*names.ITEM_COLUMNS), table.find(*_KEY_COLUMNS)
     rows = [row for row in map(table.row, range(min(len(table), 100_000))) if any(row)]
     if len(rows) == 1 and table.named and choice is None:
         labels = (*names.ID_COLUMNS, *names.ITEM_COLUMNS, "name", "")
         pairs = [pair for pair in zip(table.names, rows[0], strict=True) if names.fold(pair[0]) not in labels]
-    elif rows and (len(table.names) == 2 or (item is not None and choice)):
+    elif rows and (len(table.names) == 2 or (item is not None and choice is not None)):
+        if item is None or choice is None:
+            item, choice = (1, 0) if item == 1 or choice == 0 else (0, 1)
         # With no header, the first item may have been taken for one.
         first = [list(table.names)] if table.named and len(table.names[1]) == 1 else []
-        pairs = [(row[item or 0], row[choice or 1]) for row in first + rows]
+        pairs = [(row[item], row[choice]) for row in first + rows]
     else:
         raise InputError("A key's file has the items' names over one row of answers, or the columns `item` and `key`.")
     key: dict[str, list[str]] = {}

@@ -15,7 +15,7 @@ KEEP_ALL = "all"
 """A rule for `repeats` under which each row is a sitting of its own. A log has it, and no request can give it."""
 
 _BLANK_IDS = {"", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "None", ".", "-"}  # Na and Nan are names.
-_NOBODY = re.compile(r"\W+|-9+|(?!Nan?$)(?i:n\W?a\W?|nan|null|none|missing|unknown|anon(ym\w*)?|guest)")
+_ANONYMOUS = re.compile(r"\W+|-9+|(?!Nan?$)(?i:n\W?a\W?|nan|null|none|missing|unknown|anon(ym\w*)?|guest)")
 _TIME_COLUMNS = ("seconds", "duration(inseconds)", "duration", "timetaken", "elapsedtime", "time")
 _ORDER_COLUMNS = ("attempt", "startdate", "startedon", "started", "submitted", "timestamp", "date", "orderid")
 
@@ -100,6 +100,7 @@ class Attempts:
         self.drop(taken[~blank & ~short] > (np.inf if most is None else most), "too_long")
 
     def refuse(self, faulty: Bools, position: int, wanted: str, setting: str) -> None:
+        """Raises InputError for the first `faulty` row, whose cell in this column is not what is `wanted`."""
         if faulty.any():
             row = int(np.argmax(faulty))
             cell, title = cells.quote(self.column(position).cell(row)), self.table.names[position]
@@ -147,7 +148,7 @@ class Attempts:
             remedy = "Set `read.repeats` to `first`, `last` or `best`. For different persons, set `read.id` instead."
             growth = "" if when else " To follow change, name the column of sittings in `read.occasion`."
             raise InputError(f"{fault} {remedy}{growth}", "read.repeats")
-        self.refuse_nobody(shared, "repeats")
+        self.refuse_anonymous(shared, "repeats")
         keys, position = keys[shared], self.layout.column(self.read, "order", _ORDER_COLUMNS)
         position = self._date_column(shared, keys) if position is None else position
         title = "" if position is None else self.table.names[position]
@@ -162,9 +163,9 @@ class Attempts:
         self.drop(~kept, "repeated")
         return kept
 
-    def refuse_nobody(self, rows: Ints, setting: str) -> None:
+    def refuse_anonymous(self, rows: Ints, setting: str) -> None:
         """Rows that are taken for one person's need an id that names somebody."""
-        if nobody := next(filter(_NOBODY.fullmatch, Column(self.persons[rows], self.ids).coded()[1]), None):
+        if nobody := next(filter(_ANONYMOUS.fullmatch, Column(self.persons[rows], self.ids).coded()[1]), None):
             fault = f"Several rows have the id {nobody!r}, which names nobody, so they may be different persons'."
             raise InputError(f"{fault} Give each person an id, or remove the rows.", f"read.{setting}")
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cogdx.common.errors import InputError, blame
 from cogdx.common.limits import GROUPS
 from cogdx.common.types import Floats, Ints
-from cogdx.io.reading import cells, names, size_limits
+from cogdx.io.reading import cells, names, size_limits, times
 from cogdx.io.reading.attempts import Attempts
 from cogdx.model.answers import Answers
 from cogdx.model.data import Covariate, Replicates, Responses
@@ -29,12 +29,11 @@ class Characteristics:
         if occasions is not None:
             occasions = occasions[self.first]
             persons = self.attempts.persons[self.first]
-            self.attempts.refuse_nobody(self.first[np.bincount(persons)[persons] > 1], "occasion")
-        none = Answers(np.zeros(len(self.first) + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.int8), len(items))
+            self.attempts.refuse_anonymous(self.first[np.bincount(persons)[persons] > 1], "occasion")
         return Responses(
             items,
             self.attempts.ids_of(self.first),
-            none,
+            Answers.blank(len(self.first), len(items)),
             weights,
             groups,
             group_names,
@@ -123,6 +122,12 @@ class Characteristics:
         order = self.layout.table.categories(position)
         categories: tuple[str, ...] = ()
         is_categorical |= bool(order)
+        if not is_categorical and times.holds_dates(column.take(~is_missing)):
+            raise InputError(
+                f"The covariate {title!r} holds dates. Give numbers in their place, such as an age or the days since "
+                "a start. For each date to be a category, name the column in `read.categorical`.",
+                "read.covariates",
+            )
         if not is_categorical:
             codes, numbers = self._numbers(position)
             values = np.where(is_missing, np.nan, numbers[codes])
@@ -150,7 +155,7 @@ class Characteristics:
         if (columns == weights).all():
             fault = "Every replicate is the same as the full weight, so they cannot show how samples vary."
             raise InputError(f"{fault} Check the columns, or use `read.cluster`.", "read.replicate_weights")
-        return _checked(columns.T.copy(), factor, "replicate_weights")
+        return _checked_replicates(columns.T.copy(), factor, "replicate_weights")
 
     def _jackknife(self, weights: Floats) -> Replicates:
         """A replicate doubles the weights in one half of a zone, and drops the other half."""
@@ -166,7 +171,7 @@ class Characteristics:
         self._check_replicates(len(zone_names) * len(doubled))
         is_inside = zones[:, None] == np.arange(len(zone_names))
         factors = np.hstack([np.where(is_inside, 2 * half[:, None], 1) for half in doubled])
-        return _checked(factors * weights[:, None], 1 / len(doubled), "jackknife_zone")
+        return _checked_replicates(factors * weights[:, None], 1 / len(doubled), "jackknife_zone")
 
     def _check_replicates(self, count: int) -> None:
         remedy = "Use `read.cluster` instead."
@@ -184,7 +189,7 @@ def _categories(codes: Ints, labels: list[str], order: tuple[str, ...], title: s
     return ordered.argsort()[codes], tuple(labels[j] for j in ordered)
 
 
-def _checked(weights: Floats, factor: float, setting: str) -> Replicates:
+def _checked_replicates(weights: Floats, factor: float, setting: str) -> Replicates:
     if not weights.any(axis=0).all():
         raise InputError("A replicate gives everybody a weight of 0. Check its column.", f"read.{setting}")
     return Replicates(weights, factor)

@@ -95,9 +95,11 @@ def recognise(table: Table, read: Json, items: names.ItemNames) -> Layout:
         recurs = "item" in read or len(table.columns[item].coded()[1]) < 0.6 * len(table)
         if long.score_columns and (recurs or long.id_columns or len(folded) < 4):
             return long
-        if not recurs and wanted.isdisjoint(folded) and _found(table.columns[item], wanted):
+        if not recurs and wanted.isdisjoint(folded) and _count_items(table.columns[item], wanted):
             return _items_in_rows(table, item, foot)
-    if has_header and ("item" in read or "score" in read or (item is not None and _found(table.columns[item], wanted))):
+    if has_header and (
+        "item" in read or "score" in read or (item is not None and _count_items(table.columns[item], wanted))
+    ):
         remedy = f"Name them in `read.item` and `read.score`, from {names.listed(table.names, 20)}."
         raise InputError(f"A long file needs a column of items and one of scores. {remedy}")
     if wanted and not table.holds and (not table.named or wanted.isdisjoint(folded)):
@@ -107,7 +109,7 @@ def recognise(table: Table, read: Json, items: names.ItemNames) -> Layout:
     return layout
 
 
-def _found(column: Column, wanted: Collection[str], rows: int = 100_000) -> int:
+def _count_items(column: Column, wanted: Collection[str], rows: int = 100_000) -> int:
     """How many of the items a column names."""
     return sum(names.fold(cells.text(level)) in wanted for level in column.take(slice(rows)).coded()[1])
 
@@ -118,12 +120,12 @@ def _item_column(layout: Layout, read: Json, free: dict[str, int], items: names.
     columns, wanted = layout.table.columns, items.folded.keys()
     found = [free[name] for name in names.ITEM_COLUMNS if name in free]
     if not wanted.isdisjoint(layout.table.folded):
-        found = [j for j in found if _found(columns[j], wanted)]
+        found = [j for j in found if _count_items(columns[j], wanted)]
     else:
         # A column of any name may hold the items, unless they are numbers, which would be found by chance.
         starts = {j: map(names.fold, set(columns[j].take(slice(100)).texts())) for j in free.values() if j not in found}
         found += [j for j, start in starts.items() if sum(name in wanted and cells.is_word(name) for name in start) > 1]
-    return max(found, key=lambda j: len(found) > 1 and _found(columns[j], wanted), default=None)
+    return max(found, key=lambda j: len(found) > 1 and _count_items(columns[j], wanted), default=None)
 
 
 def _read_platform(layout: Layout, read: Json, wanted: Collection[str]) -> Sequence[str]:

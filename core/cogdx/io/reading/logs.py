@@ -14,8 +14,8 @@ from cogdx.io.reading import cells, marking, names, roles, side_by_side, times
 from cogdx.io.reading.attempts import KEEP_ALL
 from cogdx.io.reading.events import FIRST_ATTEMPT, Events, default_attempts
 from cogdx.io.reading.names import ItemNames
+from cogdx.io.reading.reader import Reader
 from cogdx.io.reading.responses import long_scores
-from cogdx.io.reading.sample import Reader
 from cogdx.io.reading.table import Column, Table
 from cogdx.model.answers import Answers
 from cogdx.model.data import QMatrix, Sample
@@ -107,7 +107,7 @@ class _LogReader(Reader):
         return is_plain or is_counted or times.holds_dates(first)
 
     def warn_of_unused_times(self) -> None:
-        """`events` does so, once it has used its own columns."""
+        """Not yet: which columns are unused is known only in `events`, which gives its own warning."""
 
     def events(self, sample: Sample) -> Events:
         attempts, layout = self.attempts, self.layout
@@ -122,7 +122,7 @@ class _LogReader(Reader):
         moments = self._times()
         events = Events(attempts.ids_of(), self._attempts(moments), moments, items, answers, blank, choices)
         if len(attempts.ids) < len(attempts.table) and self.read.get("repeats") == KEEP_ALL:
-            attempts.refuse_nobody(np.flatnonzero(np.bincount(attempts.persons)[attempts.persons] > 1), "id")
+            attempts.refuse_anonymous(np.flatnonzero(np.bincount(attempts.persons)[attempts.persons] > 1), "id")
         unused = [j for j in range(len(self.table.names)) if j not in attempts.used and self._holds_times(j)]
         if unused and self.time_column is None and self.dating.at is None:
             titles = names.listed([self.table.names[j] for j in unused])
@@ -160,7 +160,7 @@ class _LogReader(Reader):
         if self.time_column is None:
             return np.full(len(self.attempts.table), np.nan if self.dating.at is None else self.dating.at)
         column, title = self.attempts.column(self.time_column), self.table.names[self.time_column]
-        if names.fold(title) == "date" and (position := names.find(self.table.names, ["time"])) is not None:
+        if names.fold(title) == "date" and (position := self.table.find("time")) is not None:
             clocks = self.attempts.table.columns[position].texts()
             if all(map(_CLOCK.fullmatch, set(clocks))):
                 column = Column.of([f"{day} {clock}" for day, clock in zip(column.texts(), clocks, strict=True)])

@@ -15,12 +15,12 @@ from cogdx.common.limits import TOP_SCORE
 from cogdx.common.types import Ints, Json
 from cogdx.io.reading import cells, names
 from cogdx.io.reading.table import Column, encode, look_up
-from cogdx.model.answers import MISSING, Answers
+from cogdx.model.answers import MISSING
 from cogdx.model.data import Options, QMatrix
 
 MISSING_REMEDY = "If it stands for a missing answer, list it in `read.missing`."
 _CELL_SETTINGS = ("key", "missing", "lowest_score", "blank", "full_marks", "partial_marks", "retired")
-"""The other settings are of one file."""
+"""The settings that say how a test's cells are scored. The others describe one file, and are not kept with a model."""
 ANY_OTHER = "*"
 """The option that stands for every choice that is not listed."""
 _BLOCK_CELLS = 2**17
@@ -79,6 +79,7 @@ class Rule(msgspec.Struct, gc=False):
 
     @property
     def is_plain(self) -> bool:
+        """Whether a cell that holds a score is that score, and a blank is missing."""
         return not (
             self.key
             or self.options
@@ -302,38 +303,3 @@ def _as_scores(numbers: NDArray[Any]) -> NDArray[np.int8] | None:
     if not ((scores == numbers) & (scores >= 0) & (scores <= TOP_SCORE) | is_blank).all():
         return None
     return scores * ~is_blank + is_blank * np.int8(MISSING)  # `np.where` takes ten times as long.
-
-
-def unchosen_options(answers: Answers, rules: Sequence[Rule]) -> list[str]:
-    """Returns a warning if an item that was answered has an option that nobody chose."""
-    tally = answers.tally().tolist() if any(rule.options for rule in rules) else []
-    unchosen = [
-        f"{label} of {rule.item}"
-        for rule, counts in zip(rules, tally, strict=False)
-        for position, label in enumerate(rule.options.labels if rule.options and any(counts) else ())
-        if label != ANY_OTHER and not any(counts[position : position + 1])
-    ]
-    warning = (
-        f"Nobody chose option {names.listed(unchosen)}, so the data cannot show whom it draws. Its chance is 0 under "
-        "`ml`, and the prior's under `map`."
-    )
-    return [warning] if unchosen else []
-
-
-def check_key(answers: Answers, rules: Sequence[Rule]) -> list[str]:
-    """A key that is written otherwise than the cells would mark everybody wrong. Returns warnings."""
-    if len(answers) < 10 or not any(rule.key for rule in rules):
-        return []
-    keyed, best, counts = np.array([bool(rule.key) for rule in rules]), answers.highest(), answers.item_counts()
-    best = np.where(best < [rule.options.wrong if rule.options else 0 for rule in rules], best.clip(max=0), best)
-    # That an item's few answers are all wrong says nothing, unless every item's are.
-    judged = keyed & (counts >= (min(10, len(answers) // 2) if best[keyed].max() > 0 else 1))
-    unchosen = [rules[j].item for j in np.flatnonzero(judged & (best == 0)).tolist()]
-    fault = f"Nobody gave the keyed answer to {names.listed(unchosen)}."
-    if any(rule.options for rule in rules):
-        remedy = "Give the choices, and not scores, written as the Q-matrix's options and any `read.key` are."
-    else:
-        remedy = "Write `read.key` as the cells are written, or leave it out for scores."
-    if 2 * len(unchosen) > np.count_nonzero(judged | keyed & (best > 0)):
-        raise InputError(f"{fault} {remedy}", "read.key")
-    return [f"{fault} Check `read.key`."] if unchosen else []

@@ -174,10 +174,10 @@ def _stated(items: dict[str, tuple[_Needs, ...]], attributes: Sequence[str], par
     needed = {item: tuple(step.levels for step in steps) for item, steps in items.items() if raised and steps in raised}
     q_matrix = QMatrix(tuple(attributes), dict(zip(items, map(masks.__getitem__, items.values()), strict=True)), needed)
     unknown = {item: tuple(step.unknown for step in steps) for item, steps in items.items()} if partial else {}
-    return StatedQMatrix(q_matrix, warnings=_doubt_levels(q_matrix)[:5], unknown=unknown)
+    return StatedQMatrix(q_matrix, warnings=_level_warnings(q_matrix)[:5], unknown=unknown)
 
 
-def _doubt_levels(q_matrix: QMatrix) -> list[str]:
+def _level_warnings(q_matrix: QMatrix) -> list[str]:
     """An entry above 1 may be a slip of the finger, or stand in a column of marks that is no attribute."""
     needing: dict[int, set[str]] = {}
     for item, steps in q_matrix.needed_levels.items():

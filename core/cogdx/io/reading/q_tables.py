@@ -27,6 +27,7 @@ LEVEL_COLUMN = "needed_level"
 _STEP_COLUMNS = ("category", "cat", "step")
 _ATTRIBUTE_COLUMN = re.compile(r"(attribute|skill|concept|knowledge(component)?|kc|tag)(s|ids?|names?|codes?|list)?\d*")
 _NOT_ATTRIBUTES = ("total", "sum", "notes", "note", "comment", "comments", "key", "answer")
+_LIKE_OPTION = ("categ", "choice", "choices", "options", "alternative", "distractor")
 _Cells = Sequence[Any]
 
 
@@ -66,6 +67,30 @@ def of_table(table: Table, partial: bool) -> StatedQMatrix:
     if position is not None and len(set(zip(items, steps, strict=True)) - {("", "")}) < count:
         options, position = cells.texts(pop(position)), names.find(titles, ("key", "correct", "iscorrect"))
         places = list(map(Place, steps, options, repeat("") if position is None else cells.texts(pop(position))))
+    hint = _option_hint(titles, columns) if len(set(zip(items, places, strict=True))) < count else ""
+    try:
+        stated = _of_columns(table, items, places, titles, columns, partial)
+    except InputError as error:
+        raise type(error)(f"{error.detail} {hint}".strip(), error.field) from None
+    warnings = [*stated.warnings, *table.warnings("The Q-matrix", chain(stated.q_matrix.attributes, items))]
+    if hint and not any(steps):
+        # Where the attributes are listed, the rows of an item's options would pass for one list.
+        warnings.append(hint)
+    return stated._replace(named=is_named, warnings=warnings, labels=table.origin.get("labels", ()))
+
+
+def _option_hint(titles: list[str], columns: Sequence[_Cells]) -> str:
+    """For a table in which an item has several rows, a remedy if one of its columns may have been meant as `option`."""
+    position = names.find(titles, _LIKE_OPTION)
+    if position is None or len(set(columns[position])) < 2:
+        return ""
+    return f"If the Q-matrix's column {cells.quote(titles[position])} names an item's options, call it `option`."
+
+
+def _of_columns(
+    table: Table, items: list[str], places: list[Place], titles: list[str], columns: Sequence[_Cells], partial: bool
+) -> StatedQMatrix:
+    """From the columns that are left once the items, steps and options have been taken out of the table."""
     has_names = table.named
     if len(columns) == 1 and (vectors := _packed_vectors(columns[0])):
         columns = list(map(list, zip(*vectors, strict=True)))
@@ -88,10 +113,8 @@ def of_table(table: Table, partial: bool) -> StatedQMatrix:
         attributes = [titles[j] for j in kept] if has_names else names.numbered("a", len(columns))
         stated = assemble(items, places, list(zip(*columns, strict=True)), attributes, partial)
         ending = "was not taken for an attribute."
-    warnings = [*stated.warnings, *table.doubts("The Q-matrix", chain(stated.q_matrix.attributes, items))]
-    if ignored:
-        warnings.append(f"The Q-matrix's column {names.listed(ignored)} {ending}")
-    return stated._replace(named=is_named, warnings=warnings, labels=table.origin.get("labels", ()))
+    unused = [f"The Q-matrix's column {names.listed(ignored)} {ending}"] if ignored else []
+    return stated._replace(warnings=[*stated.warnings, *unused])
 
 
 def _without_other_rows(table: Table) -> Table:

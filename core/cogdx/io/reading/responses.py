@@ -41,7 +41,7 @@ def read_wide(attempts: Attempts, positions: Sequence[int | None], rules: list[R
         others = [table.columns[j] for j in free[:4] if attempts.id_column is None]
         other_rows.check_edges(attempts.ids_of(), others, answers, choices)
         _check_not_choices(table, positions, rules, free, answers)
-    if absences.may_hide(attempts, rules):
+    if absences.are_possible(attempts, rules):
         blank = [
             column.map(rule.is_blank, bool) if column else np.ones(len(table), bool)
             for column, rule in zip(kept, rules, strict=True)
@@ -123,11 +123,10 @@ def read_long(attempts: Attempts, items: names.ItemNames, rules: list[Rule]) -> 
     responses = about.responses(items.names)
     columns, scores, kept = long_scores(attempts, items, rules)
     rows, shape = about.sittings[kept], responses.answers.shape
-    if absences.may_hide(attempts, rules):
+    if absences.are_possible(attempts, rules):
         given = np.flatnonzero(scores >= 0)
-        is_blank = attempts.column(attempts.layout.score_columns[0]).map(cells.is_blank, bool)[given] & (
-            scores[given] == 0
-        )
+        written = attempts.column(attempts.layout.score_columns[0])
+        is_blank = (written.map(cells.is_blank, bool) & (scores == 0))[given]
         scores[given[absences.find(attempts, given, columns[given], is_blank)]] = MISSING
     # A blank is raised to 0 here, so that it too counts as an attempt.
     answers = Answers.from_triples(rows, columns, scores + 1, shape)

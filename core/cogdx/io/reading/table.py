@@ -1,7 +1,7 @@
 """A parsed file: named columns of cells, not yet interpreted. This is what a dataset stores."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from cogdx.common.errors import InputError
 from cogdx.common.limits import TOP_SCORE
@@ -90,10 +90,9 @@ class Column(NamedTuple):
             renumbered = np.zeros(len(self.levels), np.min_scalar_type(len(used)))
             renumbered[used] = np.arange(len(used))
             return look_up(renumbered, self.values), [self.levels[level] for level in used.tolist()]
-        if self.values.dtype.kind in "iu" and 0 <= self.values.min(initial=0) <= self.values.max(initial=0) < len(
-            self.values
-        ):
-            return Column(self.values, range(len(self.values))).coded()
+        rows = len(self.values)
+        if self.values.dtype.kind in "iu" and self.values.min(initial=0) >= 0 and self.values.max(initial=0) < rows:
+            return Column(self.values, range(rows)).coded()
         if self.is_numeric:
             levels = np.unique(self.values)
             return np.searchsorted(levels, self.values), levels.tolist()
@@ -108,7 +107,8 @@ class Column(NamedTuple):
         position = dict(zip(sorted(spelling.values()), count()))
         return np.array([position[spelling[key]] for key in keys], np.int32)[codes], list(position)
 
-    def map(self, function: Any, dtype: Any) -> NDArray[Any]:
+    def map(self, function: Callable[[Any], Any], dtype: DTypeLike) -> NDArray[Any]:
+        """The function's value for each cell. It is called once for each distinct one."""
         codes, levels = self.coded()
         return look_up(np.array([function(level) for level in levels], dtype), codes)
 
@@ -156,7 +156,7 @@ class Table:
         """The position of the first of these folded names that is present."""
         return next((self.folded.index(name) for name in folded if name in self.folded), None)
 
-    def doubts(self, what: str, used: Iterable[str]) -> list[str]:
+    def warnings(self, what: str, used: Iterable[str]) -> list[str]:
         """Warnings of what the parser chose by default. `used` are the names that were taken from the table."""
         found = []
         if others := self.origin.get("other_sheets"):

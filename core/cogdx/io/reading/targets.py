@@ -27,7 +27,7 @@ def read_targets(source: Any, q_matrix: QMatrix, read: Json, sources: Sources | 
         persons = _names(table, person_column, "id")
         written = _names(table, item_column, "item")
         known = list(q_matrix.items)
-        positions = np.array([-1 if j is None else j for j in _match(written.levels or (), known)])[written.values]
+        positions = written.map(names.ItemNames(known).position, np.int64)
         items = np.where(positions < 0, np.array(written.cells(), object), np.array(known, object)[positions])
         scores = np.full(len(table), MISSING, np.int8)
         if score_column is not None:
@@ -43,12 +43,12 @@ def read_targets(source: Any, q_matrix: QMatrix, read: Json, sources: Sources | 
 def _columns(table: Table, read: Json, occasion: int | None) -> tuple[int, int, int | None]:
     """The positions of the persons, the items and any scores."""
     named = {key: names.match([read[key]], table.names)[0] for key in ("id", "item", "score") if key in read}
-    item = named.get("item")
-    item = names.find(table.names, names.ITEM_COLUMNS) if item is None else item
-    free = {names.fold(name): j for j, name in enumerate(table.names) if j not in (item, occasion, *named.values())}
-    persons = (
-        [] if not len(table) else [j] if (j := named.get("id")) is not None else roles.id_columns(table, free, True)
-    )
+    if (item := named.get("item")) is None:
+        item = table.find(*names.ITEM_COLUMNS)
+    free = {name: j for j, name in enumerate(table.folded) if j not in (item, occasion, *named.values())}
+    persons: list[int] = []
+    if len(table):
+        persons = roles.id_columns(table, free, is_long=True) if (id := named.get("id")) is None else [id]
     if item is None or not persons:
         found = f"the columns {names.listed(table.names)}" if len(table) else "no rows"
         raise InputError(f"The targets have {found}. Give a row for each prediction, with the columns `id` and `item`.")
@@ -73,15 +73,6 @@ def _names(table: Table, position: int, what: str) -> Column:
         raise InputError(f"Row {row} of the targets has no {what}. Fill it in, or remove the row.")
     names.check(texts, what)
     return Column(codes, texts)
-
-
-def _match(written: Sequence[str], items: Sequence[str]) -> list[int | None]:
-    """Each name's position among the items. As in a long file of responses, an item may be spelled many ways."""
-    exact = {item: j for j, item in enumerate(items)}
-    if exact.keys() >= set(written):
-        return [exact[name] for name in written]
-    folded = {names.fold(item): j for j, item in enumerate(items)}
-    return [exact.get(name, folded.get(names.fold(name)) if len(folded) == len(items) else None) for name in written]
 
 
 def _scores(column: Column, items: Ints, rules: Sequence[marking.Rule], persons: Column) -> NDArray[np.int8]:

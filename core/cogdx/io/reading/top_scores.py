@@ -22,6 +22,7 @@ _SELDOM = 0.1  # Items that a smaller share of the persons answered are judged t
 
 def declared_steps(q_matrix: QMatrix, by_category: Collection[str], read: Json) -> list[int | None]:
     """Top scores counted from 0, from the Q-matrix and `read.top_score`. None where neither says."""
+    check_not_for_options(q_matrix, read)
     items = list(q_matrix.items)
     steps = [len(vectors) if item in by_category else None for item, vectors in q_matrix.items.items()]
     if "top_score" not in read:
@@ -44,6 +45,25 @@ def declared_steps(q_matrix: QMatrix, by_category: Collection[str], read: Json) 
     return steps
 
 
+def check_not_for_options(q_matrix: QMatrix, read: Json) -> None:
+    """Refuse a range of scores for an item with options, which is wrong or right. One for all items is the others'."""
+    if not q_matrix.options or not read.keys() & {"lowest_score", "top_score"}:
+        return
+    items = list(q_matrix.items)
+    lowest, top = (names.by_item(read.get(name), items) for name in ("lowest_score", "top_score"))
+    for setting, stated in (("lowest_score", lowest), ("top_score", top)):
+        if not isinstance(read.get(setting), dict) and len(q_matrix.options) < len(items):
+            continue
+        for item, value, least in zip(items, stated, lowest, strict=True):
+            true_value = 0 if setting == "lowest_score" else (least or 0) + 1
+            if item in q_matrix.options and value not in (None, true_value):
+                raise InputError(
+                    f"`read.{setting}` cannot apply to item {quote(item)}, whose cells are choices among its options. "
+                    "Leave it out, and name the options in the Q-matrix as the cells are written.",
+                    f"read.{setting}",
+                )
+
+
 def with_steps(q_matrix: QMatrix, steps: Sequence[int | None]) -> QMatrix:
     """An item with one q-vector takes it at every step."""
     items = zip(q_matrix.items.items(), steps, strict=True)
@@ -60,11 +80,11 @@ def check_range(scored: Responses, rules: Sequence[Rule], highest: Sequence[int]
     """`highest` is each item's highest score."""
     for j, (rule, top) in enumerate(zip(rules, highest, strict=True)):
         if rule.steps and top > rule.steps:
-            fault = f"{_holder(scored, j, rule)}, scored from {rule.lowest} to {rule.steps + rule.lowest}."
+            fault = f"{_who_has_highest(scored, j, rule)}, scored from {rule.lowest} to {rule.steps + rule.lowest}."
             raise InputError(f"{fault} {MISSING_REMEDY} If not, raise `read.top_score`, or add steps to the Q-matrix.")
 
 
-def settle(scored: Responses, rules: Sequence[Rule], read: Json) -> tuple[list[int], list[str]]:
+def find(scored: Responses, rules: Sequence[Rule], read: Json) -> tuple[list[int], list[str]]:
     """Every item's top score for a calibration, and warnings."""
     if scored.answers.scores.max(initial=0) <= 1:
         return [rule.steps or 1 for rule in rules], []
@@ -88,30 +108,32 @@ def settle(scored: Responses, rules: Sequence[Rule], read: Json) -> tuple[list[i
         # Among a log's many items, some with a few dozen answers will have one top score or a gap by chance.
         seldom |= answered < 1 / _RARE
     doubts = [
-        _judge(scored, j, rules[j], counts[j, : tops[j] + 1].tolist(), usual)
+        _check_highest(scored, j, rules[j], counts[j, : tops[j] + 1].tolist(), usual)
         for j in np.flatnonzero(undeclared & varied & ~seldom).tolist()
     ]
     warnings = [doubt for doubt in doubts if doubt]
     if len(warnings) > 5:
         warnings[5:] = [f"{len(warnings) - 5:,} more items have a top score that few reached."]
     together = np.flatnonzero(undeclared & seldom & (answered > 0))
-    return tops, warnings + _judge_together(scored, rules, together, counts, usual)
+    return tops, warnings + _check_seldom_answered(scored, rules, together, counts, usual)
 
 
-def _judge(scored: Responses, item: int, rule: Rule, seen: list[int], usual: int) -> str | None:
+def _check_highest(scored: Responses, item: int, rule: Rule, seen: list[int], usual: int) -> str | None:
     """Refuse a highest score that looks like a stray code, or return a warning. `seen` counts each score up to it."""
     reached, answered, top = seen[-1], sum(seen), len(seen) - 1
     rarity = f"only {reached} of {answered:,} reached"
     _refuse_gap(scored, item, rule, seen)
     if top > usual and (reached < _RARE * answered or (reached == 1 and answered >= 10)):
-        fault = f"{_holder(scored, item, rule)}, which {rarity}, and most items stop at {usual + rule.lowest}."
+        fault = f"{_who_has_highest(scored, item, rule)}, which {rarity}, and most items stop at {usual + rule.lowest}."
         raise InputError(f"{fault} {_REMEDY}")
     if top > usual and reached < _DOUBTFUL * answered:
         return f"Item {quote(rule.item)} goes up to {top + rule.lowest}, which {rarity}. {_REMEDY}"
     return None
 
 
-def _judge_together(scored: Responses, rules: Sequence[Rule], items: Ints, counts: Ints, usual: int) -> list[str]:
+def _check_seldom_answered(
+    scored: Responses, rules: Sequence[Rule], items: Ints, counts: Ints, usual: int
+) -> list[str]:
     """In a log, an item's few answers skip some scores by chance, so only what all such items show is evidence."""
     top = int(np.flatnonzero(counts[items].any(axis=0)).max(initial=0))
     if top <= 1:
@@ -122,7 +144,7 @@ def _judge_together(scored: Responses, rules: Sequence[Rule], items: Ints, count
     # Each of these items was picked for one top score, so it is its other answers that tell.
     reached, answered = counts[reaching, top].sum() - len(reaching), counts[reaching].sum() - len(reaching)
     if top > usual and answered >= 9 and reached < _RARE * answered:
-        fault = f"{_holder(scored, first, rule)}, which hardly recurs on any item."
+        fault = f"{_who_has_highest(scored, first, rule)}, which hardly recurs on any item."
         raise InputError(f"{fault} Most items stop at {usual + rule.lowest}. {_REMEDY}")
     return [
         f"{len(items):,} items that few persons answered each take the highest score seen as their top score, which "
@@ -132,12 +154,12 @@ def _judge_together(scored: Responses, rules: Sequence[Rule], items: Ints, count
 
 def _refuse_gap(scored: Responses, item: int, rule: Rule, seen: list[int]) -> None:
     if 0 in seen:
-        fault = f"{_holder(scored, item, rule)}, but nobody has {seen.index(0) + rule.lowest}."
+        fault = f"{_who_has_highest(scored, item, rule)}, but nobody has {seen.index(0) + rule.lowest}."
         lower = "" if seen[0] else " If the item's scores start higher, set `read.lowest_score`."
         raise InputError(f"{fault} {_REMEDY}{lower}")
 
 
-def _holder(scored: Responses, item: int, rule: Rule) -> str:
+def _who_has_highest(scored: Responses, item: int, rule: Rule) -> str:
     rows, scores = scored.answers.column(item)
     person = quote(scored.persons[rows[scores.argmax()]])
     return f"Person {person} has {int(scores.max()) + rule.lowest} on item {quote(rule.item)}"

@@ -161,24 +161,29 @@ def prepare(request: Json, sources: Sources) -> Request:
         # The outer product is what tells which estimates the data do not determine.
         spec["report"] = [*spec["report"], "standard_errors"]
     planned = plan(sample, *settings_of(spec), start)
-    if "bootstrap" in spec and not planned.is_exact:
+    if "bootstrap" in spec:
+        _check_bootstrap(planned, sample.responses)
+    return Request(spec, sample, _peak_memory(spec, planned, sample.responses), planned)
+
+
+def _check_bootstrap(planned: Plan, responses: Responses) -> None:
+    if not planned.is_exact:
         raise InputError(
             "bootstrap needs exact inference. Under approximate inference items borrow from each other, and resamples "
             "would understate their errors. Remove it, or fit a part that has up to 16 attributes.",
             "bootstrap",
         )
-    if "bootstrap" in spec and sample.responses.replicates:
+    if responses.replicates:
         raise InputError(
             "bootstrap cannot be used with replicate weights, which are the survey's own resamples. Remove it.",
             "bootstrap",
         )
-    if "bootstrap" in spec and planned.histories:
+    if planned.histories:
         raise InputError(
             "bootstrap cannot be used with read.occasion. Remove it: the standard errors already treat each person's "
             "occasions as one observation.",
             "bootstrap",
         )
-    return Request(spec, sample, _peak_memory(spec, planned, sample.responses), planned)
 
 
 def run(request: Request, progress: Progress) -> Outcome[FitResult] | Fanout:
