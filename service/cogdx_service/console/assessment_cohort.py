@@ -11,6 +11,7 @@ from cogdx.common.types import Json
 from cogdx.jobs.recalibration.results import CalibrationReport
 from cogdx.reports import person
 from cogdx.reports.blocks import Page
+from cogdx.statistics.assembly import estimates
 from cogdx.statistics.fit_result import Verdict
 from cogdx.statistics.verdict import is_incoherent
 from cogdx_service.assessments import assessments, numbered, persons, rosters, state
@@ -74,7 +75,9 @@ class AssessmentCohort:
 
     @cached_property
     def _skills(self) -> list[person.Skill]:
-        return [person.Skill(each.name, each.levels, None, is_incoherent(each)) for each in self._report.attributes]
+        # A run over several attempts reports no shares of levels, so they are the calibration's.
+        pairs = zip(self._report.attributes, estimates.levels(persons.live_calibration(self.test)), strict=True)
+        return [person.Skill(each.name, levels, None, is_incoherent(each)) for each, levels in pairs]
 
     @cached_property
     def classes(self) -> list[rosters.RosterSummary]:

@@ -59,7 +59,7 @@ def _load_result(tenant: str, id: str) -> Any:
 
 
 # A curriculum's result takes a second to decode, and every page of its class needs it.
-_results = TTLCache[Any, Any](64 * 2**20, CACHE_SECONDS, getsizeof=lambda result: len(encode(result)))
+_results: TTLCache[Any, Any] = TTLCache(64 * 2**20, CACHE_SECONDS, getsizeof=lambda result: len(encode(result)))
 _cached_result = cached(_results, lock=Lock())(_load_result)
 
 
