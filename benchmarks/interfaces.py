@@ -122,7 +122,7 @@ def other_designs(scratch: Path, seed: int, persons: int, skills: int) -> Iterat
     model.write_text(json.dumps(document.dump(cogdx.fit(**files, report=[]).outcome.calibration)))
     targets.to_csv(asked, index=False)
     yield Job(
-        f"predict {len(targets):,}", "predict", {"responses": files["responses"], "model": model, "targets": asked}, {}
+        f"predict {len(targets):,}", "predict", {"responses": files["responses"], "fit": model, "targets": asked}, {}
     )
 
 
