@@ -13,7 +13,7 @@ from cogdx.common import bits
 from cogdx.common.progress import no_progress
 from cogdx.diagnostics import ml_fits
 from cogdx.diagnostics.steps import step_outcomes
-from cogdx.diagnostics.validation import q_evidence, q_validation
+from cogdx.diagnostics.validation import q_validation
 from cogdx.diagnostics.validation.q_evidence import Posteriors, add_products, gather
 from cogdx.estimation.fitting import estimate
 from cogdx.io import reading
@@ -141,7 +141,7 @@ def test_a_refit_that_has_not_converged_is_warned_of(monkeypatch):
 
 def test_runs_of_any_length_give_the_same_tests(monkeypatch):
     whole = evidence_at_the_truth("adjacent", 1, True)[-1]
-    monkeypatch.setattr(q_evidence, "BLOCK_CELLS", 0)
+    monkeypatch.setattr(observed, "BLOCK_CELLS", 0)
     monkeypatch.setattr(observed, "BLOCK", 171)
     for first, second in zip(whole, evidence_at_the_truth("adjacent", 1, True)[-1], strict=True):
         assert first.pvafs == pytest.approx(second.pvafs) and first.products == pytest.approx(second.products)

@@ -16,7 +16,7 @@ from cogdx.model.specification import Estimation, Model
 from cogdx.scoring import posterior
 from cogdx.statistics import matrices, observed
 from cogdx.statistics.assembly import estimates
-from cogdx.statistics.goodness import m2, pairs
+from cogdx.statistics.goodness import item_fit, m2, pairs
 from cogdx.statistics.population_summary import tetrachoric
 from cogdx.statistics.precision import coordinates, figures, information, standard_errors
 from tests.statistics import twin
@@ -28,6 +28,8 @@ every_case = pytest.mark.parametrize(("model", "read"), list(zip(MODELS, cycle(R
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(observed, "BLOCK", 100)
+    monkeypatch.setattr(observed, "BLOCK_CELLS", 0)
+    monkeypatch.setattr(item_fit, "CELLS", 50)
     monkeypatch.setattr(m2, "CHUNK", 5)
     monkeypatch.setattr(posterior, "BLOCK_CELLS", 8 * 45)  # runs that end inside a vector of persons
 
@@ -67,7 +69,8 @@ def twin_errors(case, **settings):
 
 
 def errors_of(covariance):
-    return np.concatenate([*standard_errors.item_errors(covariance), standard_errors.mastery_errors(covariance)])
+    errors = standard_errors.standard_errors(covariance, has_prior=False)
+    return np.concatenate([*errors.items, errors.mastery])
 
 
 @every_case

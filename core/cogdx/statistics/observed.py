@@ -11,9 +11,8 @@ from cogdx.common.types import Bools, Floats, Ints
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
-from cogdx.scoring.posterior import covariate_posteriors, posterior_blocks, scorer_of
+from cogdx.scoring.posterior import BLOCK_CELLS, covariate_posteriors, posterior_blocks, scorer_of
 from cogdx.statistics.answered import Answered
-from cogdx.statistics.answered import is_weighted as is_weighted
 
 BLOCK = 2048
 """The most persons in a block."""
@@ -68,6 +67,10 @@ class Observed(Answered):
 
     def posteriors(self, block: Block, averaged: bool = False) -> Iterator[tuple[slice, Floats]]:
         """Runs of the block's persons, each with its (persons, classes) posteriors, as `posterior_blocks` gives."""
+        is_small = len(self.weights) * self.scorer.classes <= BLOCK_CELLS
+        if is_small and not (averaged and (self.calibration.draws or self.calibration.covariates)):
+            yield slice(0, len(block.rows)), self._all_posteriors.take(block.rows, axis=0)
+            return
         names, groups = self.calibration.group_names, None
         if block.group < len(names):
             groups = np.full(len(block.rows), block.group)
@@ -79,6 +82,11 @@ class Observed(Answered):
             return
         for run, posterior, _ in posterior_blocks(self.calibration, responses, averaged):
             yield run, posterior
+
+    @cached_property
+    def _all_posteriors(self) -> Floats:
+        """(all rows, classes) at the estimates. Most statistics read them, so a small sample's are kept."""
+        return np.vstack([posterior for _, posterior, _ in posterior_blocks(self.calibration, self.responses)])
 
     @cached_property
     def needs(self) -> Bools:
@@ -104,8 +112,10 @@ class Observed(Answered):
     def item_moments(self) -> tuple[Floats, Floats]:
         """(items, classes) the mean and the variance of each score."""
         means, variances = np.empty((2, len(self.tables), self.scorer.classes))
-        for j, (table, cells) in enumerate(zip(self.tables, self.cells, strict=True)):
-            scores = self.design.items[j].shape.marks
-            mean = table @ scores
-            means[j], variances[j] = mean[cells], (table * (scores - mean[:, None]) ** 2).sum(axis=1)[cells]
+        for shape, positions, _ in self.design.batches:
+            tables = np.array([self.tables[j] for j in positions])
+            by_cell = tables @ shape.marks
+            spreads = (tables * (shape.marks - by_cell[..., None]) ** 2).sum(axis=2)
+            for j, mean, variance in zip(positions, by_cell, spreads, strict=True):
+                means[j], variances[j] = mean[self.cells[j]], variance[self.cells[j]]
         return means, variances

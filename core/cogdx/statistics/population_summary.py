@@ -21,6 +21,10 @@ EMPTY = 1e-9
 """A smaller share of the population is none."""
 ANGLES = 2048
 """Steps of the integral behind a tetrachoric correlation, which is then right to about 1e-5."""
+_EDGES = np.linspace(-np.pi / 2, np.pi / 2, ANGLES + 1)
+_SINES = np.sin((_EDGES[1:] + _EDGES[:-1]) / 2)
+_EXPONENTS = np.array([_SINES, np.full(ANGLES, -0.5)]) / (1 - _SINES**2)
+"""At each step, the factors of the cuts' product and of their sum of squares in the log of the integrand."""
 
 
 def population(observed: Observed, profiles: Profiles) -> Population:
@@ -86,13 +90,12 @@ def tetrachoric(first: Floats, second: Floats, both: Floats) -> Floats:
     """The correlations, from the shares who master each of two attributes and both. NaN if a share is 0 or 1."""
     # As the correlation sin(angle) goes from -1 to 1, the share with both rises from its least to its most, at a
     # rate that is the bivariate normal density at the cuts (Plackett 1954).
-    edges = np.linspace(-np.pi / 2, np.pi / 2, ANGLES + 1)
-    sines, r = np.sin((edges[1:] + edges[:-1]) / 2), np.zeros(len(both))
-    for pair, rates in enumerate(np.clip([first, second], EMPTY, 1 - EMPTY).T):
-        h, k = ndtri(rates)
-        risen = np.append(0, np.exp((h * k * sines - (h * h + k * k) / 2) / (1 - sines**2)).cumsum())
-        least, most = max(rates.sum() - 1, 0), rates.min()
-        r[pair] = np.sin(np.interp(both[pair], least + (most - least) * risen / risen[-1], edges))
+    rates = np.clip([first, second], EMPTY, 1 - EMPTY)
+    (h, k), least, most = ndtri(rates), (rates.sum(axis=0) - 1).clip(0), rates.min(axis=0)
+    risen = np.zeros((len(both), ANGLES + 1))
+    np.exp(np.column_stack([h * k, h * h + k * k]) @ _EXPONENTS).cumsum(axis=1, out=risen[:, 1:])
+    targets = (both - least) / (most - least) * risen[:, -1]
+    r = np.sin(np.array([np.interp(target, own, _EDGES) for target, own in zip(targets, risen, strict=True)], float))
     r[np.minimum(first, second) - both < EMPTY] = 1
     r[np.minimum(both, 1 - first - second + both) < EMPTY] = -1
     r[np.min([first, second, 1 - first, 1 - second], axis=0) < EMPTY] = np.nan

@@ -61,15 +61,17 @@ def _sums(observed: Observed, profiles: Profiles, group: int, blocks: Iterable[B
         counted = np.column_stack([met, met.all(axis=1)]) * block.weights[:, None]
         right[:-1] += (counted[:, :-1] * chances[block.rows]).sum(axis=0)
         by_level = counted[:, owners] * (digits[:, owners] == step_levels)
+        # Where everybody has every call, one column stands for all.
+        counted = counted[:, -1:] if met.all() else counted
         for run, posterior in observed.posteriors(block, averaged=True):
             right[-1] += block.weights[run] @ _all_right(observed, group, posterior, calls[run], met[run])
             called += counted[run].T @ posterior
             at_level += by_level[run].T @ posterior
-            distinct, which = np.unique(calls[run], return_inverse=True)
-            posterior *= counted[run, -1:]
+            starts = np.flatnonzero(np.diff(calls[run], prepend=-1, append=-1))
+            distinct, weights = calls[run][starts[:-1]], counted[run, -1]
+            by_call = sparse.csr_array((weights, np.arange(len(weights)), starts)) @ posterior
             if observed.calibration.draws:
-                own += np.einsum("pc,pc->c", posterior, posterior)
-            by_call = sparse.csr_array((np.ones(len(which)), (which, np.arange(len(which))))) @ posterior
+                own += weights**2 @ np.square(posterior, out=posterior)
             if distinct[0] == last:
                 by_call[0] += unfinished
             else:

@@ -19,7 +19,8 @@ from cogdx.model.data import Sample
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.posterior import person_weights
 from cogdx.statistics import identifiability
-from cogdx.statistics.observed import Observed, is_weighted
+from cogdx.statistics.answered import is_weighted
+from cogdx.statistics.observed import Observed
 
 ABILITY_LEVELS = 7
 PATIENCE = 2

@@ -22,7 +22,6 @@ from cogdx.engine import validation_kernels as kernels
 from cogdx.engine.person_lanes import PersonLanes, to_lanes
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
-from cogdx.scoring.posterior import BLOCK_CELLS
 from cogdx.statistics.matrices import ratio
 from cogdx.statistics.observed import Observed
 
@@ -83,18 +82,13 @@ class Evidence:
 
 
 class Posteriors:
-    """A fit's posteriors, batch by batch. Validation reads them up to three times, so those of a small sample stay."""
+    """A fit's posteriors, batch by batch, laid out for the kernels."""
 
     def __init__(self, calibration: Calibration, responses: Responses, progress: Progress) -> None:
         self.observed, self._progress = Observed(calibration, responses), progress
-        is_small = self.observed.persons * self.observed.scorer.classes <= BLOCK_CELLS
-        self._kept = list(self._batches()) if is_small else None
 
     def __iter__(self) -> Iterator[tuple[PersonLanes, Floats]]:
         """Each batch of persons, with each profile's share of its class in their group."""
-        return iter(self._kept or self._batches())
-
-    def _batches(self) -> Iterator[tuple[PersonLanes, Floats]]:
         observed, scorer, done = self.observed, self.observed.scorer, 0
         for block in observed.blocks():
             weights = (scorer.profile_weights[block.group] + 1e-30) * observed.design.allowed

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cogdx.common import bits
-from cogdx.common.types import Floats
+from cogdx.common.ranges import ranges
+from cogdx.common.types import Floats, Ints
 from cogdx.estimation import units
 from cogdx.scoring.counts import expected_counts
 from cogdx.scoring.trait_scorer import trait_scorer_of
@@ -16,6 +17,9 @@ from cogdx.statistics.fit_result import ItemFit
 from cogdx.statistics.goodness.pairs import Residuals
 from cogdx.statistics.matrices import ratio
 from cogdx.statistics.observed import Observed
+
+CELLS = 1 << 16
+"""Scores x classes that are handled at a time, so that they stay in the processor's cache."""
 
 
 class ItemFits(NamedTuple):
@@ -95,8 +99,8 @@ def _from_counts(observed: Answered, counts: list[Floats]) -> ItemFits:
         spreads = (by_cell * levels**2).sum(axis=1) * (by_score * marks**2).sum(axis=1) * squared_weights[positions]
         fits.key_z[positions] = ratio(np.einsum("ics,ic,is->i", table, levels, marks), np.sqrt(spreads.round(20)))
         by_score = by_score @ (shape.marks[:, None] == np.arange(shape.marks[-1] + 1))
-        codes, which = np.unique((by_score == 0) @ (1 << np.arange(by_score.shape[1])), return_inverse=True)
-        fits.unseen_scores[positions] = np.fromiter(map(bits.members, codes.tolist()), object)[which]
+        unseen = (by_score == 0) @ (1 << np.arange(by_score.shape[1]))
+        fits.unseen_scores[positions] = np.fromiter(map(bits.members, unseen.tolist()), object)
     return fits
 
 
@@ -105,30 +109,43 @@ def item_rmsea(observed: Observed) -> tuple[Floats, Floats]:
 
     A gap between a count and its expectation is a sum over persons, so the sum of their squares is its variance.
     """
-    tops = [item.top_score for item in observed.design.items]
-    item_of = np.repeat(np.arange(len(tops)), tops)
-    score_of = np.concatenate([np.arange(1, top + 1, dtype=np.int8) for top in tops])
-    classes = np.zeros(observed.scorer.classes)
-    # The posteriors and their squares: summed by each score above 0, and by item.
-    by_score, by_item = np.zeros((2, len(item_of), len(classes))), np.zeros((2, len(tops), len(classes)))
+    tops = np.array([item.top_score for item in observed.design.items])
+    counts, squares, classes = _sums_by_class(observed, tops)
+    found, firsts = np.empty((2, len(tops))), tops.cumsum() - tops
+    for top in set(tops.tolist()):
+        alike = np.flatnonzero(tops == top)
+        for items in np.array_split(alike, min(len(alike), 1 + len(alike) * (top + 1) * len(classes) // CELLS)):
+            # Score 0 has what the scores above it leave of the item's own row.
+            above, whole = firsts[items] + np.arange(top)[:, None], tops.sum() + items % (len(counts) - tops.sum())
+            given, squared = (
+                np.vstack([(own[whole] - own[above].sum(axis=0)).clip(0)[None], own[above]])
+                for own in (counts, squares)
+            )
+            chances = np.stack([observed.tables[j].T.take(observed.cells[j], axis=1) for j in items], axis=1)
+            answered = given.sum(axis=0)
+            variances = squared * (1 - chances) ** 2 + (squared.sum(axis=0) - squared) * chances**2
+            sums = np.array([((given - answered * chances) ** 2).sum(axis=0), variances.sum(axis=0)])
+            found[:, items] = np.where(answered.any(axis=1), ratio(sums, answered**2) @ classes, np.nan)
+    rmsea, by_chance = np.sqrt(found / observed.persons)
+    return rmsea, by_chance
+
+
+def _sums_by_class(observed: Observed, tops: Ints) -> tuple[Floats, Floats, Floats]:
+    """The (rows, classes) sums of the weighted posteriors and of their squares, and the (classes,) expected persons.
+
+    There is a row for each score above 0 of each item. Then comes one for each item, over all who answered it. With
+    nothing missing, one row stands for those.
+    """
+    item_of, places = ranges(np.ones_like(tops), tops)
+    score_of, seen = places.astype(np.int8), 1 if observed.answers.is_complete else len(tops)
+    sums = np.zeros((2, len(item_of) + seen + 1, observed.scorer.classes))
     for block in observed.blocks():
-        gave, seen = (block.scores.take(item_of, axis=1) == score_of).astype(float), block.seen.astype(float)
+        rows = np.ones((sums.shape[1], len(block.rows)))
+        rows[: len(item_of)] = block.scores.T[item_of] == score_of[:, None]
+        rows[len(item_of) : -1] = block.scores.T[:seen] >= 0
         for run, posterior in observed.posteriors(block):
             if observed.weighted:
                 posterior *= block.weights[run, None]
-            classes += posterior.sum(axis=0)
-            for power in range(2):
-                by_score[power] += gave[run].T @ posterior
-                by_item[power] += posterior.sum(axis=0) if block.answers.is_complete else seen[run].T @ posterior
-                if not power:
-                    posterior *= posterior
-    found = np.full((2, len(tops)), np.nan)
-    for j, above in enumerate(np.split(by_score, np.cumsum(tops)[:-1], axis=1)):
-        counts, squares = np.concatenate([(by_item[:, j] - above.sum(axis=1)).clip(0)[:, None], above], axis=1)
-        answered, chances = counts.sum(axis=0), observed.tables[j][observed.cells[j]].T
-        if answered.any():
-            variances = squares * (1 - chances) ** 2 + (squares.sum(axis=0) - squares) * chances**2
-            found[0, j] = (ratio(counts - answered * chances, answered) ** 2).sum(axis=0) @ classes
-            found[1, j] = ratio(variances.sum(axis=0), answered**2) @ classes
-    rmsea, by_chance = np.sqrt(found / observed.persons)
-    return rmsea, by_chance
+            sums[0] += rows[:, run] @ posterior
+            sums[1] += rows[:, run] @ np.square(posterior, out=posterior)
+    return sums[0, :-1], sums[1, :-1], sums[0, -1]

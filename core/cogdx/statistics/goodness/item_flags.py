@@ -1,6 +1,5 @@
 """Which items need attention, and how badly. The flags' cuts for guess, slip, IDI and RMSEA are Su & Henson's."""
 
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -41,12 +40,13 @@ def concerns(guess: Floats, slip: Floats, fits: ItemFits, items_borrow: bool) ->
         is_new = fits.answered.astype(float) < FEW_ANSWERS
         raised |= {flag: holds & ~is_new for flag, holds in raised.items() if flag != "mis_keyed"}
     codes = np.array(list(raised.values())).T @ (1 << np.arange(len(raised)))
-    sets = (tuple(compress(raised, (code >> k & 1 for k in range(len(raised))))) for code in range(codes.max() + 1))
+    distinct, which = np.unique(codes, return_inverse=True)
+    sets = (tuple(flag for k, flag in enumerate(raised) if code >> k & 1) for code in distinct.tolist())
     is_weak = idi < max(USELESS_IDI, np.median(idi) / 2)
     is_serious = raised["mis_keyed"] | raised["poor_fit"] | (raised["low_idi"] & is_weak)
     order = np.lexsort((idi, ~raised["poor_fit"], ~raised["mis_keyed"], codes == 0, ~is_serious))
     severity = np.array([None, "minor", "serious"])[np.where(is_serious, 2, codes > 0)]
-    return Concerns(np.fromiter(sets, object)[codes], severity, order.argsort() + 1)
+    return Concerns(np.fromiter(sets, object)[which], severity, order.argsort() + 1)
 
 
 def _flags(guess: Floats, slip: Floats, fits: ItemFits) -> dict[Flag, Bools]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
+from cogdx.common.records import already_frozen
 from cogdx.common.types import Floats, Ints
 from cogdx.statistics.fit_result import ItemPair
 from cogdx.statistics.matrices import ratio
@@ -89,9 +90,10 @@ class Residuals:
     def largest(self, names: list[str]) -> tuple[ItemPair, ...]:
         """The pairs with the MOST_LISTED largest residuals, in the items' order."""
         listed = np.sort(np.argsort(-np.abs(self.z), kind="stable")[:MOST_LISTED])
-        columns = self.first, self.second, self.persons.astype(int), self.observed, self.implied, self.z, self.p
-        rows = zip(*(each[listed].tolist() for each in columns), strict=True)
-        return tuple(ItemPair((names[j], names[k]), *figures) for j, k, *figures in rows)
+        pairs = zip(*np.array(names, object)[np.array([self.first, self.second])[:, listed]].tolist(), strict=True)
+        figures = self.persons.astype(int), self.observed, self.implied, self.z, self.p
+        with already_frozen():
+            return tuple(map(ItemPair, pairs, *(each[listed].tolist() for each in figures)))
 
 
 def residuals(observed: Observed, sums: PairSums) -> Residuals:

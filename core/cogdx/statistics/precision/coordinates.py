@@ -34,6 +34,8 @@ class Weights:
     """Under a saturated structure, the classes whose log weights are the coordinates."""
     slopes: Floats | None
     """Under any other, (classes, coordinates) the derivatives of the log weights."""
+    profile_slopes: Floats | None = None
+    """The same by profile."""
 
     @property
     def columns(self) -> Ints:
@@ -41,6 +43,8 @@ class Weights:
 
 
 class Coordinates:
+    """The coordinates of one calibration, given a sample. `size` is their number."""
+
     def __init__(self, observed: Observed, anchors: Collection[str] = ()) -> None:
         self.observed = observed
         design = observed.design
@@ -63,6 +67,18 @@ class Coordinates:
         for group in range(len(observed.calibration.weights)):
             self.weights.append(self._weights(group))
             self.size = self.weights[-1].span.stop
+
+    @property
+    def weight_columns(self) -> Ints:
+        """The coordinates of all the groups' profile weights."""
+        return np.arange(self.weights[0].span.start, self.weights[-1].span.stop)
+
+    def log_weight_slopes(self, group: int, profiles: Ints) -> Floats:
+        """(profiles, the group's coordinates) the derivatives of these profiles' log weights."""
+        own, scorer = self.weights[group], self.observed.scorer
+        if own.profile_slopes is not None:
+            return own.profile_slopes[profiles]
+        return (scorer.class_of[profiles, None] == own.classes) - scorer.weights[group, own.classes]
 
     def _rotated(self, shape: Shape, positions: list[int], columns: Ints) -> tuple[Floats, Floats]:
         observed, (items, terms) = self.observed, columns.shape
@@ -89,7 +105,7 @@ class Coordinates:
             return Weights(slice(self.size, self.size + len(classes)), classes, None)
         profiles, jacobian = calibration.design.structure.weights_and_jacobian(calibration.structure_parameters[group])
         slopes = np.array([np.bincount(scorer.class_of + 1, profiles * column)[1:] for column in jacobian.T]) / weights
-        return Weights(slice(self.size, self.size + len(slopes)), np.zeros(0, int), slopes.T)
+        return Weights(slice(self.size, self.size + len(slopes)), np.zeros(0, int), slopes.T, jacobian)
 
 
 def log_slopes(shape: Shape, coefficients: Floats, profiles: Ints) -> tuple[Floats, Floats]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -65,9 +66,13 @@ class Covariance:
         variances = _quadratic(self.matrix, columns, gradients)
         return np.where(self._unidentified(columns, gradients), np.nan, np.sqrt(variances.clip(0)))
 
+    @cached_property
+    def _is_held(self) -> Bools:
+        return np.append(self.coordinates.held, np.zeros(len(self.scales) - len(self.coordinates.held), bool))
+
     def _unidentified(self, columns: Ints, gradients: Floats) -> Bools:
         scales, sizes = self.scales[columns][..., None, :], gradients**2
-        unknown = (scales == 0) & ~np.isin(columns, np.flatnonzero(self.coordinates.held))[..., None, :]
+        unknown = (scales == 0) & ~self._is_held[columns][..., None, :]
         lost = (sizes * unknown).sum(axis=-1) > 1e-4 * sizes.sum(axis=-1)
         if self.null_space is not None:
             scaled = gradients * scales
@@ -97,7 +102,8 @@ def inverted(coordinates: Coordinates, bread: Floats, meat: Floats | None) -> Co
     """The inverse of the information `bread`, or with `meat` the sandwich."""
     factor, order, scales = factorize(bread)
     size, rank = factor.shape
-    kept, root, null_space = order[:rank], solve_triangular(factor[:rank], np.eye(rank), lower=True), None
+    kept, null_space = order[:rank], None
+    root = solve_triangular(factor[:rank], np.eye(rank), lower=True, check_finite=False)
     placed = np.zeros((size, rank))
     placed[kept] = root.T
     placed *= scales[:, None]

@@ -1,7 +1,6 @@
 """Standard errors of the profile weights, and of the attributes' correlations."""
 
 import numpy as np
-from scipy import sparse
 from scipy.special import ndtr, ndtri
 
 from cogdx.common.types import Floats, Ints
@@ -13,7 +12,7 @@ CHUNK = 2048
 """How many profiles are handled at a time."""
 
 
-def weight_gradients(coordinates: Coordinates, values: Floats | sparse.csr_array) -> tuple[Ints, Floats]:
+def weight_gradients(coordinates: Coordinates, values: Floats) -> tuple[Ints, Floats]:
     """The coordinates of the profile weights, and the derivatives by them of the means of (functions, profiles) values.
 
     The means are over the whole population, with the groups' shares taken as fixed.
@@ -22,30 +21,28 @@ def weight_gradients(coordinates: Coordinates, values: Floats | sparse.csr_array
     gradients = []
     for group, (own, share) in enumerate(zip(coordinates.weights, calibration.group_shares, strict=True)):
         weights = calibration.weights[group] * share
-        if calibration.structure_parameters is None:
-            profiles = np.flatnonzero(np.isin(scorer.class_of, own.classes))
-            cells = profiles, own.classes.searchsorted(scorer.class_of[profiles])
-            direct = values @ sparse.csr_array((weights[profiles], cells), (len(weights), len(own.classes)))
-            direct = direct.toarray() if sparse.issparse(direct) else direct
-            gradients.append(direct - np.outer(values @ weights, scorer.weights[group, own.classes]))
+        if own.profile_slopes is None:
+            by_class = scorer.class_sums(values * weights)[:, own.classes]
+            gradients.append(by_class - np.outer(values @ weights, scorer.weights[group, own.classes]))
         else:
-            slopes = calibration.design.structure.weights_and_jacobian(calibration.structure_parameters[group])[1]
-            gradients.append(values @ (weights[:, None] * slopes))
-    return np.concatenate([own.columns for own in coordinates.weights]), np.hstack(gradients)
+            gradients.append(values * weights @ own.profile_slopes)
+    return coordinates.weight_columns, np.hstack(gradients)
 
 
 def profile_errors(covariance: Covariance) -> Floats:
     """(allowed profiles,) NaN for one that nobody has, or whose weight is an arbitrary part of its class's."""
-    observed = covariance.coordinates.observed
-    weights, class_of = observed.calibration.pooled_weights, observed.scorer.class_of
-    is_known = weights * observed.persons >= OCCUPIED
+    coordinates = covariance.coordinates
+    observed, calibration = coordinates.observed, coordinates.observed.calibration
+    is_known, class_of = calibration.pooled_weights * observed.persons >= OCCUPIED, observed.scorer.class_of
     if observed.design.structure.is_saturated:
         is_known &= np.bincount(class_of + 1)[class_of + 1] == 1
-    errors, known = np.full(len(weights), np.nan), np.flatnonzero(is_known)
-    every = sparse.eye_array(len(weights), format="csr")
-    for first in range(0, len(known), CHUNK):
-        profiles = known[first : first + CHUNK]
-        errors[profiles] = covariance.errors(*weight_gradients(covariance.coordinates, every[profiles]))
+    errors, known = np.full(len(is_known), np.nan), np.flatnonzero(is_known)
+    for profiles in np.split(known, range(CHUNK, len(known), CHUNK)):
+        gradients = [
+            share * calibration.weights[group, profiles, None] * coordinates.log_weight_slopes(group, profiles)
+            for group, share in enumerate(calibration.group_shares)
+        ]
+        errors[profiles] = covariance.errors(coordinates.weight_columns, np.hstack(gradients))
     return _sensible(errors[observed.design.allowed])
 
 

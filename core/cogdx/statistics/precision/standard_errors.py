@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from cogdx.common import radix
-from cogdx.common.types import Floats, Ints
+from cogdx.common.types import Floats
 from cogdx.model import links
 from cogdx.model.shape import Shape
 from cogdx.statistics.precision import rate_errors
@@ -26,16 +26,17 @@ def standard_errors(covariance: Covariance, has_prior: bool, sampling: Sampling 
     """The errors of everything that a fit reports. Maximum likelihood keeps to the outer product in any sample."""
     coordinates = covariance.coordinates
     observed, scorer, groups = coordinates.observed, coordinates.observed.scorer, len(coordinates.weights)
+    shares = np.hstack(list(map(np.diag, observed.rate_shares)))
     if has_prior and observed.persons < rate_errors.PERSONS_PER_PARAMETER * coordinates.size:
         among_rates = rate_errors.small_sample_covariance(covariance, sampling or Sampling(observed))
-        shares = np.hstack(list(map(np.diag, observed.rate_shares)))
         overall = np.sqrt((shares @ among_rates * shares).sum(axis=1))
         by_group = np.sqrt(among_rates.diagonal()).reshape(groups, -1)
     else:
-        columns, gradients = zip(*(_mastery_gradients(coordinates, group) for group in range(groups)), strict=True)
-        overall, by_group = mastery_errors(covariance), np.array(list(map(covariance.errors, columns, gradients)))
-        every, slopes = np.concatenate(columns), block_diag(*gradients)
-        among_rates = slopes @ covariance.matrix[np.ix_(every, every)] @ slopes.T
+        columns = coordinates.weight_columns
+        slopes = block_diag(*(_mastery_gradients(coordinates, group) for group in range(groups)))
+        errors = covariance.errors(columns, np.vstack([shares @ slopes, slopes])).reshape(1 + groups, -1)
+        overall, by_group = errors[0], errors[1:]
+        among_rates = slopes @ covariance.matrix[np.ix_(columns, columns)] @ slopes.T
     if observed.design.structure.is_saturated:
         held = scorer.masters[:groups]
         by_group[np.einsum("gc,gck->gk", scorer.weights[:groups], (held > 0) & (held < 1)) > ARBITRARY] = np.nan
@@ -88,29 +89,19 @@ def is_unbounded(shape: Shape) -> bool:
     return shape.rule.scale != "identity" and not shape.rule.reports_probabilities
 
 
-def mastery_errors(covariance: Covariance) -> Floats:
-    """(attributes,) the errors of the mastery rates, with the groups' shares taken as fixed."""
-    coordinates = covariance.coordinates
-    shares = coordinates.observed.rate_shares
-    columns, gradients = zip(*(_mastery_gradients(coordinates, group) for group in range(len(shares))), strict=True)
-    weighted = [own * share[:, None] for own, share in zip(gradients, shares, strict=True)]
-    return covariance.errors(np.concatenate(columns), np.hstack(weighted))
-
-
 def _structure_errors(covariance: Covariance) -> Floats:
     own = [each.columns for each in covariance.coordinates.weights if each.slopes is not None]
     errors = np.ravel([covariance.errors(columns, np.eye(len(columns))) for columns in own])
     return np.where(errors < INFINITE, errors, np.nan)
 
 
-def _mastery_gradients(coordinates: Coordinates, group: int) -> tuple[Ints, Floats]:
-    """A group's coordinates, and the (attributes, coordinates) derivatives of its mastery rates by them."""
+def _mastery_gradients(coordinates: Coordinates, group: int) -> Floats:
+    """(attributes, the group's coordinates) the derivatives of its mastery rates."""
     calibration, scorer, own = coordinates.observed.calibration, coordinates.observed.scorer, coordinates.weights[group]
-    if calibration.structure_parameters is None:
+    if own.profile_slopes is None:
         held, weights = scorer.masters[group], scorer.weights[group]
-        return own.columns, ((held - weights @ held).T * weights)[:, own.classes]
-    weights, slopes = calibration.design.structure.weights_and_jacobian(calibration.structure_parameters[group])
-    return own.columns, radix.at_top(calibration.design.levels).T * weights @ slopes
+        return ((held - weights @ held).T * weights)[:, own.classes]
+    return radix.at_top(calibration.design.levels).T * calibration.weights[group] @ own.profile_slopes
 
 
 def _reported_gradients(shape: Shape, coefficients: Floats) -> Floats:
