@@ -69,6 +69,19 @@ def data():
     return make_data(1, items=12, persons=800)
 
 
+def test_without_graded_items_the_default_is_to_compare_rules():
+    vectors = [*SINGLE.values(), *BINARY.values()] * 2
+    q_matrix = {"attributes": ["a", "b", "c"], "items": {f"i{j}": q for j, q in enumerate(vectors)}}
+    responses = cogdx.generate(q_matrix, model={"rule": "dino"}, persons=1000).responses
+    found = cogdx.compare(responses, q_matrix, report=[]).result
+    assert [each.name for each in found.models] == ["lcdm", "dina", "dino", "llm", "acdm", "rrum"]
+    assert found.ranked[0].name == "dino"
+    assert len(cogdx.compare(responses, q_matrix, models="all", report=[]).result.models) == 12
+    q_matrix["items"]["i0"] = {"options": {"A": [1, 1, 0], "B": [1, 0, 0], "C": [0, 0, 0]}}
+    choices = cogdx.generate(q_matrix).responses
+    assert [each.name for each in cogdx.compare(choices, q_matrix, report=[]).result.models] == ["lcdm", "dina"]
+
+
 def test_the_twelve_are_ranked_and_their_nested_pairs_tested(data):
     found = cogdx.compare(*data, models="all")
     result = found.to_dict()

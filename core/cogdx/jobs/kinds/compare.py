@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from marshmallow import ValidationError, fields, validate
 
+from cogdx.common.display import listing
 from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json
@@ -17,7 +18,7 @@ from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Part, Request
 from cogdx.jobs.kinds import fit
 from cogdx.model.calibration import Calibration
-from cogdx.model.data import Sample
+from cogdx.model.data import QMatrix, Sample
 from cogdx.model.specification import EFFECTS, LINKS, NAMED_MODELS, Q_LEVELS, Model
 from cogdx.statistics import result_tables
 from cogdx.statistics.comparison.cross_validation import Trial, run_trial
@@ -25,9 +26,11 @@ from cogdx.statistics.comparison.model_comparison import ComparisonResult, Fitte
 from cogdx.statistics.fit_result import FitResult
 
 MOST_MODELS = 100
-ALL_MODELS = [
+ALL_MODELS: list[Json] = [
     {"link": link, "q_level": q, "effects": effects} for link, q, effects in product(LINKS, Q_LEVELS, EFFECTS)
 ]
+COMMON_RULES = ("lcdm", "dina", "dino", "llm", "acdm", "rrum")
+OPTION_RULES = ("lcdm", "dina")
 
 
 class Models(fields.Field[list[Json]]):
@@ -43,8 +46,9 @@ class Models(fields.Field[list[Json]]):
             "maxItems": MOST_MODELS,
         }
         metadata = about(
-            'The candidates, each as `model` is written; or "all", the default, for the twelve of three links, two Q '
-            "levels and free or equal effects. A candidate takes from `model` whatever it does not say.",
+            'The candidates, each as `model` is written; or "all", for the twelve of three links, two Q levels and '
+            "free or equal effects. That is the default if an item is graded, and otherwise it is the rules "
+            f"{listing(COMMON_RULES, 6)}. A candidate takes from `model` whatever it does not say.",
             oneOf=[{"type": "string", "enum": ["all"]}, listed],
         )
         super().__init__(metadata=metadata)
@@ -71,11 +75,17 @@ def prepare(request: Json, sources: Sources) -> Request:
     """A candidate that does not suit the sample is left to fail alone, unless none suits it."""
     spec, sample, start = fit.read_request(request, sources)
     common = spec.pop("model", {})
-    spec["models"] = [
-        _completed(own, common, f"models.{place}") for place, own in enumerate(spec.get("models", ALL_MODELS))
-    ]
+    models = spec.get("models") or _default_models(sample.q_matrix)
+    spec["models"] = [_completed(own, common, f"models.{place}") for place, own in enumerate(models)]
     # Building a design can be slow, so the other candidates are left to `memory`, which a worker calls.
     return Request(spec, sample, next(_peaks(spec, sample, start)))
+
+
+def _default_models(q_matrix: QMatrix) -> list[Json]:
+    """Without graded items the twelve are all one model, and it is the rules that differ."""
+    if any(len(steps) > 1 for steps in q_matrix.marked().items.values()):
+        return ALL_MODELS
+    return [{"rule": rule} for rule in (OPTION_RULES if q_matrix.options else COMMON_RULES)]
 
 
 def memory(request: Request) -> int:
