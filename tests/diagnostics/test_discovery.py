@@ -24,7 +24,7 @@ def known(cells):
 
 
 def test_a_marginal_likelihood_is_the_mean_likelihood_over_the_prior():
-    rng, prior = np.random.default_rng(0), candidates.ItemPrior(0.3, 0.15, 0.35, 0.2)
+    rng, prior = np.random.default_rng(0), candidates.StepPrior(0.3, 0.15, 0.35, 0.2)
     columns = np.c_[rng.dirichlet(np.full(4, 0.3), 40), np.zeros(40)]
     columns[:, -1] = rng.random(40) < columns[:, :4] @ [0.2, 0.5, 0.3, 0.8]
     products = 4 * columns.T @ columns

@@ -17,7 +17,7 @@ from cogdx.jobs.recalibration.run import recalibrate
 from cogdx.model.answers import Answers
 from cogdx.model.data import QMatrix, Sample
 from cogdx.statistics.assembly.estimates import mastery_rates
-from tests.live.worlds import EXAMPLES, draw, truth, with_scores
+from tests.live.worlds import EXAMPLES, Q_MATRIX, draw, truth, with_scores
 from tests.shared import shared_path
 
 
@@ -229,6 +229,17 @@ def test_a_corrected_key_is_no_drift(first):
     is_new = sample.responses.answers.items == 0
     assert ("drift", "i1") in gates_failed(recalibrate(sample, is_new, spec, wrong.as_live()))
     assert gates_failed(recalibrate(sample, is_new, spec, replace(wrong.as_live(), corrected=["i1"]))) == []
+
+
+def test_a_run_over_attempts_reports_the_levels_of_all_attempts():
+    made = cogdx.generate(Q_MATRIX, model={"levels": 3}, occasions=2, gain=0.8, persons=300)
+    spec = {"gates": request_fields.load(GatesSchema, {}), "model": {"levels": 3}}
+    sample = made.outcome.sample
+    report = recalibrate(sample, everything(sample.responses), spec, None).report
+    for attribute, growth in zip(report.attributes, report.growth, strict=True):
+        shares = [level.share for level in attribute.levels]
+        assert (len(shares), sum(shares), shares[-1]) == pytest.approx((3, 1, attribute.mastery))
+        assert attribute.mastery == pytest.approx(np.mean(growth.mastery), abs=0.02)
 
 
 def test_the_other_gates(first):

@@ -8,6 +8,7 @@ from scipy import stats
 import cogdx
 from benchmarks.surveys import Case, draw_sample
 from cogdx.common.errors import InputError
+from cogdx.statistics import costs
 from cogdx.statistics.population_summary import tetrachoric
 from cogdx.statistics.precision.figures import Errors
 from tests.statistics.test_growth import ORDERED, Q_MATRIX, study
@@ -65,6 +66,14 @@ def test_the_bootstrap_resamples_clusters_and_agrees_with_the_sandwich():
     assert errors(resampled) == pytest.approx(errors(sandwich), 0.25)
     assert resampled.group_test.statistic == pytest.approx(sandwich.group_test.statistic, 0.35)
     assert (resampled.standard_errors.method, resampled.standard_errors.clusters) == ("bootstrap", 40)
+
+
+def test_a_bootstrap_names_its_clusters_where_the_sandwich_is_too_costly(monkeypatch):
+    monkeypatch.setattr(costs, "standard_errors", lambda *_: costs.Cost(1e13, 0))
+    found = cogdx.fit(*SCHOOLS[:2], read={"cluster": "school"}, bootstrap=20)
+    assert [each.statistic for each in found.result.omitted] == ["standard_errors"]
+    assert found.result.standard_errors.clusters == 40
+    assert "the sampling of 40 clusters" in found.to_html()
 
 
 @pytest.mark.parametrize("kind", ["one_half", "both_halves", "fay"])

@@ -27,7 +27,8 @@ from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses, Sample
 from cogdx.model.specification import Estimation
 from cogdx.scoring.counts import expected_counts
-from cogdx.scoring.row_blocks import mean_mastery, person_numbers
+from cogdx.scoring.row_blocks import mean_levels, person_numbers
+from cogdx.statistics.level_shares import top_shares
 from cogdx.statistics.wald import holm
 
 Basis = dict[str, Floats]
@@ -193,7 +194,7 @@ class _Cohort:
 
     def mastery(self, fitted: Calibration) -> Floats:
         """(attributes,) the rates in the rows that have new answers."""
-        return mean_mastery(fitted, self.responses, self.has_new)
+        return top_shares(mean_levels(fitted, self.responses, self.has_new), fitted.design.levels)
 
 
 def _joined(first: Answers, second: Answers, columns: Ints | None = None) -> Answers:

@@ -22,7 +22,7 @@ from cogdx.scoring.deferred_profiles import AnyProfiles, classify_or_defer
 MOST_NEXT_ITEMS = 100
 
 
-class Group(fields.Field[str | list[str | None]]):
+class GroupField(fields.Field[str | list[str | None]]):
     def __init__(self, description: str) -> None:
         forms = [{"type": "string"}, {"type": "array", "items": {"type": ["string", "null"]}}]
         super().__init__(metadata=about(description, oneOf=forms))
@@ -39,7 +39,7 @@ class ScoringSchema(Strict):
     read = fields.Nested(reading.ReadSchema)
     thresholds = Thresholds()
     next_items = whole(0, MOST_NEXT_ITEMS, "Also name this many of the most informative unanswered items.")
-    group = Group("For a fit with groups, one group for all or one for each person. By default groups are pooled.")
+    group = GroupField("For a fit with groups, one group for all or one for each person. By default groups are pooled.")
 
 
 def cost_per_person(calibration: Calibration, next_items: int) -> int:

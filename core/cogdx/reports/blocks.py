@@ -89,7 +89,7 @@ class Plot(Block):
         return replace(self, width=NARROW_WIDTH, height=self.height + 0.3)
 
 
-class Panel(NamedTuple):
+class BarPanel(NamedTuple):
     """One panel of `Stacks`."""
 
     title: str
@@ -103,7 +103,7 @@ class Stacks(Block):
     """Many small panels of stacked bars. They need no axes, so the browser lays them out, in a tenth of the time."""
 
     macro = "stacks"
-    panels: Sequence[Panel]
+    panels: Sequence[BarPanel]
     shares: Collection[str]
     """The name of each share, from the top of a bar."""
     caption: str

@@ -7,7 +7,7 @@ import numpy as np
 
 from cogdx.common.types import Floats
 from cogdx.reports import plots
-from cogdx.reports.blocks import Panel, Plot, Stacks
+from cogdx.reports.blocks import BarPanel, Plot, Stacks
 from cogdx.statistics.fit_result import ItemPair, ItemReport
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def score_probabilities(items: Sequence[ItemReport]) -> Stacks:
         labels = _profiles(item)
         labels = labels if len(labels) <= _MOST_BARS else [labels[0], labels[-1]]
         bars = {label: item.probabilities[label] for label in labels}
-        panels.append(Panel(item.name, ", ".join(item.attributes), bars))
+        panels.append(BarPanel(item.name, ", ".join(item.attributes), bars))
     caption = (
         "The probability of each score, from 0 to 1. A bar's digits are the levels of the attributes above it, of "
         "which the highest is mastery."

@@ -8,6 +8,7 @@ from cogdx.common.types import Bools, Floats, Ints
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
 from cogdx.scoring.classify import classify
+from cogdx.scoring.profiles import Profiles
 
 BLOCK_CELLS = 2**21
 
@@ -27,9 +28,18 @@ def row_blocks(responses: Responses, attributes: int) -> Iterator[Ints]:
     return iter(np.split(order, firsts[1:]))
 
 
-def mean_mastery(calibration: Calibration, responses: Responses, wanted: Bools) -> Floats:
-    """(attributes,) the mean probability of mastery in the wanted rows."""
-    total = np.zeros(len(calibration.design.attributes))
-    for rows in row_blocks(responses, len(total)):
-        total += wanted[rows] @ classify(calibration, responses.take(rows)).mastery
+def mean_levels(calibration: Calibration, responses: Responses, wanted: Bools) -> Floats:
+    """(attributes, most levels) the mean probability of each level in the wanted rows."""
+    levels = calibration.design.levels
+    total = np.zeros((len(levels), max(levels)))
+    for rows in row_blocks(responses, len(levels)):
+        total += level_sums(classify(calibration, responses.take(rows)), wanted[rows].astype(float))
     return total / wanted.sum()
+
+
+def level_sums(profiles: Profiles, weights: Floats) -> Floats:
+    """(attributes, most levels) the probabilities of each level, summed with the (persons,) weights."""
+    if profiles.level_probabilities is not None:
+        return np.tensordot(weights, profiles.level_probabilities, 1)
+    masters = weights @ profiles.mastery
+    return np.column_stack([weights.sum() - masters, masters])

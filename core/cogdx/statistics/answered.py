@@ -73,3 +73,8 @@ def is_weighted(weights: Floats | None) -> bool:
         return False
     counted = weights[weights > 0]
     return bool(len(counted) and counted.min() < counted.max())
+
+
+def effective_persons(weights: Floats) -> float | None:
+    """How many persons of equal weight would tell as much (Kish), or None if the weights are equal."""
+    return round(float(weights.sum() ** 2 / (weights @ weights)), 2) if is_weighted(weights) else None

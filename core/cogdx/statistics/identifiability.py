@@ -25,6 +25,7 @@ from cogdx.model.levels import level_counts
 from cogdx.model.rules import RULES
 from cogdx.model.specification import ItemModel, Model
 from cogdx.model.structures import STRUCTURES, Structure
+from cogdx.statistics.item_matching import has_three_parts
 
 Identification = Literal["identified", "generically_identified", "not_identified", "not_known"]
 LEAST_ITEMS = 3
@@ -282,12 +283,12 @@ def _sufficient_condition(items: list[_ItemType], structure: Structure, found: C
         )
     # An item can stand for any attribute that has an effect of its own in some step: with the other effects at 0 and
     # the other steps certain, it is a 0/1 item on that attribute alone, and a rank that is full there is generic.
-    offers = [
+    by_mask = [
         (each.union if each.terms in ("every", "main") else reduce(or_, each.alone), each.copies)
         for each in items
         if not each.shares
     ]
-    if _has_three_parts(offers, attributes):
+    if has_three_parts(by_mask, attributes):
         labels = " The data cannot say which is which among attributes that are always together."
         return "generically_identified", (
             "Two separate sets of items each give every attribute an item of its own, and the rest measure every "
@@ -305,7 +306,7 @@ def _with_levels(design: Design, found: Coverage, groups: int) -> tuple[Identifi
     structure, (owners, levels) = design.structure, radix.steps(design.levels)
     if reason := _why_never_identified(structure, found):
         return "not_identified", reason
-    measured, offers = _level_steps(design)
+    measured, by_mask = _level_steps(design)
     unseen = [
         f"{level} of {design.attributes[k]!r}" for k, level in zip(owners[~measured], levels[~measured], strict=True)
     ]
@@ -318,7 +319,7 @@ def _with_levels(design: Design, found: Coverage, groups: int) -> tuple[Identifi
         return "not_identified", "The model has more parameters than the test has patterns of answers. Add items."
     if doubt := structure.why_identification_is_unknown():
         return "not_known", doubt
-    if _has_three_parts(list(offers.items()), len(owners)):
+    if has_three_parts(list(by_mask.items()), len(owners)):
         return "generically_identified", (
             "Two separate sets of items each give every level above the lowest an item of its own, and the rest "
             "measure every level again. Only special values of the parameters cannot be recovered."
@@ -330,24 +331,24 @@ def _with_levels(design: Design, found: Coverage, groups: int) -> tuple[Identifi
 
 
 def _level_steps(design: Design) -> tuple[Bools, Counter[int]]:
-    """Whether any item tells each of `radix.steps` from the level below; and the items' offers, as masks of steps.
+    """Whether any item tells each of `radix.steps` from the level below; and the items, counted by a mask of steps.
 
-    An item offers the steps of an attribute on which it can be made to depend alone.
+    The mask has the steps that an item can stand for: those of an attribute on which it can be made to depend alone.
     """
-    firsts, offers, measured = np.cumsum([0, *design.levels]) - np.arange(len(design.levels) + 1), Counter[int](), 0
+    firsts, by_mask, measured = np.cumsum([0, *design.levels]) - np.arange(len(design.levels) + 1), Counter[int](), 0
     for (shape, _, _), attributes in zip(design.batches, design.batch_attributes, strict=True):
         is_free = shape.rule.terms in ("every", "main")
         for own, copies in Counter(map(tuple, firsts[attributes].tolist())).items():
-            offer = 0
+            mask = 0
             for step, needs in enumerate(shape.steps):
                 for k in bits.members(needs):
                     told = (
                         1 << shape.needed_levels[step][k] - 1 if shape.needed_levels else (1 << shape.levels[k] - 1) - 1
                     )
                     measured |= told << own[k]
-                    offer |= told << own[k] if is_free or needs == 1 << k else 0
-            offers[0 if shape.rule.shares else offer] += copies
-    return np.array([measured >> step & 1 for step in range(firsts[-1])], bool), offers
+                    mask |= told << own[k] if is_free or needs == 1 << k else 0
+            by_mask[0 if shape.rule.shares else mask] += copies
+    return np.array([measured >> step & 1 for step in range(firsts[-1])], bool), by_mask
 
 
 def _has_too_few_patterns(design: Design) -> bool:
@@ -355,48 +356,3 @@ def _has_too_few_patterns(design: Design) -> bool:
         return False
     log_patterns = sum([len(positions) * log(len(shape.steps) + 1) for shape, positions, _ in design.batches])
     return log(design.size + design.structure.parameter_count + 0.5) > log_patterns
-
-
-def _has_three_parts(offers: list[tuple[int, int]], attributes: int) -> bool:
-    """Whether two items can be matched to each attribute so that the rest still measure them all.
-
-    Narrow items are matched first, which leaves the widest. Failing that, three for each attribute will do as well.
-    """
-    rows = sorted([mask for mask, copies in offers if mask for _ in range(min(copies, 3 * mask.bit_count()))])
-    rows.sort(key=int.bit_count)
-    for each in (2, 3):
-        held: list[list[int]] = [[] for _ in range(attributes)]
-        open_, rest, full = each * attributes, 0, set[int]()
-        for row in rows:
-            if open_ and _match(row, held, each, full):
-                open_ -= 1
-            else:
-                rest |= row
-        if open_:
-            return False
-        if each == 3 or rest == (1 << attributes) - 1:
-            break
-    return True
-
-
-def _match(row: int, held: list[list[int]], most: int, full: set[int]) -> bool:
-    """Give the row to one of its attributes, moving others along the shortest augmenting path if need be.
-
-    The attributes that a failed search reached can never take another row. They are added to `full`, and skipped.
-    """
-    reached_by: dict[int, tuple[int, int | None]] = {k: (row, None) for k in bits.members(row) if k not in full}
-    queue = list(reached_by)
-    for k in queue:
-        if len(held[k]) < most:
-            moved, source = reached_by[k]
-            held[k].append(moved)
-            while source is not None:
-                held[source][held[source].index(moved)] = reached_by[source][0]
-                moved, source = reached_by[source]
-            return True
-        for other in held[k]:
-            further = [each for each in bits.members(other) if each not in reached_by and each not in full]
-            reached_by |= dict.fromkeys(further, (other, k))
-            queue += further
-    full.update(queue)
-    return False

@@ -37,6 +37,11 @@ def call_counts(profiles: Profiles, weights: Floats) -> Floats:
     return np.column_stack([weights @ (met & (profiles.calls == level)) for level in range(max(profiles.levels))])
 
 
+def top_shares(shares: Floats, levels: tuple[int, ...]) -> Floats:
+    """(..., attributes) the masters' shares, from (..., attributes, most levels) shares."""
+    return shares[..., np.arange(len(levels)), np.array(levels) - 1]
+
+
 def as_shares(counts: Floats) -> Floats:
     return ratio(counts, counts.sum(axis=1, keepdims=True), np.nan)
 

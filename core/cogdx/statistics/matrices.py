@@ -29,6 +29,11 @@ def ratio(top: Floats, bottom: Floats, otherwise: float = 0.0) -> Floats:
     return np.divide(top, bottom, out=np.full(np.broadcast(top, bottom).shape, otherwise), where=bottom > 1e-290)
 
 
+def share_errors(errors: Floats) -> Floats:
+    """Errors of shares or correlations. One of 0 is at a boundary and one of 1 says nothing, so both become NaN."""
+    return np.where((errors > 1e-9) & (errors < 1), errors, np.nan)
+
+
 def plain(values: Floats) -> Any:
     """The array as nested lists, with None for what is not finite."""
     finite = np.isfinite(values)

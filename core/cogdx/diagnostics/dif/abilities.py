@@ -19,6 +19,7 @@ import numpy as np
 
 from cogdx.common import radix
 from cogdx.common.types import Floats, Ints
+from cogdx.diagnostics.score_moments import score_moments
 from cogdx.statistics.matrices import ratio
 from cogdx.statistics.observed import Observed
 
@@ -98,22 +99,6 @@ def _mean_effects(observed: Observed) -> Floats:
         means = table @ np.arange(table.shape[1])
         row[list(item.attributes)] = np.linalg.lstsq(digits * roots[:, None], means * roots, rcond=1e-3)[0][1:]
     return loadings
-
-
-def score_moments(observed: Observed) -> tuple[Floats, Floats, Floats, Floats]:
-    """By group and item, the weight that answered and the mean score. By pair of items, the weight that answered both
-    and the covariance within groups."""
-    groups, items = len(observed.calibration.weights), len(observed.design.items)
-    answered, totals = np.zeros((2, groups, items))
-    for block in observed.blocks():
-        answered[block.group] += block.weights @ (block.scores >= 0)
-        totals[block.group] += block.weights @ block.scores.clip(0)
-    means, (pairs, products) = ratio(totals, answered), np.zeros((2, items, items))
-    for block in observed.blocks():
-        seen, deviations = block.seen, (block.scores - means[block.group]) * (block.scores >= 0)
-        pairs += seen.T * block.weights @ seen
-        products += deviations.T * block.weights @ deviations
-    return answered, means, pairs, ratio(products, pairs)
 
 
 def _factor_root(loadings: Floats, pairs: Floats, covariances: Floats, variances: Floats) -> Floats:

@@ -28,7 +28,7 @@ MAX_PURIFICATIONS = 4
 
 
 @dataclass(frozen=True)
-class Settings:
+class DifSettings:
     """`DifRequest` describes each setting."""
 
     reference: str
@@ -36,7 +36,7 @@ class Settings:
     purify: bool = True
 
 
-def find_dif(fits: MlFits, sample: Sample, model: Model, settings: Settings) -> DifResult:
+def find_dif(fits: MlFits, sample: Sample, model: Model, settings: DifSettings) -> DifResult:
     """Test every item, among persons of equal profile and equal ability.
 
     An unfair item distorts the posteriors, which makes fair items look unfair. Purification therefore gives the flagged

@@ -33,7 +33,7 @@ LEAST_SD = 0.1
 """The prior of an intercept or of a whole effect is no narrower than this, however alike the items are."""
 
 
-class ItemPrior(NamedTuple):
+class StepPrior(NamedTuple):
     """Normal distributions of a step's probability with none of its attributes, and of what all of them add to it."""
 
     intercept: float
@@ -42,7 +42,7 @@ class ItemPrior(NamedTuple):
     effect_sd: float
 
     @classmethod
-    def of(cls, calibration: Calibration) -> "ItemPrior":
+    def of(cls, calibration: Calibration) -> "StepPrior":
         """From the steps of a fit."""
         passed = []
         for table in calibration.probabilities:
@@ -94,7 +94,7 @@ def _batches(width: int) -> list[_Batch]:
     return [_Batch(*map(np.array, zip(*batch, strict=True))) for batch in found.values()]
 
 
-def _log_marginals(products: Floats, batch: _Batch, prior: ItemPrior) -> Floats:
+def _log_marginals(products: Floats, batch: _Batch, prior: StepPrior) -> Floats:
     """(steps, candidates) log marginal likelihoods, up to a constant, from each step's cross products."""
     mean, covariance = prior.moments(batch.matrices.shape[2] - 1)
     precision, transposed = np.linalg.inv(covariance), batch.matrices.swapaxes(1, 2)
@@ -157,7 +157,7 @@ def weigh(evidence: list[Evidence], calibration: Calibration, ones: Ints, zeros:
     """`ones` and `zeros` mask each row's known cells. `inflation` is the design effect of the persons' weights."""
     attributes, batches = len(calibration.design.attributes), _batches(len(evidence[0].shortlist))
     products = np.concatenate([each.products[:, 0] for each in evidence if each.products is not None]) / inflation
-    prior = ItemPrior.of(calibration)
+    prior = StepPrior.of(calibration)
     by_step = np.hstack([_log_marginals(products, batch, prior) for batch in batches])
     marginals = np.add.reduceat(by_step, np.cumsum([0, *(len(each.steps) for each in evidence[:-1])]))
     own, rules = np.concatenate([b.masks for b in batches]), np.concatenate([b.rules for b in batches])

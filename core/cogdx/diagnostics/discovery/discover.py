@@ -6,13 +6,12 @@ from scipy.special import xlogy
 from cogdx.common.progress import Progress
 from cogdx.common.threads import one_thread
 from cogdx.diagnostics.discovery import chain, readout
-from cogdx.diagnostics.discovery.problem import Problem, Settings
+from cogdx.diagnostics.discovery.problem import DiscoverySettings, Problem
 from cogdx.diagnostics.discovery.results import DiscoveryResult, Explanation
 from cogdx.diagnostics.discovery.search import Solution, agreeing, best_of, search, shrink
 from cogdx.diagnostics.discovery.starts import Factors
 from cogdx.diagnostics.discovery.verdict import Comparison
 from cogdx.diagnostics.validation.q_results import QMatrixReport
-from cogdx.diagnostics.validation.q_verdict import excess_srmsr
 from cogdx.estimation.fit_plan import plan
 from cogdx.estimation.fitting import Estimate
 from cogdx.model.data import Sample
@@ -20,6 +19,7 @@ from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.posterior import person_weights
 from cogdx.statistics import identifiability
 from cogdx.statistics.answered import is_weighted
+from cogdx.statistics.goodness.pairs import excess_srmsr
 from cogdx.statistics.observed import Observed
 
 ABILITY_LEVELS = 7
@@ -27,7 +27,7 @@ PATIENCE = 2
 """No more attributes are tried once this many more have not helped."""
 
 
-def discover(sample: Sample, settings: Settings, progress: Progress) -> DiscoveryResult:
+def discover(sample: Sample, settings: DiscoverySettings, progress: Progress) -> DiscoveryResult:
     """Only the items and their top scores are taken from the sample's Q-matrix."""
     left_out = plan(sample, Model(), Estimation()).left_out
     problem = Problem.of(sample, [name for name in sample.q_matrix.items if name not in left_out], settings, progress)
@@ -76,7 +76,7 @@ def discover(sample: Sample, settings: Settings, progress: Progress) -> Discover
 
 
 def _search_range(
-    problem: Problem, factors: Factors, settings: Settings, rng: np.random.Generator
+    problem: Problem, factors: Factors, settings: DiscoverySettings, rng: np.random.Generator
 ) -> dict[int, list[Solution]]:
     """The solutions for each number of attributes. One below the range is tried too, to learn if the range is wrong."""
     found: dict[int, list[Solution]] = {}

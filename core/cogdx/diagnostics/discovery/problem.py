@@ -23,7 +23,7 @@ ROUGH = Estimation(tolerance=0.5, max_iterations=100, starts=1)
 
 
 @dataclass(frozen=True)
-class Settings:
+class DiscoverySettings:
     least: int
     most: int
     """The range of the number of attributes."""
@@ -51,7 +51,7 @@ class Problem:
     progress: Progress
 
     @classmethod
-    def of(cls, sample: Sample, items: list[str], settings: Settings, progress: Progress) -> Self:
+    def of(cls, sample: Sample, items: list[str], settings: DiscoverySettings, progress: Progress) -> Self:
         """The problem of these of the sample's items. All persons are pooled, since they share the Q-matrix."""
         own = sample.responses.select(items)
         responses = Responses(own.items, own.persons, own.answers, own.weights)

@@ -25,7 +25,7 @@ class Solution:
     """The fit's criterion, less twice the log prior probability of the q-vectors and rules, which were chosen too."""
 
 
-def climb(problem: Problem, masks: Ints, attributes: int) -> Solution:
+def hill_climb(problem: Problem, masks: Ints, attributes: int) -> Solution:
     """Give every row its most probable candidate and refit, until that no longer helps."""
     fitted, rows = problem.fit(masks, np.zeros_like(masks), attributes), np.arange(len(masks))
     found: list[Solution] = []
@@ -46,13 +46,13 @@ def climb(problem: Problem, masks: Ints, attributes: int) -> Solution:
 def search(problem: Problem, factors: starts.Factors, attributes: int, rng: np.random.Generator) -> list[Solution]:
     """Climb from new starts until enough of them agree on the best solution. Some later starts perturb the best."""
     loadings = factors.loadings(attributes)
-    found = [climb(problem, starts.masks_of(problem, starts.promax(loadings)), attributes)]
+    found = [hill_climb(problem, starts.masks_of(problem, starts.promax(loadings)), attributes)]
     while attributes > 1 and len(found) < MAX_STARTS and agreeing(found) < ENOUGH_AGREEING:
         if len(found) >= ENOUGH_AGREEING and len(found) % 2:
             masks = starts.perturbed(problem, best_of(found).masks, attributes, rng)
         else:
             masks = starts.masks_of(problem, starts.anchored(loadings, rng))
-        found.append(climb(problem, masks, attributes))
+        found.append(hill_climb(problem, masks, attributes))
     return found
 
 
@@ -60,7 +60,7 @@ def shrink(problem: Problem, solution: Solution) -> Solution:
     """The best solution that is reached by dropping one of the attributes that the user did not name."""
     attributes, masks = solution.attributes, solution.masks
     fewer = (starts.without(problem, masks, attributes, k) for k in range(problem.named, attributes))
-    return best_of([climb(problem, each, attributes - 1) for each in fewer])
+    return best_of([hill_climb(problem, each, attributes - 1) for each in fewer])
 
 
 def best_of(solutions: list[Solution]) -> Solution:

@@ -5,8 +5,8 @@ import scipy
 
 from cogdx.common import bits
 from cogdx.common.types import Floats, Ints
-from cogdx.diagnostics.dif.abilities import score_moments
 from cogdx.diagnostics.discovery.problem import Problem
+from cogdx.diagnostics.score_moments import score_moments
 from cogdx.statistics.observed import Observed
 
 SALIENT = 0.5

@@ -37,7 +37,7 @@ def reduced_rules() -> list[str]:
 
 
 @dataclass(frozen=True)
-class Settings:
+class SelectionSettings:
     """`SelectionRequest` describes the first four settings."""
 
     rules: Sequence[str] = field(default_factory=reduced_rules)
@@ -78,7 +78,7 @@ def select(
     model: Model,
     estimation: Estimation,
     start: Calibration | None,
-    settings: Settings,
+    settings: SelectionSettings,
     progress: Progress,
 ) -> tuple[Model, SelectionEvidence, list[str]]:
     """The mixed model, the evidence for it, and warnings."""
@@ -125,7 +125,7 @@ def select(
     return replace(model, items=mixed), evidence, list(_warnings(items, general))
 
 
-def _choose_rules(general: Estimate, sample: Sample, model: Model, settings: Settings) -> list[_RuleChoice]:
+def _choose_rules(general: Estimate, sample: Sample, model: Model, settings: SelectionSettings) -> list[_RuleChoice]:
     """For each item, the likeliest rule that is not rejected, if the data settle that it is the right kind of rule.
 
     A kind of rule that the user did not ask to try is still tested, as a rival.
@@ -174,7 +174,7 @@ def _is_settled(best: str, evidence: dict[str, RuleEvidence], unrejected: list[s
 
 
 def _link_criteria(
-    fits: dict[str, Estimate], sample: Sample, model: Model, settings: Settings
+    fits: dict[str, Estimate], sample: Sample, model: Model, settings: SelectionSettings
 ) -> tuple[dict[str, dict[str, float]], set[tuple[str, str]]]:
     """Each item's information criterion under each link, with its likeliest rule; and the pairs of an item and a link
     whose rule the data do not settle.

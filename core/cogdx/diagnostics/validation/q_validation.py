@@ -36,7 +36,7 @@ MANY_CHANGES = 1 / 3
 
 
 @dataclass(frozen=True)
-class Settings:
+class ValidationSettings:
     """`ValidationRequest` describes each setting."""
 
     pvaf: float = 0.95
@@ -58,7 +58,7 @@ class _Round:
     """The fit of the suggested Q-matrix."""
 
 
-def validate(fits: MlFits, sample: Sample, model: Model, settings: Settings) -> ValidationResult:
+def validate(fits: MlFits, sample: Sample, model: Model, settings: ValidationSettings) -> ValidationResult:
     """Suggest a Q-matrix. Each round judges the stated one afresh, from the fit of the last round's suggestion."""
     items = fits.start.design.items
     tried, fitted = [sample.q_matrix], [fits.stated]
@@ -101,7 +101,7 @@ def validate(fits: MlFits, sample: Sample, model: Model, settings: Settings) -> 
     )
 
 
-def choose(evidence: Evidence, settings: Settings) -> int:
+def choose(evidence: Evidence, settings: ValidationSettings) -> int:
     """Choose a q-vector by the stepwise search, and then put back each stated attribute that matters."""
     if _is_clear(evidence, settings):
         return evidence.stated
@@ -141,7 +141,7 @@ def _is_sizeable(evidence: Evidence, mask: int, k: int) -> bool:
     return evidence.pvafs[mask | 1 << k] - evidence.pvafs[mask & ~(1 << k)] > SIZEABLE
 
 
-def _is_clear(evidence: Evidence, settings: Settings) -> bool:
+def _is_clear(evidence: Evidence, settings: ValidationSettings) -> bool:
     """Whether the stated q-vector stays whatever the tests say."""
     stated = evidence.stated
     return evidence.pvafs[stated] >= settings.pvaf and all(
@@ -155,7 +155,7 @@ def _needs(item: Item) -> tuple[int, ...]:
 
 
 def _suggestion(
-    q_matrix: QMatrix, items: tuple[Item, ...], evidence: list[Evidence], settings: Settings
+    q_matrix: QMatrix, items: tuple[Item, ...], evidence: list[Evidence], settings: ValidationSettings
 ) -> tuple[QMatrix, list[str]]:
     """The suggested Q-matrix, and the attributes that no step was found to need, whose entries stay as stated."""
     stated = [_needs(item) for item in items]

@@ -18,7 +18,7 @@ from cogdx.diagnostics.validation.q_results import QVectorReport, ValidationVerd
 from cogdx.estimation.fitting import Estimate
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses
-from cogdx.statistics.goodness import pairs
+from cogdx.statistics.goodness.pairs import excess_srmsr
 from cogdx.statistics.matrices import ratio
 from cogdx.statistics.observed import Observed
 
@@ -120,9 +120,3 @@ def _coinciding(calibration: Calibration) -> list[str]:
         for a, b in combinations(range(len(names)), 2)
         if weights @ (held[a] != held[b]) < LEAST_APART
     ]
-
-
-def excess_srmsr(observed: Observed) -> float:
-    """The root mean square gap between the items' observed and implied correlations, beyond sampling error."""
-    residuals = pairs.residuals(observed, pairs.pair_sums(observed))
-    return max((residuals.srmsr or 0) ** 2 - (residuals.chance_srmsr or 0) ** 2, 0) ** 0.5

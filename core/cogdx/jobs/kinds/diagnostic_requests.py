@@ -51,7 +51,7 @@ def read_request(request: Json, sources: Sources) -> tuple[Json, Sample, Calibra
     return spec, sample, start
 
 
-def one_by_one(sample: Sample, uses_covariates: bool = False) -> Sample:
+def warned_of_unused_columns(sample: Sample, uses_covariates: bool = False) -> Sample:
     """The sample with a warning of what these tests leave out: a survey's design, and perhaps covariates."""
     responses, warnings = sample.responses, list(sample.warnings)
     if responses.clusters is not None or responses.replicates:

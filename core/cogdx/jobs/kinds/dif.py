@@ -8,14 +8,14 @@ from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
 from cogdx.diagnostics import peak_memory
-from cogdx.diagnostics.dif.dif_analysis import Settings, find_dif
+from cogdx.diagnostics.dif.dif_analysis import DifSettings, find_dif
 from cogdx.diagnostics.dif.dif_results import DifResult
 from cogdx.diagnostics.ml_fits import fit_stated
 from cogdx.io.request_fields import about
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.kinds import fit
-from cogdx.jobs.kinds.diagnostic_requests import one_by_one, read_request, significance_level
+from cogdx.jobs.kinds.diagnostic_requests import read_request, significance_level, warned_of_unused_columns
 
 
 class DifRequest(fit.OnResponses):
@@ -40,7 +40,7 @@ def prepare(request: Json, sources: Sources) -> Request:
             "Remove those from `read`, and judge items by their effects: p is too small if groups are whole schools.",
             "read",
         )
-    sample = one_by_one(sample)
+    sample = warned_of_unused_columns(sample)
     groups, names = sample.responses.groups, sample.responses.group_names
     if groups is None or len(names) < 2:
         found = f"Everybody is in the group {names[0]!r}" if names else "The responses have no groups"
@@ -59,7 +59,7 @@ def run(request: Request, progress: Progress) -> Outcome[DifResult]:
     spec, sample = request.spec, request.sample
     assert sample
     model, estimation = fit.settings_of(spec)
-    settings = Settings(**{key: spec[key] for key in ("reference", "alpha", "purify") if key in spec})
+    settings = DifSettings(**{key: spec[key] for key in ("reference", "alpha", "purify") if key in spec})
     fits = fit_stated(sample, model, estimation, fit.start_of(spec), progress)
     return Outcome(find_dif(fits, sample, model, settings))
 

@@ -12,7 +12,7 @@ from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
 from cogdx.diagnostics.discovery.candidates import MAX_NEEDS
 from cogdx.diagnostics.discovery.discover import discover
-from cogdx.diagnostics.discovery.problem import Settings
+from cogdx.diagnostics.discovery.problem import DiscoverySettings
 from cogdx.diagnostics.discovery.results import DiscoveryResult
 from cogdx.io import reading
 from cogdx.io.export import q_matrix_rows, to_csv
@@ -84,7 +84,9 @@ def prepare(request: Json, sources: Sources) -> Request:
             "items",
         )
     memory = fit.check_model({"report": []}, sample, None) + steps * (600_000 + (100 << most)) + (100_000 << most)
-    return Request(asdict(Settings(least, most, named, known, q_level, request.get("seed", 1))), sample, memory)
+    return Request(
+        asdict(DiscoverySettings(least, most, named, known, q_level, request.get("seed", 1))), sample, memory
+    )
 
 
 def _range(asked: int | list[int] | None, named: int, sample: Sample) -> tuple[int, int]:
@@ -108,7 +110,7 @@ def _range(asked: int | list[int] | None, named: int, sample: Sample) -> tuple[i
 
 
 def _known_cells(given: StatedQMatrix, sample: Sample) -> dict[str, list[list[int]]]:
-    """As `Settings.known` holds them. Steps that agree are one row, and a row of zeros alone counts as unknown."""
+    """As `DiscoverySettings.known`. Steps that agree are one row, and a row of zeros alone counts as unknown."""
     if given.q_matrix.needed_levels:
         raise InputError("A discovery finds attributes of two levels. Write the known cells as 0 and 1.", "q_matrix")
     attributes, known = given.q_matrix.attributes, {}
@@ -133,7 +135,7 @@ def _known_cells(given: StatedQMatrix, sample: Sample) -> dict[str, list[list[in
 
 def run(request: Request, progress: Progress) -> Outcome[DiscoveryResult]:
     assert request.sample
-    result = discover(request.sample, Settings(**request.spec), progress)
+    result = discover(request.sample, DiscoverySettings(**request.spec), progress)
     return Outcome(result, files={"q.csv": to_csv(tables(result)["q_matrix"])})
 
 

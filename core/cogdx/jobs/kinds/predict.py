@@ -20,7 +20,7 @@ from cogdx.io.request_fields import Strict, about
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.kinds import score
-from cogdx.jobs.live_scores import Group, with_groups
+from cogdx.jobs.live_scores import GroupField, with_groups
 from cogdx.jobs.response_reader import reader_of
 from cogdx.jobs.target_rows import place_targets, target_occasions
 from cogdx.model.answers import Answers
@@ -50,7 +50,7 @@ class PredictionRequest(Strict):
         ),
     )
     read = fields.Nested(reading.ReadSchema)
-    group = Group("For a fit with groups, one group for all or one for each person. By default groups are pooled.")
+    group = GroupField("For a fit with groups, one group for all or one for each person. By default groups are pooled.")
 
     @pre_load
     def _accept_model(self, request: Any, **_: Any) -> Any:

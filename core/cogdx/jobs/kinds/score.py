@@ -27,7 +27,8 @@ from cogdx.model.reading_summary import ReadingSummary
 from cogdx.scoring.classify import thresholds_of
 from cogdx.scoring.deferred_profiles import AnyProfiles, pieces
 from cogdx.scoring.profiles import Profiles
-from cogdx.statistics.level_shares import LevelShares, as_shares, call_counts, level_rows, level_shares
+from cogdx.scoring.row_blocks import level_sums
+from cogdx.statistics.level_shares import LevelShares, as_shares, call_counts, level_rows, level_shares, top_shares
 from cogdx.statistics.matrices import plain
 
 
@@ -146,19 +147,16 @@ def _occasions(profiles: Profiles) -> tuple[ScoredOccasion, ...]:
 def _summary(profiles: AnyProfiles, progress: Progress) -> tuple[tuple[ScoredAttribute, ...], dict[str, int]]:
     """The result's `attributes` and `counts`."""
     persons, counts = max(len(profiles), 1), Counter[str]()
-    mastery = calls = shares = np.zeros(1)
+    calls = shares = np.zeros(1)
     for rows, piece in pieces(profiles):
         progress({"stage": "classifying"})
-        # A product sums a few long columns several times faster than a mean does.
         ones = np.ones(len(rows))
-        mastery, calls = mastery + ones @ piece.mastery / persons, calls + call_counts(piece, ones)
-        if piece.level_probabilities is not None:
-            shares = shares + piece.level_probabilities.sum(axis=0) / persons
+        shares, calls = shares + level_sums(piece, ones) / persons, calls + call_counts(piece, ones)
         counts.update(piece.counts())
     called = as_shares(calls)
-    masters = [row[count - 1] for row, count in zip(map(plain, called), piece.levels, strict=True)]
+    mastery, masters = (plain(top_shares(each, piece.levels)) for each in (shares, called))
     levels = level_shares(piece.level_names, shares, called) if piece.level_names else [()] * len(masters)
-    attributes = tuple(map(ScoredAttribute, piece.attributes, mastery.tolist(), masters, levels))
+    attributes = tuple(map(ScoredAttribute, piece.attributes, mastery, masters, levels))
     return attributes, dict(counts.most_common(limits.PROFILES))
 
 

@@ -7,13 +7,13 @@ from cogdx.common.errors import InputError
 from cogdx.common.progress import Progress
 from cogdx.common.types import Json, Tables
 from cogdx.diagnostics import peak_memory
-from cogdx.diagnostics.selection.rule_selection import Settings, general_model, reduced_rules, select
+from cogdx.diagnostics.selection.rule_selection import SelectionSettings, general_model, reduced_rules, select
 from cogdx.diagnostics.selection.selection_results import SelectionResult
 from cogdx.io.request_fields import about, choice
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.kinds import fit
-from cogdx.jobs.kinds.diagnostic_requests import one_by_one, read_request, significance_level
+from cogdx.jobs.kinds.diagnostic_requests import read_request, significance_level, warned_of_unused_columns
 from cogdx.model.levels import level_counts
 from cogdx.model.rules import RULES
 from cogdx.model.specification import LINKS, NAMED_MODELS
@@ -34,11 +34,11 @@ class SelectionRequest(fit.Fitting):
     alpha = significance_level("The chance of rejecting a rule wrongly in any item. 0.05 by default.")
 
 
-def _settings(spec: Json) -> Settings:
+def _settings(spec: Json) -> SelectionSettings:
     """A named model in `model.items` states the choices that define it."""
     items = spec.get("model", {}).get("items", {})
     stated = {name: {*own, *NAMED_MODELS.get(own.get("rule"), ())} for name, own in items.items()}
-    return Settings(
+    return SelectionSettings(
         **{key: spec[key] for key in ("rules", "links", "criterion", "alpha") if key in spec},
         stated_rules={name for name, choices in stated.items() if "rule" in choices},
         stated_links={name for name, choices in stated.items() if "link" in choices},
@@ -47,7 +47,7 @@ def _settings(spec: Json) -> Settings:
 
 def prepare(request: Json, sources: Sources) -> Request:
     spec, sample, start = read_request(request, sources)
-    sample = one_by_one(sample, uses_covariates=True)
+    sample = warned_of_unused_columns(sample, uses_covariates=True)
     (model, estimation), settings = fit.settings_of(spec), _settings(spec)
     if not RULES[model.default.rule].is_general:
         general = " or ".join(repr(name) for name, rule in RULES.items() if rule.is_general)

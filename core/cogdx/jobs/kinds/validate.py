@@ -9,13 +9,13 @@ from cogdx.common.types import Json, Tables
 from cogdx.diagnostics import peak_memory
 from cogdx.diagnostics.ml_fits import fit_stated
 from cogdx.diagnostics.validation.q_results import ValidationResult
-from cogdx.diagnostics.validation.q_validation import Settings, validate
+from cogdx.diagnostics.validation.q_validation import ValidationSettings, validate
 from cogdx.io.export import q_matrix_rows, to_csv
 from cogdx.io.request_fields import about, whole
 from cogdx.io.sources import Sources
 from cogdx.jobs.kind import Kind, Outcome, Request
 from cogdx.jobs.kinds import fit
-from cogdx.jobs.kinds.diagnostic_requests import one_by_one, read_request, significance_level
+from cogdx.jobs.kinds.diagnostic_requests import read_request, significance_level, warned_of_unused_columns
 from cogdx.model.levels import level_counts
 
 
@@ -32,7 +32,7 @@ class ValidationRequest(fit.OnResponses):
 
 def prepare(request: Json, sources: Sources) -> Request:
     spec, sample, start = read_request(request, sources)
-    sample = one_by_one(sample)
+    sample = warned_of_unused_columns(sample)
     if max(level_counts(sample.q_matrix, fit.settings_of(spec)[0].levels)) > 2:
         raise InputError(
             "A Q-matrix is validated for attributes of two levels. Validate it with 0s and 1s and without "
@@ -40,14 +40,16 @@ def prepare(request: Json, sources: Sources) -> Request:
             "q_matrix" if sample.q_matrix.needed_levels else "model.levels",
         )
     memory = fit.check_model({**spec, "report": []}, sample, start)
-    return Request(spec, sample, memory + peak_memory.of_validation(sample, spec.get("rounds", Settings.rounds)))
+    return Request(
+        spec, sample, memory + peak_memory.of_validation(sample, spec.get("rounds", ValidationSettings.rounds))
+    )
 
 
 def run(request: Request, progress: Progress) -> Outcome[ValidationResult]:
     spec, sample = request.spec, request.sample
     assert sample
     model, estimation = fit.settings_of(spec)
-    settings = Settings(**{key: spec[key] for key in ("pvaf", "alpha", "rounds") if key in spec})
+    settings = ValidationSettings(**{key: spec[key] for key in ("pvaf", "alpha", "rounds") if key in spec})
     result = validate(fit_stated(sample, model, estimation, fit.start_of(spec), progress), sample, model, settings)
     return Outcome(result, files={"suggested_q.csv": to_csv(q_matrix_rows(result.suggested_q_matrix.to_dict()))})
 

@@ -6,7 +6,7 @@ import numpy as np
 from marshmallow import fields, validate
 
 from cogdx.common.display import count, percent
-from cogdx.common.types import Json
+from cogdx.common.records import Record
 from cogdx.diagnostics.drift import Baseline, ItemDrift
 from cogdx.io.request_fields import Strict, about, whole
 from cogdx.jobs.recalibration.results import Drift, Reason
@@ -35,20 +35,32 @@ class GatesSchema(Strict):
     automatic = fields.Boolean(load_default=True, metadata=about("With false, every calibration is held."))
 
 
-def reclassification_limit(live: Baseline, items: Sequence[ItemDrift], answers: int, gates: Json) -> float:
+class Gates(Record):
+    """What `GatesSchema` loads."""
+
+    converged: bool
+    significance: float
+    max_change: float
+    max_reclassified: float
+    min_persons: int
+    automatic: bool
+    min_answers: int | None = None
+
+
+def reclassification_limit(live: Baseline, items: Sequence[ItemDrift], answers: int, gates: Gates) -> float:
     """`max_reclassified`, raised in proportion to the answers that the live calibration did not have.
 
     More answers correct a rough calibration, which would otherwise hold every better one for ever. That is no excuse
     where an item has changed significantly, or where the live parameters are taken as exact.
     """
     if any(item.significant for item in items) or len(live.basis) < len(live.calibration.design.item_names):
-        return gates["max_reclassified"]
+        return gates.max_reclassified
     earlier = sum(counts.sum() for counts in live.basis.values())
-    return min(gates["max_reclassified"] * max(answers / earlier, 1), 1)
+    return min(gates.max_reclassified * max(answers / earlier, 1), 1)
 
 
 def failed_gates(
-    drift: Drift | None, mis_keyed: Sequence[str], converged: bool, responses: Responses, gates: Json
+    drift: Drift | None, mis_keyed: Sequence[str], converged: bool, responses: Responses, gates: Gates
 ) -> Iterator[Reason]:
     drifted = {item.name: item.change for item in drift.items if item.drifted} if drift else {}
     for name, change in drifted.items():
@@ -72,14 +84,14 @@ def failed_gates(
             f"The items' new parameters would change {percent(share, 1)} of the calls, and the limit is "
             f"{percent(limit, 1)}. Compare the two calibrations' items, and promote this one if it is right.",
         )
-    if gates["converged"] and not converged:
+    if gates.converged and not converged:
         yield Reason("converged", "The estimates did not converge. Raise estimation.max_iterations.")
     # One answer alone cannot show which items go together.
-    if (attempts := np.count_nonzero(responses.answers.counts() > 1)) < gates["min_persons"]:
+    if (attempts := np.count_nonzero(responses.answers.counts() > 1)) < gates.min_persons:
         yield Reason(
             "min_persons",
-            f"It rests on {count(int(attempts), 'attempt')} with two answers or more, of {gates['min_persons']:,} "
+            f"It rests on {count(int(attempts), 'attempt')} with two answers or more, of {gates.min_persons:,} "
             "needed. Wait for more responses, lower gates.min_persons, or promote this calibration.",
         )
-    if not gates["automatic"]:
+    if not gates.automatic:
         yield Reason("automatic", "This assessment's calibrations are promoted by hand.")

@@ -17,7 +17,7 @@ from cogdx.estimation.sizes import memory_needed
 from cogdx.io.reading.names import listed
 from cogdx.io.score_settings import with_score_settings
 from cogdx.jobs.recalibration import run_items
-from cogdx.jobs.recalibration.gates import failed_gates, reclassification_limit
+from cogdx.jobs.recalibration.gates import Gates, failed_gates, reclassification_limit
 from cogdx.jobs.recalibration.reclassification import reclassified
 from cogdx.jobs.recalibration.results import CalibrationFit, CalibrationReport, Drift, Intake, Reason
 from cogdx.model import trait
@@ -26,13 +26,14 @@ from cogdx.model.data import QMatrix, Responses, Sample
 from cogdx.model.design import Design, build_design
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.classify import THRESHOLD, classify, thresholds_of
-from cogdx.scoring.row_blocks import mean_mastery
+from cogdx.scoring.row_blocks import mean_levels
 from cogdx.statistics import costs
 from cogdx.statistics.assembly import estimates
 from cogdx.statistics.assembly.fit_report import build_result
 from cogdx.statistics.assembly.fit_statistics import ReportSettings
 from cogdx.statistics.fit_result import AttributeReport, FitResult
 from cogdx.statistics.growth.rates import growth_of
+from cogdx.statistics.level_shares import level_shares, top_shares
 from cogdx.statistics.verdict import verdict_of
 
 MOST_JUDGED = 1_000_000
@@ -72,7 +73,7 @@ def recalibrate(sample: Sample, is_new: Bools, spec: Json, live: Live | None, pr
     may have a fit's `model`, `estimation`, `thresholds` and `read`.
     """
     model, settings = _model_of(spec), Estimation.from_dict(spec.get("estimation", {}))
-    gates, design = spec["gates"], design_of(sample.q_matrix, spec)
+    gates, design = Gates.from_dict(spec["gates"]), design_of(sample.q_matrix, spec)
     if model.hierarchy and not _is_exact(sample.q_matrix, spec):
         # Approximate inference cannot follow persons under a hierarchy.
         sample = replace(sample, responses=replace(sample.responses, occasions=None))
@@ -82,10 +83,10 @@ def recalibrate(sample: Sample, is_new: Bools, spec: Json, live: Live | None, pr
     fixed = run_items.fixed_items(responses, design, settings.anchors, start)
     held = replace(settings, anchors=(*fixed.anchors, *fixed.kept))
     known = live.calibration.design.q_matrix.items if live else {}
-    thin = run_items.thinly_answered(responses, known, gates.get("min_answers"))
+    thin = run_items.thinly_answered(responses, known, gates.min_answers)
     waiting = thin if live else []
     fitted = estimate(run_items.without(sample, waiting), model, held, start.calibration if start else None, progress)
-    mis_keyed, unproven = run_items.judge_keys(fitted.calibration, responses, is_new, gates["significance"], progress)
+    mis_keyed, unproven = run_items.judge_keys(fitted.calibration, responses, is_new, gates.significance, progress)
     joining = set(fitted.calibration.design.item_names).difference(known) if live else set()
     if doubtful := [name for name in unproven if name in joining]:
         waiting = waiting + doubtful
@@ -116,7 +117,7 @@ def recalibrate(sample: Sample, is_new: Bools, spec: Json, live: Live | None, pr
     )
     counted = responses.select(calibration.design.item_names)
     if calibration.transitions:
-        report = structs.replace(report, attributes=_over_attempts(report.attributes, calibration, counted))
+        report = structs.replace(report, attributes=_over_attempts(calibration, counted))
     if _is_judged(sample):
         report = with_verdict(report, _as_fit(fitted, replace(sample, responses=counted), model, spec, progress))
     attempts = int(np.count_nonzero(counted.answers.counts()))
@@ -193,12 +194,12 @@ def report_of(
     )
 
 
-def _over_attempts(
-    attributes: Sequence[AttributeReport], calibration: Calibration, responses: Responses
-) -> tuple[AttributeReport, ...]:
-    """With the mastery rates of all attempts together, in place of those of first attempts."""
-    rates = mean_mastery(calibration, responses, responses.answers.counts() > 0).tolist()
-    return tuple(AttributeReport(each.name, rate, (rate, rate)) for each, rate in zip(attributes, rates, strict=True))
+def _over_attempts(calibration: Calibration, responses: Responses) -> tuple[AttributeReport, ...]:
+    """The attributes with the rates of all attempts together, in place of those of first attempts."""
+    design, shares = calibration.design, mean_levels(calibration, responses, responses.answers.counts() > 0)
+    levels = level_shares(design.level_names, shares) if design.level_names else [()] * len(shares)
+    rows = zip(design.attributes, top_shares(shares, design.levels).tolist(), levels, strict=True)
+    return tuple(AttributeReport(name, rate, (rate, rate), levels=own) for name, rate, own in rows)
 
 
 def _basis(calibration: Calibration, responses: Responses, held: Collection[str], live: Live | None) -> Basis:
@@ -212,7 +213,7 @@ def _basis(calibration: Calibration, responses: Responses, held: Collection[str]
 
 
 def _drift(
-    live: Live, calibration: Calibration, responses: Responses, is_new: Bools, gates: Json, progress: Progress
+    live: Live, calibration: Calibration, responses: Responses, is_new: Bools, gates: Gates, progress: Progress
 ) -> Drift:
     old, answers = live.calibration, responses.answers
     kept = ~np.isin(answers.items, responses.columns_of(live.corrected))
@@ -231,16 +232,16 @@ def _drift(
 
 
 def _confirmed_drift(
-    live: Live, joint: Calibration, responses: Responses, is_new: Bools, gates: Json, progress: Progress
+    live: Live, joint: Calibration, responses: Responses, is_new: Bools, gates: Gates, progress: Progress
 ) -> DriftTests:
     """A significant item is tested again, alone and with hindsight, if the run still has its earlier answers."""
-    arguments = responses, is_new, gates["significance"], gates["max_change"], progress
+    arguments = responses, is_new, gates.significance, gates.max_change, progress
     tests = find_drift(live, *arguments)
     earlier = dict(zip(responses.items, responses.answers.where(~is_new).item_counts().tolist(), strict=True))
     suspects = {item.name for item in tests.items if item.significant}.intersection(live.basis, joint.design.item_names)
     if not (suspects := {name for name in suspects if earlier[name] >= 0.9 * live.basis[name].sum()}):
         return tests
     again = find_drift(with_hindsight(joint, responses, is_new), *arguments, always_listed=suspects).items
-    cleared = {item.name: item for item in again if item.name in suspects and item.p >= gates["significance"]}
+    cleared = {item.name: item for item in again if item.name in suspects and item.p >= gates.significance}
     items = sorted((cleared.get(item.name, item) for item in tests.items), key=attrgetter("p"))
     return replace(tests, items=tuple(items))

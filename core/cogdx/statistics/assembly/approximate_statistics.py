@@ -16,6 +16,7 @@ from cogdx.statistics.fit_result import ItemPair, Omission
 from cogdx.statistics.goodness.item_fit import ItemFits, approximate_item_fits
 from cogdx.statistics.goodness.prerequisites import contradicted_prerequisites
 from cogdx.statistics.goodness.sparse_q_support import q_matrix_support
+from cogdx.statistics.level_shares import top_shares
 from cogdx.statistics.matrices import plain, ratio
 from cogdx.statistics.reliability import Reliability
 
@@ -60,13 +61,13 @@ class ApproximateStatistics(FitStatistics[Answered, AnyProfiles]):
         """The accuracy presumes the Q-matrix and the hierarchy, so they are tested. Whole profiles have no figures."""
         self.test_q_matrix()
         self.contradicted = contradicted_prerequisites(self.observed)
-        table, tops = self._levels_by_call, np.array(self.design.levels) - 1
+        table = self._levels_by_call
         calls = table.sum(axis=(1, 2))
         # Two sittings agree as two calls do that are drawn at the same true level (Johnson & Sinharay 2018).
         repeated = ratio((table**2).sum(axis=1), table.sum(axis=1)).sum(axis=1)
         accuracy = ratio(np.einsum("kll->k", table), calls, np.nan).clip(max=1)
         consistency = ratio(repeated, calls, np.nan).clip(max=1)
-        called = ratio(self.call_counts()[np.arange(len(tops)), tops], calls, np.nan).clip(max=1)
+        called = ratio(top_shares(self.call_counts(), self.design.levels), calls, np.nan).clip(max=1)
         return Reliability(np.append(accuracy, np.nan), np.append(consistency, np.nan), called)
 
     def test_q_matrix(self) -> None:

@@ -11,7 +11,7 @@ from cogdx.common.types import Floats
 from cogdx.estimation.fitting import Estimate
 from cogdx.model.data import Responses
 from cogdx.scoring.deferred_profiles import AnyProfiles
-from cogdx.statistics.answered import Answered
+from cogdx.statistics.answered import Answered, effective_persons
 from cogdx.statistics.assembly import estimates
 from cogdx.statistics.fit_result import (
     ErrorMethod,
@@ -82,8 +82,7 @@ class FitStatistics(ABC, Generic[A, P]):
         return found
 
     def model_fit(self, unconstrained: Estimate | None) -> ModelFit:
-        fitted, weights = self.fitted, self.observed.weights
-        effective = round(float(weights.sum() ** 2 / (weights @ weights)), 2) if self.observed.weighted else None
+        fitted, effective = self.fitted, effective_persons(self.observed.weights)
         return ModelFit(fitted.deviance, fitted.parameters, fitted.parameters, effective_persons=effective)
 
     def standard_errors(self) -> tuple[Errors, ErrorMethod] | None:

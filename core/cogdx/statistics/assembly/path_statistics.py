@@ -22,7 +22,7 @@ from cogdx.model.transitions import MOST_OCCASIONS
 from cogdx.scoring.paths import path_scorer_of
 from cogdx.scoring.profiles import Profiles
 from cogdx.statistics import costs
-from cogdx.statistics.answered import Answered, is_weighted
+from cogdx.statistics.answered import Answered, effective_persons, is_weighted
 from cogdx.statistics.assembly.approximate_statistics import ApproximateStatistics
 from cogdx.statistics.assembly.exact_statistics import ExactStatistics
 from cogdx.statistics.assembly.fit_statistics import ReportSettings
@@ -77,9 +77,7 @@ class Panel:
 
     def with_persons(self, fit: ModelFit) -> ModelFit:
         """The fit with the effective number of persons, in place of that of rows."""
-        weights = self.fitted.patterns.weights
-        effective = round(float(weights.sum() ** 2 / (weights @ weights)), 2) if is_weighted(weights) else None
-        return structs.replace(fit, effective_persons=effective)
+        return structs.replace(fit, effective_persons=effective_persons(self.fitted.patterns.weights))
 
 
 class ExactPathStatistics(ExactStatistics):
@@ -127,16 +125,12 @@ class ExactPathStatistics(ExactStatistics):
         ):
             return None
         self._covariance = path_covariance(coordinates, fitted, panel.responses, panel.histories, self.sampling)
-        method: Method = (
-            "clustered"
-            if self.sampling.is_complex
-            else "sandwich"
-            if is_weighted(fitted.patterns.weights)
-            else "expected_information"
-            if copies
-            else "outer_product"
-        )
-        return standard_errors(self._covariance, has_prior=False), method
+        errors = standard_errors(self._covariance, has_prior=False)
+        if self.sampling.is_complex:
+            return errors, "clustered"
+        if is_weighted(fitted.patterns.weights):
+            return errors, "sandwich"
+        return errors, "expected_information" if copies else "outer_product"
 
     def item_fit(self) -> tuple[ItemFits, tuple[ItemPair, ...]]:
         self.sittings.observed.on_block = self.observed.on_block

@@ -26,8 +26,8 @@ CELLS = 1 << 19
 """Persons x profiles that are handled at a time."""
 
 
-class Run(NamedTuple):
-    """Some persons under one set of coefficients."""
+class TiltedBlock(NamedTuple):
+    """Some persons, with their profile weights tilted by their covariates under one set of coefficients."""
 
     block: Block
     matrix: Floats
@@ -88,7 +88,7 @@ class CovariateLikelihood:
         information = at(found.x)[2]
         return CovariateFit(self, found.x, information, bool(found.success and np.linalg.eigvalsh(information)[0] > 0))
 
-    def runs(self, point: Floats) -> Iterator[Run]:
+    def runs(self, point: Floats) -> Iterator[TiltedBlock]:
         observed, (by_step, by_pair) = self.observed, np.split(point, [np.prod(self.shape)])
         rows, scorer, shared = self.regressors.rows, observed.scorer, self.pairs @ by_pair
         weights = scorer.profile_weights[-1]
@@ -100,14 +100,14 @@ class CovariateLikelihood:
                 by_class = np.vstack([posterior for _, posterior in observed.posteriors(block)])
                 prior, posterior = tilts * weights, tilts * scorer.profile_posteriors(by_class)
                 before, after = prior.sum(axis=1, keepdims=True), posterior.sum(axis=1, keepdims=True)
-                yield Run(block, matrix, prior / before, posterior / after, np.log(after / before).ravel())
+                yield TiltedBlock(block, matrix, prior / before, posterior / after, np.log(after / before).ravel())
 
-    def sums(self, run: Run, chances: Floats) -> Floats:
+    def sums(self, run: TiltedBlock, chances: Floats) -> Floats:
         """(persons, coefficients) the features times their terms, summed over these (persons, profiles) chances."""
         by_step = (chances @ self.reached)[:, :, None] * run.matrix[:, None]
         return np.hstack([by_step.reshape(len(chances), -1), chances @ self.pairs])
 
-    def covariance(self, run: Run, chances: Floats) -> Floats:
+    def covariance(self, run: TiltedBlock, chances: Floats) -> Floats:
         """(coefficients, coefficients) the covariance of those terms under each person's chances, summed."""
         (steps, terms), weighted = self.shape, run.matrix * run.block.weights[:, None]
         means, by_term = self.sums(run, chances), weighted.T @ chances

@@ -118,6 +118,12 @@ def residuals(observed: Observed, sums: PairSums) -> Residuals:
     )
 
 
+def excess_srmsr(observed: Observed) -> float:
+    """The root mean square gap between the items' observed and implied correlations, beyond sampling error."""
+    found = residuals(observed, pair_sums(observed))
+    return max((found.srmsr or 0) ** 2 - (found.chance_srmsr or 0) ** 2, 0) ** 0.5
+
+
 def _correlations(weights: Floats, scores: Floats, squares: Floats, products: Floats) -> Floats:
     spreads = weights * squares - scores**2
     spreads[spreads < 1e-12 * weights * squares] = 0

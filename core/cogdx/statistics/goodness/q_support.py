@@ -74,7 +74,12 @@ def shuffled_p(first: Floats, second: Floats) -> float:
     ways, involved = (4, 24, 8, 6, 8, 24, 12, 1), (2, 3, 3, 4, 4, 4, 5, 6)
     factors = [way / perm(items, size) if size <= items else 0 for way, size in zip(ways, involved, strict=True)]
     skewness = max(_pattern_sums(first) * _pattern_sums(second) @ factors / deviation**3, 0.01)
-    shape, z = 4 / skewness**2, (first * second).sum() / deviation
+    return gamma_tail((first * second).sum() / deviation, skewness)
+
+
+def gamma_tail(z: float, skewness: float) -> float:
+    """The chance of passing z, under the gamma distribution with a mean of 0, a variance of 1 and this skewness."""
+    shape = 4 / skewness**2
     return float(gammaincc(shape, max(shape + z * shape**0.5, 0)))
 
 

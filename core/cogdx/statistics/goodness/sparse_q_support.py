@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import gammaincc, ndtr
+from scipy.special import ndtr
 
 from cogdx.common.types import Floats
 from cogdx.model.answers import Answers
 from cogdx.statistics.answered import Answered
 from cogdx.statistics.fit_result import QMatrixSupport
+from cogdx.statistics.goodness.q_support import gamma_tail
 from cogdx.statistics.matrices import ratio
 
 MOST_ANSWERS = 2_000_000
@@ -68,8 +69,7 @@ def _agreement(answers: Answers, residuals: Floats, weights: Floats, needs: spar
     excess = weights * (like_products - like_pairs * (means + margins))
     by_persons = float(excess @ excess) + 1e-12
     z = excess.sum() / np.sqrt(max(by_persons, _shuffled_variance(answers, residuals, weights, means, needs)))
-    shape = 4 / SKEWNESS**2
-    shuffled_p = gammaincc(shape, max(shape + z * shape**0.5, 0))
+    shuffled_p = gamma_tail(z, SKEWNESS)
     unexplained = _unexplained(answers, residuals, weights, unlike_means, needs)
     return QMatrixSupport(None, shuffled_p, ndtr(-excess.sum() / by_persons**0.5), None, (), unexplained)
 

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogdx.common.types import Bools, Floats, Json
+from cogdx.common.types import Bools, Floats, Ints, Json
 from cogdx.model.calibration import Calibration
 from cogdx.model.transitions import MOST_OCCASIONS
 from cogdx.statistics.growth.occasion_links import OccasionLinks
 from cogdx.statistics.growth.path_information import PathCoordinates
 from cogdx.statistics.growth.path_shares import master_shares
 from cogdx.statistics.growth_result import AttributeGrowth, GroupGrowth, GrowthReport, GrowthTest, Intervals
-from cogdx.statistics.matrices import plain
+from cogdx.statistics.matrices import plain, share_errors
 from cogdx.statistics.precision.information import Covariance
 from cogdx.statistics.survey_design import Sampling
 from cogdx.statistics.wald import t_tests, wald_test
@@ -110,7 +110,7 @@ def _ratio(top: Floats, bottom: Floats) -> Floats:
     return np.concatenate([value, (top[..., 1:] - value * bottom[..., 1:]) / divisor], axis=-1)
 
 
-def _columns(covariance: Covariance) -> np.ndarray:
+def _columns(covariance: Covariance) -> Ints:
     """The coordinates that the gradients are by."""
     return np.arange(covariance.coordinates.observed.design.size, covariance.coordinates.size)
 
@@ -118,8 +118,7 @@ def _columns(covariance: Covariance) -> np.ndarray:
 def _errors(figures: Floats, covariance: Covariance) -> Floats:
     """NaN for a figure that is not given, or that the data do not determine."""
     gradients = np.nan_to_num(figures[..., 1:]).reshape(-1, figures.shape[-1] - 1)
-    errors = covariance.errors(_columns(covariance), gradients).reshape(figures.shape[:-1])
-    return np.where((errors > 1e-9) & (errors < 1), errors, np.nan)
+    return share_errors(covariance.errors(_columns(covariance), gradients).reshape(figures.shape[:-1]))
 
 
 def _fields(figures: _Figures, covariance: Covariance | None, df: float) -> list[Json]:

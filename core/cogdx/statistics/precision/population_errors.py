@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from cogdx.common.types import Floats, Ints
+from cogdx.statistics.matrices import share_errors
 from cogdx.statistics.population_summary import tetrachorics, upper_halves
 from cogdx.statistics.precision.coordinates import OCCUPIED, Coordinates
 from cogdx.statistics.precision.information import Covariance
@@ -43,7 +44,7 @@ def profile_errors(covariance: Covariance) -> Floats:
             for group, share in enumerate(calibration.group_shares)
         ]
         errors[profiles] = covariance.errors(coordinates.weight_columns, np.hstack(gradients))
-    return _sensible(errors[observed.design.allowed])
+    return share_errors(errors[observed.design.allowed])
 
 
 def correlation_errors(covariance: Covariance) -> Floats:
@@ -60,8 +61,4 @@ def correlation_errors(covariance: Covariance) -> Floats:
     values = (a * b - a * ndtr((k - r * h) / spread) - b * ndtr((h - r * k) / spread)) / density.clip(1e-100)
     errors = np.full(len(first), np.nan)
     errors[known] = covariance.errors(*weight_gradients(covariance.coordinates, values.T))
-    return _sensible(errors)
-
-
-def _sensible(errors: Floats) -> Floats:
-    return np.where((errors > 1e-9) & (errors < 1), errors, np.nan)
+    return share_errors(errors)

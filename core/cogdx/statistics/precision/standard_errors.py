@@ -1,18 +1,21 @@
 """Standard errors of what a result reports, in the order of `figures`."""
 
 import numpy as np
+from msgspec import UNSET
 from scipy.linalg import block_diag
 
 from cogdx.common import radix
 from cogdx.common.types import Floats
 from cogdx.model import links
 from cogdx.model.shape import Shape
+from cogdx.statistics.fit_result import ErrorMethod, Method
+from cogdx.statistics.matrices import share_errors
 from cogdx.statistics.precision import rate_errors
 from cogdx.statistics.precision.coordinates import Coordinates, log_slopes
 from cogdx.statistics.precision.figures import Errors
 from cogdx.statistics.precision.information import Covariance
 from cogdx.statistics.precision.population_errors import correlation_errors, profile_errors
-from cogdx.statistics.survey_design import Sampling
+from cogdx.statistics.survey_design import Clustered, Sampling
 
 BOUNDARY = 1e-6
 """A probability this near to 0 or 1 has an infinite logit, and no normal distribution."""
@@ -41,8 +44,7 @@ def standard_errors(covariance: Covariance, has_prior: bool, sampling: Sampling 
         held = scorer.masters[:groups]
         by_group[np.einsum("gc,gck->gk", scorer.weights[:groups], (held > 0) & (held < 1)) > ARBITRARY] = np.nan
     overall[~observed.met.any(axis=0)] = np.nan
-    overall, by_group = (np.where((errors > 0) & (errors < 1), errors, np.nan) for errors in (overall, by_group))
-    by_group = by_group[: len(observed.calibration.group_names)]
+    overall, by_group = share_errors(overall), share_errors(by_group[: len(observed.calibration.group_names)])
     correlations = correlation_errors(covariance)
     correlations[np.isnan(overall[np.array(np.triu_indices(len(overall), 1))]).any(axis=0)] = np.nan
     return Errors(
@@ -54,6 +56,12 @@ def standard_errors(covariance: Covariance, has_prior: bool, sampling: Sampling 
         correlations,
         among_rates,
     )
+
+
+def error_method(method: Method, sampling: Sampling, widened: tuple[str, ...] = ()) -> ErrorMethod:
+    """A result's record of how its errors were computed, with what it says of a survey's design."""
+    clusters = sampling.sums.shape[0] if isinstance(sampling, Clustered) else UNSET
+    return ErrorMethod(method, None, None, widened, clusters, round(sampling.df, 2) if sampling.is_complex else UNSET)
 
 
 def item_errors(covariance: Covariance) -> list[Floats]:

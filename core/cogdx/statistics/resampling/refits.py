@@ -17,7 +17,7 @@ from cogdx.model.data import Responses, Sample
 from cogdx.model.specification import Estimation, Model
 from cogdx.statistics.assembly import estimates
 from cogdx.statistics.assembly.fit_report import with_population_errors
-from cogdx.statistics.fit_result import ErrorMethod, FitResult, ItemReport, Method
+from cogdx.statistics.fit_result import FitResult, ItemReport, Method
 from cogdx.statistics.goodness.item_fit import ItemFits
 from cogdx.statistics.matrices import plain
 from cogdx.statistics.observed import Observed
@@ -132,7 +132,8 @@ def with_spreads(result: FitResult, refits: Refits, spreads: Spreads, method: Me
             "Some coefficients were infinite in a replication, so their standard errors are null. The default method, "
             "`map`, keeps estimates finite."
         )
-    own = result.standard_errors or ErrorMethod(method, None, None, ())
+    sampling = sampling_of(refits.observed)
+    own = result.standard_errors or standard_errors.error_method(method, sampling)
     has_rate = np.array([[rate is not None for rate in group.mastery.values()] for group in result.groups])
     attributes = zip(result.attributes, plain(errors.mastery), strict=True)
     result = structs.replace(
@@ -144,7 +145,7 @@ def with_spreads(result: FitResult, refits: Refits, spreads: Spreads, method: Me
         items=estimates.items(calibration, errors.items, ItemFits.of(result.items)),
         warnings=warnings,
     )
-    return with_population_errors(result, calibration, errors, sampling_of(refits.observed))
+    return with_population_errors(result, calibration, errors, sampling)
 
 
 def _errors(result: FitResult, calibration: Calibration, spreads: Spreads) -> tuple[Errors, bool]:
