@@ -26,6 +26,8 @@ from cogdx.engine.tree import Tree
 PATIENCE = 3
 """This many small changes in a row are convergence. A single one may be only a shortened step."""
 MAX_BACKTRACKS = 2
+CATCH_UP = 25
+"""A run gives up if it would need more iterations than this, at its present pace, to catch up with its rival."""
 
 
 class Buffers(NamedTuple):
@@ -136,3 +138,6 @@ def _advance(
         state.small_changes += 1
     else:
         state.small_changes = 0
+    behind = -2 * objective - state.rival
+    if behind > -state.margin and change < (state.margin if behind < state.margin else behind / CATCH_UP):
+        state.small_changes = PATIENCE

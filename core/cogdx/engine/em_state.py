@@ -24,6 +24,8 @@ STATE = np.dtype(
         ("log_prior", "f8"),  # of the profile weights at TRIAL
         ("slope", "f8"),  # the objective's directional derivative along TRIAL - POINT
         ("step_length", "f8"),  # multiplies the direction, and grows while the objective is not concave
+        ("rival", "f8"),  # the least loss of the other runs, or infinity
+        ("margin", "f8"),  # a run whose loss settles this near its rival's has found the same optimum
         ("iterations", "i8"),
         ("accelerated", "i8"),  # whether the run uses acceleration at all
         ("plain_steps", "i8"),  # iterations of plain EM to take before it does

@@ -25,7 +25,7 @@ class EmRun:
         self._state = self._states[0]
         self._state["objective"], self._state["step_length"], self._state["plain_steps"] = -np.inf, 1.0, plain_steps
         self._state["accelerated"] = self.accelerated = accelerated
-        self._tolerance = np.inf
+        self._tolerance = self._state["rival"] = np.inf
 
     @property
     def point(self) -> Floats:
@@ -87,4 +87,13 @@ class EmRun:
         while self._vectors.size and self.iterations < max_iterations and not self.converged:
             self.objective.iterate(self._vectors, self._states, tolerance, max_iterations - self.iterations)
             report(self)
+        return self
+
+    def race(
+        self, rival: Self, margin: float, tolerance: float, max_iterations: int, report: Callable[[Self], None]
+    ) -> Self:
+        """`advance`, but stop early if the loss settles within `margin` of the rival's, or falls too slowly to."""
+        self._state["rival"], self._state["margin"] = rival.loss, margin
+        self.advance(tolerance, max_iterations, report)
+        self._tolerance = self._state["rival"] = np.inf
         return self

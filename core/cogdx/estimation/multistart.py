@@ -1,4 +1,7 @@
-"""The search for the global optimum: EM runs from several starts to a loose tolerance, and the best is finished."""
+"""The search for the global optimum: EM runs from several starts to a loose tolerance, and the best is finished.
+
+Each later run races the best so far, and is stopped early unless it overtakes it.
+"""
 
 import math
 from collections.abc import Callable
@@ -17,8 +20,6 @@ SAME_OPTIMUM = 0.5
 SAME_OPTIMUM_SDS = 0.02
 """The margin is at least this many standard deviations of a chi-square on all parameters, because thousands of profile
 weights converge slowly and matter little."""
-CONTENDER_MARGIN = 5.0
-"""A run this close to the best may yet overtake it, so it is taken further before they are compared."""
 EASY_ITERATIONS = 50
 """If a run takes more iterations, the surface is hard, and two starts may agree by chance."""
 EASY_PERSONS, EASY_ITEM_PERSONS = 2, 10
@@ -58,13 +59,9 @@ class Multistart:
         runs = [first.advance(loose, self.max_iterations, self.report)]
         while len(runs) < count if count else self._needs_another(runs):
             latest = EmRun(first.objective, self._next_start(runs, rng), accelerated=first.accelerated)
-            runs.append(latest.advance(loose, self.max_iterations, self.report))
+            runs.append(latest.race(_best(runs), _margin(runs), loose, self.max_iterations, self.report))
             for beaten in sorted(runs, key=lambda run: run.loss)[max(BUDGETS) :]:
                 beaten.discard()
-            if _agreeing(runs) < len(runs):
-                least = _best(runs).loss
-                for contender in (run for run in runs if run.loss < least + CONTENDER_MARGIN):
-                    contender.advance(max(loose / 30, self.tolerance), self.max_iterations, self.report)
         agreeing = _agreeing(runs)
         return SearchResult(self.finish(_best(runs)), len(runs), agreeing)
 
@@ -102,6 +99,10 @@ def _best(runs: list[EmRun]) -> EmRun:
     return min(runs, key=lambda run: run.loss)
 
 
+def _margin(runs: list[EmRun]) -> float:
+    return max(SAME_OPTIMUM, SAME_OPTIMUM_SDS * math.sqrt(2 * runs[0].objective.size))
+
+
 def _agreeing(runs: list[EmRun]) -> int:
-    least, margin = _best(runs).loss, max(SAME_OPTIMUM, SAME_OPTIMUM_SDS * math.sqrt(2 * runs[0].objective.size))
-    return sum(run.loss < least + margin for run in runs)
+    most = _best(runs).loss + _margin(runs)
+    return sum(run.loss < most for run in runs)
