@@ -23,8 +23,6 @@ from cogdx.engine.packing import Blocks
 from cogdx.engine.population_step import Population, class_weights, maximize_population
 from cogdx.engine.tree import Tree
 
-PATIENCE = 3
-"""This many small changes in a row are convergence. A single one may be only a shortened step."""
 MAX_BACKTRACKS = 2
 CATCH_UP = 25
 """A run gives up if it would need more iterations than this, at its present pace, to catch up with its rival."""
@@ -68,7 +66,7 @@ def iterate(
         if iteration or not has_sums:
             item_probabilities(items, item_scratch, trial, probabilities)
             state.log_prior = class_weights(population, prior, trial, weights)
-        if iteration == iterations or state.small_changes >= PATIENCE:
+        if iteration == iterations or state.small_changes >= state.patience:
             return
         if not has_sums:
             expect_blocks(tree, blocks, 0, len(blocks.groups), probabilities, weights, scratch, sums)
@@ -129,7 +127,7 @@ def _advance(
         state.trial_is_accelerated = 0
         copy(trial, em_point, n)
         if not state.accelerated and 2 * abs(gain) < tolerance:
-            state.small_changes = PATIENCE
+            state.small_changes = state.patience
         return
     propose_trial(items, scratch, population, prior, vectors, states, n)
     # Both the last fall in deviance and the one that is predicted for the next step must be small.
@@ -140,4 +138,4 @@ def _advance(
         state.small_changes = 0
     behind = -2 * objective - state.rival
     if behind > -state.margin and change < (state.margin if behind < state.margin else behind / CATCH_UP):
-        state.small_changes = PATIENCE
+        state.small_changes = state.patience

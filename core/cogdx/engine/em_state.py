@@ -32,6 +32,7 @@ STATE = np.dtype(
         ("trial_is_accelerated", "i8"),
         ("backtracks", "i8"),  # since the last accepted trial
         ("small_changes", "i8"),  # iterations in a row that changed the deviance by less than the tolerance
+        ("patience", "i8"),  # the number of them that is convergence
         ("history", "i8"),  # the pairs (s, y) that were stored since the last reset
         ("gamma", "f8"),  # this and the next two are L-BFGS's, as `acceleration` defines them
         ("rho", "f8", MEMORY),

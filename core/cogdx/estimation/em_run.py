@@ -12,6 +12,9 @@ from cogdx.engine.inference import placeholder_tree
 from cogdx.engine.langevin import add_noise
 from cogdx.estimation.objective import Objective
 
+PATIENCE = 3
+"""This many small changes in a row are convergence. A single one may be only a shortened step."""
+
 
 class EmRun:
     """A run can be stopped at a loose tolerance, and continued later to a tighter one."""
@@ -25,6 +28,7 @@ class EmRun:
         self._state = self._states[0]
         self._state["objective"], self._state["step_length"], self._state["plain_steps"] = -np.inf, 1.0, plain_steps
         self._state["accelerated"] = self.accelerated = accelerated
+        self._state["patience"] = PATIENCE
         self._tolerance = self._state["rival"] = np.inf
 
     @property
@@ -48,7 +52,7 @@ class EmRun:
     @property
     def converged(self) -> bool:
         """Whether it has met the tightest tolerance that was asked of it."""
-        return bool(self._state["small_changes"] >= em.PATIENCE)
+        return bool(self._state["small_changes"] >= self._state["patience"])
 
     def fit_counts(self, counts: Floats, steps: int) -> tuple[Floats, Floats]:
         """Take M-steps of the items alone towards these counts by place, with no prior and no acceleration.
@@ -80,8 +84,11 @@ class EmRun:
         """Free its vectors. It keeps its loss and its count of iterations, and cannot advance again."""
         self._vectors = np.zeros((VECTORS, 0))
 
-    def advance(self, tolerance: float, max_iterations: int, report: Callable[[Self], None]) -> Self:
+    def advance(
+        self, tolerance: float, max_iterations: int, report: Callable[[Self], None], patience: int = PATIENCE
+    ) -> Self:
         """Iterate until the deviance changes by less than `tolerance`, or the run has taken `max_iterations` in all."""
+        self._state["patience"] = patience
         if tolerance < self._tolerance:
             self._state["small_changes"], self._tolerance = 0, tolerance
         while self._vectors.size and self.iterations < max_iterations and not self.converged:

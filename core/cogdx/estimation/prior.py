@@ -57,7 +57,7 @@ def learn_prior(
         point = weight_prior.tilt_near(pilot, objective, point) if is_warm else pilot.with_items_of(point)
     run, borrows = EmRun(pilot, point), items.is_bank and counts.any()
     for iterations in BANK_ROUND_ITERATIONS if items.is_bank else ROUND_ITERATIONS:
-        point = run.advance(1.0, iterations, report).point
+        point = run.advance(1.0, iterations, report, patience=1).point
         items.update(point, objective.item_scratch)
         if borrows:
             # The loop has added the pseudo-counts to its own sums.
@@ -69,7 +69,7 @@ def learn_prior(
         set_table_prior(objective, point)
         run.resume()
     if objective.has_free_weights:
-        point = run.advance(0.5, 100, report).point
+        point = run.advance(0.5, 100, report, patience=1).point
         pilot, point = weight_prior.add_pairs(pilot, point, report)
         items.update(point, objective.item_scratch)
         target, strength = pilot.weights_at(point), weight_prior.choose_strength(pilot)

@@ -100,7 +100,7 @@ def add_pairs(trait: Objective, point: Floats, report: Callable[[EmRun], None]) 
             determined = len(departures) - (np.linalg.inv(factors) ** 2).sum() / variance
             variance = max(float(departures @ departures / determined), 1e-4)
         pairs.population = population._replace(structure=population.structure._replace(precision=1 / variance))
-        point = EmRun(pairs, point, plain_steps=1).advance(0.5, iterations, report).point
+        point = EmRun(pairs, point, plain_steps=1).advance(0.5, iterations, report, patience=1).point
     return pairs, point
 
 
