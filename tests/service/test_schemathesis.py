@@ -11,6 +11,14 @@ CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
     "response_headers_conformance,response_schema_conformance"
 )
+# Schemathesis reuses the ids that it has seen in replies, and so would delete what the other requests need.
+MADE_UP_DELETIONS = """
+[[operations]]
+include-method = "DELETE"
+phases.examples.extra-data-sources.responses = false
+phases.coverage.extra-data-sources.responses = false
+phases.fuzzing.extra-data-sources.responses = false
+"""
 
 
 def test_generated_requests(start, tmp_path):
@@ -30,7 +38,8 @@ def test_generated_requests(start, tmp_path):
         "^/v1/assessments/": '"path.name" = "quiz"',
     }
     (tmp_path / "schemathesis.toml").write_text(
-        "".join(
+        MADE_UP_DELETIONS
+        + "".join(
             f'[[operations]]\ninclude-path-regex = "{paths}"\nexclude-method = "DELETE"\nparameters = {{ {values} }}\n'
             for paths, values in real.items()
         )
