@@ -1,4 +1,4 @@
-"""Fresh seeds and wide shapes beside both peers: `python -m benchmarks.shapes [WORD ...] [--seed S]`.
+"""Fresh seeds, wide shapes and small real samples beside both peers: `python -m benchmarks.shapes [WORD ...] [--seed S]`.
 
 Both sides are timed as in `benchmarks.cases`. Some fits would take a peer an hour, so it is stopped at `--patience`
 times our time, and its row then gives a bound.
@@ -34,6 +34,11 @@ SHAPES = {  # attributes, items, persons, top score, share missing, and the mode
     "10 attributes, 500 persons": (10, 40, 500, 1, 0, {}),
 }
 GENERATED = ("gao-k5-continuation", "gao-k7-continuation", "large")
+SUBSAMPLES = {  # the data set, and the most persons to take from one of its booklets
+    "fraction, 150 persons": ("fraction", 150),
+    "fraction, 300 persons": ("fraction", 300),
+    "timss11, one booklet": ("timss11", 400),
+}
 LEAST_PATIENCE = 20
 """Seconds, in which a peer that takes 5 or less ends all of its runs."""
 LOADING = 2
@@ -57,12 +62,27 @@ def draw(folder: Path, seed: int, attributes: int, items: int, persons: int, top
     return folder
 
 
+def subsample(folder: Path, seed: int, data: str, persons: int) -> Path:
+    """Some of those who answered the same items as a random person. So few give a likelihood with many optima."""
+    responses, q = frames(peers.folder_of(data))
+    scores = responses[q["item"]]
+    items = scores.sample(random_state=seed).dropna(axis=1).columns
+    scores = scores[items].dropna(thresh=len(items) - 2).sample(frac=1, random_state=seed)[:persons]
+    q = q[q["item"].isin(items)]
+    folder.mkdir()
+    scores.astype("Int64").to_csv(folder / "responses.csv", index=False)
+    q.loc[:, (q != 0).any()].to_csv(folder / "q.csv", index=False)
+    return folder
+
+
 def samples(scratch: Path, seed: int, words: list[str]) -> Iterator[tuple[str, Path, dict]]:
-    for name in (*GENERATED, *SHAPES):
+    for name in (*GENERATED, *SHAPES, *SUBSAMPLES):
         if words and not any(word in name for word in words):
             continue
         if name in GENERATED:
             yield name, peers.generated(name, seed), {}
+        elif name in SUBSAMPLES:
+            yield name, subsample(scratch / name, seed, *SUBSAMPLES[name]), {}
         else:
             *sizes, model = SHAPES[name]
             yield name, draw(scratch / name, seed, *sizes), model
