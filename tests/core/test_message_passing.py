@@ -64,6 +64,20 @@ def exact_twin(calibration):
     return replace(calibration, weights=weights)
 
 
+def test_the_draws_share_out_a_persons_possible_groups():
+    sample = make_sample(1, persons=150, groups=True)
+    calibration = estimate(sample, Model(), APPROXIMATE).calibration
+    pooled = replace(sample.responses, groups=None, group_names=())
+    for responses, tolerance in (sample.responses, 1e-12), (pooled, 0.01):
+        in_every_group = np.mean([classify(each, responses).mastery for each in calibration.drawn], axis=0)
+        assert np.abs(classify(calibration, responses).mastery - in_every_group).mean() < tolerance
+    # With draws that are all the estimate, only the rounding of a group's share to whole draws is left.
+    shifts, tilts = calibration.draws.shifts, calibration.draws.tilts
+    still = replace(calibration, draws=calibration.draws._replace(shifts=0 * shifts, tilts=0 * tilts))
+    gaps = classify(still, pooled).mastery - classify(replace(calibration, draws=None), pooled).mastery
+    assert np.abs(gaps).max() < 0.5 / len(shifts)
+
+
 @pytest.mark.parametrize(
     ("model", "options"),
     [

@@ -35,7 +35,7 @@ def weakest_first(attributes: Sequence[AttributeReport]) -> list[AttributeReport
 
 
 def for_a_glance(name: str, rows: list[Json]) -> list[Json]:
-    """A table in the order in which to show its first rows."""
+    """A long table of attributes or items with the weakest first, for where only its first rows are shown."""
     if name == "attributes" and len(rows) > MOST_ATTRIBUTES and "mastery" in rows[0]:
         return sorted(rows, key=lambda row: row["mastery"])
     if name == "items" and len(rows) > MOST_ITEMS and "rank" in rows[0]:

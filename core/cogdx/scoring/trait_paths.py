@@ -149,14 +149,16 @@ def trait_paths_of(calibration: Calibration, responses: Responses) -> TraitPathS
 def level_posteriors_of(calibration: Calibration, responses: Responses, filtered: bool) -> LevelPosteriors:
     """With occasions or without, and averaged over the calibration's draws."""
     scorer, versions = trait_scorer_of(calibration), calibration.drawn or [calibration]
-    answers, groups, total = scorer.align(responses), scorer.groups(responses), None
-    for version in versions:
-        if paths := trait_paths_of(version, responses):
-            reached, answered = paths.level_posteriors(responses, filtered)
-        else:
-            reached, answered = trait_scorer_of(version).level_posteriors(answers, groups)
-        total = reached if total is None else np.add(total, reached, out=total)
-    assert total is not None
+    if trait_paths_of(calibration, responses):
+        found = (_path_scorer_of(each).level_posteriors(responses, filtered) for each in versions)
+    else:
+        answers, groups = scorer.align(responses), scorer.groups(responses)
+        by_version = scorer.groups_by_draw(answers, groups, len(versions)) if calibration.drawn else groups[None]
+        pairs = zip(versions, by_version, strict=True)
+        found = (trait_scorer_of(each).level_posteriors(answers, own) for each, own in pairs)
+    total, answered = next(found)
+    for reached, _ in found:
+        total += reached
     return LevelPosteriors(np.divide(total, len(versions), out=total), answered)
 
 

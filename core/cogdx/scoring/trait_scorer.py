@@ -65,12 +65,34 @@ class TraitScorer:
         def fill(rows: slice) -> None:
             own = answers.take(rows)
             graphs = self.factors.graphs(self.factors.entries(own), len(own), self._dependents)
-            for group, shares in self._mixture(graphs, self.table, groups[rows])[0]:
+            total = np.full(len(own), -np.inf)
+            for group, log_priors in self._candidate_groups(groups[rows]):
                 posteriors = self._expect(graphs, self.table, group, with_beliefs=True)
+                # A running mean over the groups so far, weighted by their posterior probabilities.
+                total = np.logaddexp(total, joint := log_priors + posteriors.logliks)
+                shares = np.exp(joint - total)
+                reached[rows] *= 1 - shares[:, None]
                 add_reached(graphs, posteriors, levels, self.chances, group, shares, reached[rows])
             count_answered(graphs, found.answered[rows])
 
         threads.spread(fill, parts_of(answers.counts() + len(self._dependents) + 1))
+        return found
+
+    def groups_by_draw(self, answers: Answers, groups: Ints, draws: int) -> Ints:
+        """(draws, persons) a group for each, so that a mean over the draws is also one over a person's groups.
+
+        An unknown group is taken at evenly spaced quantiles of its posterior. Scoring every draw in every group would
+        cost their product, for a gain that is smaller than the draws' own error.
+        """
+        found, quantiles = np.tile(groups, (draws, 1)), (np.arange(draws) + 0.5) / draws
+        for rows in parts_of(answers.counts()) if UNKNOWN_GROUP in groups else ():
+            own = answers.take(rows)
+            mixture = self._mixture(self.factors.graphs(self.factors.entries(own), len(own)), self.table, groups[rows])[
+                0
+            ]
+            bounds = np.cumsum([shares for _, shares in mixture], axis=0)
+            chosen = (quantiles[:, None, None] > bounds).sum(axis=1)
+            found[:, rows] = np.where(groups[rows] == UNKNOWN_GROUP, chosen, groups[rows])
         return found
 
     def expected_counts(self, answers: Answers, groups: Ints, weights: Floats) -> tuple[list[Floats], float]:
@@ -117,14 +139,21 @@ class TraitScorer:
 
         Where some person's group is unknown, it also returns the log-likelihoods that it had to find.
         """
-        if groups.min(initial=0) != UNKNOWN_GROUP:
+        each, log_priors = zip(*self._candidate_groups(groups), strict=True)
+        if len(each) == 1:
             return [(groups, np.ones(len(groups)))], None
-        each = [np.full_like(groups, group) for group in range(len(self.group_shares))]
-        priors = np.where(groups == UNKNOWN_GROUP, self.group_shares[:, None], np.equal(each, groups))
-        with np.errstate(divide="ignore"):
-            joint = np.log(priors) + [self._expect(graphs, table, group).logliks for group in each]
+        joint = np.add(log_priors, [self._expect(graphs, table, group).logliks for group in each])
         logliks = np.logaddexp.reduce(joint)
         return list(zip(each, np.exp(joint - logliks), strict=True)), logliks
+
+    def _candidate_groups(self, groups: Ints) -> list[tuple[Ints, Floats]]:
+        """The groups in which to score the persons, each with the log of its prior probability for each person."""
+        if UNKNOWN_GROUP not in groups:
+            return [(groups, np.zeros(len(groups)))]
+        return [
+            (np.full_like(groups, group), np.log(np.where(groups == UNKNOWN_GROUP, share, groups == group) + 1e-300))
+            for group, share in enumerate(self.group_shares)
+        ]
 
 
 @once_per_object

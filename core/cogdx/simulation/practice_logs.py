@@ -97,6 +97,9 @@ def _choose_items(
     attribute, rows = met.repeat(lengths), np.arange(persons).repeat(count).repeat(lengths)
     places = ranges(rng.integers(sizes[met].clip(1)), lengths)[1]
     chosen = items[(sizes.cumsum() - sizes)[attribute] + places % sizes[attribute]]
+    # An item is chosen once for each of its attributes, and `from_triples` is slow to drop repeats.
+    cells = np.sort(rows * width + chosen)
+    rows, chosen = np.divmod(cells[np.diff(cells, prepend=-1) > 0], width)
     return Answers.from_triples(rows, chosen, np.zeros(len(rows), np.int8), (persons, width))
 
 

@@ -43,6 +43,8 @@ class GroupComparison(Record):
 
 
 class GroupTests(NamedTuple):
+    """A fit's `group_comparisons` and its `group_test`."""
+
     by_attribute: tuple[GroupComparison, ...] = ()
     overall: WaldTest | None = None
 

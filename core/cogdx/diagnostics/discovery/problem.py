@@ -24,6 +24,8 @@ ROUGH = Estimation(tolerance=0.5, max_iterations=100, starts=1)
 
 @dataclass(frozen=True)
 class DiscoverySettings:
+    """A discovery's request, checked and with its defaults filled in."""
+
     least: int
     most: int
     """The range of the number of attributes."""
@@ -37,6 +39,8 @@ class DiscoverySettings:
 
 @dataclass(frozen=True)
 class Problem:
+    """The responses whose Q-matrix is sought, and what is known of it."""
+
     responses: Responses
     steps: tuple[int, ...]
     """Each item's top score."""

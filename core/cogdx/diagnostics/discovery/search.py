@@ -18,6 +18,8 @@ SAME_OPTIMUM = 4.0
 
 @dataclass(frozen=True)
 class Solution:
+    """A Q-matrix, as a mask of attributes for each row, with its fit."""
+
     attributes: int
     masks: Ints
     fitted: Estimate

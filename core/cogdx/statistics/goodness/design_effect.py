@@ -41,6 +41,7 @@ def _products(observed: Observed, multipliers: Floats) -> tuple[Floats, float]:
             scores, own = marks[run], multipliers[block.rows[run]]
             residuals = (scores - posterior @ means.T) * (scores >= 0)
             sums += residuals.T * own @ residuals
-            squares += own**2 @ ((residuals**2).sum(axis=1) ** 2 - (residuals**4).sum(axis=1))
+            residuals *= residuals
+            squares += own**2 @ (residuals.sum(axis=1) ** 2 - (residuals**2).sum(axis=1))
     np.fill_diagonal(sums, 0)
     return sums, squares

@@ -115,8 +115,8 @@ def item_rmsea(observed: Observed) -> tuple[Floats, Floats]:
     for top in set(tops.tolist()):
         alike = np.flatnonzero(tops == top)
         for items in np.array_split(alike, min(len(alike), 1 + len(alike) * (top + 1) * len(classes) // CELLS)):
-            # Score 0 has what the scores above it leave of the item's own row.
-            above, whole = firsts[items] + np.arange(top)[:, None], tops.sum() + items % (len(counts) - tops.sum())
+            # Score 0 has what the scores above it leave of the item's own row, or of the one that stands for all.
+            above, whole = firsts[items] + np.arange(top)[:, None], np.minimum(tops.sum() + items, len(counts) - 1)
             given, squared = (
                 np.vstack([(own[whole] - own[above].sum(axis=0)).clip(0)[None], own[above]])
                 for own in (counts, squares)
@@ -137,12 +137,12 @@ def _sums_by_class(observed: Observed, tops: Ints) -> tuple[Floats, Floats, Floa
     nothing missing, one row stands for those.
     """
     item_of, places = ranges(np.ones_like(tops), tops)
-    score_of, seen = places.astype(np.int8), 1 if observed.answers.is_complete else len(tops)
-    sums = np.zeros((2, len(item_of) + seen + 1, observed.scorer.classes))
+    score_of, totals = places.astype(np.int8), 1 if observed.answers.is_complete else len(tops)
+    sums = np.zeros((2, len(item_of) + totals + 1, observed.scorer.classes))
     for block in observed.blocks():
         rows = np.ones((sums.shape[1], len(block.rows)))
         rows[: len(item_of)] = block.scores.T[item_of] == score_of[:, None]
-        rows[len(item_of) : -1] = block.scores.T[:seen] >= 0
+        rows[len(item_of) : -1] = block.scores.T[:totals] >= 0
         for run, posterior in observed.posteriors(block):
             if observed.weighted:
                 posterior *= block.weights[run, None]

@@ -67,7 +67,10 @@ class Moments:
         return found, self.first[found] + self.partner[found] - item
 
     def shared(self, group: int) -> Floats:
-        """(moments, moments) the squared weights of the group's persons who answered both, or one for all."""
+        """(moments, moments) the summed squared weights of the group's persons who answered the items of both.
+
+        With no answer missing, that is one number for all.
+        """
         booklets = self.booklets[group]
         if (np.bitwise_count(booklets.answered).sum(axis=1) == self.items).all():
             return booklets.squared_weights
