@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from cogdx.common.types import Floats
-from cogdx.engine.jit import inner
+from cogdx.engine.jit import inner, vectorized
 
 RIDGE = 1e-7
 """Added to the diagonal of an information matrix. It holds still a coefficient with no data, and moves no optimum."""
@@ -23,7 +23,7 @@ def dot(left: Floats, right: Floats, n: int) -> float:
     return total
 
 
-@inner
+@vectorized
 def add(target: Floats, factor: float, source: Floats, n: int) -> None:
     for i in range(n):
         target[i] += factor * source[i]
@@ -35,7 +35,7 @@ def copy(target: Floats, source: Floats, n: int) -> None:
         target[i] = source[i]
 
 
-@inner
+@vectorized
 def factorize(matrix: Floats, n: int) -> None:
     """Replace a positive semi-definite matrix by the Cholesky factor L of it plus the ridge."""
     for i in range(n):

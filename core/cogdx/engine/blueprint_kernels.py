@@ -14,7 +14,7 @@ from functools import cache
 import numpy as np
 
 from cogdx.common.types import Floats, Ints
-from cogdx.engine.jit import inner, kernel
+from cogdx.engine.jit import vectorized, vectorized_kernel
 
 BLOCK = 64
 """The patterns in a block. Fewer take just as long."""
@@ -44,7 +44,7 @@ def to_blocks(table: Floats) -> Floats:
     return np.ascontiguousarray(padded.reshape(-1, BLOCK, table.shape[1]).transpose(0, 2, 1))
 
 
-@kernel
+@vectorized_kernel
 def enumerate_patterns(
     first: Floats, second: Floats, sums: Ints, terms: Terms, candidates: Ints, whole: bool, right: Floats
 ) -> None:
@@ -60,7 +60,7 @@ def enumerate_patterns(
             _add_accuracies(block, spare, work, called, sums, terms, candidates, whole, False, right)
 
 
-@kernel
+@vectorized_kernel
 def sample_patterns(
     weights: Floats,
     masks: Ints,
@@ -89,7 +89,7 @@ def sample_patterns(
         _add_accuracies(block, spare, work, called, sums, terms, candidates, whole, True, right[index % len(right)])
 
 
-@inner
+@vectorized
 def _likelihood(
     masks: Ints, starts: Ints, tables: Floats, scores: Ints, person: int, block: Floats, factor: Floats
 ) -> None:
@@ -124,7 +124,7 @@ def _likelihood(
             item += 1
 
 
-@inner
+@vectorized
 def _add_accuracies(
     block: Floats,
     joint: Floats,
@@ -182,7 +182,7 @@ def _add_accuracies(
                 right[index, attributes] += gained
 
 
-@inner
+@vectorized
 def _joint_probability(
     block: Floats, subsets: Ints, effects: Floats, begin: int, end: int, mask: int, out: Floats
 ) -> None:

@@ -15,7 +15,7 @@ from cogdx.common.types import Floats
 from cogdx.engine.acceleration import propose_trial, update_history
 from cogdx.engine.algebra import copy
 from cogdx.engine.em_state import CURVATURE, EM_POINT, GRADIENT, POINT, TRIAL, TRIAL_GRADIENT
-from cogdx.engine.estep import Scratch, expect_blocks
+from cogdx.engine.estep import Scratch, expect
 from cogdx.engine.item_arrays import Items, ItemScratch, Prior
 from cogdx.engine.item_step import item_probabilities, maximize_items, normal_log_prior
 from cogdx.engine.jit import kernel_in_place, part_of_caller
@@ -69,7 +69,7 @@ def iterate(
         if iteration == iterations or state.small_changes >= state.patience:
             return
         if not has_sums:
-            expect_blocks(tree, blocks, 0, len(blocks.groups), probabilities, weights, scratch, sums)
+            expect(tree, blocks, np.int64(0), len(blocks.groups), probabilities, weights, scratch, sums)
         _advance(items, item_scratch, population, prior, buffers, vectors, states, tolerance)
 
 

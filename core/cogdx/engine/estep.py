@@ -11,7 +11,7 @@ import numpy as np
 
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import lanes
-from cogdx.engine.jit import inner, kernel
+from cogdx.engine.jit import inner, kernel_in_place
 from cogdx.engine.lanes import TALLY, WIDTH, Lanes, load, log, maximum, splat, store, tally, total, where_code
 from cogdx.engine.packing import Blocks
 from cogdx.engine.tree import CATEGORIES, END, FIRST, LEAF, LEFT, PLACE, RIGHT, SHIFT, Tree, class_count, place_count
@@ -41,12 +41,12 @@ def make_scratch(tree: Tree, groups: int) -> Scratch:
 
 
 @inner
-def _addresses(nodes: Ints, node: int | np.uint32) -> range:
+def _addresses(nodes: Ints, node: np.uint32) -> range:
     return range(nodes[node, FIRST] + nodes[node, SHIFT], nodes[node, END] + nodes[node, SHIFT])
 
 
 @inner
-def _rescale(slots: Floats, nodes: Ints, node: int | np.uint32) -> Lanes:
+def _rescale(slots: Floats, nodes: Ints, node: np.uint32) -> Lanes:
     """Divide a node's slots by their maximum, for each person. Returns the log of that maximum."""
     largest = splat(TINY)
     for slot in _addresses(nodes, node):
@@ -87,7 +87,7 @@ def likelihoods(tree: Tree, blocks: Blocks, block: int, probabilities: Floats, s
     for node in range(leaves):
         if factors[node] < 0:
             factors[node] = 0
-            for slot in _addresses(nodes, node):
+            for slot in _addresses(nodes, np.uint32(node)):
                 store(slots, slot, one)
     for node in range(leaves, len(nodes) - 1):
         shift = nodes[node, SHIFT]
@@ -96,7 +96,7 @@ def likelihoods(tree: Tree, blocks: Blocks, block: int, probabilities: Floats, s
             store(slots, slot + shift, load(slots, tree.pairs[pair, 0]) * load(slots, tree.pairs[pair, 1]))
         factors[node] = factors[nodes[node, LEFT]] + factors[nodes[node, RIGHT]]
         if factors[node] > MAX_FACTORS:
-            log_scale = log_scale + _rescale(slots, nodes, node)
+            log_scale = log_scale + _rescale(slots, nodes, np.uint32(node))
             factors[node] = 0
     return log_scale
 
@@ -135,7 +135,7 @@ def _root(tree: Tree, weights: Floats, persons: Lanes, scratch: Scratch, first_t
 
 
 @inner
-def _tally_units(tree: Tree, blocks: Blocks, block: int, scratch: Scratch) -> None:
+def tally_units(tree: Tree, blocks: Blocks, block: int, scratch: Scratch) -> None:
     """Sum the posteriors down to the leaves, and add them to the categories that persons gave."""
     slots, nodes, start, parents = scratch.slots, tree.nodes, tree.parent_start, tree.parents
     for node in range(len(nodes) - 2, len(nodes) // 2, -1):
@@ -164,11 +164,11 @@ def _tally_units(tree: Tree, blocks: Blocks, block: int, scratch: Scratch) -> No
             place += categories
 
 
-@kernel
+@kernel_in_place
 def expect(
     tree: Tree,
     blocks: Blocks,
-    first: int,
+    first: int | np.int64,
     end: int,
     probabilities: Floats,
     weights: Floats,
@@ -176,20 +176,6 @@ def expect(
     sums: Floats,
 ) -> None:
     """Run the E-step over the blocks from `first` to `end`. `em.Buffers` describes the arrays."""
-    expect_blocks(tree, blocks, first, end, probabilities, weights, scratch, sums)
-
-
-@inner
-def expect_blocks(
-    tree: Tree,
-    blocks: Blocks,
-    first: int,
-    end: int,
-    probabilities: Floats,
-    weights: Floats,
-    scratch: Scratch,
-    sums: Floats,
-) -> None:
     for index in range((len(sums) - 1) * TALLY):
         scratch.tallies[index] = 0.0
     loglik = splat(0.0)
@@ -198,7 +184,7 @@ def expect_blocks(
         log_scale = likelihoods(tree, blocks, block, probabilities, scratch)
         marginal = _root(tree, weights[group], persons, scratch, len(probabilities) + group * weights.shape[1])
         loglik = loglik + persons * (log(marginal) + log_scale)
-        _tally_units(tree, blocks, block, scratch)
+        tally_units(tree, blocks, block, scratch)
     for index in range(len(sums) - 1):
         sums[index] = 0.0
         for lane in range(TALLY):

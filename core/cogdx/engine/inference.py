@@ -88,7 +88,9 @@ class TreeInference(ExactInference):
         by_part.sum(axis=0, out=sums)
 
     def leave_one_out(self, probabilities: Floats, weights: Floats, counts: Floats) -> Floats:
-        return leave_one_out(self.tree, self.blocks, probabilities, weights, counts, self._idle[0])
+        sums = np.empty((len(self.blocks.groups), 2, WIDTH))
+        leave_one_out(self.tree, self.blocks, probabilities, weights, counts, self._idle[0], sums)
+        return sums
 
 
 @cache

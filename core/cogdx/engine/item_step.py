@@ -60,7 +60,7 @@ def _evaluate_cell(items: Items, unit: int, index: int, point: Floats, cell: Flo
         for entry in range(items.row_start[row], items.row_start[row + 1]):
             predictor += items.row_values[np.uint32(entry)] * point[_coordinate(items, unit, entry)]
         cell[PREDICTOR, t] = predictor
-    response.evaluate(items.units[unit, LINK], items.units[unit, SCALE], steps, cell)
+    response.evaluate(np.int64(items.units[unit, LINK]), np.int64(items.units[unit, SCALE]), np.int64(steps), cell)
 
 
 @inner
@@ -121,7 +121,7 @@ def _accumulate(
         for j in range(n):
             gradient[i] += matrix[np.uint32(i * n + j)] * (prior.means[first + j] - point[first + j])
     for unit in range(first_unit, end_unit):
-        link, scale, steps = items.units[unit, LINK], items.units[unit, SCALE], items.units[unit, STEPS]
+        link, scale, steps = items.units[unit, LINK], items.units[unit, SCALE], np.int64(items.units[unit, STEPS])
         for index in range(items.units[unit, CELLS]):
             place = items.units[unit, PLACE] + index * (steps + 1)
             if steps == 1:
@@ -142,8 +142,7 @@ def _accumulate(
                     i, value = _coordinate(items, unit, entry) - first, items.row_values[np.uint32(entry)]
                     if i < n:
                         gradient[np.uint32(i)] += value * cell[GRADIENT, t]
-                        for j in range(n):
-                            matrix[np.uint64(i * n + j)] += value * weighted[j]
+                        algebra.add(matrix[np.uint64(i * n) :], value, weighted, i + 1)
 
 
 @inner

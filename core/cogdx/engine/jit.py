@@ -1,6 +1,7 @@
 """How kernels are compiled, and where their machine code is cached."""
 
 import atexit
+import gc
 import hashlib
 import os
 import shutil
@@ -17,22 +18,35 @@ from numba.core import event
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
+from cogdx.engine.size_pipeline import SizePipeline
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 KEPT_CACHES = 8
 """Only this many of the most recently used cache folders are kept. Several installed versions can share them."""
 REORDERING = {"contract", "reassoc", "nsz"}
 """The liberties that the compiler may take with floats, so that it can vectorize sums."""
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
+"""No kernel is called from C, or has the array expressions that numba's rewrites look for."""
+_INLINED = {**_OPTIONS, "_nrt": False, "fastmath": REORDERING, "forceinline": True}
 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It is serial, because numba's own threads abort a forked worker."""
-    return _cached(function)
+    return _cached(function, **_OPTIONS, pipeline_class=SizePipeline)
+
+
+def vectorized_kernel(function: F) -> F:
+    """A kernel whose loops LLVM may unroll and vectorize freely. Use it only where a timing shows the gain."""
+    return _cached(function, **_OPTIONS)
 
 
 def kernel_in_place(function: F) -> F:
-    """A kernel that, like an `inner` function, cannot allocate. It compiles sooner, and takes its arrays faster."""
-    return _cached(function, _nrt=False, fastmath=REORDERING)
+    """An `inner` function that Python can call too. It takes its arrays faster than a `kernel` does.
+
+    It is compiled once for all of its callers, unless one passes a constant `int` or `bool`. Pass numpy's instead.
+    """
+    return _cached(function, **_INLINED, pipeline_class=SizePipeline)
 
 
 def _cached(function: F, **options: Any) -> F:
@@ -41,7 +55,7 @@ def _cached(function: F, **options: Any) -> F:
     hosts = {name: getattr(numba.config, name, "") for name in ours}
     vars(numba.config).update(ours)
     try:
-        return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+        return cast(F, numba.njit(cache=True, nogil=True, **options)(function))
     finally:
         vars(numba.config).update(hosts)
 
@@ -54,7 +68,12 @@ def inner(function: F) -> F:
     The function is always inlined. Its sums may be reordered, so two compiled copies can differ in the last bit, and
     which copy a call reached would depend on what the process had compiled or loaded before.
     """
-    return register_jitable(_nrt=False, error_model="numpy", fastmath=REORDERING, forceinline=True)(function)
+    return register_jitable(**_INLINED, pipeline_class=SizePipeline)(function)
+
+
+def vectorized(function: F) -> F:
+    """An `inner` function whose loops LLVM may unroll and vectorize freely, which slows its callers' compiling too."""
+    return register_jitable(**_INLINED)(function)
 
 
 def part_of_caller(function: F) -> F:
@@ -105,6 +124,28 @@ def _temporary_copy(folder: Path) -> Path:
             else:
                 shutil.copyfile(path, copy / path.relative_to(folder))
     return copy
+
+
+class _PauseCollector(event.Listener):
+    """Pauses the garbage collector while a kernel compiles. It would spend seconds searching numba's live objects."""
+
+    paused_for: Any = None
+
+    def on_start(self, started: Any) -> None:
+        compiled = started.data["dispatcher"]
+        if gc.isenabled() and compiled.__module__.startswith("cogdx."):
+            self.paused_for = compiled
+            gc.disable()
+
+    def on_end(self, ended: Any) -> None:
+        if self.paused_for:
+            gc.collect(1)
+        if ended.data["dispatcher"] is self.paused_for:
+            self.paused_for = None
+            gc.enable()
+
+
+event.register("numba:compile", _PauseCollector())
 
 
 def on_compiling(tell: Callable[[], None]) -> AbstractContextManager[None]:

@@ -185,7 +185,7 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
 
         return _lanes(*[side if side == _lanes else types.float64 for side in (left, right)]), code
 
-    options: Any = {"forceinline": True, "_nrt": False}  # as `jit.inner` has them
+    options: Any = {"forceinline": True, "_nrt": False, "no_cfunc_wrapper": True}  # as `jit.inner` has them
 
     @overload(operation, jit_options=options)
     def _(left, right):  # type: ignore[no-untyped-def]  # numba compares annotations with the implementation's

@@ -16,7 +16,7 @@ import numpy as np
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import lanes
 from cogdx.engine.factor_graph import Graphs
-from cogdx.engine.jit import inner, kernel
+from cogdx.engine.jit import kernel, vectorized, vectorized_kernel
 from cogdx.engine.lanes import store
 from cogdx.engine.trait_messages import FLOOR, Variables, multiply, pass_down, pass_up
 
@@ -88,7 +88,7 @@ def expect(
     return found
 
 
-@inner
+@vectorized
 def _cells(variables: Ints, attributes: Ints, levels: Ints) -> int:
     """The number of a factor's reduced profiles."""
     cells = 1
@@ -97,7 +97,7 @@ def _cells(variables: Ints, attributes: Ints, levels: Ints) -> int:
     return cells
 
 
-@inner
+@vectorized
 def _span(starts: Ints, index: int | np.int64) -> slice:
     return slice(starts[np.uint32(index)], starts[np.uint32(index + 1)])
 
@@ -116,7 +116,7 @@ def _largest(graphs: Graphs, levels: Ints) -> tuple[int, int, int]:
     return variables, edges, values
 
 
-@inner
+@vectorized
 def _normalize(values: Floats, n: int, floor: float) -> float:
     """Scale the first n values to sum to 1, and raise them to the floor. Returns their former sum."""
     total = 0.0
@@ -128,7 +128,7 @@ def _normalize(values: Floats, n: int, floor: float) -> float:
     return total
 
 
-@inner
+@vectorized
 def _multiply_rows(table: Floats, rows: Ints, values: Floats, cells: int, likelihood: Floats) -> None:
     """Multiply the first `cells` values by each of these rows of the table."""
     for row in rows:
@@ -140,7 +140,7 @@ def _multiply_rows(table: Floats, rows: Ints, values: Floats, cells: int, likeli
             multiply(likelihood, _normalize(values, cells, FLOOR))
 
 
-@inner
+@vectorized
 def _fill_joint(
     variables: Ints, attributes: Ints, levels: Ints, beliefs: Floats, values: Floats, messages: Floats, own: _Factors
 ) -> float:
@@ -162,7 +162,7 @@ def _fill_joint(
     return scale
 
 
-@inner
+@vectorized
 def _send_messages(
     variables: Ints, attributes: Ints, levels: Ints, cells: int, memory: Variables, messages: Floats, own: _Factors
 ) -> None:
@@ -188,7 +188,7 @@ def _send_messages(
         multiply(memory.likelihood, _normalize(evidence[v], n, FLOOR))
 
 
-@inner
+@vectorized
 def _absorb_answers(
     graphs: Graphs, person: int, attributes: Ints, levels: Ints, table: Floats, memory: Variables, own: _Factors
 ) -> tuple[int, int]:
@@ -216,7 +216,7 @@ def _absorb_answers(
     return edges, used
 
 
-@inner
+@vectorized
 def _sweep(
     graphs: Graphs,
     person: int,
@@ -243,7 +243,7 @@ def _sweep(
             edge, used = edge + len(variables), used + cells
 
 
-@inner
+@vectorized
 def _count_answers(
     graphs: Graphs,
     person: int,
@@ -272,7 +272,7 @@ def _count_answers(
                     counts[np.uint64(row + cell)] += weight * posterior[cell]
 
 
-@kernel
+@vectorized_kernel
 def _expect(
     graphs: Graphs,
     levels: Ints,

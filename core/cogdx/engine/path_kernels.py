@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cogdx.common.types import Floats, Ints
-from cogdx.engine.estep import Scratch, _tally_units, likelihoods
+from cogdx.engine.estep import Scratch, likelihoods, tally_units
 from cogdx.engine.forward_backward import Chain, infer
 from cogdx.engine.jit import inner, kernel
-from cogdx.engine.lanes import TALLY, WIDTH, Lanes, load, splat, store, total
+from cogdx.engine.lanes import TALLY, WIDTH, Lanes, load, splat, store, total, where_greater
 from cogdx.engine.packing import Blocks
 from cogdx.engine.tree import END, FIRST, LEFT, RIGHT, SHIFT, Tree
 
@@ -54,7 +54,7 @@ def _tally_occasion(tree: Tree, blocks: Blocks, block: int, slots: Floats, first
             posterior = load(slots, first + profile) * persons
             for address in tree.pairs[np.uint32(root[FIRST] + tree.class_of[profile])]:
                 store(scratch.slots, address, load(scratch.slots, address) + posterior)
-    _tally_units(tree, blocks, block, scratch)
+    tally_units(tree, blocks, block, scratch)
 
 
 @kernel
@@ -122,7 +122,10 @@ def posteriors(
     for run in range(first, end):
         start, stop = paths.starts[run], paths.starts[run + 1]
         group, offset = blocks.groups[start], (start - paths.starts[first]) * profiles
-        persons = np.where(blocks.weights[start:stop] > 0, share, 0.0)
+        persons = np.zeros((stop - start, WIDTH))
+        for occasion in range(stop - start):
+            weight = load(blocks.weights, start + occasion)
+            store(persons, occasion, where_greater(weight, splat(0.0), splat(share), splat(0.0)))
         for version in range(len(probabilities)):
             _fill_likelihoods(tree, paths, run, probabilities[version], scratch, slots)
             infer(chain, tables[version, group], weights[version, group], persons, filtered, slots, moves[run - first])

@@ -6,35 +6,27 @@ import numpy as np
 
 from cogdx.common.types import Floats, Ints
 from cogdx.engine.item_attributes import ItemAttributes, reduced_profile
-from cogdx.engine.jit import inner, kernel
+from cogdx.engine.jit import inner, kernel_in_place
 
 SURPRISE, MEAN, VARIANCE, THIRD = range(4)
 """The columns of the table: an answer's surprise, and the cumulants of its item's surprise."""
 
 
-@kernel
 def tabulate_surprises(probabilities: Floats, shapes: Ints) -> tuple[Floats, Ints]:
     """The `table` and `items` of `fill_p_values`, from the items' flattened (reduced profiles, scores) probabilities.
 
     `shapes` holds the shape of each item's probabilities.
     """
-    table, items, row = np.zeros((len(probabilities), 4)), np.empty_like(shapes), 0
-    for j in range(len(shapes)):
-        scores = shapes[j, 1]
-        items[j, 0], items[j, 1] = row, scores
-        for _ in range(shapes[j, 0]):
-            mean = variance = third = 0.0
-            for x in range(row, row + scores):
-                table[x, SURPRISE] = -math.log(max(probabilities[x], 1e-300))
-                mean += probabilities[x] * table[x, SURPRISE]
-            for x in range(row, row + scores):
-                excess = table[x, SURPRISE] - mean
-                variance += probabilities[x] * excess**2
-                third += probabilities[x] * excess**3
-            for x in range(row, row + scores):
-                table[x, MEAN], table[x, VARIANCE], table[x, THIRD] = mean, variance, third
-            row += scores
-    return table, items
+    widths = np.repeat(shapes[:, 1], shapes[:, 0])
+    firsts, surprises = widths.cumsum() - widths, -np.log(np.maximum(probabilities, 1e-300))
+
+    def expected(values: Floats) -> Floats:
+        return np.repeat(np.add.reduceat(probabilities * values, firsts), widths)
+
+    mean, sizes = expected(surprises), shapes.prod(axis=1)
+    squares = (surprises - mean) ** 2
+    table = np.column_stack([surprises, mean, expected(squares), expected(squares * (surprises - mean))])
+    return table, np.column_stack([sizes.cumsum() - sizes, shapes[:, 1]])
 
 
 @inner
@@ -54,7 +46,7 @@ def _p_value(surprise: float, mean: float, variance: float, third: float) -> flo
     return min(math.erfc(z / math.sqrt(2)) / 2 + math.exp(-surprise), 1.0)
 
 
-@kernel
+@kernel_in_place
 def fill_p_values(
     table: Floats,
     items: Ints,

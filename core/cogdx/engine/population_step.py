@@ -86,7 +86,7 @@ def class_weights(population: Population, prior: Prior, point: Floats, weights: 
                 log_prior += prior.class_shares[group, c] * math.log(weights[group, c])
             continue
         algebra.copy(population.structure.offsets, population.offsets[group], len(population.classes))
-        fill_weights(population.structure, own, False)
+        fill_weights(population.structure, own, np.False_)
         log_prior -= population.structure.precision * algebra.dot(own, own, n) / 2
         for c in range(weights.shape[1]):
             weights[group, c] = 0.0
@@ -125,7 +125,7 @@ def maximize_population(
                 target[first + c] = math.copysign(math.sqrt(floored_count(count, growth) / persons), point[first + c])
             continue
         algebra.copy(structure.offsets, population.offsets[group], len(population.classes))
-        fill_weights(structure, point[first:], True)
+        fill_weights(structure, point[first:], np.True_)
         for profile in range(len(population.classes)):
             count = structure.weights[profile] * slope[population.classes[profile]]
             population.counts[profile] = count + prior.persons * prior.profile_shares[group, profile]

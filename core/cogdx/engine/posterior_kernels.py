@@ -8,7 +8,7 @@ import numpy as np
 
 from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine.estep import TINY, Scratch, likelihoods
-from cogdx.engine.jit import inner, kernel
+from cogdx.engine.jit import inner, kernel, kernel_in_place
 from cogdx.engine.lanes import ABSENT, WIDTH, Lanes, load, log, maximum, splat, store, where_code, where_greater
 from cogdx.engine.packing import Blocks
 from cogdx.engine.tree import FIRST, Tree
@@ -35,7 +35,7 @@ def posteriors(
     classes = weights.shape[2]
     lanes = np.zeros((classes + 1, WIDTH))
     for block in range(len(blocks.groups)):
-        store(lanes, classes, _average_posterior(tree, blocks, block, probabilities, weights, scratch, lanes))
+        _average_posterior(tree, blocks, block, probabilities, weights, scratch, lanes)
         for lane in range(WIDTH):
             row = blocks.rows[block, lane]
             if row >= 0:
@@ -44,15 +44,15 @@ def posteriors(
                     posterior[row, c] = lanes[c, lane]
 
 
-@inner
+@kernel_in_place
 def _average_posterior(
     tree: Tree, blocks: Blocks, block: int, probabilities: Floats, weights: Floats, scratch: Scratch, posterior: Floats
-) -> Lanes:
-    """Fill one slot of `posterior` for each class.
+) -> None:
+    """Fill one slot of `posterior` for each class, and one more with the first version's log-likelihood.
 
-    The first version comes last, so its likelihoods are those left in `scratch`, and its log-likelihood is returned.
+    The first version comes last, so its likelihoods are those left in `scratch`.
     """
-    root, versions, loglik = tree.nodes[-1, FIRST], len(probabilities), splat(0.0)
+    root, versions = tree.nodes[-1, FIRST], len(probabilities)
     for version in range(versions - 1, -1, -1):
         own = weights[version, blocks.groups[block]]
         log_scale = likelihoods(tree, blocks, block, probabilities[version], scratch)
@@ -64,20 +64,19 @@ def _average_posterior(
             part = _likelihood(tree, scratch, root + c) * own[c] * share
             store(posterior, c, part if version == versions - 1 else part + load(posterior, c))
         if version == 0:
-            loglik = log(marginal) + log_scale
-    return loglik
+            store(posterior, len(own), log(marginal) + log_scale)
 
 
-@kernel
+@kernel_in_place
 def leave_one_out(
-    tree: Tree, blocks: Blocks, probabilities: Floats, weights: Floats, counts: Floats, scratch: Scratch
-) -> Floats:
+    tree: Tree, blocks: Blocks, probabilities: Floats, weights: Floats, counts: Floats, scratch: Scratch, sums: Floats
+) -> None:
     """How well the (groups, classes) expected `counts` predict each person, and how much of that is their own doing.
 
-    Returns (blocks, 2, WIDTH): a person's likelihood summed over the counts, and over their own part of the counts.
-    Both are relative to its sum over the `weights`, from which the counts came.
+    Fills the (blocks, 2, WIDTH) `sums`: a person's likelihood summed over the counts, and over their own part of the
+    counts. Both are relative to its sum over the `weights`, from which the counts came.
     """
-    root, sums = tree.nodes[-1, FIRST], np.zeros((len(blocks.groups), 2, WIDTH))
+    root = tree.nodes[-1, FIRST]
     for block in range(len(blocks.groups)):
         group = blocks.groups[block]
         likelihoods(tree, blocks, block, probabilities, scratch)
@@ -91,7 +90,6 @@ def leave_one_out(
             by_own = by_own + ratio * ratio * weights[group, c]
         store(sums, 2 * block, by_counts)
         store(sums, 2 * block + 1, by_own)
-    return sums
 
 
 @inner
@@ -189,8 +187,8 @@ def classify_blocks(
     on that split is marked as undetermined.
     """
     attributes, counted = len(thresholds), STEPS + 3 * len(owners)
-    lanes, posterior = np.zeros((counted + attributes, WIDTH)), np.empty((weights.shape[2], WIDTH))
-    own, calls = np.empty(len(owners)), np.empty(attributes, np.int8)
+    lanes, posterior = np.zeros((counted + attributes, WIDTH)), np.zeros((weights.shape[2] + 1, WIDTH))
+    own, calls = np.zeros(len(owners)), np.empty(attributes, np.int8)
     for block in range(len(blocks.groups)):
         group = blocks.groups[block]
         _average_posterior(tree, blocks, block, probabilities, weights, scratch, posterior)
@@ -216,7 +214,6 @@ def classify_blocks(
             map_probabilities[row] = min(lanes[MAP_PROBABILITY, lane], 1.0)
 
 
-@kernel
 def summarize_classes(class_of: Ints, weights: Floats, count: int, reached: Bools) -> tuple[Floats, Ints]:
     """Describe each class, from the (groups, profiles) weights and the (profiles, steps) levels that are reached.
 
@@ -226,6 +223,13 @@ def summarize_classes(class_of: Ints, weights: Floats, count: int, reached: Bool
     """
     steps = reached.shape[1]
     classes, representatives = np.zeros((len(weights), count, steps + 2)), np.zeros((len(weights), count, 2), np.int64)
+    _describe_classes(class_of, weights, reached, classes, representatives)
+    return classes, representatives
+
+
+@kernel_in_place
+def _describe_classes(class_of: Ints, weights: Floats, reached: Bools, classes: Floats, representatives: Ints) -> None:
+    steps = reached.shape[1]
     for group in range(len(weights)):
         for profile in range(len(class_of)):
             if class_of[profile] < 0:
@@ -242,4 +246,3 @@ def summarize_classes(class_of: Ints, weights: Floats, count: int, reached: Bool
             for column in range(steps + 2):
                 if column != steps:
                     own[column] /= own[steps]
-    return classes, representatives

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from cogdx.common.types import Floats
-from cogdx.engine.jit import inner, kernel
+from cogdx.engine.jit import inner, kernel, kernel_in_place
 
 CONTINUATION, ADJACENT, CUMULATIVE = range(3)
 LINKS = {"continuation": CONTINUATION, "adjacent": ADJACENT, "cumulative": CUMULATIVE}
@@ -22,8 +22,8 @@ MIN_PROBABILITY = 1e-30
 """No probability is smaller, so that every logarithm is finite."""
 
 
-@inner
-def evaluate(link: int, scale: int, steps: int, cell: Floats) -> None:
+@kernel_in_place
+def evaluate(link: int | np.int64, scale: int | np.int64, steps: int | np.int64, cell: Floats) -> None:
     """From PREDICTOR, fill PASS and FAIL for each step, and SCORE for each score."""
     for t in range(steps):
         predictor = cell[PREDICTOR, t]

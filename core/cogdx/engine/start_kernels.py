@@ -1,5 +1,7 @@
 """Synthetic counts, to which starting values are fitted."""
 
+import math
+
 import numpy as np
 
 from cogdx.common.types import Floats, Ints
@@ -9,14 +11,12 @@ from cogdx.engine.response import CELL_ROWS, CONTINUATION, LOGIT, PREDICTOR, SCO
 from cogdx.engine.tree import CATEGORIES, CELLS, PLACE
 
 
-@kernel
 def category_totals(table: Ints, counts: Floats, categories: int) -> Floats:
     """(units, categories) the expected counts of each unit of a `tree.unit_table`, summed over its cells."""
-    totals = np.zeros((len(table), categories))
-    for unit in range(len(table)):
-        for place in range(table[unit, CELLS] * table[unit, CATEGORIES]):
-            totals[unit, place % table[unit, CATEGORIES]] += counts[table[unit, PLACE] + place]
-    return totals
+    unit = np.repeat(np.arange(len(table)), table[:, CELLS] * table[:, CATEGORIES])
+    category = (np.arange(len(unit)) - table[unit, PLACE]) % table[unit, CATEGORIES]
+    totals = np.bincount(unit * categories + category, counts[: len(unit)], len(table) * categories)
+    return totals.reshape(-1, categories)
 
 
 @kernel
@@ -37,8 +37,8 @@ def synthetic_counts(
             for t in range(steps - 1, -1, -1):
                 passed += totals[unit, t + 1]
                 rise = spreads[unit] * (levels[row + t] ** exponents[unit] - 0.5) + noise[row + t]
-                cell[PREDICTOR, t] = np.log((passed + 1) / (totals[unit, t] + 1)) + rise
-            response.evaluate(CONTINUATION, LOGIT, steps, cell)
+                cell[PREDICTOR, t] = math.log((passed + 1) / (totals[unit, t] + 1)) + rise
+            response.evaluate(np.int64(CONTINUATION), np.int64(LOGIT), steps, cell)
             for score in range(steps + 1):
                 counts[place + score] = cell[SCORE, score]
             place += steps + 1

@@ -12,7 +12,7 @@ import numpy as np
 
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import algebra
-from cogdx.engine.jit import inner, kernel
+from cogdx.engine.jit import inner, kernel, kernel_in_place
 from cogdx.engine.response import MIN_PROBABILITY
 
 SATURATED, LOGLINEAR, HIGHER_ORDER = range(3)
@@ -46,8 +46,8 @@ class StructureArrays(NamedTuple):
     """Scratch: (2 x steps + 1, abilities)."""
 
 
-@inner
-def fill_weights(structure: StructureArrays, parameters: Floats, differentiate: bool) -> None:
+@kernel_in_place
+def fill_weights(structure: StructureArrays, parameters: Floats, differentiate: np.bool_) -> None:
     """Fill the structure's `weights`, and with `differentiate` its `jacobian`."""
     features, weights, jacobian, mastery = structure.features, structure.weights, structure.jacobian, structure.mastery
     profiles, width = features.shape
@@ -72,7 +72,7 @@ def fill_weights(structure: StructureArrays, parameters: Floats, differentiate: 
                 joint[q] = DENSITY[q]
             for k in range(width):
                 if features[profile, k] != NOT_TRIED:
-                    probability = mastery[2 * k + int(features[profile, k])]
+                    probability = mastery[2 * k + np.int64(features[profile, k])]
                     for q in range(points):
                         joint[q] *= probability[q]
             weight = MIN_PROBABILITY
@@ -104,10 +104,9 @@ def fill_weights(structure: StructureArrays, parameters: Floats, differentiate: 
             algebra.add(jacobian[profile], -1.0, means, len(means))
 
 
-@kernel
 def weigh(structure: StructureArrays, parameters: Floats) -> None:
     """Fill the structure's `weights` and `jacobian`."""
-    fill_weights(structure, parameters, True)
+    fill_weights(structure, parameters, np.True_)
 
 
 @inner
@@ -150,7 +149,7 @@ def scoring_step(
     for halving in range(12):
         for i in range(n):
             target[i] = point[i] + (fraction * step[i] if halving < 11 else 0.0)
-        fill_weights(structure, target, False)
+        fill_weights(structure, target, np.False_)
         if _log_posterior(structure, counts, precision, target) >= before - 1e-13 * abs(before):
             break
         fraction /= 2
@@ -162,6 +161,6 @@ def fit_structure(structure: StructureArrays, counts: Floats, parameters: Floats
     n = len(parameters)
     vectors, factor = np.zeros((3, n)), np.zeros(n * n)
     for _ in range(8):
-        fill_weights(structure, parameters, True)
+        fill_weights(structure, parameters, np.True_)
         scoring_step(structure, counts, 0.0, parameters, vectors[0], vectors[1], factor, vectors[2])
         algebra.copy(parameters, vectors[0], n)

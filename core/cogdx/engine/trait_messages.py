@@ -15,7 +15,7 @@ import numpy as np
 
 from cogdx.common.types import Floats, Ints
 from cogdx.engine.factor_graph import NO_TRAIT, ROOT
-from cogdx.engine.jit import inner
+from cogdx.engine.jit import vectorized
 from cogdx.engine.lanes import WIDTH, Lanes, load, splat, store, total
 
 ABILITIES = np.linspace(-4.65, 4.65, WIDTH)
@@ -41,7 +41,7 @@ class Variables(NamedTuple):
     """The person's likelihood, as a factor and the logarithm of a second factor. See `multiply`."""
 
 
-@inner
+@vectorized
 def multiply(likelihood: Floats, factor: float) -> None:
     """Multiply a likelihood by a factor. A logarithm is taken only when the product nears the range of floats."""
     likelihood[0] *= factor
@@ -50,7 +50,7 @@ def multiply(likelihood: Floats, factor: float) -> None:
         likelihood[0] = 1.0
 
 
-@inner
+@vectorized
 def _higher(chances: Floats, first: int, evidence: Floats, levels: int) -> Lanes:
     """The sum of P(l | t) times the evidence, over the levels l above the lowest."""
     found = load(chances, first + 1) * evidence[1]
@@ -59,7 +59,7 @@ def _higher(chances: Floats, first: int, evidence: Floats, levels: int) -> Lanes
     return found
 
 
-@inner
+@vectorized
 def pass_up(
     attributes: Ints, parents: Ints, levels: Ints, chances: Floats, memory: Variables, likelihood: Floats
 ) -> Lanes:
@@ -97,7 +97,7 @@ def pass_up(
     return ability / total(ability)
 
 
-@inner
+@vectorized
 def pass_down(
     attributes: Ints,
     parents: Ints,

@@ -236,7 +236,7 @@ def _link(nodes: Ints, places: Ints) -> tuple[Ints, Ints, Ints]:
                 start[child[FIRST] + places[slot, side] + 2] += 1
     for slot in range(slots):
         start[slot + 2] += start[slot + 1]
-    parents = np.zeros(start[-1], np.int32)
+    parents = np.zeros(np.int64(start[-1]), np.int32)
     for node in joins:
         for side in range(2):
             for slot in range(node[FIRST], node[END]):
