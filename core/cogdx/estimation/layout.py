@@ -13,6 +13,7 @@ import numpy as np
 from cogdx.common import limits
 from cogdx.common.errors import LimitError
 from cogdx.common.types import Bools, Floats, Ints
+from cogdx.engine.isotonic import Orders
 from cogdx.engine.item_arrays import Items, ItemScratch
 from cogdx.engine.response import CELL_ROWS
 from cogdx.engine.tree import PLACE, place_count
@@ -68,6 +69,8 @@ class Layout:
     """The number of these coordinates, and of angles, that are estimated."""
     size: int
     """The same with those that are held still, such as the anchors'."""
+    orders: Orders
+    """Of the units that have a closed form and must be monotone."""
 
     @cached_property
     def item_places(self) -> int:
@@ -145,8 +148,9 @@ def lay_out(
     coordinate_of, block_rows, free = _assign_coordinates(sections, blocks, terms, columns, used, angles)
     _check_blocks(design, block_rows, coordinate_of)
     unit_rows = np.column_stack([unit_rows, places]).astype(np.int32)
+    batches = [UnitBatch(*each[:3], own) for each, own in zip(described, numbers, strict=False)]
     return Layout(
-        batches=[UnitBatch(*each[:3], own) for each, own in zip(described, numbers, strict=False)],
+        batches=batches,
         table=np.column_stack([places, unit_rows[:, 2] + 1, unit_rows[:, 3]])[:item_count].astype(np.int32),
         places=int(sizes.sum()),
         items=Items(angles, unit_rows[closed:], block_rows, coordinate_of[columns], *matrix),
@@ -154,6 +158,11 @@ def lay_out(
         table_coordinates=coordinate_of[design.size :],
         free=free,
         size=max(int(coordinate_of.max()) + 1, angles),
+        orders=[
+            (slice(first, first + unit.cells), units.order_of(shape, unit))
+            for shape, unit, _, own in (batches if closed and estimation.is_monotone else ())
+            for first in (places[own[own < closed]] // 2).tolist()
+        ],
     )
 
 
@@ -162,13 +171,13 @@ def _item_parts(
 ) -> Iterator[tuple[Shape, Unit, Ints, _Part]]:
     """The items' units: for each part, its shape, its unit and the positions of its items."""
     monotone, has_prior, anchors = estimation.is_monotone, estimation.method == "map", set(estimation.anchors)
-    # Angles can take no constraint and no normal prior.
-    closed_form = not monotone and not has_prior
     rank = np.argsort(order) * limits.TOP_SCORE
     leader = _block_leaders(design, order, rank)
     is_anchor = np.array([name in anchors for name in design.item_names]) if anchors else None
     for shape, listed, all_columns in design.batches:
-        section = CLOSED_FORM if closed_form and units.is_saturated(shape) else ESTIMATED
+        # Angles can take no normal prior, and no constraint but an order.
+        is_closed = not has_prior and units.is_saturated(shape) and (not monotone or units.can_be_ordered(shape))
+        section = CLOSED_FORM if is_closed else ESTIMATED
         splits = [(section, np.array(listed), all_columns)]
         if is_anchor is not None:
             marks = (section, ~is_anchor[listed]), (ANCHORED, is_anchor[listed])

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from cogdx.common.types import Floats
-from cogdx.engine import em
+from cogdx.engine import em, isotonic
+from cogdx.engine.em_state import CURVATURE, TRIAL
 from cogdx.engine.inference import placeholder_tree
 from cogdx.engine.item_arrays import Prior
 from cogdx.engine.population_step import make_population, profile_weights
@@ -31,7 +32,7 @@ class Objective:
         places, groups = layout.places, patterns.group_count
         self.inference = population_model.inference(layout, patterns)
         sizes = layout.items.blocks[:, 1] - layout.items.blocks[:, 0]
-        self.cost = self.inference.cost + int((sizes**3).sum()) // 20
+        self.cost = self.inference.cost + int((sizes**3).sum()) // 20 + isotonic.cost(layout.orders)
         """The work of the E-step and of the items' M-step, which matters only where a block is large."""
 
         self.classes = self.inference.class_of[structure.allowed].astype(np.int32, copy=False)
@@ -91,13 +92,15 @@ class Objective:
     def iterate(self, vectors: Floats, states: np.ndarray, tolerance: float, max_iterations: int) -> None:
         """Take at least one iteration on the state of an `EmRun`, and as many more as take a moment."""
         model = self.layout.items, self.item_scratch, self.population, self.prior, self.buffers
-        if self.inference.inlined is not None:
+        if self.inference.inlined is not None and not self.layout.orders:
             tree, blocks, scratch = self.inference.inlined
             iterations = min(max_iterations, CALL_COST // self.iteration_cost + 1)
             em.iterate(tree, blocks, scratch, *model, vectors, states, tolerance, iterations, False)
             return
         # The E-step runs outside the loop: the first call prepares its input, and the second takes its sums.
         tree, blocks, scratch = placeholder_tree()
+        isotonic.make_monotone(self.layout.orders, vectors[TRIAL], vectors[CURVATURE])
         em.iterate(tree, blocks, scratch, *model, vectors, states, tolerance, 0, False)
         self.inference.expect(*self.buffers)
+        isotonic.pool_counts(self.layout.orders, self.buffers.sums, self.prior.counts, self.buffers.probabilities)
         em.iterate(tree, blocks, scratch, *model, vectors, states, tolerance, 1, True)

@@ -16,6 +16,7 @@ import numpy as np
 
 from cogdx.common import bits, radix
 from cogdx.common.types import Bools, Floats, Ints
+from cogdx.engine.isotonic import Order, make_order
 from cogdx.engine.response import CONTINUATION, LINKS, SCALES
 from cogdx.engine.tree import UnitCells
 from cogdx.model.design import Item
@@ -30,6 +31,8 @@ FRACTION_TO_BOUNDARY = 0.9
 """One step goes at most this fraction of the way to such a bound, because EM is slow to leave one."""
 MOST_INTERACTING = 7
 """Under `map`, an item whose steps need up to this many attributes has all of its interactions."""
+MOST_CONSTRAINED = 32
+"""With more cells than this, isotonic regression keeps a saturated step monotone faster than constraints do."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +130,18 @@ def is_saturated(shape: Shape) -> bool:
     return not shape.rule.shares and cells == len(shape.terms)
 
 
+def can_be_ordered(shape: Shape) -> bool:
+    """Whether a saturated item is wide, and monotone whenever each of its steps follows its `order_of`."""
+    is_wide = max(unit.cells for unit in stepwise(shape)) > MOST_CONSTRAINED
+    return is_wide and is_stepwise(shape) and not isinstance(shape, OptionShape)
+
+
+@lru_cache(maxsize=1024)
+def order_of(shape: Shape, unit: Unit) -> Order:
+    """The partial order in which a monotone step's cells rise."""
+    return make_order(unit.cells, _rising_pairs(shape, unit))
+
+
 def _unit(shape: Shape, steps: tuple[int, ...]) -> Unit:
     profiles = np.arange(len(shape.allowed))
     needs = [shape.steps[t] for t in steps]
@@ -162,6 +177,16 @@ def _knot_cells(shape: Shape, unit: Unit) -> Ints:
     return unit.cell_of.reshape(shape.levels, order="F")[np.ix_(*shape.knots)]
 
 
+def _rising_pairs(shape: Shape, unit: Unit) -> Ints:
+    """(pairs, 2) different cells, of which the second has more of one attribute."""
+    grid, found = _knot_cells(shape, unit), [np.zeros((0, 2), np.int32)]
+    for k in unit.attributes:
+        along = np.moveaxis(grid, k, 0)
+        found.append(np.unique(np.stack([along[:-1].ravel(), along[1:].ravel()], axis=1), axis=0))
+    pairs = np.concatenate(found)
+    return pairs[(pairs >= 0).all(axis=1) & (pairs[:, 0] != pairs[:, 1])]
+
+
 @lru_cache(maxsize=1024)
 def terms_under_prior(shape: Shape) -> Bools:
     """(terms,) those that `map` estimates. It holds the others at 0.
@@ -194,11 +219,8 @@ def rows_of(shape: Shape, unit: Unit, monotone: bool, has_prior: bool) -> Rows:
     if shape.model.link == "cumulative" and len(unit.steps) > 1:
         constraints.append((extremes[:, :-1] - extremes[:, 1:], GAP, FRACTION_TO_BOUNDARY))
     if monotone and not isinstance(shape, OptionShape):
-        for k in unit.attributes:
-            along = np.moveaxis(grid, k, 0)
-            pairs = np.unique(np.stack([along[:-1].ravel(), along[1:].ravel()], axis=1), axis=0)
-            lower, upper = pairs[(pairs >= 0).all(axis=1)].T
-            constraints.append((predictors[upper] - predictors[lower], 0.0, 1.0))
+        lower, upper = _rising_pairs(shape, unit).T
+        constraints.append((predictors[upper] - predictors[lower], 0.0, 1.0))
     distinct = {
         ((row + 0.0).astype(np.float32).tobytes(), least, share): row  # adding 0 turns -0 into 0
         for rows, least, share in constraints
