@@ -14,6 +14,9 @@ from cogdx.scoring.posterior import scorer_of
 from cogdx.scoring.trait_paths import reduced_posteriors_of
 from cogdx.scoring.trait_scorer import trait_scorer_of
 
+ITEMS_AT_A_TIME = 16
+"""One matrix product predicts this many items for all who need any. Gathering their posteriors costs about as much."""
+
 
 def expected_scores(calibration: Calibration, responses: Responses, rows: Ints, items: Ints) -> Floats:
     """(targets, scores) the probability of each score, up to the highest top score of the calibration's items.
@@ -54,12 +57,20 @@ def _fill_exactly(calibration: Calibration, responses: Responses, rows: Ints, it
     for block, posterior in row_posteriors(calibration, responses):
         row, positions = ranges(starts[block], starts[block + 1] - starts[block])
         targets = by_row[positions]
-        for j, own in _by_item(np.arange(len(targets)), items[targets]):
-            by_class = calibration.probabilities[j][scorer.reduced(j)]
-            found[targets[own], : by_class.shape[1]] = posterior[row[own]] @ by_class
+        distinct, which = np.unique(items[targets], return_inverse=True)
+        for chunk, own in _by_key(which // ITEMS_AT_A_TIME):
+            chosen = distinct[chunk * ITEMS_AT_A_TIME :][:ITEMS_AT_A_TIME].tolist()
+            tables = np.zeros((len(chosen), found.shape[1], scorer.classes))
+            for table, j in zip(tables, chosen, strict=True):
+                by_score = calibration.probabilities[j].T
+                table[: len(by_score)] = by_score.take(scorer.reduced(j), axis=1)
+            persons, place = np.unique(row[own], return_inverse=True)
+            chances = (posterior[persons] @ tables.reshape(-1, scorer.classes).T).reshape(len(persons), len(chosen), -1)
+            found[targets[own]] = chances[place, which[own] % ITEMS_AT_A_TIME]
 
 
-def _by_item(targets: Ints, items: Ints) -> Iterator[tuple[int, Ints]]:
-    order = items.argsort(kind="stable")
-    distinct, starts = np.unique(items[order], return_index=True)
-    return zip(distinct.tolist(), np.split(targets[order], starts[1:]), strict=False)
+def _by_key(keys: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each distinct key, with the positions that have it."""
+    order = keys.argsort(kind="stable")
+    distinct, starts = np.unique(keys[order], return_index=True)
+    return zip(distinct.tolist(), np.split(order, starts[1:]), strict=False)

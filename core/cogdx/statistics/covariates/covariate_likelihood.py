@@ -121,6 +121,12 @@ class CovariateLikelihood:
         products = np.block([[among_steps.reshape(steps * terms, -1), across], [across.T, among_pairs]])
         return products - means.T * run.block.weights @ means
 
+    def covariance_with_profiles(self, run: TiltedBlock, chances: Floats) -> Floats:
+        """(coefficients, profiles) the covariance of those terms with having each profile, summed likewise."""
+        by_term = run.matrix.T * run.block.weights @ chances
+        by_step = (self.reached.T[:, None] * by_term).reshape(-1, len(self.reached))
+        return np.vstack([by_step, self.pairs.T * by_term[0]]) - self.sums(run, chances).T * run.block.weights @ chances
+
     def _loss(self, point: Floats) -> tuple[float, Floats, Floats]:
         """Minus the log posterior, with its gradient and its Hessian."""
         loss, gradient, hessian = self.precisions @ point**2 / 2, self.precisions * point, np.diag(self.precisions)

@@ -107,15 +107,14 @@ def _second_stage(likelihood: CovariateLikelihood, point: Floats, calibration: C
         at, weighted = rows.searchsorted(run.block.rows), run.matrix.T * run.block.weights
         mastery[at], scores[at] = run.posterior @ likelihood.reached, likelihood.sums(run, run.posterior - run.prior)
         by_effects += likelihood.covariance(run, run.posterior)[:size]
+        by_log_weights += [likelihood.covariance_with_profiles(run, each) for each in (run.posterior, run.prior)]
         for f, feature in enumerate(features.T):
             # A step has a coefficient for each term, and a pair one for the intercept.
             own = slice(f * terms, (f + 1) * terms) if f < steps else slice(size + f - steps, size + f - steps + 1)
-            after, before = (each * (feature - (each @ feature)[:, None]) for each in (run.posterior, run.prior))
-            factors = weighted[: own.stop - own.start]
-            by_log_weights[:, own] += factors @ after, factors @ before
-            by_items[own] += (
-                factors @ information.item_scores(slopes, items, scorer.class_sums(after), run.block.scores).T
-            )
+            deviations = feature - (run.posterior @ feature)[:, None]
+            deviations *= run.posterior
+            item_scores = information.item_scores(slopes, items, scorer.class_sums(deviations), run.block.scores)
+            by_items[own] += weighted[: own.stop - own.start] @ item_scores.T
 
     def by_coordinates(log_weights: Floats) -> Floats:
         found = np.zeros((len(point), coordinates.size))
