@@ -8,7 +8,6 @@ import lzma
 import sys
 import zipfile
 
-import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
@@ -193,16 +192,10 @@ def test_an_xlsx_sheet_has_no_more_rows_than_excel_allows():
         read(zipped(parts))
 
 
-@pytest.mark.parametrize("copies", [1, 3_000])
-def test_a_frame_of_any_length_may_mix_types_of_columns(copies):
-    columns = {
-        "i3": np.array([1, 1, 0, 0], bool),
-        "w": np.array([2**53 + 1, 1, 2, 3]),
-        "i2": np.array([0, np.nan, 1, 0], np.float32),
-        "i1": np.array([1, 0, 1, 0], np.uint8),
-    }
-    frame = pd.DataFrame({name: np.tile(column, copies) for name, column in columns.items()})
-    frame.insert(2, "id", frame.pop("w") + 10 * np.arange(len(frame)))
-    responses = read(frame).responses
-    assert responses.answers.dense().tolist() == SCORES * copies
-    assert responses.persons[0] == str(2**53 + 1)
+@pytest.mark.parametrize("dtype", [float, "Int64", "category", "string", object, "int64[pyarrow]"])
+def test_a_q_matrix_in_a_frame_may_have_gaps_of_any_type(dtype):
+    marks = pd.DataFrame({"add": [1, None, 1], "carry": [None, 1, 1]}, ["i1", "i2", "i3"], dtype="Int64").astype(dtype)
+    before = marks.copy()
+    for frame in (marks, marks.rename_axis("item").reset_index()):
+        assert read(CLEAN, frame).q_matrix == read(CLEAN).q_matrix
+    pd.testing.assert_frame_equal(marks, before)

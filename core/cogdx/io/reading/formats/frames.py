@@ -12,9 +12,6 @@ from cogdx.io.reading import cells, names, size_limits
 from cogdx.io.reading.formats import workbook
 from cogdx.io.reading.table import Column, Origin, Table
 
-_FEW_ROWS = 10_000
-"""Up to this many rows, pandas copies several columns at once in less time than it hands them over one by one."""
-
 
 def table_of_array(array: Any) -> Table:
     if array.ndim != 2:
@@ -26,16 +23,21 @@ def table_of_array(array: Any) -> Table:
 
 def table_of_frame(frame: Any, for_q_matrix: bool) -> Table:
     size_limits.check_table(*frame.shape)
-    labels, index, dtypes = frame.columns.tolist(), frame.index, frame.dtypes.tolist()
+    labels, index = frame.columns.tolist(), frame.index
     if index.nlevels > 1:
         return table_of_frame(frame.reset_index(allow_duplicates=True), for_q_matrix)
     named = labels != list(range(len(labels)))
     titles = cells.texts(labels) if named else names.numbered("item", len(labels))
-    columns = _columns(frame, dtypes)
     origin: Origin = {"format": "frame"}
-    for title, dtype in zip(titles, dtypes, strict=True):
-        if getattr(dtype, "ordered", False):
-            origin.setdefault("ordered", {})[title] = cells.texts(dtype.categories.tolist())
+    if for_q_matrix:
+        # Its cells are all read as Python's objects, which one call gives far sooner than a call for each column.
+        columns = list(map(Column, frame.to_numpy(object, na_value=None).T))
+    else:
+        arrays = [series.array for _, series in frame.items()]
+        columns = list(map(_column, arrays))
+        for title, array in zip(titles, arrays, strict=True):
+            if getattr(array, "ordered", False):
+                origin.setdefault("ordered", {})[title] = cells.texts(array.categories.tolist())
     if (index.name is not None or index.dtype.kind not in "iu") and index.name not in labels:
         origin["index"] = cells.text(index.name)
         titles.insert(0, origin["index"])
@@ -43,17 +45,6 @@ def table_of_frame(frame: Any, for_q_matrix: bool) -> Table:
     elif for_q_matrix:
         origin["labels"] = index.tolist()
     return Table(tuple(titles), tuple(columns), origin, named)
-
-
-def _columns(frame: Any, dtypes: list[Any]) -> list[Column]:
-    alike: dict[np.dtype, list[int]] = {}
-    for j, dtype in enumerate(dtypes if len(frame) <= _FEW_ROWS else ()):
-        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-            alike.setdefault(dtype, []).append(j)
-    numeric: dict[int, Column] = {}
-    for positions in alike.values():
-        numeric.update(zip(positions, map(Column, frame.take(np.array(positions), axis=1).to_numpy().T), strict=True))
-    return [numeric.get(j) or _column(frame.iloc[:, j].array) for j in range(len(dtypes))]
 
 
 def _column(array: Any) -> Column:
