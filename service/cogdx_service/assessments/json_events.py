@@ -18,6 +18,8 @@ from cogdx_service.assessments import iso_times
 from cogdx_service.assessments.state import AssessmentState
 
 Cell = str | int | float | bool | None
+MARK = np.dtype([("score", np.int8), ("blank", bool), ("choice", object), ("at", float)])
+"""An answer once it is marked. `blank` is a 0 that stands for a skipped question, and `choice` the raw one."""
 
 
 class Event(msgspec.Struct, forbid_unknown_fields=True, gc=False):
@@ -57,17 +59,19 @@ def read(test: AssessmentState, sent: Any, own: Json, attempt: str | None, at: f
         return score, *rule.raw(cell)
 
     read_time = cache(partial(iso_times.of_answer, zone=test.zone))
-    found = np.empty(len(events), [("score", np.int8), ("blank", bool), ("choice", object), ("at", float)])
+    marks = []
     for row, (event, column) in enumerate(zip(events, columns.tolist(), strict=True)):
         if (event.score is UNSET) == (event.answer is UNSET):
             _refuse(row, event, "Give either a `score`, or a raw choice as `answer`.")
         holds, cell = ("answers", event.answer) if event.score is UNSET else ("scores", event.score)
         try:
-            found[row] = *marked(column, holds, cell), at if event.answered_at is None else read_time(event.answered_at)
+            time = at if event.answered_at is None else read_time(event.answered_at)
+            marks.append((*marked(column, holds, cell), time))
         except marking.Unscorable as error:
             _refuse(row, event, f"It has {'no answer' if cells.is_blank(cell) else cells.quote(cell)}. {error}")
         except InputError as error:
             _refuse(row, event, error.detail)
+    found = np.array(marks, MARK)
     given = zip(events, default_attempts(found["at"], test.zone), strict=True)
     attempts = cells.texts([(attempt or day) if event.attempt is None else event.attempt for event, day in given])
     check_labels(persons, attempts)

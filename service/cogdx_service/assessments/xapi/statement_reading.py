@@ -51,7 +51,7 @@ def read(test: AssessmentState, sent: Any, own: Json, attempt: str | None, at: f
     columns, items = encode([_item(test, statements[row].object.id) for row in rows])
     json_events.check_items(test, items)
     by_score, by_key = (json_events.rules_for(test, items, own, holds) for holds in ("scores", "answers"))
-    persons, found = [], np.empty(len(rows), [("score", np.int8), ("blank", bool), ("choice", object), ("at", float)])
+    persons, found = [], np.empty(len(rows), json_events.MARK)
     for place, (row, column) in enumerate(zip(rows, columns.tolist(), strict=True)):
         statement = statements[row]
         try:
