@@ -29,6 +29,19 @@ def add(target: Floats, factor: float, source: Floats, n: int) -> None:
         target[i] += factor * source[i]
 
 
+@vectorized
+def add_cross_products(matrix: Floats, factor: float, rows: Floats, weights: Floats) -> None:
+    """Add factor X' diag(weights) X, for the (m, n) `rows` X. Each pass over the matrix serves four rows."""
+    last, n = len(rows) - 1, rows.shape[1]
+    for p in range(0, len(rows), 4):
+        q, r, s = min(p + 1, last), min(p + 2, last), min(p + 3, last)
+        for i in range(n):
+            a, b = factor * weights[p] * rows[p, i], factor * (q > p) * weights[q] * rows[q, i]
+            c, d = factor * (r > q) * weights[r] * rows[r, i], factor * (s > r) * weights[s] * rows[s, i]
+            for j in range(i + 1):
+                matrix[np.uint64(i * n + j)] += a * rows[p, j] + b * rows[q, j] + c * rows[r, j] + d * rows[s, j]
+
+
 @inner
 def copy(target: Floats, source: Floats, n: int) -> None:
     for i in range(n):

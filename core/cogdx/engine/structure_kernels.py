@@ -138,10 +138,8 @@ def scoring_step(
         for j in range(n):
             factor[i * n + j] = precision * (i == j)
     for profile in range(len(counts)):
-        row = jacobian[profile]
-        algebra.add(gradient, counts[profile], row, n)
-        for i in range(n):
-            algebra.add(factor[i * n :], persons * structure.weights[profile] * row[i], row, i + 1)
+        algebra.add(gradient, counts[profile], jacobian[profile], n)
+    algebra.add_cross_products(factor, persons, jacobian, structure.weights)
     algebra.factorize(factor, n)
     algebra.copy(step, gradient, n)
     algebra.solve(factor, step, n)

@@ -31,6 +31,8 @@ FIRST, END, LEFT, RIGHT, SHIFT = range(5)
 """The columns of `Tree.nodes`."""
 PLACE, CATEGORIES, CELLS, LEAF = range(4)
 """The columns of `Tree.units`. The first three are those of `unit_table`."""
+FEW_NODES = 16
+"""The last joins are the large ones, so from this many nodes down, every pair is tried."""
 
 
 class UnitCells(NamedTuple):
@@ -124,17 +126,25 @@ def _fill_lacking(mask: int, prerequisites: Ints, levels: Ints, raised: Ints, la
 
 @inner
 def _next_pair(masks: Ints, sizes: Ints, profiles_of: Ints, joined: Ints, nodes: int) -> tuple[int, int]:
-    """The smallest node that has no parent yet, and the partner with which its join should be smallest."""
+    """The two nodes without a parent whose join should be smallest, the smaller first.
+
+    While there are many, only the pairs that hold the smallest node are tried.
+    """
+    smallest, waiting = -1, 0
+    for node in range(nodes):
+        waiting += not joined[node]
+        if not joined[node] and (smallest < 0 or sizes[node] < sizes[smallest]):
+            smallest = node
     first, second, least = -1, -1, 1 << 62
     for node in range(nodes):
-        if not joined[node] and (first < 0 or sizes[node] < sizes[first]):
-            first = node
-    for node in range(nodes):
-        if not joined[node] and node != first:
-            size = min(profiles_of[masks[first] | masks[node]], sizes[first] * sizes[node])
-            cost = size * 32 - _bit_count(masks[first] & masks[node])
-            if cost < least:
-                second, least = node, cost
+        if joined[node] or (waiting > FEW_NODES and node != smallest):
+            continue
+        for other in range(nodes):
+            if not joined[other] and other != node and sizes[other] >= sizes[node]:
+                size = min(profiles_of[masks[node] | masks[other]], sizes[node] * sizes[other])
+                cost = size * 32 - _bit_count(masks[node] & masks[other])
+                if cost < least:
+                    first, second, least = node, other, cost
     return first, second
 
 
