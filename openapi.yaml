@@ -16,6 +16,7 @@ tags:
 - {name: Submit, description: Make a job of any kind.}
 - {name: Assessments, description: 'Tests in use, which calibrate themselves.'}
 - {name: Responses, description: The answers that an assessment keeps.}
+- {name: Statements, description: Answers in xAPI.}
 - {name: Calibrations, description: 'Run an assessment''s calibration, read its drift, and choose the live one.'}
 - {name: Mastery, description: 'Who knows what, by all of their attempts.'}
 - {name: Datasets, description: 'Store a file once, and use it as `{"dataset": id}`.'}
@@ -1093,7 +1094,7 @@ paths:
                 items: {type: string}
         default: {$ref: '#/components/responses/Problem'}
       summary: Store the answers in xAPI statements, as a learning record store would take them
-      tags: [Responses]
+      tags: [Statements]
       requestBody:
         required: true
         content:
@@ -1139,7 +1140,7 @@ paths:
         '204': {description: No Content}
         default: {$ref: '#/components/responses/Problem'}
       summary: Store the answer in one xAPI statement, under the given id
-      tags: [Responses]
+      tags: [Statements]
       requestBody:
         required: true
         content:
@@ -1361,6 +1362,17 @@ paths:
       example: example
   /v1/assessments/{name}/persons/{person}:
     get:
+      parameters:
+      - in: query
+        name: limit
+        description: The most attempts to list. There are fewer with hundreds of attributes.
+        schema: {type: integer, default: 1000, minimum: 1, maximum: 1000}
+        required: false
+      - in: query
+        name: offset
+        description: How many of the latest attempts to pass over.
+        schema: {type: integer, default: 0, minimum: 0, maximum: 2147483648}
+        required: false
       responses:
         '200':
           description: OK
@@ -3034,8 +3046,9 @@ components:
           description: The mastery rates that experts expect, by attribute, to show beside the estimates.
           additionalProperties: {type: number, minimum: 0.0, maximum: 1.0}
         models:
-          description: The candidates, each as `model` is written; or "all", the default, for the twelve of three links, two
-            Q levels and free or equal effects. A candidate takes from `model` whatever it does not say.
+          description: The candidates, each as `model` is written; or "all", for the twelve of three links, two Q levels and
+            free or equal effects. That is the default if an item is graded, and otherwise it is the rules lcdm, dina, dino,
+            llm, acdm and rrum. A candidate takes from `model` whatever it does not say.
           oneOf:
           - type: string
             enum: [all]
@@ -9553,16 +9566,21 @@ components:
           - {type: 'null'}
         answers: {description: 'How many answers it holds, whether or not they count.', type: integer}
         history:
-          description: The person after each attempt, the earliest first.
+          description: The person after each of their latest attempts, the earliest first.
           type: array
           items: {$ref: '#/components/schemas/Standing'}
+        earlier:
+          description: The address of the history before this, or null if there is none.
+          anyOf:
+          - {type: string}
+          - {type: 'null'}
         groups:
           description: The groups that have the person on their rosters.
           type: array
           items: {type: string}
         calibration: {description: The number of the calibration that scored them., type: integer}
       required: [person, mastery, profile, map_profile, map_probability, mle_profile, answered, undetermined, no_answers,
-        attempt, started_at, answered_at, answers, history, groups, calibration]
+        attempt, started_at, answered_at, answers, history, earlier, groups, calibration]
     GroupList:
       title: GroupList
       description: A page of groups.

@@ -1,4 +1,4 @@
-"""Fresh seeds, wide shapes and small real samples beside both peers: `python -m benchmarks.shapes [WORD ...] [--seed S]`.
+"""Fresh seeds, wide shapes and small samples beside both peers: `python -m benchmarks.shapes [WORD ...] [--seed S]`.
 
 Both sides are timed as in `benchmarks.cases`. Some fits would take a peer an hour, so it is stopped at `--patience`
 times our time, and its row then gives a bound.

@@ -172,8 +172,8 @@ def compare(
     Args:
         responses: The scores, as `fit` takes them.
         q_matrix: The attributes that each item needs, as `fit` takes them.
-        models: The candidates. The default, "all", is the twelve that three links, two Q levels and free or equal
-            effects make.
+        models: The candidates, or "all" for the twelve that three links, two Q levels and free or equal effects make.
+            That is the default if an item is graded. Otherwise the default is the common rules.
         held_out: Also fit each candidate to four fifths of the answers, and rank them by how well they predict the
             rest. It is on by default where inference is approximate, as that gives no AIC or BIC.
         read: How to read the responses, as for `fit`.

@@ -10,7 +10,7 @@ for each value that its product can take, and a slot s of a join is the product 
 
     L_node[s] = L_left[left(s)] * L_right[right(s)]
 
-Nodes are joined greedily, smallest first, so only the few near the root are large. The root's slots are the classes.
+The smallest join is made first, so only the few nodes near the root are large. The root's slots are the classes.
 Posteriors go the other way: that of a child's slot is the sum over the parent's slots of which it is a factor. At a
 leaf this is the posterior of each cell, which is all that the M-step needs.
 
