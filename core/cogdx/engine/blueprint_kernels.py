@@ -49,7 +49,8 @@ def enumerate_patterns(
     first: Floats, second: Floats, sums: Ints, terms: Terms, candidates: Ints, whole: bool, right: Floats
 ) -> None:
     """Sum over all patterns of two half tests: `first` is from `to_blocks`, `second` is (patterns, profiles)."""
-    block, spare, called = np.empty(first.shape[1:]), np.empty(first.shape[1:]), np.empty(BLOCK, np.int64)
+    shape = first.shape[1], first.shape[2]
+    block, spare, called = np.empty(shape), np.empty(shape), np.empty(BLOCK, np.int64)
     work = np.ones((4, BLOCK))
     for lanes in first:
         for row in second:

@@ -27,7 +27,7 @@ KEPT_CACHES = 8
 REORDERING = {"contract", "reassoc", "nsz"}
 """The liberties that the compiler may take with floats, so that it can vectorize sums."""
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
-"""No kernel is called from C, or has the array expressions that numba's rewrites look for."""
+"""Each `no_` saves time in compiling. No kernel is called from C, and without the rewrites none may slice a tuple."""
 _INLINED = {**_OPTIONS, "_nrt": False, "fastmath": REORDERING, "forceinline": True}
 
 

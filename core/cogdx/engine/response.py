@@ -60,7 +60,7 @@ def evaluate(link: int | np.int64, scale: int | np.int64, steps: int | np.int64,
 
 
 @inner
-def differentiate(link: int, scale: int, steps: int, cell: Floats, counts: Floats, place: int) -> float:
+def differentiate(link: int, scale: int, steps: int | np.int64, cell: Floats, counts: Floats, place: int) -> float:
     """After `evaluate`, fill GRADIENT by each predictor, and what `information` reads. Returns the cell's count.
 
     A continuation item reaches the M-step as right/wrong steps, so its link is never seen here with more than one.

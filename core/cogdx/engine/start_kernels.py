@@ -16,7 +16,7 @@ def category_totals(table: Ints, counts: Floats, categories: int) -> Floats:
     unit = np.repeat(np.arange(len(table)), table[:, CELLS] * table[:, CATEGORIES])
     category = (np.arange(len(unit)) - table[unit, PLACE]) % table[unit, CATEGORIES]
     totals = np.bincount(unit * categories + category, counts[: len(unit)], len(table) * categories)
-    return totals.reshape(-1, categories)
+    return np.asarray(totals, float).reshape(-1, categories)
 
 
 @kernel
