@@ -1,19 +1,21 @@
 """Transitions as a model document or a simulation states them."""
 
 from itertools import product
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 import numpy as np
 
 from cogdx.common import radix
-from cogdx.common.display import count, listing
+from cogdx.common.display import count
 from cogdx.common.errors import InputError, field_path
 from cogdx.common.types import Floats, Json
+from cogdx.io.parameters.predictors import ROUNDING
 from cogdx.io.reading import names
 from cogdx.model.calibration import Calibration
+from cogdx.model.data import check_attributes
 from cogdx.model.design import Design
-from cogdx.model.transitions import TRANSITIONS, Markov, Transitions, assumed_chain
+from cogdx.model.transitions import TRANSITIONS, Markov, Transitions, assumed_chain, possible_moves
 
 _Chance = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Rates = _Chance | list[_Chance] | dict[str, _Chance | list[_Chance]]
@@ -94,32 +96,24 @@ def load(design: Design, group_names: tuple[str, ...], given: StatedTransitions)
 def stepwise_rates(design: Design, steps: int, gain: Rates, loss: Rates, where: str = "") -> Floats:
     """One group's `Markov.tables`, in which `gain` is the chance of rising one level, and `loss` of falling one."""
     up, down = (_by_step(design, steps, own, field_path(where, name)) for name, own in (("gain", gain), ("loss", loss)))
-    most, exists = max(design.levels), np.arange(max(design.levels)) < np.array(design.levels)[:, None]
+    most, possible = max(design.levels), possible_moves(design.levels)
     moves = up[..., None, None] * np.eye(most, k=1) + down[..., None, None] * np.eye(most, k=-1)
-    moves *= exists[:, :, None] & exists[:, None]
+    moves *= possible
     if (moves.sum(axis=-1) > 1).any():
         raise InputError(
             "From a middle level, the chances of a gain and of a loss add up to more than 1. Lower one of them.",
             field_path(where, "gain"),
         )
-    return moves + ((1 - moves.sum(axis=-1)) * exists)[..., None] * np.eye(most)
+    return moves + (1 - moves.sum(axis=-1))[..., None] * np.eye(most) * possible
 
 
 def _by_step(design: Design, steps: int, rates: Rates, where: str) -> Floats:
     """(steps, attributes). An attribute that is not named has a rate of 0."""
     by_name = rates if isinstance(rates, dict) else dict.fromkeys(design.attributes, rates)
-    _check_attributes(design, by_name, where)
+    check_attributes(by_name, design.attributes, where, where)
     if any(isinstance(own, list) and len(own) != steps for own in by_name.values()):
         raise InputError(f"{where} must be one rate, or a list with one for each of {count(steps, 'step')}.", where)
     return np.array([np.broadcast_to(by_name.get(name, 0.0), steps) for name in design.attributes], float).T
-
-
-def _check_attributes(design: Design, by_name: dict[str, Any], where: str) -> None:
-    for name in by_name.keys() - set(design.attributes):
-        raise InputError(
-            f"{where} names {name!r}, which is not an attribute. The attributes are {listing(design.attributes, 20)}.",
-            where,
-        )
 
 
 def _dump_table(design: Design, own: Transitions, table: Floats) -> Json:
@@ -141,7 +135,7 @@ def _table(design: Design, blank: Transitions, given: _Table, where: str) -> Flo
     if given.paths:
         raise InputError(f"{where}.paths is for saturated transitions. Give gain and loss in its place.", where)
     table = stepwise_rates(design, blank.tables.shape[1], given.gain, given.loss, where)
-    _check_attributes(design, given.levels, f"{where}.levels")
+    check_attributes(given.levels, design.attributes, f"{where}.levels", f"{where}.levels")
     for name, matrices in given.levels.items():
         k, field = design.attributes.index(name), f"{where}.levels.{name}"
         shape = len(table), design.levels[k], design.levels[k]
@@ -160,7 +154,7 @@ def _path_table(blank: Transitions, given: _Table, where: str) -> Floats:
 
 def _checked_rows(table: Floats, where: str) -> Floats:
     totals = table.sum(axis=-1, keepdims=True)
-    if np.abs(totals - 1).max() > 0.011:
+    if np.abs(totals - 1).max() > ROUNDING:
         raise InputError(f"In {where}, the chances from each level or first profile must add up to 1.", where)
     # Scaling would change the last digits of what an export wrote.
     return table if np.abs(totals - 1).max() < 1e-12 else table / totals

@@ -8,9 +8,22 @@ from typing import NamedTuple
 import numpy as np
 
 from cogdx.common import bits, limits
-from cogdx.common.types import Floats, Ints, Json
+from cogdx.common.display import listing
+from cogdx.common.errors import InputError
+from cogdx.common.types import Bools, Floats, Ints, Json
 from cogdx.model.answers import Answers
 from cogdx.model.reading_summary import ReadingSummary
+
+
+def check_attributes(named: Iterable[str], attributes: Sequence[str], setting: str, field: str | None = None) -> None:
+    """Raises InputError if a setting names an unknown attribute. It blames `field`, or else the entry of that name."""
+    known = set(attributes)
+    for name in named:
+        if name not in known:
+            raise InputError(
+                f"{setting} names {name!r}, which is not an attribute. The attributes are {listing(attributes, 20)}.",
+                field or f"{setting}.{name}",
+            )
 
 
 class Options(NamedTuple):
@@ -151,6 +164,11 @@ class Responses:
     clusters: Ints | None = None
     """(rows,) the sampled school or class, numbered from 0."""
     replicates: Replicates | None = None
+
+    def counted_rows(self) -> Bools:
+        """(rows,) whether each counts in a fit, which takes an answer and a weight above 0."""
+        has_answer = self.answers.counts() > 0
+        return has_answer if self.weights is None else has_answer & (self.weights > 0)
 
     def take(self, rows: Ints) -> "Responses":
         """The rows at these positions."""

@@ -4,18 +4,18 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
+from itertools import chain, pairwise
 from math import prod
 from operator import or_
 from typing import NamedTuple
 
 import numpy as np
 
-from cogdx.common import bits, display, limits
+from cogdx.common import bits, limits
 from cogdx.common.errors import InputError, LimitError
 from cogdx.common.types import Bools, Ints
 from cogdx.engine.item_attributes import ItemAttributes
-from cogdx.model.data import QMatrix
+from cogdx.model.data import QMatrix, check_attributes
 from cogdx.model.levels import level_counts, level_names
 from cogdx.model.options import option_shape
 from cogdx.model.rules import RULES, Term
@@ -190,16 +190,10 @@ def close_hierarchy(attributes: Sequence[str], hierarchy: Sequence[Sequence[str]
     """The transitive closure of the hierarchy: for each attribute, a mask of all that it requires."""
     if not hierarchy:
         return (0,) * len(attributes)
+    check_attributes(chain.from_iterable(hierarchy), attributes, "model.hierarchy", "model.hierarchy")
     requires: dict[str, list[str]] = {}
     index = {name: k for k, name in enumerate(attributes)}
     for prerequisite, dependent in hierarchy:
-        for name in (prerequisite, dependent):
-            if name not in index:
-                raise InputError(
-                    f"model.hierarchy names {name!r}, which is not an attribute. "
-                    f"The attributes are {display.listing(attributes, 20)}.",
-                    "model.hierarchy",
-                )
         requires.setdefault(dependent, []).append(prerequisite)
     masks = dict.fromkeys(attributes, 0)
     try:

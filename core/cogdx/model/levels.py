@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cogdx.common import bits, display
+from cogdx.common import bits
 from cogdx.common.errors import InputError
-from cogdx.model.data import QMatrix
+from cogdx.model.data import QMatrix, check_attributes
 
 Scale = int | tuple[str, ...]
 """One attribute's number of levels, or their names from the lowest up."""
@@ -58,10 +58,5 @@ def _implied(q_matrix: QMatrix) -> list[int]:
 def _scales(attributes: Sequence[str], stated: Levels) -> list[Scale | None]:
     if not isinstance(stated, Mapping):
         return [stated] * len(attributes)
-    if unknown := sorted(stated.keys() - set(attributes)):
-        raise InputError(
-            f"model.levels names {unknown[0]!r}, which is not an attribute. "
-            f"The attributes are {display.listing(attributes, 20)}.",
-            f"model.levels.{unknown[0]}",
-        )
+    check_attributes(stated, attributes, "model.levels")
     return [stated.get(name) for name in attributes]

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cogdx.common import display, radix, threads
-from cogdx.common.errors import InputError
+from cogdx.common import radix, threads
 from cogdx.common.types import Floats, Ints
 from cogdx.engine import posterior_kernels as kernels
 from cogdx.engine.level_kernels import call_all
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
-from cogdx.model.data import Responses
+from cogdx.model.data import Responses, check_attributes
 from cogdx.model.histories import occasion_names
 from cogdx.scoring import person_fit, revised_calls
 from cogdx.scoring.posterior import covariate_posteriors, scorer_of
@@ -32,13 +31,7 @@ def thresholds_of(attributes: Sequence[str], thresholds: float | Mapping[str, fl
     """(attributes,) from a request's `thresholds`."""
     if not isinstance(thresholds, Mapping):
         return np.full(len(attributes), float(thresholds))
-    for name in thresholds:
-        if name not in attributes:
-            raise InputError(
-                f"thresholds names {name!r}, which is not an attribute. "
-                f"The attributes are {display.listing(attributes, 20)}.",
-                f"thresholds.{name}",
-            )
+    check_attributes(thresholds, attributes, "thresholds")
     return np.array([thresholds.get(name, THRESHOLD) for name in attributes], float)
 
 

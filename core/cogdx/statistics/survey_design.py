@@ -180,9 +180,9 @@ def check_clusters(responses: Responses) -> None:
     """Raises InputError unless the persons, and each of their groups, are spread over at least two clusters."""
     if responses.clusters is None:
         return
-    counts = (responses.answers.counts() > 0) & (True if responses.weights is None else responses.weights > 0)
-    groups = np.zeros(len(counts), int) if responses.groups is None else responses.groups
-    cells = np.unique(responses.clusters[counts].astype(np.int64) * limits.GROUPS + groups[counts])
+    counted = responses.counted_rows()
+    groups = np.zeros(len(counted), int) if responses.groups is None else responses.groups
+    cells = np.unique(responses.clusters[counted].astype(np.int64) * limits.GROUPS + groups[counted])
     if len(np.unique(cells // limits.GROUPS)) < 2:
         raise InputError(
             "All the persons are in one cluster, which cannot show how clusters vary. Remove read.cluster, and the "

@@ -79,7 +79,7 @@ class Problem:
         """Kish's design effect: how many times less the persons tell for having unequal weights."""
         if self.responses.weights is None:
             return 1.0
-        weights = self.responses.weights[(self.responses.weights > 0) & (self.responses.answers.counts() > 0)]
+        weights = self.responses.weights[self.responses.counted_rows()]
         return float(np.mean((weights / weights.mean()) ** 2))
 
     @cached_property

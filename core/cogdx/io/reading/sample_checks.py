@@ -33,8 +33,7 @@ def check_somebody_counts(scored: Responses) -> None:
         raise InputError("Every weight is 0. Give some persons a positive one.", "read.weight")
     if scored.groups is None:
         return
-    counted = (scored.answers.counts() > 0) & (True if scored.weights is None else scored.weights > 0)
-    sizes = np.bincount(scored.groups[counted], minlength=len(scored.group_names))
+    sizes = np.bincount(scored.groups[scored.counted_rows()], minlength=len(scored.group_names))
     if empty := [name for name, size in zip(scored.group_names, sizes, strict=True) if not size]:
         lack = "an answer" if scored.weights is None else "both an answer and a weight above 0"
         raise InputError(f"Nobody in group {names.listed(empty)} has {lack}. Merge or remove the group.", "read.group")

@@ -19,7 +19,7 @@ from cogdx.io.sources import Sources
 from cogdx.jobs.covariates import check_covariates, fit_covariates
 from cogdx.jobs.kind import Fanout, Kind, Outcome, Part, Request
 from cogdx.model.calibration import Calibration
-from cogdx.model.data import Responses, Sample
+from cogdx.model.data import Responses, Sample, check_attributes
 from cogdx.model.specification import Estimation, Model
 from cogdx.scoring.classify import THRESHOLD, classify, thresholds_of
 from cogdx.scoring.deferred_profiles import classify_or_defer
@@ -85,12 +85,7 @@ def read_request(request: Json, sources: Sources) -> tuple[Json, Sample, Calibra
             start = sources.calibration(settings["start"])
         spec["estimation"] = {**settings, "start": document.dump(start)}
     thresholds_of(attributes, spec.get("thresholds", THRESHOLD))
-    for name in spec.get("expected_mastery", ()):
-        if name not in attributes:
-            raise InputError(
-                f"expected_mastery names {name!r}, which is not an attribute. Use one of: {', '.join(attributes)}.",
-                f"expected_mastery.{name}",
-            )
+    check_attributes(spec.get("expected_mastery", ()), attributes, "expected_mastery")
     return spec, sample, start
 
 
@@ -100,8 +95,7 @@ def _check_occasions(spec: Json, responses: Responses) -> None:
             remedy = "Name their column in read.occasion."
             raise InputError(f"model.transitions is about change between occasions. {remedy}", "read.occasion")
         return
-    counted = responses.answers.counts() * (1 if responses.weights is None else responses.weights)
-    if not counted[responses.occasions == 0].any():
+    if not responses.counted_rows()[responses.occasions == 0].any():
         raise InputError(
             f"Nobody answered anything at the first occasion, {responses.occasion_names[0]!r}. Remove its rows.",
             "read.occasion",
