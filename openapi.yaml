@@ -5537,7 +5537,7 @@ components:
           items: {$ref: '#/components/schemas/AttributeGrowth'}
           default: []
         growth_test:
-          description: Whether the groups differ in their growth, on any attribute.
+          description: Whether the groups differ in growth, on any attribute.
           anyOf:
           - {$ref: '#/components/schemas/GrowthTest'}
           - {type: 'null'}
@@ -5596,7 +5596,7 @@ components:
           - {type: 'null'}
           default: null
         encoding:
-          description: The encoding by which a text file was decoded. Null for other sources.
+          description: The encoding by which a text file was read. Null for other sources.
           anyOf:
           - {type: string}
           - {type: 'null'}
@@ -7675,7 +7675,7 @@ components:
           items: {$ref: '#/components/schemas/AttributeGrowth'}
           default: []
         growth_test:
-          description: Whether the groups differ in their growth, on any attribute.
+          description: Whether the groups differ in growth, on any attribute.
           anyOf:
           - {$ref: '#/components/schemas/GrowthTest'}
           - {type: 'null'}
@@ -9243,7 +9243,7 @@ components:
       type: object
       properties:
         estimation: {description: How it was estimated. Absent if it came from a fit or a model., $ref: '#/components/schemas/EstimationReport'}
-        fit: {description: How well it fits. Absent if it came from a fit or a model., $ref: '#/components/schemas/CalibrationFit'}
+        fit: {description: Its fit. Absent if it came from a fit or a model., $ref: '#/components/schemas/CalibrationFit'}
         attributes:
           description: The attributes' mastery rates, over all attempts.
           type: array
@@ -9704,7 +9704,7 @@ components:
           - {type: 'null'}
           default: null
         encoding:
-          description: The encoding by which a text file was decoded. Null for other sources.
+          description: The encoding by which a text file was read. Null for other sources.
           anyOf:
           - {type: string}
           - {type: 'null'}

@@ -158,8 +158,7 @@ class _Cohort:
 
     def by_item(self, values: Sequence[Floats]) -> Floats:
         """(items,) from one value for each item of each batch."""
-        order = np.concatenate([positions for _, positions, _ in self.live.design.batches]).argsort()
-        return np.concatenate(values)[order]
+        return np.array(self.live.design.by_item(values))
 
     def refit(self, freed: Bools, progress: Progress) -> Calibration:
         """Fit the population and the freed items by maximum likelihood. The other items stay as they are."""

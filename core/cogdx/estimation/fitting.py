@@ -70,10 +70,14 @@ class Estimate:
     def is_unconstrained_ml(self) -> bool:
         return self.estimation.method == "ml" and not self.estimation.is_monotone
 
+    @property
+    def penalties(self) -> dict[str, float]:
+        """What each information criterion charges for a parameter."""
+        return {"aic": 2, "bic": log(self.persons), "caic": log(self.persons) + 1}
+
     def criteria(self) -> dict[str, float]:
         """AIC, BIC and CAIC. They mean something only for an estimate that `unconstrained` returns."""
-        penalties = {"aic": 2, "bic": log(self.persons), "caic": log(self.persons) + 1}
-        return {name: self.deviance + self.parameters * penalty for name, penalty in penalties.items()}
+        return {name: self.deviance + self.parameters * penalty for name, penalty in self.penalties.items()}
 
 
 def estimate(

@@ -20,6 +20,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from cogdx.common.ranges import ranges
 from cogdx.common.types import Floats, Ints
 from cogdx.engine.item_arrays import FIRST_ROW, ItemScratch
 from cogdx.engine.prior_kernels import (
@@ -168,9 +169,8 @@ class ItemPrior:
     @cached_property
     def _coordinates(self) -> tuple[Ints, Ints]:
         """Those that have a normal prior, and each one's block."""
-        firsts, sizes = self._blocks.table[:, :2].T
-        block = np.arange(len(sizes)).repeat(sizes)
-        return (firsts - sizes.cumsum() + sizes)[block] + np.arange(len(block)), block
+        block, coordinates = ranges(*self._blocks.table[:, :2].T)
+        return coordinates, block
 
     def _precision_entries(self) -> Iterator[tuple[Ints, Floats]]:
         """For each size of block, the (blocks, n) coordinates and the (blocks, n, n) precisions."""

@@ -101,9 +101,8 @@ def _contrasts(shape: Shape) -> Floats:
 
 def _is_scored_alike(design: Design, item: Item, start: Calibration, position: int) -> bool:
     old = start.design.items[position]
-    return old.top_score == item.top_score and start.design.q_matrix.choices(old.name) == design.q_matrix.choices(
-        item.name
-    )
+    has_same_choices = start.design.q_matrix.choices(old.name) == design.q_matrix.choices(item.name)
+    return old.top_score == item.top_score and has_same_choices
 
 
 def _by_name(design: Design) -> dict[str, int]:

@@ -163,7 +163,8 @@ def _unit(shape: Shape, steps: tuple[int, ...]) -> Unit:
     levels = (means - means.min(axis=0)) / np.ptp(means, axis=0).clip(1e-9)
     categories = np.minimum(np.arange(len(shape.steps) + 1) - steps[0], len(steps))
     places = (1 + cell_of[:, None] * (len(steps) + 1) + categories) * (shape.allowed[:, None] & (categories >= 0))
-    return Unit(steps, attributes, labels.tobytes(), cell_of, kept[np.unique(cells, True)[1]], places.ravel(), levels)
+    examples = kept[np.unique(cells, return_index=True)[1]]
+    return Unit(steps, attributes, labels.tobytes(), cell_of, examples, places.ravel(), levels)
 
 
 def _attributes_held(shape: Shape, step: int) -> Floats:

@@ -93,8 +93,8 @@ def add_pairs(trait: Objective, point: Floats, report: Callable[[EmRun], None]) 
     pairs.shrink_weights(weights, 1.0)
     point, variance, population = pairs.with_items_of(point), 1.0, pairs.population
     iterations = int(np.clip(PAIR_BUDGET / pairs.structure_cost, MIN_PAIR_ITERATIONS, MAX_PAIR_ITERATIONS))
-    for round in range(PAIR_ROUNDS + 1):
-        if round:
+    for updates in range(PAIR_ROUNDS + 1):
+        if updates:
             factors = np.tril(population.factors.reshape(-1, population.size, population.size))
             departures = point[population.first :]
             determined = len(departures) - (np.linalg.inv(factors) ** 2).sum() / variance

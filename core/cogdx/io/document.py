@@ -261,10 +261,9 @@ def _named_parameters(calibration: Calibration) -> Json:
 
 
 def _bare_parameters(calibration: Calibration) -> Json:
-    by_position: dict[int, list[float]] = {}
-    for _, positions, columns in calibration.design.batches:
-        by_position.update(zip(positions, calibration.coefficients[columns].tolist(), strict=True))
-    return {name: by_position[j] for j, name in enumerate(calibration.design.item_names)}
+    design = calibration.design
+    values = design.by_item(calibration.coefficients[columns].tolist() for _, _, columns in design.batches)
+    return dict(zip(design.item_names, values, strict=True))
 
 
 def _item_terms(design: Design, item: Item) -> tuple[_Key, ...]:

@@ -17,9 +17,8 @@ COVARIATE_SETTINGS = ("covariates", "categorical", "covariate_missing")
 def with_score_settings(calibration: Calibration, spec: Json, sample: Sample) -> Calibration:
     """The calibration, with the `read` and `thresholds` of the request that made it."""
     read = spec.get("read", {})
-    kept = {name: read[name] for name in (*COLUMNS, "occasions") if name in read} | reading.scoring_settings(
-        read, sample.q_matrix
-    )
+    kept = {name: read[name] for name in (*COLUMNS, "occasions") if name in read}
+    kept |= reading.scoring_settings(read, sample.q_matrix)
     options = sample.q_matrix.options
     if left_out := {name: list(options[name].right) for name, _ in calibration.unused if name in options}:
         # Their options are not in the model, and without a key their choices would be refused as scores.

@@ -4,9 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cogdx.common import radix
 from cogdx.common.types import Floats
-from cogdx.model import trait
 from cogdx.model.calibration import Calibration
 from cogdx.model.transitions import Pooled, assumed_chain
 
@@ -41,13 +39,4 @@ def tables_with_draws(calibration: Calibration) -> Floats:
 def origins(calibration: Calibration) -> Floats:
     """`Transitions.origins`, for a calibration that has them."""
     assert calibration.transitions
-    return calibration.transitions.origins(calibration.weights, first_level_rates(calibration))
-
-
-def first_level_rates(calibration: Calibration) -> Floats:
-    """(groups, attributes, most levels) the share of each group at each level, at the first occasion."""
-    levels = calibration.design.levels
-    if not calibration.is_exact:
-        assert calibration.structure_parameters is not None
-        return trait.level_rates(calibration.design, calibration.structure_parameters)
-    return np.tensordot(calibration.weights, radix.digits(levels)[..., None] == np.arange(max(levels)), 1)
+    return calibration.transitions.origins(calibration.weights, calibration.level_rates)

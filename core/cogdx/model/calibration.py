@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cogdx.common import radix
 from cogdx.common.types import Floats, Json
-from cogdx.model import links
+from cogdx.model import links, trait
 from cogdx.model.covariates import CovariateEffects
 from cogdx.model.design import Design, Item
 from cogdx.model.rules import NativeParameters
@@ -83,6 +84,15 @@ class Calibration:
         return np.array(self.group_shares) @ self.weights
 
     @cached_property
+    def level_rates(self) -> Floats:
+        """(groups, attributes, most levels) each group's share at each level, at the first occasion of any."""
+        if not self.is_exact:
+            assert self.structure_parameters is not None
+            return trait.level_rates(self.design, self.structure_parameters)
+        levels = self.design.levels
+        return np.tensordot(self.weights, radix.digits(levels)[..., None] == np.arange(max(levels)), 1).clip(max=1)
+
+    @cached_property
     def batch_probabilities(self) -> list[Floats]:
         """For each of the design's batches, (items, reduced profiles, scores) the probability of each score."""
         return [links.score_probabilities(shape, self.coefficients[own]) for shape, _, own in self.design.batches]
@@ -90,10 +100,7 @@ class Calibration:
     @cached_property
     def probabilities(self) -> list[Floats]:
         """For each item, (reduced profiles, scores) the probability of each score."""
-        tables: dict[int, Floats] = {}
-        for (_, positions, _), own in zip(self.design.batches, self.batch_probabilities, strict=True):
-            tables.update(zip(positions, own, strict=True))
-        return [tables[j] for j in range(len(tables))]
+        return self.design.by_item(self.batch_probabilities)
 
     def native_parameters(self, item: Item) -> NativeParameters:
         """The item's parameters in its rule's own form, such as R-RUM's pi and r. Most rules have none."""

@@ -1,13 +1,13 @@
 """A test's design: each item's shape, and where its coefficients lie in the test's one vector."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain, pairwise
 from math import prod
 from operator import or_
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from cogdx.model.rules import RULES, Term
 from cogdx.model.shape import Shape, shape_of
 from cogdx.model.specification import Model
 from cogdx.model.structures import STRUCTURES, Structure
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,13 @@ class Design:
             for j, own, terms in zip(positions, attributes.tolist(), columns.tolist(), strict=True):
                 found[j] = Item(names[j], tuple(own), shape, tuple(terms))
         return tuple(found[j] for j in range(len(found)))
+
+    def by_item(self, by_batch: Iterable[Iterable[T]]) -> list[T]:
+        """From the values of the items of each of `batches`, those of all the items in the Q-matrix's order."""
+        found: dict[int, T] = {}
+        for (_, positions, _), values in zip(self.batches, by_batch, strict=True):
+            found.update(zip(positions, values, strict=True))
+        return [found[j] for j in range(len(found))]
 
     @cached_property
     def has_levels(self) -> bool:

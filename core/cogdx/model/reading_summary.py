@@ -12,9 +12,7 @@ class ReadingSummary(Record, frozen=True):
     """
 
     format: Annotated[str | None, doc("The format of the source, such as `csv`, `xlsx`, `parquet` or `json`.")] = None
-    encoding: Annotated[str | None, doc("The encoding by which a text file was decoded. Null for other sources.")] = (
-        None
-    )
+    encoding: Annotated[str | None, doc("The encoding by which a text file was read. Null for other sources.")] = None
     layout: Annotated[str | None, doc("`wide`, `long`, `items_in_rows`, or the name of a platform.")] = None
     rows: Annotated[int | None, doc("The number of rows that were read.")] = None
     persons: Annotated[int | None, doc("The number of persons who were kept.")] = None

@@ -48,10 +48,10 @@ def allowed_profiles(prerequisites: tuple[int, ...], levels: tuple[int, ...]) ->
     if not any(prerequisites):
         return np.ones(prod(levels), bool)
     digits = radix.digits(levels)
-    return np.asarray((_is_open(digits, prerequisites) | (digits == 0)).all(axis=1))
+    return np.asarray((has_prerequisites(digits, prerequisites) | (digits == 0)).all(axis=1))
 
 
-def _is_open(digits: Ints, prerequisites: tuple[int, ...]) -> Bools:
+def has_prerequisites(digits: Ints, prerequisites: tuple[int, ...]) -> Bools:
     """(profiles, attributes) whether all of the attribute's prerequisites are above their lowest level."""
     return np.column_stack([digits[:, list(bits.members(needs))].all(axis=1) for needs in prerequisites])
 
@@ -322,7 +322,7 @@ class Sequential(HigherOrder):
     simulated_as = None
 
     def _can_rise(self, digits: Ints) -> Bools:
-        return _is_open(digits, self.prerequisites)
+        return has_prerequisites(digits, self.prerequisites)
 
 
 @cache

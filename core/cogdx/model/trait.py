@@ -31,6 +31,12 @@ def parents(design: Design) -> Ints:
     return found
 
 
+def dependents(design: Design) -> list[int]:
+    """The attributes that have a prerequisite, each after its own. A prerequisite has fewer of them."""
+    sizes = [mask.bit_count() for mask in design.prerequisites]
+    return sorted(np.flatnonzero(sizes).tolist(), key=sizes.__getitem__)
+
+
 def step_chances(design: Design, parameters: Floats) -> Floats:
     """From (groups, parameters), the (groups, steps, abilities) probability of taking each of `radix.steps`."""
     intercepts, slopes = np.hsplit(parameters, [-len(design.attributes)])
@@ -53,8 +59,7 @@ def level_chances(design: Design, passed: Floats) -> Floats:
 def level_rates(design: Design, parameters: Floats) -> Floats:
     """From (groups, parameters), the (groups, attributes, most levels) share of the population at each level."""
     chances, parent = level_chances(design, step_chances(design, parameters)), parents(design)
-    # A prerequisite has fewer prerequisites than its dependent, so it is done first.
-    for k in sorted(np.flatnonzero(parent != ROOT).tolist(), key=lambda k: design.prerequisites[k].bit_count()):
+    for k in dependents(design):
         closed = chances[:, parent[k], 0]
         chances[:, k] *= 1 - closed[:, None]
         chances[:, k, 0] += closed

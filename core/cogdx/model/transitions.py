@@ -17,7 +17,7 @@ from cogdx.common.errors import InputError, LimitError
 from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine import splits
 from cogdx.engine.forward_backward import Chain
-from cogdx.model.structures import allowed_profiles
+from cogdx.model.structures import allowed_profiles, has_prerequisites
 
 ODDS_OF_MOVING = 1 / 5
 """Before any evidence, each further level that an attribute moves in one step makes the move this much less likely."""
@@ -91,8 +91,7 @@ class Transitions(ABC):
         # The hierarchy is closed, so an attribute has more prerequisites than any of them has.
         order = np.argsort([needs.bit_count() for needs in self.prerequisites], kind="stable")
         attributes = np.column_stack([np.arange(len(order)), self.levels, radix.strides(self.levels)])[order]
-        held = radix.digits(self.levels) > 0
-        is_ready = np.array([held[:, list(bits.members(needs))].all(axis=1) for needs in self.prerequisites])
+        is_ready = np.ascontiguousarray(has_prerequisites(radix.digits(self.levels), self.prerequisites).T)
         return Chain(steps, attributes, max(self.levels), is_ready, np.flatnonzero(self._allowed))
 
     @cached_property

@@ -139,4 +139,4 @@ def _person_fit(calibration: Calibration, answers: Answers, profiles: Ints) -> d
 
     p_values = np.empty(len(answers))
     threads.spread(of_chunk, range(0, len(answers), CHUNK))
-    return {"person_fit": p_values, "misfit": p_values < person_fit.LEVEL}
+    return person_fit.columns(p_values)

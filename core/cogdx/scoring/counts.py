@@ -54,10 +54,10 @@ def _approximate_counts(calibration: Calibration, responses: Responses, weights:
         by_batch, deviance = paths.expected_counts(responses, weights)
     else:
         by_batch, deviance = scorer.expected_counts(scorer.align(responses), scorer.groups(responses), weights)
-    items: dict[int, Floats] = {}
+    tables = []
     for (shape, positions, _), counts in zip(design.batches, by_batch, strict=True):
         unit = units.whole(shape)
         by_cell = np.zeros((len(positions), unit.cells, counts.shape[2]))
         np.add.at(by_cell.swapaxes(0, 1), unit.cell_of[shape.allowed], counts.swapaxes(0, 1)[shape.allowed])
-        items.update(zip(positions, by_cell, strict=True))
-    return Counts([items[j] for j in range(len(items))], calibration.weights, deviance)
+        tables.append(by_cell)
+    return Counts(design.by_item(tables), calibration.weights, deviance)

@@ -4,7 +4,10 @@ Surprise is minus the log-likelihood. Standardized, it is the l_z index, whose n
 is taken from the gamma distribution with the same mean, variance and skewness.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from cogdx.common.caching import once_per_object
 from cogdx.common.types import Floats, Ints
@@ -21,6 +24,11 @@ def p_values(calibration: Calibration, answers: Answers, profiles: Ints) -> Floa
     found = np.empty(len(answers))
     fill_p_values(*_surprises(calibration), calibration.design.item_attributes, *answers.arrays, profiles, found)
     return found
+
+
+def columns(p_values: Floats) -> dict[str, NDArray[Any]]:
+    """As `Profiles.extra` holds them."""
+    return {"person_fit": p_values, "misfit": p_values < LEVEL}
 
 
 @once_per_object

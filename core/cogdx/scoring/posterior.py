@@ -68,12 +68,12 @@ class Scorer:
         """`probabilities` and `weights` with a leading axis, on which the calibration's draws follow the estimate."""
         if self._draws is None:
             return self.probabilities[None], self.weights[None]
-        tables: dict[int, Floats] = {}
+        tables = []
         for shape, positions, columns in self.design.batches:
             own = links.score_probabilities(shape, self._coefficients[columns] + self._draws.shifts[:, columns])
             cells = own[:, :, units.whole(shape).examples].reshape(len(own), len(positions), -1)
-            tables.update(zip(positions, cells.swapaxes(0, 1), strict=True))
-        probabilities = np.hstack([tables[position] for position in range(len(tables))])
+            tables.append(cells.swapaxes(0, 1))
+        probabilities = np.hstack(self.design.by_item(tables))
         tilt, estimated = Tilt(self.design.prerequisites, self.design.levels), self.profile_weights[: len(self._shares)]
         weights = [self._by_class(_with_pooled(tilt.apply(own, estimated), self._shares)) for own in self._draws.tilts]
         return np.vstack([self.probabilities, probabilities]), np.array([self.weights, *weights])

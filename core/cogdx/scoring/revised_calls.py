@@ -51,7 +51,7 @@ def revise(
         map_profile=map_profile,
         map_probability=chances,
         level_probabilities=level_probabilities(reached[0], design.levels) if design.level_names else None,
-        extra={"person_fit": p_values, "misfit": p_values < person_fit.LEVEL},
+        extra=person_fit.columns(p_values),
     )
 
 

@@ -87,9 +87,8 @@ class TraitScorer:
         found, quantiles = np.tile(groups, (draws, 1)), (np.arange(draws) + 0.5) / draws
         for rows in parts_of(answers.counts()) if UNKNOWN_GROUP in groups else ():
             own = answers.take(rows)
-            mixture = self._mixture(self.factors.graphs(self.factors.entries(own), len(own)), self.table, groups[rows])[
-                0
-            ]
+            graphs = self.factors.graphs(self.factors.entries(own), len(own))
+            mixture, _ = self._mixture(graphs, self.table, groups[rows])
             bounds = np.cumsum([shares for _, shares in mixture], axis=0)
             chosen = (quantiles[:, None, None] > bounds).sum(axis=1)
             found[:, rows] = np.where(groups[rows] == UNKNOWN_GROUP, chosen, groups[rows])

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from cogdx.common import radix
 from cogdx.common.types import Floats, Ints
 from cogdx.engine.sampling_kernels import draw_answers
+from cogdx.io.reading.names import numbered
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Responses, Sample
@@ -20,10 +21,8 @@ def draw_sample(
     """The sample, and its (persons,) true profiles. Each answer is missing with the probability `missing`."""
     profiles = draw_profiles(calibration.pooled_weights, persons, rng)
     q_matrix = calibration.design.q_matrix
-    ids = [f"p{number}" for number in range(1, persons + 1)]
-    responses = Responses(
-        tuple(q_matrix.items), ids, Answers.from_dense(draw_scores(calibration, profiles, rng, missing))
-    )
+    answers = Answers.from_dense(draw_scores(calibration, profiles, rng, missing))
+    responses = Responses(tuple(q_matrix.items), numbered("p", persons), answers)
     return Sample(responses, q_matrix), profiles
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from cogdx.common import bits, radix
 from cogdx.common.ranges import ranges
 from cogdx.common.types import Floats, Ints
-from cogdx.engine.factor_graph import ROOT
+from cogdx.io.reading.names import numbered
 from cogdx.model import trait
 from cogdx.model.answers import Answers
 from cogdx.model.calibration import Calibration
@@ -45,8 +45,7 @@ def draw_log(
     counts = [min(size, persons - first) for first in range(0, persons, size)]
     levels = np.concatenate([draw_levels(calibration, count, rng) for count in counts], dtype=np.int8)
     answers = draw_logged_answers(calibration, levels, rng, coverage, missing)
-    ids = [f"p{number}" for number in range(1, persons + 1)]
-    return Sample(Responses(design.item_names, ids, answers), design.q_matrix), levels
+    return Sample(Responses(design.item_names, numbered("p", persons), answers), design.q_matrix), levels
 
 
 def draw_logged_answers(
@@ -73,8 +72,7 @@ def draw_levels(calibration: Calibration, persons: int, rng: np.random.Generator
     chances = trait.level_chances(design, trait.step_chances(design, calibration.structure_parameters))
     levels = _draw_categories(chances[groups, :, :, abilities], rng).clip(max=np.array(design.levels) - 1)
     parents = trait.parents(design)
-    # A prerequisite has fewer prerequisites than its dependent, so it is settled first.
-    for k in sorted(np.flatnonzero(parents != ROOT).tolist(), key=lambda k: design.prerequisites[k].bit_count()):
+    for k in trait.dependents(design):
         levels[:, k] *= levels[:, parents[k]] > 0
     return levels
 

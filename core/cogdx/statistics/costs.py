@@ -87,10 +87,9 @@ def memory_needed(design: Design, responses: Responses, asked: Collection[str] |
     if asked and "m2" in asked and pairs.is_cheap(persons, classes):
         seen = (responses.answers.take(np.arange(0, persons, persons // 10_000 + 1)).dense() >= 0).astype(np.float32)
         moments = (int(np.count_nonzero(seen.T @ seen)) + items) // 2
+    parameters = design.size + min(groups * classes, persons)
     peaks = {
-        "standard_errors": standard_errors(
-            design, persons, classes, design.size + min(groups * classes, persons)
-        ).memory,
+        "standard_errors": standard_errors(design, persons, classes, parameters).memory,
         "item_fit": pairs.memory + item_rmsea(design, persons, classes).memory,
         "m2": pairs.memory + m2(design, moments, classes, groups, 1).memory,
     }
@@ -100,11 +99,8 @@ def memory_needed(design: Design, responses: Responses, asked: Collection[str] |
 
 def approximate_memory(design: Design, persons: int, answers: int, groups: int) -> int:
     """The peak in bytes of a fit by approximate inference, with its report and its model document."""
-    cells = sum(
-        [len(shape.allowed) * (len(shape.steps) + 1) * len(positions) for shape, positions, _ in design.batches]
-    )
-    widths = sum([len(shape.levels) * len(positions) for shape, positions, _ in design.batches]) / len(
-        design.item_names
-    )
+    batches = [(shape, len(positions)) for shape, positions, _ in design.batches]
+    cells = sum([len(shape.allowed) * (len(shape.steps) + 1) * items for shape, items in batches])
+    widths = sum([len(shape.levels) * items for shape, items in batches]) / len(design.item_names)
     for_items = 2_000 * len(design.item_names) + 600 * design.size + 150 * cells
     return int(100e6 + (50 + 30 * widths) * answers + 200 * persons + for_items + 2_000 * groups * sum(design.levels))

@@ -369,9 +369,7 @@ class FitResult(SampleResult):
     growth: Annotated[
         tuple[AttributeGrowth, ...], doc("Each attribute's mastery, gain and loss over the occasions.")
     ] = ()
-    growth_test: Annotated[GrowthTest | None, doc("Whether the groups differ in their growth, on any attribute.")] = (
-        None
-    )
+    growth_test: Annotated[GrowthTest | None, doc("Whether the groups differ in growth, on any attribute.")] = None
     profiles_se: Annotated[
         Mapping[str, float | None] | None, doc("The standard errors of the weights in `profiles`.")
     ] = None

@@ -36,7 +36,7 @@ _SEPARATORS = {"term": " & ", "profiles": "; "}
 def of_fit(result: FitResult) -> Tables:
     """A table with no rows is left out."""
     items, population, whole = result.items, result.population, result.reliability
-    support = result.q_matrix_support
+    support, verdict = result.q_matrix_support, result.verdict
     tables = {
         "fit": [
             {
@@ -125,8 +125,7 @@ def of_fit(result: FitResult) -> Tables:
         "structure": [_row(each) for each in result.structure],
         "identifiability": [_fields(result.identifiability, "verdict", "complete", "reason")],
         "q_matrix_support": support and [_fields(support, *_SUPPORT)],
-        "verdict": result.verdict
-        and [{"level": result.verdict.level, "reason": each} for each in result.verdict.reasons],
+        "verdict": verdict and [{"level": verdict.level, "reason": each} for each in verdict.reasons],
         "left_out": [_row(each) for each in result.left_out],
     }
     return {name: rows for name, rows in tables.items() if rows}

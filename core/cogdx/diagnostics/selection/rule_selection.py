@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from math import log
 
 import numpy as np
 from msgspec.structs import asdict
@@ -183,7 +182,7 @@ def _link_criteria(
     model when the item has all of its effects.
     """
     best = min(fits.values(), key=lambda fit: fit.criteria()["aic"])
-    penalty = {"aic": 2, "bic": log(best.persons), "caic": log(best.persons) + 1}[settings.criterion]
+    penalty = best.penalties[settings.criterion]
     deviances = _item_deviances(
         Observed(best.calibration, sample.responses), [fit.calibration for fit in fits.values()]
     )

@@ -102,9 +102,9 @@ def coefficients(design: Design, stated: Json, rng: Random, where: str, most_wor
         own = reader.read(item, form)
         if item.shape.rule.shares:
             sharing.setdefault(_system_of(item), []).append(own)
-        elif (
-            first := solved.setdefault((item.shape, own.predictors.tobytes(), own.is_stated.tobytes()), item)
-        ) is item:
+            continue
+        first = solved.setdefault((item.shape, own.predictors.tobytes(), own.is_stated.tobytes()), item)
+        if first is item:
             solve([own], found)
         else:
             found[list(item.columns)] = found[list(first.columns)]

@@ -151,11 +151,8 @@ def _by_name(table: Table, slots: Sequence[tuple[int, Column, Column, Column | N
 def _canvas_new_quizzes(table: Table) -> Export | None:
     titles, slots = _unnumbered(table), []
     for j, title in enumerate(titles):
-        if title == "itemid" and titles[j + 1 : j + 2] + titles[j + 3 : j + 5] == [
-            "itemtype",
-            "earnedpoints",
-            "status",
-        ]:
+        following = titles[j + 1 : j + 2] + titles[j + 3 : j + 5]
+        if title == "itemid" and following == ["itemtype", "earnedpoints", "status"]:
             ids, _, answers, points, status = table.columns[j : j + 5]
             answered = ~answers.map(cells.is_blank, bool)
             waiting = answered & (points.map(cells.is_blank, bool) | (status.map(cells.code, object) != "graded"))

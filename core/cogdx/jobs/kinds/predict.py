@@ -111,15 +111,13 @@ def run(request: Request, progress: Progress) -> Outcome[PredictionResult]:
     tops = np.array([len(steps) for steps in known.values()])[items[judged]]
     predicted = Predicted(chances[judged], targets.scores[judged], tops, np.ones(len(judged)))
 
-    basis = _basis(calibration, targets, is_known, is_personal)
+    persons, basis = encode(targets.persons)[0][judged], _basis(calibration, targets, is_known, is_personal)
     result = PredictionResult(
         targets=len(items),
         predicted=is_known.sum(),
         from_population=(is_known & ~is_personal).sum(),
         calibration=request.spec["id"],
-        held_out=held_out.judge(predicted, baseline[judged], encode(targets.persons)[0][judged])
-        if len(judged)
-        else None,
+        held_out=held_out.judge(predicted, baseline[judged], persons) if len(judged) else None,
         reading=sample.reading,
         warnings=(*sample.warnings, *_warnings(targets, basis, int(is_repeat.sum()))),
     )

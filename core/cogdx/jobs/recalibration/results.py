@@ -63,9 +63,7 @@ class CalibrationReport(Record, kw_only=True):
     estimation: Annotated[
         EstimationReport | UnsetType, doc("How it was estimated. Absent if it came from a fit or a model.")
     ] = UNSET
-    fit: Annotated[CalibrationFit | UnsetType, doc("How well it fits. Absent if it came from a fit or a model.")] = (
-        UNSET
-    )
+    fit: Annotated[CalibrationFit | UnsetType, doc("Its fit. Absent if it came from a fit or a model.")] = UNSET
     attributes: Annotated[tuple[AttributeReport, ...], doc("The attributes' mastery rates, over all attempts.")]
     profiles: Annotated[
         Mapping[str, float], doc("Each allowed profile's weight at a first attempt. Empty under approximate inference.")

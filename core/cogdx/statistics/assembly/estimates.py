@@ -15,11 +15,9 @@ from cogdx.common import radix
 from cogdx.common.display import listing
 from cogdx.common.types import Bools, Floats
 from cogdx.estimation.fitting import Estimate
-from cogdx.model import trait
 from cogdx.model.calibration import Calibration
 from cogdx.model.data import Sample
 from cogdx.scoring.posterior import scorer_of
-from cogdx.scoring.profiles import level_probabilities
 from cogdx.statistics.answered import Answered, is_weighted
 from cogdx.statistics.assembly.item_reports import items as items
 from cogdx.statistics.fit_result import (
@@ -30,7 +28,7 @@ from cogdx.statistics.fit_result import (
     SampleResult,
     StructureParameter,
 )
-from cogdx.statistics.level_shares import LevelShare, level_shares
+from cogdx.statistics.level_shares import LevelShare, level_shares, top_shares
 from cogdx.statistics.matrices import plain
 
 MOST_NAMED = 100
@@ -92,19 +90,9 @@ def mastery_rates(calibration: Calibration, observed: Answered | None = None) ->
     return rates
 
 
-def level_rates(calibration: Calibration) -> Floats:
-    """(groups, attributes, most levels) each group's share at each level."""
-    design = calibration.design
-    if calibration.is_exact:
-        return level_probabilities((calibration.weights @ radix.reached(design.levels)).clip(max=1), design.levels)
-    assert calibration.structure_parameters is not None
-    return trait.level_rates(design, calibration.structure_parameters)
-
-
 def top_level_rates(calibration: Calibration) -> Floats:
     """(groups, attributes) each group's share of masters."""
-    levels = np.array(calibration.design.levels)
-    return level_rates(calibration)[:, np.arange(len(levels)), levels - 1]
+    return top_shares(calibration.level_rates, calibration.design.levels)
 
 
 def levels(
@@ -115,7 +103,7 @@ def levels(
     if not design.level_names:
         return [()] * len(design.attributes)
     shares = observed.rate_shares if observed else np.array(calibration.group_shares)[:, None]
-    return level_shares(design.level_names, (shares[..., None] * level_rates(calibration)).sum(axis=0), called)
+    return level_shares(design.level_names, (shares[..., None] * calibration.level_rates).sum(axis=0), called)
 
 
 def attributes(calibration: Calibration) -> tuple[AttributeReport, ...]:

@@ -38,7 +38,7 @@ from cogdx.statistics.population_summary import population
 from cogdx.statistics.precision import information
 from cogdx.statistics.precision.coordinates import OCCUPIED, Coordinates
 from cogdx.statistics.precision.figures import Errors
-from cogdx.statistics.precision.standard_errors import ARBITRARY, standard_errors
+from cogdx.statistics.precision.standard_errors import ARBITRARY, error_method, standard_errors
 from cogdx.statistics.regression_result import Regression
 from cogdx.statistics.reliability import Reliability, reliability
 from cogdx.statistics.survey_design import Clustered
@@ -108,10 +108,8 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
         incomplete += [
             f"the mastery of {self.design.attributes[k]!r}" for k in np.flatnonzero(np.isnan(errors.mastery))
         ]
-        if (
-            np.isnan(errors.groups[self.links.has_rate.ravel()[: len(errors.groups)]]).any()
-            or np.isnan(errors.structure).any()
-        ):
+        of_rates = errors.groups[self.links.has_rate.ravel()[: len(errors.groups)]]
+        if np.isnan(of_rates).any() or np.isnan(errors.structure).any():
             incomplete.append("the groups' rates or the structure's parameters")
         if incomplete:
             remedy = "" if prior else " The default method, `map`, keeps estimates finite."
@@ -121,15 +119,13 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
             )
         if anchors:
             self.warnings.append("Anchor items are held at their values, so their standard errors are null.")
-        sampling = self.sampling
-        clusters = sampling.sums.shape[0] if isinstance(sampling, Clustered) else UNSET
-        df = round(sampling.df, 2) if sampling.is_complex else UNSET
-        if df is not UNSET and df < FEW_DF:
+        record = error_method(method, self.sampling, tuple(widened))
+        if (df := record.df) is not UNSET and df < FEW_DF:
             self.warnings.append(
                 f"The standard errors' degrees of freedom are only {df:.3g}, so a 95% interval reaches "
                 f"{stdtrit(df, 0.975):.2f} of them to each side, and not 1.96. The tests allow for that."
             )
-        return errors, ErrorMethod(method, None, None, tuple(widened), clusters, df)
+        return errors, record
 
     def item_fit(self) -> tuple[ItemFits, tuple[ItemPair, ...]]:
         names = list(self.design.item_names)
@@ -219,9 +215,8 @@ class ExactStatistics(FitStatistics[Observed, Profiles]):
     def regression(self, covariates: CovariateFit) -> Regression | None:
         """It is computed whatever `report` says, since naming covariates asks for it."""
         self.observed.on_block = covariates.likelihood.observed.on_block
-        has_rate = (np.ptp(self.rates[1:], axis=0) <= ARBITRARY) & (self.links.has_rate == self.observed.met).all(
-            axis=0
-        )
+        is_linked = (self.links.has_rate == self.observed.met).all(axis=0)
+        has_rate = is_linked & (np.ptp(self.rates[1:], axis=0) <= ARBITRARY)
         with one_thread():
             found, warnings = regression(covariates, self.covariance, self.sampling, has_rate)
         self.warnings += warnings

@@ -22,11 +22,11 @@ def with_options(item: ItemReport, options: Options, attributes: tuple[str, ...]
         for place, (label, needs) in enumerate(zip(options.labels, options.needs, strict=True))
     ]
     has_one_key = len(options.right) == 1
+    marked_errors = errors and {profile: (row[-1] if has_one_key else None,) * 2 for profile, row in errors.items()}
     return replace(
         item,
         top_score=1,
         probabilities={profile: (sum(row[:wrong]), sum(row[wrong:])) for profile, row in chances.items()},
-        probabilities_se=errors
-        and {profile: (row[-1] if has_one_key else None,) * 2 for profile, row in errors.items()},
+        probabilities_se=marked_errors,
         options=tuple(sorted(reports, key=lambda each: each.option.casefold())),
     )

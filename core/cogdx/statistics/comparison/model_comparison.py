@@ -196,11 +196,10 @@ def _likelihood_ratios(fits: Sequence[Fitted]) -> tuple[LikelihoodRatio, ...]:
         else:
             statistic = max(statistic, 0.0)
             p = chdtrc(df, statistic)
+            frees_paths = nesting.has_free_paths(larger.design) and not nesting.has_free_paths(smaller.design)
             if larger.design.structure.contains_at_boundary(smaller.design.structure):
                 note = "The smaller model lies on the boundary of the larger, so p is only approximate."
-            elif larger.result.growth and nesting.has_free_paths(larger.design) > nesting.has_free_paths(
-                smaller.design
-            ):
+            elif larger.result.growth and frees_paths:
                 note = "Many paths are taken by nobody, so p is only approximate, and tends to be too large."
         tests.append(LikelihoodRatio(smaller.id, larger.id, statistic, df, p, note))
     return tuple(tests)

@@ -136,7 +136,8 @@ def _booklets(observed: Observed) -> dict[int, Booklets]:
     booklets = {}
     for group, own in parts.items():
         packed, weights = (np.concatenate(each) for each in zip(*own, strict=True))
-        _, examples, which = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
+        whole_rows = packed.view(f"V{packed.shape[1]}").ravel()
+        _, examples, which = np.unique(whole_rows, return_index=True, return_inverse=True)
         booklets[group] = Booklets(packed[examples], np.bincount(which, weights).astype(float))
     return booklets
 

@@ -12,7 +12,6 @@ import numpy as np
 from cogdx.common import radix
 from cogdx.common.types import Bools, Floats, Ints
 from cogdx.engine.path_inference import infer_persons
-from cogdx.model.calibrated_transitions import first_level_rates
 from cogdx.model.calibration import Calibration
 from cogdx.model.transitions import Markov
 from cogdx.statistics.growth.path_information import PathCoordinates
@@ -28,7 +27,7 @@ def master_shares(calibration: Calibration, occasions: int, coordinates: PathCoo
     """(groups, attributes, `occasion_pairs`, 1) the masters at both. With coordinates, the gradient follows each."""
     own = calibration.transitions
     if isinstance(own, Markov) and not any(own.prerequisites) and not coordinates:
-        return _of_independent_chains(own, first_level_rates(calibration), occasions)[..., None]
+        return _of_independent_chains(own, calibration.level_rates, occasions)[..., None]
     return np.array(
         [_of_group(calibration, group, occasions, coordinates) for group in range(len(calibration.weights))]
     )

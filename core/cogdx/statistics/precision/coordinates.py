@@ -53,14 +53,10 @@ class Coordinates:
         self.held[[column for item in design.items if item.name in anchors for column in item.columns]] = True
         self.at_boundary: Bools = np.zeros(design.size, bool)
         """The coordinates that lead to an infinite estimate."""
-        bases, slopes = dict[int, Floats](), dict[int, Floats]()
-        for shape, positions, columns in design.batches:
-            basis, own = self._rotated(shape, positions, columns)
-            bases.update(zip(positions, basis, strict=True))
-            slopes.update(zip(positions, own, strict=True))
-        self.bases = [bases[j] for j in range(len(bases))]
+        bases, slopes = zip(*(self._rotated(*batch) for batch in design.batches), strict=True)
+        self.bases: list[Floats] = design.by_item(bases)
         """For each item, (coefficients, coordinates) the derivatives of the former by the latter."""
-        self.slopes = [slopes[j] for j in range(len(slopes))]
+        self.slopes: list[Floats] = design.by_item(slopes)
         """For each item, (cells, scores, coordinates) the derivatives of its log probabilities."""
         self.weights: list[Weights] = []
         self.size = design.size

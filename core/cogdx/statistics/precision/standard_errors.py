@@ -66,7 +66,7 @@ def error_method(method: Method, sampling: Sampling, widened: tuple[str, ...] = 
 
 def item_errors(covariance: Covariance) -> list[Floats]:
     """For each item, the errors of its figures: NaN for one that is infinite, unidentified or held."""
-    coordinates, errors = covariance.coordinates, dict[int, Floats]()
+    coordinates, by_batch = covariance.coordinates, []
     calibration = coordinates.observed.calibration
     for shape, positions, columns in calibration.design.batches:
         coefficients = calibration.coefficients[columns]
@@ -88,8 +88,8 @@ def item_errors(covariance: Covariance) -> list[Floats]:
         found[(found > np.where(unbounded, INFINITE, 1)) | (found < 1e-9)] = np.nan
         values = np.hstack([chances.reshape(len(positions), -1), chances[:, [0, -1]] @ marks])
         found[:, reported:-1][np.minimum(values, 1 - values) < BOUNDARY] = np.nan
-        errors.update(zip(positions, found, strict=True))
-    return [errors[j] for j in range(len(errors))]
+        by_batch.append(found)
+    return calibration.design.by_item(by_batch)
 
 
 def is_unbounded(shape: Shape) -> bool:
